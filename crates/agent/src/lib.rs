@@ -1,0 +1,1 @@
+//! One task: the loop, its history and its guards.

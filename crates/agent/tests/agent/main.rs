@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-agent` through its public surface.

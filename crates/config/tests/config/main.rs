@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-config` through its public surface.

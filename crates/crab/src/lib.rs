@@ -1,0 +1,1 @@
+//! One life, and the driver that keeps lives going.

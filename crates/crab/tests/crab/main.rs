@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-crab` through its public surface.

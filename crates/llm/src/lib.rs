@@ -1,0 +1,1 @@
+//! pagu's one door to models.

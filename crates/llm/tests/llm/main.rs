@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-llm` through its public surface.

@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-local` through its public surface.

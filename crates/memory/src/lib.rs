@@ -1,0 +1,1 @@
+//! A vault: storing, indexing, ranking, forgetting.

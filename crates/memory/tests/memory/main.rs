@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-memory` through its public surface.

@@ -1,0 +1,1 @@
+//! Keeps AI agents alive on your own machine.

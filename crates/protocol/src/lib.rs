@@ -1,0 +1,1 @@
+//! Plain data that pagu's crates share.

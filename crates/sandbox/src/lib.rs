@@ -1,0 +1,1 @@
+//! pagu's one door to files, processes and the network.

@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-sandbox` through its public surface.

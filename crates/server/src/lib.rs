@@ -1,0 +1,1 @@
+//! pagu over HTTP: the API, the gateway and the room.

@@ -1,0 +1,1 @@
+//! Scripted servers, a clock and temporary homes for pagu's tests.

@@ -1,0 +1,1 @@
+//! The tools that pagu's agents use.

@@ -1,0 +1,1 @@
+//! Behaviour of `pagu-tools` through its public surface.
