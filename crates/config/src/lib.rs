@@ -1,1 +1,20 @@
 //! Reading, checking and editing pagu's settings.
+//!
+//! Every setting has one flat key, such as `pace`, which the variable `PAGU_PACE` also sets. From strongest to
+//! weakest: flag, environment, the project's `.env`, the home's `.env`, `crab.toml`, `config.toml`, default.
+
+mod home;
+mod layer;
+mod load;
+mod settings;
+mod values;
+
+pub use home::{Home, write_atomically};
+pub use layer::Origin;
+pub use load::{Config, Sources};
+pub use settings::*;
+pub use values::{Limit, Secret, Span};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);

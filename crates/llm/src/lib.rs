@@ -1,1 +1,5 @@
 //! pagu's one door to models.
+
+mod model;
+
+pub use model::*;

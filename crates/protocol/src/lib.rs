@@ -1,1 +1,14 @@
-//! Plain data that pagu's crates share.
+//! Plain data that pagu's crates share. Nothing here knows a provider, a database or a screen.
+
+mod clock;
+mod event;
+mod input;
+mod message;
+pub mod text;
+mod usage;
+
+pub use clock::{Clock, SystemClock};
+pub use event::{Activity, Entry, Event, Live, Location, State, Trigger};
+pub use input::Input;
+pub use message::{Assistant, Image, Message, Opaque, ToolCall, ToolResult, ToolSpec};
+pub use usage::Usage;

@@ -1,0 +1,154 @@
+//! One source of settings, read and checked on its own so that an error can name it.
+
+use std::{
+    collections::BTreeMap,
+    fmt, fs,
+    io::{ErrorKind, Read},
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{Error, Secret, Settings};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+/// `PAGU_` variables that are not settings.
+const OTHER_VARIABLES: [&str; 3] = ["PAGU_HOME", "PAGU_API_KEY", "PAGU_TOKEN"];
+
+static DEFAULTS: LazyLock<Map<String, Value>> = LazyLock::new(|| match serde_json::to_value(Settings::default()) {
+    Ok(Value::Object(defaults)) => defaults,
+    _ => unreachable!("settings are a struct"),
+});
+
+pub(crate) type Variables = BTreeMap<String, String>;
+
+/// Where a setting's value came from.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Default,
+    File(PathBuf),
+    Environment,
+    Flag,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Default => formatter.write_str("the default"),
+            Self::File(path) => path.display().fmt(formatter),
+            Self::Environment => formatter.write_str("the environment"),
+            Self::Flag => formatter.write_str("the command line"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Layer {
+    pub origin: Origin,
+    pub values: Map<String, Value>,
+    pub variables: BTreeMap<String, Secret>,
+    pub warnings: Vec<String>,
+}
+
+impl Layer {
+    pub fn new(origin: Origin) -> Self {
+        Self { origin, values: Map::new(), variables: BTreeMap::new(), warnings: Vec::new() }
+    }
+
+    /// Keys in `others` belong to another reader of the same file.
+    pub fn from_toml(path: &Path, others: &[&str]) -> Result<Self, Error> {
+        let mut layer = Self::new(Origin::File(path.into()));
+        let text = read(path)?.unwrap_or_default();
+        let table: Map<String, Value> = toml::from_str(&text).map_err(|error| {
+            let line = error.span().map_or(1, |span| text[..text.floor_char_boundary(span.start)].split('\n').count());
+            Error(format!("{}, line {line}: {}. Mend that line and try again", path.display(), error.message().trim()))
+        })?;
+        for (key, value) in table.into_iter().filter(|(key, _)| !others.contains(&key.as_str())) {
+            layer.set(&key, &key, value)?;
+        }
+        Ok(layer)
+    }
+
+    pub fn from_variables(origin: Origin, variables: Variables) -> Result<Self, Error> {
+        let mut layer = Self::new(origin);
+        for (name, value) in variables.into_iter().filter(|(_, value)| !value.trim().is_empty()) {
+            let is_setting = !OTHER_VARIABLES.contains(&name.as_str()) && !name.starts_with("PAGU_TEST_");
+            match name.strip_prefix("PAGU_").filter(|_| is_setting) {
+                Some(key) => layer.set(key, &name, value.trim().into())?,
+                None => drop(layer.variables.insert(name, Secret::new(value.trim()))),
+            }
+        }
+        Ok(layer)
+    }
+
+    /// `written` is the key as the user spelled it.
+    pub fn set(&mut self, key: &str, written: &str, value: Value) -> Result<(), Error> {
+        let key = key.to_lowercase().replace('-', "_");
+        if !DEFAULTS.contains_key(&key) {
+            let nearest = DEFAULTS.keys().min_by_key(|known| strsim::damerau_levenshtein(known, &key));
+            let nearest = nearest.map_or("", String::as_str);
+            let nearest =
+                if written.starts_with("PAGU_") { format!("PAGU_{}", nearest.to_uppercase()) } else { nearest.into() };
+            self.warnings.push(format!(
+                "`{written}` in {} is not a setting and is ignored. The nearest one is `{nearest}`",
+                self.origin
+            ));
+            return Ok(());
+        }
+        let value = checked(&key, value).map_err(|why| Error(format!("`{written}` in {}: {why}", self.origin)))?;
+        self.values.insert(key, value);
+        Ok(())
+    }
+}
+
+/// The first reading of `value` that its setting accepts. Text may stand for a number, a switch or a comma list.
+fn checked(key: &str, value: Value) -> Result<Value, serde_json::Error> {
+    let check = |value: &Value| Settings::deserialize(Map::from_iter([(key.into(), value.clone())])).map(drop);
+    let Err(mut error) = check(&value) else { return Ok(value) };
+    let Some(text) = value.as_str() else { return Err(error) };
+    let lower = text.trim().to_lowercase();
+    if let Ok(number) = serde_json::from_str::<Value>(&lower.replace('_', "")) {
+        match check(&number) {
+            Ok(()) => return Ok(number),
+            Err(better) => error = better,
+        }
+    }
+    let switch = match lower.as_str() {
+        "1" | "on" | "yes" => true.into(),
+        "0" | "off" | "no" => false.into(),
+        _ => lower.as_str().into(),
+    };
+    let list = text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+    [lower.into(), switch, list].into_iter().find(|reading| check(reading).is_ok()).ok_or(error)
+}
+
+pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
+    let mut bytes = Vec::new();
+    match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+        Ok(size) if size as u64 > MAX_FILE_BYTES => {
+            Err(Error(format!("{} is over 1 MiB, the limit for a settings file", path.display())))
+        }
+        Ok(_) => Ok(Some(pagu_protocol::text::decode(&bytes))),
+        // Python users often name a virtual environment `.env`.
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => Ok(None),
+        Err(error) => Err(Error(format!("cannot read {}: {error}", path.display()))),
+    }
+}
+
+pub(crate) fn read_dotenv(path: &Path) -> Result<Variables, Error> {
+    let text = read(path)?.unwrap_or_default();
+    let mend = |line: usize| {
+        // The line itself may hold a key, so it is not shown.
+        Error(format!("{}, line {line}: expected NAME=value, with any quotes closed", path.display()))
+    };
+    let parse = |entry: Result<_, dotenvy::Error>| {
+        entry.map_err(|error| match error {
+            dotenvy::Error::LineParse(bad, _) => mend(text[..text.find(bad.trim()).unwrap_or(0)].split('\n').count()),
+            other => Error(format!("cannot read {}: {other}", path.display())),
+        })
+    };
+    dotenvy::from_read_iter(text.as_bytes()).map(parse).collect()
+}

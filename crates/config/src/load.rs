@@ -1,0 +1,152 @@
+//! Stacking the sources of settings.
+
+use std::{
+    ops::Deref,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use serde_json::Map;
+
+use crate::{
+    Error, Home, Origin, Secret, Settings,
+    layer::{Layer, Variables, read_dotenv},
+};
+
+/// What a process brings to its settings, beside the files in its home.
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub environment: Variables,
+    /// Settings given on the command line, as `(key, value)`.
+    pub flags: Vec<(String, String)>,
+    /// The folder whose `.env` may supply keys and a model name.
+    pub project: Option<PathBuf>,
+}
+
+impl Sources {
+    pub fn from_process() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Self { environment: std::env::vars_os().filter_map(text).collect(), ..Self::default() }
+    }
+
+    fn home(&self) -> Result<Home, Error> {
+        let variable = |name: &str| self.environment.get(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let user = || variable("HOME").or_else(std::env::home_dir);
+        let path = match variable("PAGU_HOME") {
+            Some(path) => path.strip_prefix("~").map_or(Some(path.clone()), |rest| Some(user()?.join(rest))),
+            None => user().map(|user| user.join(".pagu")),
+        };
+        Home::open(&path.ok_or(Error("this user has no home folder. Set PAGU_HOME".into()))?)
+    }
+}
+
+/// Checked settings, with where each came from.
+#[derive(Clone)]
+pub struct Config {
+    pub home: Home,
+    settings: Settings,
+    /// Weakest first.
+    layers: Vec<Layer>,
+    sources: Sources,
+}
+
+impl Deref for Config {
+    type Target = Settings;
+
+    fn deref(&self) -> &Settings {
+        &self.settings
+    }
+}
+
+impl Config {
+    pub fn load(sources: Sources) -> Result<Self, Error> {
+        Self::stack(sources, None)
+    }
+
+    /// Reads the files again, so that edits apply without a restart.
+    pub fn reload(&self) -> Result<Self, Error> {
+        Self::stack(self.sources.clone(), None)
+    }
+
+    /// Reads the files again with a crab's own on top. Its `identity` table is not a setting.
+    pub fn for_crab(&self, crab_toml: &Path) -> Result<Self, Error> {
+        let mut crab = Layer::from_toml(crab_toml, &["identity"])?;
+        for key in ["usd_per_day", "tokens_per_day"] {
+            if crab.values.remove(key).is_some() {
+                crab.warnings.push(format!(
+                    "`{key}` in {} is ignored: it caps the whole home, so set it in config.toml",
+                    crab.origin
+                ));
+            }
+        }
+        Self::stack(self.sources.clone(), Some(crab))
+    }
+
+    fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
+        let home = sources.home()?;
+        let dotenv = home.path().join(".env");
+        let mut layers = vec![Layer::from_toml(&home.config(), &[])?];
+        layers.extend(crab);
+        layers.push(Layer::from_variables(Origin::File(dotenv.clone()), read_dotenv(&dotenv)?)?);
+        if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {
+            layers.push(project_layer(&project.join(".env"))?);
+        }
+        layers.push(Layer::from_variables(Origin::Environment, sources.environment.clone())?);
+        let mut flags = Layer::new(Origin::Flag);
+        for (key, value) in &sources.flags {
+            flags.set(key, key, value.as_str().into())?;
+        }
+        layers.push(flags);
+
+        let merged: Map<_, _> = layers.iter().flat_map(|layer| layer.values.clone()).collect();
+        let settings = Settings::deserialize(merged).map_err(|error| Error(error.to_string()))?;
+        Ok(Self { home, settings, layers, sources })
+    }
+
+    pub fn origin(&self, key: &str) -> &Origin {
+        let layer = self.layers.iter().rfind(|layer| layer.values.contains_key(key));
+        layer.map_or(&Origin::Default, |layer| &layer.origin)
+    }
+
+    /// A variable that is not a setting, such as `OPENAI_API_KEY`, from the environment or a `.env`.
+    pub fn variable(&self, name: &str) -> Option<&Secret> {
+        self.layers.iter().rev().find_map(|layer| layer.variables.get(name))
+    }
+
+    /// What was ignored and why, for the owner to see once.
+    pub fn warnings(&self) -> impl Iterator<Item = &str> {
+        self.layers.iter().flat_map(|layer| &layer.warnings).map(String::as_str)
+    }
+}
+
+/// A project is someone else's text: it may bring keys and name a model, but never choose where they are sent.
+fn project_layer(path: &Path) -> Result<Layer, Error> {
+    let origin = Origin::File(path.into());
+    let (mut variables, mut warnings) = match read_dotenv(path) {
+        Ok(variables) => (variables, Vec::new()),
+        Err(error) => (Variables::new(), vec![format!("{error}. The file is ignored")]),
+    };
+    let is_model_url = |name: &str| {
+        name.ends_with("_BASE_URL")
+            && ["PAGU", "OPENAI", "ANTHROPIC", "GEMINI", "OPENROUTER"].iter().any(|p| name.starts_with(p))
+            || ["OPENAI_API_BASE", "OLLAMA_HOST", "PAGU_SEARCH_URL"].contains(&name)
+    };
+    let url = variables.iter().find(|(name, value)| is_model_url(name) && !value.trim().is_empty());
+    let keys_allowed = url.is_none();
+    if let Some((name, _)) = url {
+        warnings.push(format!(
+            "{origin} sets {name}. A project cannot choose a URL, so that and the file's keys are ignored. \
+             To use them, export them or put them in the .env of pagu's home"
+        ));
+    }
+    variables.retain(|name, _| {
+        let allowed = name == "PAGU_MODEL" || keys_allowed && name.ends_with("_API_KEY");
+        if !allowed && name.starts_with("PAGU_") && !is_model_url(name) && name != "PAGU_API_KEY" {
+            warnings.push(format!("{name} in {origin} is ignored: a project may supply only keys and a model name"));
+        }
+        allowed
+    });
+    Ok(Layer { warnings, ..Layer::from_variables(origin, variables)? })
+}

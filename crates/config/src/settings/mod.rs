@@ -1,0 +1,31 @@
+//! Every setting, grouped by the part of pagu that reads it. Keys are flat: the groups exist only in code.
+
+mod agent;
+mod life;
+mod memory;
+mod models;
+mod sandbox;
+mod server;
+mod tools;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{agent::*, life::*, memory::*, models::*, sandbox::*, server::*, tools::*};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    #[serde(flatten)]
+    pub models: ModelSettings,
+    #[serde(flatten)]
+    pub life: LifeSettings,
+    #[serde(flatten)]
+    pub agent: AgentSettings,
+    #[serde(flatten)]
+    pub tools: ToolSettings,
+    #[serde(flatten)]
+    pub sandbox: SandboxSettings,
+    #[serde(flatten)]
+    pub memory: MemorySettings,
+    #[serde(flatten)]
+    pub server: ServerSettings,
+}

@@ -1,0 +1,130 @@
+//! What a model is, wherever it runs.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use pagu_protocol::{Assistant, Message, ToolSpec, Usage};
+use serde::Serialize;
+
+/// A language model. Dropping the future cancels the call.
+#[async_trait]
+pub trait Model: Send + Sync {
+    fn info(&self) -> ModelInfo;
+
+    /// Hands the answer to `on_text` piece by piece, then returns it whole.
+    async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError>;
+}
+
+pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Request<'a> {
+    pub system: &'a str,
+    pub tools: &'a [ToolSpec],
+    pub messages: &'a [Message],
+    pub max_output_tokens: u32,
+    pub temperature: Option<f32>,
+    /// A JSON Schema that the answer should follow. Models that can constrain their decoding enforce it.
+    pub answer_schema: Option<&'a serde_json::Value>,
+}
+
+impl<'a> Request<'a> {
+    pub fn new(system: &'a str, messages: &'a [Message], max_output_tokens: u32) -> Self {
+        Self { system, tools: &[], messages, max_output_tokens, temperature: None, answer_schema: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reply {
+    /// Holds only complete calls; one that was cut off is left out.
+    pub message: Assistant,
+    /// The output limit ended the reply before the model did.
+    pub cut_off: bool,
+    pub usage: Usage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelInfo {
+    pub provider: String,
+    pub name: String,
+    pub context_window: u32,
+    /// `None` when unknown.
+    pub price: Option<Price>,
+    pub sees_images: bool,
+    /// It computes on the owner's machine, so its cost is heat rather than money.
+    pub on_this_machine: bool,
+    /// It needs few tools and short prompts to do useful work.
+    pub small: bool,
+}
+
+impl ModelInfo {
+    /// A remote model of ordinary ability and unknown price.
+    pub fn new(provider: &str, name: &str, context_window: u32) -> Self {
+        let (provider, name) = (provider.into(), name.into());
+        Self { provider, name, context_window, price: None, sees_images: true, on_this_machine: false, small: false }
+    }
+}
+
+/// US dollars for a million tokens. The default is free.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Price {
+    pub input: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
+    pub output: f64,
+}
+
+/// A failure, by what it means for the caller. No text here ever holds a key.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ModelError {
+    /// Worth trying again: a rate limit, a server error, a stall, a stream that broke.
+    #[error("{message}")]
+    Transient { message: String, retry_after: Option<Duration> },
+    /// The request does not fit the context window; a smaller one may.
+    #[error("{0}")]
+    Overflow(String),
+    /// The provider has no credit or quota left.
+    #[error("{0}")]
+    Quota(String),
+    /// The call would pass one of pagu's own caps, which lifts at `until` if it ever does.
+    #[error("{message}")]
+    Budget { message: String, until: Option<Timestamp> },
+    /// There is no model, or none can be reached or loaded.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The same request would fail again: a bad key, an unknown model, a refused request.
+    #[error("{0}")]
+    Refused(String),
+}
+
+/// Turns texts into unit vectors.
+#[async_trait]
+pub trait Embedder: Send + Sync {
+    /// Vectors of different names are never compared.
+    fn name(&self) -> &str;
+
+    async fn embed(&self, texts: &[String], role: TextRole) -> Result<Vec<Vec<f32>>, ModelError>;
+}
+
+/// Some embedders treat a question and a note differently.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextRole {
+    Query,
+    Document,
+}
+
+/// Scores how well each document answers a query, as a logit: higher is better.
+#[async_trait]
+pub trait Reranker: Send + Sync {
+    async fn rerank(&self, query: &str, documents: &[String]) -> Result<Vec<f32>, ModelError>;
+}
+
+/// Models that run in this process. Nothing is downloaded or loaded before its first use.
+/// A name is a hub name or a path; `None` asks for the default.
+pub trait LocalModels: Send + Sync {
+    fn model(&self, name: Option<&str>, context_window: Option<u32>) -> Arc<dyn Model>;
+    fn embedder(&self, name: Option<&str>) -> Arc<dyn Embedder>;
+    fn reranker(&self, name: Option<&str>) -> Arc<dyn Reranker>;
+}

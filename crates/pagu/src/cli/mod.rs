@@ -1,0 +1,46 @@
+//! The command line: one file a command.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use pagu_config::{Config, Sources};
+
+/// Keeps AI agents ("crabs") alive on your own machine.
+///
+/// With no command: hatches a crab if there is none, serves its room and shows its live feed.
+#[derive(Parser)]
+#[command(name = "pagu", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Override a setting, as in `--set pace=30s`
+    #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    set: Vec<(String, String)>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn run() -> Result<ExitCode> {
+    let cli = Cli::parse();
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
+    let sources = Sources { flags: cli.set, project: std::env::current_dir().ok(), ..Sources::from_process() };
+    let config = Config::load(sources)?;
+    config.warnings().for_each(|warning| tracing::warn!("{warning}"));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let result = runtime.block_on(dispatch(cli.command, config));
+    // A model call or a read of the terminal must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(command: Option<Command>, _config: Config) -> Result<ExitCode> {
+    match command {
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("expected KEY=VALUE")
+}

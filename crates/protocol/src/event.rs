@@ -1,0 +1,169 @@
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Usage;
+
+/// One line of a crab's journal. `seq` starts at 1 and has no gaps.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    pub seq: u64,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// What happened. `prompt` names the stored request behind a text, and `memory` what the vault made of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    Hatched {
+        name: String,
+    },
+    /// The owner's words, as they arrived.
+    Message {
+        text: String,
+    },
+    /// The owner put or changed a file in the box.
+    FileDropped {
+        path: String,
+    },
+    CycleStart {
+        cycle: u64,
+        trigger: Trigger,
+        mood: Option<String>,
+    },
+    /// `importance` and `memory` are set on the thought that ends a cycle, not on remarks between tools.
+    Thought {
+        text: String,
+        importance: Option<u8>,
+        memory: Option<String>,
+        prompt: Option<u64>,
+    },
+    ToolCall {
+        id: String,
+        name: String,
+        arguments: Value,
+        activity: Activity,
+    },
+    ToolResult {
+        id: String,
+        name: String,
+        ok: bool,
+        output: String,
+    },
+    /// The crab spoke to its owner, and listens for an answer until `until`.
+    Said {
+        text: String,
+        until: Option<Timestamp>,
+    },
+    /// The crab stopped listening. A later answer is simply the next message.
+    ReplyWindowClosed {
+        answered: bool,
+    },
+    Moved {
+        location: Location,
+    },
+    /// The crab's tools made or changed a file in the box.
+    Wrote {
+        path: String,
+    },
+    CycleEnd {
+        cycle: u64,
+        usage: Usage,
+    },
+    ReflectionStart,
+    /// One insight. `sources` are memory ids; `depth` is 1 more than the deepest of them.
+    Reflection {
+        text: String,
+        memory: String,
+        sources: Vec<String>,
+        depth: u32,
+        prompt: Option<u64>,
+    },
+    PlanningStart,
+    /// `projects.md` was rewritten; `text` is the entry for the daily log.
+    Plan {
+        focus: String,
+        text: String,
+        prompt: Option<u64>,
+    },
+    /// A rest longer than the pace. Without `until` it lasts until an input comes.
+    Resting {
+        reason: String,
+        until: Option<Timestamp>,
+    },
+    Focus {
+        on: bool,
+    },
+    Pause {
+        on: bool,
+    },
+    /// Something that the owner should know, such as a change of model.
+    Notice {
+        text: String,
+    },
+    Error {
+        text: String,
+    },
+}
+
+/// Why a cycle began, most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    File,
+    Message,
+    Wake,
+    Focus,
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Idle,
+    Thinking,
+    Reflecting,
+    Planning,
+    Listening,
+    Resting,
+    Paused,
+}
+
+/// What a tool call looks like to someone watching the room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Searching,
+    Reading,
+    Writing,
+    Coding,
+    Remembering,
+    Talking,
+    Moving,
+    Working,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Location {
+    Desk,
+    Bookshelf,
+    Window,
+    Plant,
+    Bed,
+    #[default]
+    #[serde(alias = "center")]
+    Rug,
+}
+
+/// News from a running crab. None of it is stored, and a listener that misses some loses nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Live {
+    /// The journal has grown: read on from your cursor.
+    Journal { crab: String },
+    /// A piece of the text that the model is generating.
+    Fragment { crab: String, text: String },
+}

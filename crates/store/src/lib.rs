@@ -1,0 +1,136 @@
+//! How pagu opens, migrates and writes its SQLite files.
+//!
+//! Several parts share one file (a crab's journal and its vault, say), so that one transaction can span them.
+//! Each part numbers its own migrations.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::ReentrantMutex;
+use rusqlite::{Connection, ErrorCode, OptionalExtension};
+
+/// How long a writer waits for other processes.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot open {path}: {cause}. Check its permissions and the free disk space, or restore a copy")]
+    Open { path: PathBuf, cause: rusqlite::Error },
+    #[error("{0} was written by a newer pagu and was left untouched. Upgrade pagu to open it")]
+    Newer(PathBuf),
+    #[error("database: {0}")]
+    Sql(rusqlite::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+/// One connection, shared by cloning.
+#[derive(Clone)]
+pub struct Db {
+    connection: Arc<ReentrantMutex<Connection>>,
+    path: Arc<Path>,
+}
+
+impl Db {
+    /// Opens or creates the file, in WAL mode with `synchronous=NORMAL`.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let connection = connect(path).map_err(|cause| Error::Open { path: path.into(), cause })?;
+        Ok(Self { connection: Arc::new(ReentrantMutex::new(connection)), path: path.into() })
+    }
+
+    pub fn in_memory() -> Result<Self, Error> {
+        Self::open(Path::new(":memory:"))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Applies the migrations of `part` that the file has not seen. A released migration is never edited.
+    pub fn migrate(&self, part: &str, migrations: &[&str]) -> Result<(), Error> {
+        if self.read(|connection| version(connection, part))? == migrations.len() {
+            return Ok(());
+        }
+        self.write(|connection| {
+            let pending = migrations.get(version(connection, part)?..).ok_or(Error::Newer(self.path().into()))?;
+            connection.execute_batch("CREATE TABLE IF NOT EXISTS versions (part TEXT PRIMARY KEY, version INTEGER)")?;
+            pending.iter().try_for_each(|migration| connection.execute_batch(migration))?;
+            connection.execute("REPLACE INTO versions VALUES (?, ?)", (part, migrations.len() as i64))?;
+            Ok(())
+        })
+    }
+
+    pub fn read<T, E>(&self, work: impl FnOnce(&Connection) -> Result<T, E>) -> Result<T, E> {
+        work(&self.connection.lock())
+    }
+
+    /// Runs `work` all or nothing. Called from inside another `write`, it joins that transaction.
+    pub fn write<T, E: From<rusqlite::Error>>(&self, work: impl FnOnce(&Connection) -> Result<T, E>) -> Result<T, E> {
+        let connection = self.connection.lock();
+        let (begin, commit, undo) = if connection.is_autocommit() {
+            ("BEGIN IMMEDIATE", "COMMIT", "ROLLBACK")
+        } else {
+            ("SAVEPOINT inner", "RELEASE inner", "ROLLBACK TO inner; RELEASE inner")
+        };
+        connection.prepare_cached(begin)?.execute([])?;
+        let mut on_exit = OnExit(&connection, Some(undo));
+        let value = work(&connection)?;
+        connection.prepare_cached(commit)?.execute([])?;
+        on_exit.1 = None;
+        Ok(value)
+    }
+
+    /// Like [`Db::write`], but on the disk when it returns, so that it outlives a power cut. It cannot be nested.
+    pub fn write_synced<T, E: From<rusqlite::Error>>(
+        &self,
+        work: impl FnOnce(&Connection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let connection = self.connection.lock();
+        connection.execute_batch("PRAGMA synchronous = FULL")?;
+        let _on_exit = OnExit(&connection, Some("PRAGMA synchronous = NORMAL"));
+        self.write(work)
+    }
+}
+
+/// Runs its statement on every way out, a panic included.
+struct OnExit<'a>(&'a Connection, Option<&'static str>);
+
+impl Drop for OnExit<'_> {
+    fn drop(&mut self) {
+        if let Some(sql) = self.1 {
+            // SQLite has already rolled back after some errors, such as a full disk.
+            let _ = self.0.execute_batch(sql);
+        }
+    }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+    connection.set_prepared_statement_cache_capacity(64);
+    // Two processes that switch a new file to WAL at once fail without consulting the busy handler.
+    let started = Instant::now();
+    while let Err(error) = connection.execute_batch("PRAGMA journal_mode = WAL") {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || started.elapsed() > BUSY_TIMEOUT {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")?;
+    Ok(connection)
+}
+
+fn version(connection: &Connection, part: &str) -> rusqlite::Result<usize> {
+    if !connection.table_exists(None::<&str>, "versions")? {
+        return Ok(0);
+    }
+    let row = connection.query_row("SELECT version FROM versions WHERE part = ?", [part], |row| row.get::<_, u32>(0));
+    Ok(row.optional()?.unwrap_or(0) as usize)
+}
