@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use jiff::{Timestamp, Zoned, tz::TimeZone};
+use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
 
 /// Time is passed in everywhere, so that a month of life runs in a test in seconds.
 #[async_trait]
@@ -13,8 +13,8 @@ pub trait Clock: Send + Sync {
 
     async fn sleep(&self, duration: Duration);
 
-    fn local(&self) -> Zoned {
-        self.now().to_zoned(self.zone())
+    fn local(&self) -> ZonedDateTime {
+        self.now().to_zoned_datetime(self.zone())
     }
 }
 
