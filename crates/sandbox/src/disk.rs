@@ -1,0 +1,157 @@
+//! A workspace in a real folder.
+
+use std::{
+    io::{self, ErrorKind, Read, Write},
+    path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use cap_std::{
+    ambient_authority,
+    fs::{Dir, Metadata, OpenOptions, OpenOptionsExt},
+};
+use pagu_config::Config;
+
+use crate::{
+    DirEntry, Finished, Kind, Stat, Workspace,
+    reach::{Access, Reach, real_path},
+    workspace::{at, refusal, too_large},
+};
+
+const MAX_PATH_BYTES: usize = 4096;
+
+/// A folder that file operations cannot leave and commands are confined to. Cheap to open.
+pub struct DiskWorkspace {
+    reach: Reach,
+}
+
+impl DiskWorkspace {
+    /// Refuses a folder that contains pagu's home.
+    pub fn open(root: impl AsRef<Path>, config: &Config) -> io::Result<Self> {
+        Ok(Self { reach: Reach::new(root.as_ref(), config)? })
+    }
+
+    /// Adds a second writable folder, which tools reach by its absolute path.
+    pub fn with_root(mut self, root: impl AsRef<Path>) -> io::Result<Self> {
+        self.reach.add_root(root.as_ref())?;
+        Ok(self)
+    }
+
+    /// Judges the real path, then acts through a handle that no link swapped in meanwhile can lead out of.
+    fn within<T>(
+        &self,
+        path: &Path,
+        resolve: fn(&Path) -> io::Result<PathBuf>,
+        access: Access,
+        act: impl FnOnce(&Dir, &Path) -> io::Result<T>,
+    ) -> io::Result<T> {
+        let attempt = || {
+            if path.as_os_str().len() > MAX_PATH_BYTES {
+                return Err(io::Error::other(format!("a path may have at most {MAX_PATH_BYTES} bytes")));
+            }
+            let real = resolve(&self.root().join(path))?;
+            let permitted = self.reach.permit(&real, access)?;
+            // The owner may have granted a single file.
+            let folder = permitted.parent().filter(|_| permitted.is_file()).unwrap_or(permitted);
+            let inside = Path::new(".").join(real.strip_prefix(folder).map_err(io::Error::other)?);
+            act(&Dir::open_ambient_dir(folder, ambient_authority())?, &inside)
+        };
+        attempt().map_err(|error| at(path, error))
+    }
+}
+
+#[async_trait]
+impl Workspace for DiskWorkspace {
+    fn root(&self) -> &Path {
+        &self.reach.roots[0]
+    }
+
+    fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+        self.within(path, real_path, Access::Read, |folder, path| {
+            let file = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
+            let size = regular(file.metadata()?)?.len();
+            if size > max_bytes {
+                return Err(too_large(size, max_bytes));
+            }
+            let mut content = Vec::with_capacity(size as usize);
+            file.take(max_bytes).read_to_end(&mut content)?;
+            Ok(content)
+        })
+    }
+
+    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
+        self.within(path, real_path, Access::Write, |folder, path| replace(folder, path, content))
+    }
+
+    fn remove(&self, path: &Path) -> io::Result<()> {
+        let keep_last_link = |path: &Path| match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => Ok(real_path(parent)?.join(name)),
+            None => real_path(path),
+        };
+        self.within(path, keep_last_link, Access::Write, |folder, path| {
+            if folder.symlink_metadata(path)?.is_dir() { folder.remove_dir(path) } else { folder.remove_file(path) }
+        })
+    }
+
+    fn list(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
+        self.within(path, real_path, Access::Read, |folder, path| {
+            // An entry that vanishes while the folder is read is simply not listed.
+            let entries = folder.read_dir(path)?.flatten().filter_map(|entry| {
+                Some(DirEntry { name: entry.file_name().to_string_lossy().into(), stat: stat(&entry.metadata().ok()?) })
+            });
+            let mut entries: Vec<_> = entries.collect();
+            entries.sort_by(|a, b| a.name.cmp(&b.name));
+            Ok(entries)
+        })
+    }
+
+    fn stat(&self, path: &Path) -> io::Result<Stat> {
+        self.within(path, real_path, Access::Read, |folder, path| Ok(stat(&folder.metadata(path)?)))
+    }
+
+    async fn execute(&self, _: &str, _: Duration) -> io::Result<Finished> {
+        Err(refusal("commands cannot be confined yet"))
+    }
+}
+
+pub(crate) fn replace(folder: &Dir, path: &Path, content: &[u8]) -> io::Result<()> {
+    static WRITES: AtomicU64 = AtomicU64::new(0);
+    let permissions = match folder.metadata(path) {
+        Ok(old) => Some(regular(old)?.permissions()),
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        Err(error) => return Err(error),
+    };
+    if permissions.as_ref().is_some_and(|permissions| permissions.readonly()) {
+        return Err(refusal("the file is read-only; `chmod u+w` changes that"));
+    }
+    path.parent().map_or(Ok(()), |parent| folder.create_dir_all(parent))?;
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    let draft = path.with_file_name(format!(".pagu-{now:x}-{}.tmp", WRITES.fetch_add(1, Ordering::Relaxed)));
+    let mut file = folder.open_with(&draft, OpenOptions::new().write(true).create_new(true))?;
+    (permissions.map_or(Ok(()), |permissions| file.set_permissions(permissions)))
+        .and_then(|()| file.write_all(content))
+        .and_then(|()| file.sync_data())
+        .and_then(|()| folder.rename(&draft, folder, path))
+        .inspect_err(|_| drop(folder.remove_file(&draft)))
+}
+
+fn regular(metadata: Metadata) -> io::Result<Metadata> {
+    match stat(&metadata).kind {
+        Kind::File => Ok(metadata),
+        Kind::Folder => Err(ErrorKind::IsADirectory.into()),
+        _ => Err(io::Error::new(ErrorKind::InvalidInput, "it is a pipe, socket or device, not a file")),
+    }
+}
+
+fn stat(metadata: &Metadata) -> Stat {
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => Kind::File,
+        kind if kind.is_dir() => Kind::Folder,
+        kind if kind.is_symlink() => Kind::Link,
+        _ => Kind::Other,
+    };
+    let modified = metadata.modified().map_or(SystemTime::UNIX_EPOCH, |time| time.into_std());
+    Stat { kind, size: metadata.len(), modified }
+}
