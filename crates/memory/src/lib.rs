@@ -1,1 +1,45 @@
 //! A vault: storing, indexing, ranking, forgetting.
+//!
+//! Everything lives in one SQLite file and nothing is cached beside it, so opening a vault is cheap and any number of
+//! processes can share one. Writing never calls a model.
+
+mod add;
+mod core;
+mod index;
+mod lifecycle;
+mod memory;
+mod rows;
+mod search;
+mod secrets;
+mod vault;
+mod words;
+
+pub use self::core::{CORE_BYTES, CoreEntry};
+pub use add::Added;
+pub use memory::{Memory, NewMemory, Source};
+pub use search::{Hit, Query};
+pub use secrets::mask_secrets;
+pub use vault::Vault;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("there is no memory `{0}`. Search to find its id")]
+    NoSuchMemory(String),
+    /// What was asked cannot be done; the text says why and what to do.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Model(#[from] pagu_llm::ModelError),
+    #[error(transparent)]
+    Store(#[from] pagu_store::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

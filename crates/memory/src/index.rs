@@ -1,0 +1,197 @@
+//! The inverted index: for each term, the memories that hold it.
+//!
+//! A posting is about two bytes and carries all that BM25 needs, so scoring a term is one pass over a few blobs.
+//! FTS5 looks up every matching row's length instead, which takes a second for a common word in a large vault.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rusqlite::{Connection, OptionalExtension};
+
+use crate::{
+    Memory, Result,
+    words::{self, Stems},
+};
+
+/// Keeps a block within what SQLite stores on the page itself.
+const BLOCK_BYTES: usize = 880;
+const SATURATION: f32 = 1.2;
+const LENGTH_EFFECT: f32 = 0.4;
+/// Length classes for each doubling of a memory's words.
+const CLASSES_PER_OCTAVE: f32 = 3.0;
+
+/// A memory's number, and in one byte how often it holds the term (3 bits) and how long it is (5 bits).
+type Posting = (i64, u8);
+
+/// Postings that wait to be written together, so that a large import touches each term once.
+#[derive(Default)]
+pub(crate) struct Batch {
+    postings: HashMap<String, Vec<Posting>>,
+    stems: Stems,
+    memories: i64,
+    words: i64,
+}
+
+impl Batch {
+    pub fn add(&mut self, n: i64, memory: &Memory) {
+        let (counts, length) = terms(memory, &mut self.stems);
+        let class = ((length.max(1) as f32).log2() * CLASSES_PER_OCTAVE).round().min(31.0) as u8;
+        for (term, count) in counts {
+            self.postings.entry(term).or_default().push((n, (count.min(8) as u8 - 1) << 5 | class));
+        }
+        self.memories += 1;
+        self.words += length;
+    }
+
+    pub fn write(&mut self, db: &Connection) -> Result<()> {
+        let mut tail = db.prepare_cached(
+            "SELECT first, last, list FROM memory_postings WHERE term = ? ORDER BY first DESC LIMIT 1",
+        )?;
+        for (term, postings) in self.postings.drain().collect::<BTreeMap<_, _>>() {
+            let open = tail.query_row([&term], Block::read).optional()?.filter(|block| !block.is_full());
+            let mut block = open.unwrap_or_default();
+            for posting in postings {
+                if block.is_full() {
+                    std::mem::take(&mut block).write(db, &term)?;
+                }
+                block.push(posting);
+            }
+            block.write(db, &term)?;
+        }
+        count(db, std::mem::take(&mut self.memories), std::mem::take(&mut self.words))
+    }
+}
+
+pub(crate) fn remove(db: &Connection, n: i64, memory: &Memory) -> Result<()> {
+    let (counts, length) = terms(memory, &mut Stems::default());
+    let mut holder = db.prepare_cached(
+        "SELECT first, last, list FROM memory_postings WHERE term = ? AND first <= ? ORDER BY first DESC LIMIT 1",
+    )?;
+    for term in counts.keys() {
+        let Some(old) = holder.query_row((term, n), Block::read).optional()? else { continue };
+        db.prepare_cached("DELETE FROM memory_postings WHERE term = ? AND first = ?")?.execute((term, old.first))?;
+        let mut block = Block::default();
+        decode(old.first, &old.list).filter(|posting| posting.0 != n).for_each(|posting| block.push(posting));
+        if !block.list.is_empty() {
+            block.write(db, term)?;
+        }
+    }
+    count(db, -1, -length)
+}
+
+fn count(db: &Connection, memories: i64, words: i64) -> Result<()> {
+    db.prepare_cached("UPDATE memory_state SET memories = memories + ?, words = words + ?")?
+        .execute((memories, words))?;
+    Ok(())
+}
+
+/// The term under which an author's memories are listed. No word starts with `@`.
+pub(crate) fn author_term(stem: &str) -> String {
+    format!("@{stem}")
+}
+
+/// How often the memory holds each term, and its length in words.
+fn terms(memory: &Memory, stems: &mut Stems) -> (HashMap<String, u32>, i64) {
+    let (mut counts, mut length) = (HashMap::new(), 0);
+    for text in [Some(&memory.content), memory.title.as_ref()].into_iter().flatten() {
+        for word in words::split(text, stems).into_iter().filter(|word| !word.stop) {
+            *counts.entry(word.term).or_default() += 1;
+            length += 1;
+        }
+    }
+    for name in words::split(memory.author.as_deref().unwrap_or(""), stems) {
+        counts.insert(author_term(&name.term), 1);
+    }
+    (counts, length)
+}
+
+#[derive(Default)]
+struct Block {
+    first: i64,
+    last: i64,
+    /// For each posting, the distance from the one before as a varint, then its byte.
+    list: Vec<u8>,
+}
+
+impl Block {
+    fn read(row: &rusqlite::Row) -> rusqlite::Result<Self> {
+        Ok(Self { first: row.get(0)?, last: row.get(1)?, list: row.get(2)? })
+    }
+
+    fn is_full(&self) -> bool {
+        self.list.len() >= BLOCK_BYTES
+    }
+
+    fn push(&mut self, (n, byte): Posting) {
+        if self.list.is_empty() {
+            (self.first, self.last) = (n, n);
+        }
+        let mut distance = n - self.last;
+        while distance >= 0x80 {
+            self.list.push(distance as u8 | 0x80);
+            distance >>= 7;
+        }
+        self.list.extend([distance as u8, byte]);
+        self.last = n;
+    }
+
+    fn write(&self, db: &Connection, term: &str) -> Result<()> {
+        let mut replace = db.prepare_cached("REPLACE INTO memory_postings VALUES (?, ?, ?, ?)")?;
+        replace.execute((term, self.first, self.last, &self.list))?;
+        Ok(())
+    }
+}
+
+fn decode(mut n: i64, list: &[u8]) -> impl Iterator<Item = Posting> {
+    let mut bytes = list.iter().copied();
+    std::iter::from_fn(move || {
+        for shift in (0..56).step_by(7) {
+            let byte = bytes.next()?;
+            n += i64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                break;
+            }
+        }
+        Some((n, bytes.next()?))
+    })
+}
+
+/// The index as one search sees it.
+pub(crate) struct Reader<'a> {
+    db: &'a Connection,
+    pub memories: f32,
+    /// One more than the highest memory number.
+    pub end: usize,
+    /// BM25's factor for each value of a posting's byte.
+    impact: [f32; 256],
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(db: &'a Connection) -> Result<Self> {
+        let sql = "SELECT memories, words, (SELECT ifnull(max(n), 0) FROM memories) FROM memory_state";
+        let (memories, words, last): (i64, i64, u32) = db.prepare_cached(sql)?.query_row([], |row| row.try_into())?;
+        let usual = (words as f32 / memories.max(1) as f32).max(1.0);
+        let impact = std::array::from_fn(|byte| {
+            let (count, length) = ((byte >> 5) as f32 + 1.0, ((byte & 31) as f32 / CLASSES_PER_OCTAVE).exp2());
+            count * (SATURATION + 1.0) / (count + SATURATION * (1.0 - LENGTH_EFFECT + LENGTH_EFFECT * length / usual))
+        });
+        Ok(Self { db, memories: memories as f32, end: last as usize + 1, impact })
+    }
+
+    /// The memories that hold `term`, in order, each with how strongly: 1 for once in a text of usual length.
+    pub fn postings(&self, term: &str) -> Result<Vec<(u32, f32)>> {
+        let mut blocks = self.db.prepare_cached("SELECT first, list FROM memory_postings WHERE term = ?")?;
+        let (mut rows, mut found) = (blocks.query([term])?, Vec::new());
+        while let Some(row) = rows.next()? {
+            let list = row.get_ref(1)?.as_blob().unwrap_or_default();
+            // Another process may have added memories since `end` was read.
+            let known = decode(row.get(0)?, list).take_while(|posting| (posting.0 as usize) < self.end);
+            found.extend(known.map(|(n, byte)| (n as u32, self.impact[usize::from(byte)])));
+        }
+        Ok(found)
+    }
+
+    /// How much a term tells when `holders` memories have it.
+    pub fn rarity(&self, holders: usize) -> f32 {
+        (1.0 + ((self.memories - holders as f32).max(0.0) + 0.5) / (holders as f32 + 0.5)).ln()
+    }
+}

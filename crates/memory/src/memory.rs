@@ -1,0 +1,177 @@
+//! What a memory is.
+
+use std::{fmt, str::FromStr};
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// One thing remembered. Its JSON is also a line of an export.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Memory {
+    pub id: String,
+    pub content: String,
+    /// Any word, such as `note`, `thought`, `decision` or `preference`. It sets how fast the memory fades.
+    pub kind: String,
+    pub source: Source,
+    /// From 1 to 10.
+    pub importance: u8,
+    pub timestamp: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    /// Set on a section of an indexed file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub collection: Option<String>,
+    /// The file or page it came from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    /// 0 for something seen or said, else 1 more than the deepest memory it cites.
+    pub depth: u32,
+    /// The ids of the memories it cites.
+    pub sources: Vec<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pinned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snoozed_until: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub archived_at: Option<Timestamp>,
+    /// The id of the later memory that made this one history.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub superseded_by: Option<String>,
+    /// When it was last said again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confirmed_at: Option<Timestamp>,
+    /// How often it proved useful after being recalled.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uses: u32,
+    /// Fields that pagu keeps but does not read, such as another program's tags.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub extra: Map<String, Value>,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Memory {
+    /// One line for a model or a person: id, date, source and text.
+    pub fn line(&self, max_chars: usize) -> String {
+        let origin = self.path.as_deref().or(self.author.as_deref()).map(|origin| format!(", {origin}"));
+        let history = self.superseded_by.as_ref().map(|id| format!(", outdated by {id}"));
+        format!(
+            "[{}] ({}, {}{}{}) {}",
+            self.id,
+            self.timestamp.strftime("%F"),
+            self.source,
+            origin.unwrap_or_default(),
+            history.unwrap_or_default(),
+            pagu_protocol::text::one_line(&self.content, max_chars)
+        )
+    }
+
+    /// When it was last known to hold.
+    pub(crate) fn as_of(&self) -> Timestamp {
+        self.confirmed_at.map_or(self.timestamp, |confirmed| confirmed.max(self.timestamp))
+    }
+}
+
+/// What [`Vault::add`](crate::Vault::add) takes. Only `content` is needed.
+#[derive(Clone, Debug, Default)]
+pub struct NewMemory {
+    pub content: String,
+    /// `note` if empty.
+    pub kind: String,
+    pub source: Source,
+    /// From 1 to 10; 0 stands for 5.
+    pub importance: u8,
+    pub sources: Vec<String>,
+    /// A memory with an id of its own is never merged into another.
+    pub id: Option<String>,
+    pub timestamp: Option<Timestamp>,
+    pub session: Option<String>,
+    pub author: Option<String>,
+    pub project: Option<String>,
+    pub path: Option<String>,
+    pub title: Option<String>,
+    /// The id of a memory that this one makes history.
+    pub replaces: Option<String>,
+}
+
+impl From<&str> for NewMemory {
+    fn from(content: &str) -> Self {
+        Self { content: content.into(), ..Self::default() }
+    }
+}
+
+/// Whose word a memory rests on. Written `owner`, `thought`, `web`, `file` or `host:NAME`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Source {
+    Owner,
+    /// The agent's own.
+    #[default]
+    Thought,
+    Web,
+    File,
+    /// Another agent, such as `claude-code`.
+    Host(String),
+}
+
+impl Source {
+    /// Whether a claim from here may make one from `other` history without being told to.
+    pub(crate) fn may_overrule(&self, other: &Self) -> bool {
+        let trust = |source: &Self| match source {
+            Self::Owner => 2,
+            Self::Thought | Self::File | Self::Host(_) => 1,
+            Self::Web => 0,
+        };
+        trust(self) >= trust(other)
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Owner => formatter.write_str("owner"),
+            Self::Thought => formatter.write_str("thought"),
+            Self::Web => formatter.write_str("web"),
+            Self::File => formatter.write_str("file"),
+            Self::Host(name) => write!(formatter, "host:{name}"),
+        }
+    }
+}
+
+impl FromStr for Source {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match (text.to_lowercase().as_str(), text.strip_prefix("host:")) {
+            ("owner", _) => Ok(Self::Owner),
+            ("thought", _) => Ok(Self::Thought),
+            ("web", _) => Ok(Self::Web),
+            ("file", _) => Ok(Self::File),
+            (_, Some(name)) => Ok(Self::Host(name.into())),
+            _ => Err(format!("`{text}` is not a source: use owner, thought, web, file or host:NAME")),
+        }
+    }
+}
+
+impl From<Source> for String {
+    fn from(source: Source) -> Self {
+        source.to_string()
+    }
+}
+
+impl TryFrom<String> for Source {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}

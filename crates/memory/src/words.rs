@@ -1,0 +1,219 @@
+//! Turning text in any language, code included, into index terms.
+//!
+//! Removing a memory splits its text again to find its postings, so a change here needs a migration that rebuilds
+//! the index.
+
+use std::{borrow::Cow, collections::HashMap, sync::LazyLock};
+
+use rust_stemmers::{Algorithm, Stemmer};
+use sha2::{Digest, Sha256};
+use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
+
+/// Longer runs are hashes or encoded data, and their start identifies them.
+const MAX_TERM_CHARS: usize = 48;
+
+/// For each word, one bit for each language in which it means little. English is the lowest.
+static STOP_WORDS: LazyLock<HashMap<&str, u16>> = LazyLock::new(|| {
+    let mut languages = HashMap::new();
+    for (language, line) in include_str!("words/stop.txt").lines().enumerate() {
+        line.split(' ').skip(1).for_each(|word| *languages.entry(word).or_default() |= 1 << language);
+    }
+    languages
+});
+
+/// English forms that no suffix rule leads back to their root.
+static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
+    let lines = include_str!("words/irregular.txt").lines().filter_map(|line| line.split_once(' '));
+    lines.flat_map(|(root, forms)| forms.split(' ').map(move |form| (form, root))).collect()
+});
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Word {
+    pub term: String,
+    pub shape: Shape,
+    /// An English word that means little. These are not indexed.
+    pub stop: bool,
+    /// The languages in which it means little, as bits.
+    pub stop_in: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Shape {
+    Plain,
+    /// The parts of an identifier run together, so that `get_user` equals `getUser`.
+    Joined,
+    /// Two neighbouring characters of a script that is written without spaces.
+    Pair,
+    /// One ideograph out of a longer run.
+    Single,
+}
+
+/// Stemming is the slow part of indexing, and most words repeat.
+#[derive(Default)]
+pub(crate) struct Stems(HashMap<String, Word>);
+
+impl Stems {
+    fn word(&mut self, written: &str) -> Word {
+        if let Some(known) = self.0.get(written) {
+            return known.clone();
+        }
+        let lower = written.to_lowercase().replace('’', "'");
+        let ending = ["'s", "'m", "'re", "'ve", "'ll", "'d"].iter().find_map(|ending| lower.strip_suffix(ending));
+        let elided = || lower.split_once('\'').filter(|(article, _)| article.len() == 1).map(|(_, rest)| rest);
+        let bare = ending.or_else(elided).unwrap_or(&lower);
+        let is_acronym = written.len() > 1 && written.len() < 4 && written.bytes().all(|b| b.is_ascii_uppercase());
+        let stop_in = if is_acronym { 0 } else { STOP_WORDS.get(bare).copied().unwrap_or(0) };
+        let word = Word { term: stem(bare), shape: Shape::Plain, stop: stop_in & 1 != 0, stop_in };
+        self.0.insert(written.into(), word.clone());
+        word
+    }
+}
+
+fn stem(word: &str) -> String {
+    let word = IRREGULAR.get(word).copied().unwrap_or(word);
+    let word = word.char_indices().nth(MAX_TERM_CHARS).map_or(word, |(end, _)| &word[..end]);
+    let plain = |word: &str| -> String {
+        word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect::<String>().replace('ß', "ss")
+    };
+    match word.chars().next() {
+        _ if word.is_ascii() => Stemmer::create(Algorithm::English).stem(word).into_owned(),
+        Some('\u{400}'..='\u{4ff}') => plain(&Stemmer::create(Algorithm::Russian).stem(&word.replace('ё', "е"))),
+        Some('\u{370}'..='\u{3ff}') => plain(&Stemmer::create(Algorithm::Greek).stem(word)),
+        Some('\u{600}'..='\u{6ff}') => Stemmer::create(Algorithm::Arabic).stem(word).into_owned(),
+        _ => Stemmer::create(Algorithm::English).stem(&plain(word)).into_owned(),
+    }
+}
+
+pub(crate) fn normalised(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() { text.into() } else { text.nfkc().collect::<String>().into() }
+}
+
+pub(crate) fn split(text: &str, stems: &mut Stems) -> Vec<Word> {
+    let mut words = Vec::new();
+    for token in tokens(&normalised(text)) {
+        match token {
+            Token::Spaced(run) => identifier(run, stems, &mut words),
+            Token::Unspaced(run) => characters(run, &mut words),
+            Token::Symbol(_) => {}
+        }
+    }
+    words
+}
+
+enum Token<'a> {
+    /// A word, or several tied by `_`, `-`, `.`, `::` or an apostrophe.
+    Spaced(&'a str),
+    Unspaced(&'a str),
+    Symbol(char),
+}
+
+fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
+    let is_letter = |c: char| (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c);
+    std::iter::from_fn(move || {
+        text = text.trim_start();
+        let first = text.chars().next()?;
+        let run_of = |text: &str, belongs: &dyn Fn(char) -> bool| text.find(|c| !belongs(c)).unwrap_or(text.len());
+        let (token, end) = if is_unspaced(first) {
+            let end = run_of(text, &is_unspaced);
+            (Token::Unspaced(&text[..end]), end)
+        } else if is_letter(first) {
+            let mut end = run_of(text, &is_letter);
+            let tie = |rest: &str| ["::", "__", "_", "-", ".", "'", "’"].into_iter().find(|tie| rest.starts_with(tie));
+            while let Some(next) = tie(&text[end..]).map(|tie| end + tie.len())
+                && text[next..].starts_with(is_letter)
+            {
+                end = next + run_of(&text[next..], &is_letter);
+            }
+            // C++ and C# are not C.
+            end += ["++", "#"].iter().find(|sign| end == 1 && text[1..].starts_with(**sign)).map_or(0, |s| s.len());
+            (Token::Spaced(&text[..end]), end)
+        } else {
+            (Token::Symbol(first), first.len_utf8())
+        };
+        text = &text[end..];
+        Some(token)
+    })
+}
+
+fn identifier(run: &str, stems: &mut Stems, words: &mut Vec<Word>) {
+    if run.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) {
+        return words.push(stems.word(run));
+    }
+    let pieces: Vec<_> = run.split(['_', '-', '.', ':']).filter(|piece| !piece.is_empty()).collect();
+    let mut join = |text: &str, words: &mut Vec<Word>| {
+        words.push(Word { shape: Shape::Joined, stop: false, stop_in: 0, ..stems.word(text) });
+    };
+    if pieces.len() > 1 {
+        // 2.4 is not 24.
+        let keeps_ties = run.chars().filter(|c| c.is_alphabetic()).count() < 2;
+        join(&if keeps_ties { run.into() } else { pieces.concat() }, words);
+    }
+    let parts: Vec<_> = pieces.iter().map(|piece| humps(piece)).collect();
+    pieces.iter().zip(&parts).filter(|(_, parts)| parts.len() > 1).for_each(|(piece, _)| join(piece, words));
+    words.extend(parts.into_iter().flatten().map(|part| stems.word(part)));
+}
+
+/// `parseHTTPResponse2` is `parse`, `HTTP`, `Response` and `2`.
+fn humps(piece: &str) -> Vec<&str> {
+    let letters: Vec<_> = piece.char_indices().collect();
+    let (mut parts, mut start) = (Vec::new(), 0);
+    for (at, pair) in letters.windows(2).enumerate() {
+        let ((_, before), (offset, letter)) = (pair[0], pair[1]);
+        // Two small letters, so that `URLs` stays whole.
+        let word_follows = letters.get(at + 2..at + 4).is_some_and(|next| next.iter().all(|c| c.1.is_lowercase()));
+        let rises = letter.is_uppercase() && (before.is_lowercase() || before.is_uppercase() && word_follows);
+        if rises || before.is_ascii_digit() != letter.is_ascii_digit() {
+            parts.push(&piece[std::mem::replace(&mut start, offset)..offset]);
+        }
+    }
+    parts.push(&piece[start..]);
+    // A hash has no parts worth finding.
+    if parts.len() > 4 && piece.bytes().any(|byte| byte.is_ascii_digit()) { vec![piece] } else { parts }
+}
+
+fn characters(run: &str, words: &mut Vec<Word>) {
+    let letters: Vec<_> = run.chars().collect();
+    let word = |letters: &[char], shape| Word { term: letters.iter().collect(), shape, stop: false, stop_in: 0 };
+    if letters.len() == 1 {
+        return words.push(word(&letters, Shape::Pair));
+    }
+    words.extend(letters.windows(2).map(|pair| word(pair, Shape::Pair)));
+    words.extend(letters.chunks(1).filter(|one| is_ideograph(one[0])).map(|one| word(one, Shape::Single)));
+}
+
+fn is_ideograph(c: char) -> bool {
+    matches!(c, '\u{3400}'..='\u{9fff}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}' | '々')
+}
+
+/// Chinese, Japanese, Thai, Lao, Burmese and Khmer have no spaces, and Korean ties its particles to the word.
+fn is_unspaced(c: char) -> bool {
+    !c.is_ascii()
+        && (is_ideograph(c)
+            || matches!(c, '\u{3041}'..='\u{30fa}' | 'ー' | '\u{ac00}'..='\u{d7af}')
+            || matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'))
+}
+
+/// The words and signs that carry a text's meaning, in order: what is left without letter case, spacing,
+/// punctuation and articles. Numbers, negations, tenses and operators all stay.
+pub(crate) fn essence(text: &str) -> Vec<String> {
+    let text = normalised(text).replace('’', "'");
+    // A capital A inside a sentence is a name, as in "plan A" or "vitamin A".
+    let kept = tokens(&text).enumerate().filter_map(|(at, token)| match token {
+        Token::Spaced("a" | "an" | "An" | "the" | "The" | "THE") => None,
+        Token::Spaced("A") if at == 0 => None,
+        Token::Spaced(run) | Token::Unspaced(run) => Some(run.to_lowercase()),
+        Token::Symbol(sign) => (!".,;:!\"'`“”„«»()[]。、".contains(sign)).then(|| sign.into()),
+    });
+    kept.collect()
+}
+
+/// Equal for texts that say the same in the same words.
+pub(crate) fn fingerprint(text: &str) -> i64 {
+    let essence = essence(text);
+    hash(&[if essence.is_empty() { text.into() } else { essence.join(" ") }.as_str()])
+}
+
+pub(crate) fn hash(parts: &[&str]) -> i64 {
+    let digest = parts.iter().fold(Sha256::new(), |digest, part| digest.chain_update(part).chain_update([0]));
+    digest.finalize().iter().take(8).fold(0, |hash, byte| hash << 8 | i64::from(*byte))
+}

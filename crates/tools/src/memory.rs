@@ -1,0 +1,85 @@
+//! `remember` and `recall`.
+
+use std::sync::Arc;
+
+use pagu_memory::{Error, NewMemory, Query, Source, Vault};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Output, Tool, tool};
+
+const RECALLED: usize = 6;
+const CHARS_EACH: usize = 700;
+
+#[derive(Deserialize, JsonSchema)]
+struct Remember {
+    content: String,
+    /// id of a memory this corrects
+    replaces: Option<String>,
+    /// page it came from
+    url: Option<String>,
+    /// only for core memory, which you always see; empty content deletes the key
+    key: Option<String>,
+    #[schemars(skip)]
+    importance: Option<u8>,
+    #[schemars(skip)]
+    kind: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Recall {
+    query: String,
+}
+
+pub fn remember(vault: Vault) -> Arc<dyn Tool> {
+    let remember = move |fact: Remember| std::future::ready(store(&vault, fact));
+    Arc::new(tool("remember", "Keep a fact for later.", remember).alias("text", "content").alias("value", "content"))
+}
+
+fn store(vault: &Vault, fact: Remember) -> Result<String, Error> {
+    // Models fill optional fields with empty strings.
+    let given = |field: Option<String>| field.filter(|text| !text.trim().is_empty());
+    let path = given(fact.url);
+    let source = if path.is_some() { Source::Web } else { Source::Thought };
+    if let Some(key) = given(fact.key) {
+        if fact.content.trim().is_empty() {
+            let was_there = vault.remove_core(&key)?;
+            return Ok(format!("Core memory {} `{key}`.", if was_there { "no longer has" } else { "has no" }));
+        }
+        return vault.set_core(&key, &fact.content, source).map(|()| format!("Core memory now has `{key}`."));
+    }
+    let added = vault.add(NewMemory {
+        content: fact.content,
+        kind: fact.kind.unwrap_or_default(),
+        importance: fact.importance.unwrap_or(6),
+        replaces: given(fact.replaces),
+        source,
+        path,
+        ..NewMemory::default()
+    })?;
+    Ok(match added.replaced {
+        _ if added.forgotten => "Not kept: the owner asked for this to be forgotten.".into(),
+        Some(old) => format!("Remembered as {}, in place of {old}.", added.id),
+        None if added.merged => format!("Already remembered as {}.", added.id),
+        None => format!("Remembered as {}.", added.id),
+    })
+}
+
+pub fn recall(vault: Vault) -> Arc<dyn Tool> {
+    let recall = move |Recall { query }| {
+        let vault = vault.clone();
+        async move {
+            // A model that saw a memory cut short asks for it by its id.
+            if let Some(memory) = vault.get(query.trim().trim_matches(['[', ']']))? {
+                return Ok(Output::ok(memory.line(usize::MAX)).outside("memory"));
+            }
+            let hits = vault.search(&Query { text: query, limit: RECALLED, ..Query::default() }).await?;
+            let lines: Vec<_> = hits.iter().map(|hit| hit.memory.line(CHARS_EACH)).collect();
+            Ok::<_, Error>(match lines.is_empty() {
+                true => Output::ok("Nothing in memory matches."),
+                false => Output::ok(lines.join("\n")).outside("memory"),
+            })
+        }
+    };
+    Arc::new(tool("recall", "Search your memory.", recall).reads_only())
+}
