@@ -43,7 +43,14 @@ const ACTS = {
 /** @typedef {keyof typeof ACTS} Act */
 
 /** @type {Record<Location, string>} */
-const WHERE = { desk: "at the desk", bookshelf: "by the bookshelf", window: "at the window", plant: "by the plant", bed: "in bed", rug: "on the rug" };
+const WHERE = {
+  desk: "at the desk",
+  bookshelf: "by the bookshelf",
+  window: "at the window",
+  plant: "by the plant",
+  bed: "in bed",
+  rug: "on the rug",
+};
 
 /** @type {Act[]} */
 const POTTERING = ["watering", "idle", "gazing", "napping"];
@@ -85,6 +92,8 @@ export class Behaviour {
   /** @type {Act[]} */ #backlog = [];
   #shownFor = 0;
   #sinceErrand = Infinity;
+  /** Whether it has chosen a location and not yet gone there. */
+  #summoned = false;
   #scene;
   #time;
 
@@ -100,12 +109,13 @@ export class Behaviour {
   notice(scene) {
     const [before, act] = [this.#scene, actOf(scene, this.#time)];
     this.#scene = scene;
+    this.#summoned ||= scene.location !== before.location;
     if (scene.alert && !before.alert) return this.#begin("alert");
-    if (act === actOf(before, this.#time) || act === this.act) return;
+    if (act === actOf(before, this.#time)) return;
     if (URGENT.includes(act) && this.act !== "alert") {
       this.#backlog = [];
       this.#begin(act);
-    } else if (!PASTIMES.includes(act) && !URGENT.includes(act) && !this.#backlog.includes(act)) {
+    } else if (![...PASTIMES, ...URGENT, ...this.#backlog, this.act].includes(act)) {
       this.#backlog = [...this.#backlog, act].slice(-MAX_BACKLOG);
     }
   }
@@ -115,7 +125,7 @@ export class Behaviour {
     const elapsed = time - this.#time;
     this.#time = time;
     if (!this.walking) this.#shownFor += elapsed;
-    this.#sinceErrand = PASTIMES.includes(this.act) ? this.#sinceErrand + elapsed : 0;
+    this.#sinceErrand = PASTIMES.includes(this.act) || this.act === "alert" ? this.#sinceErrand + elapsed : 0;
     if (PASTIMES.includes(this.act) || this.#shownFor >= LINGER_MS) {
       this.#begin(this.#backlog.shift() ?? actOf(this.#scene, time));
     }
@@ -149,8 +159,9 @@ export class Behaviour {
   /** @param {Act} act */
   #begin(act) {
     const chosen = Object.hasOwn(PLACES, this.#scene.location) ? /** @type {Location} */ (this.#scene.location) : "rug";
-    const stays = this.#sinceErrand < STAY_MS && this.#scene.activity !== "moving";
-    const location = /** @type {{at?: Location}} */ (ACTS[act]).at ?? (stays ? this.location : chosen);
+    const { at } = /** @type {{at?: Location}} */ (ACTS[act]);
+    if (!at && this.#summoned) [this.#summoned, this.#sinceErrand] = [false, Infinity];
+    const location = at ?? (this.#sinceErrand < STAY_MS ? this.location : chosen);
     if (act !== this.act) this.#shownFor = 0;
     this.act = act;
     if (location === this.location) return;
@@ -164,7 +175,7 @@ export class Behaviour {
       this.#hop = Math.max(0, this.#hop - elapsed / HOP_MS);
       if (elapsed < HOP_MS) return;
     }
-    for (let reach = elapsed * PIXELS_PER_MS; this.#path.length; ) {
+    for (let reach = elapsed * PIXELS_PER_MS; this.#path.length;) {
       const [from, to] = [this.#floor, this.#path[0]];
       const gap = distance(from, to);
       if (Math.abs(to[0] - from[0]) > 2) this.facing = Math.sign(to[0] - from[0]);

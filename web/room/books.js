@@ -1,13 +1,20 @@
 // Choosing a book, by pointer or keyboard. Each is a real button inside the canvas, which screen readers see.
-import { HEIGHT, WIDTH } from "./layout.js";
+import { FOOTPRINTS, HEIGHT, WIDTH } from "./layout.js";
 import { contextOf } from "./screen.js";
-import { bookAt, shelve } from "./shelf.js";
+import { BOOKS_A_BOARD, bookAt, shelve } from "./shelf.js";
 
 /** @import { Scene } from "./behaviour.js" */
 /** @import { Book } from "./shelf.js" */
 
 /** @type {Record<string, number>} */
-const KEYS = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -9, ArrowDown: 9, Home: -Infinity, End: Infinity };
+const KEYS = {
+  ArrowLeft: -1,
+  ArrowRight: 1,
+  ArrowUp: -BOOKS_A_BOARD,
+  ArrowDown: BOOKS_A_BOARD,
+  Home: -Infinity,
+  End: Infinity,
+};
 
 export class Books {
   /** @type {Book[]} */ #books = [];
@@ -56,7 +63,9 @@ export class Books {
     const [before, focused] = [this.#books, this.#books[this.#focused]];
     const books = (this.#books = shelve(works));
     if (books.length === before.length && books.every((book, index) => book.path === before[index].path)) return;
-    this.#buttons = books.map(({ path }) => Object.assign(document.createElement("button"), { type: "button", value: path, textContent: `Open ${path}` }));
+    this.#buttons = books.map(({ path }) =>
+      Object.assign(document.createElement("button"), { type: "button", value: path, textContent: `Open ${path}` }),
+    );
     this.#canvas.replaceChildren(...this.#buttons);
     const kept = books.findIndex((book) => book.path === focused?.path);
     const offered = this.#offer(kept < 0 ? books.length - 1 : kept);
@@ -70,10 +79,11 @@ export class Books {
     const context = contextOf(canvas);
     const scale = canvas.width / WIDTH;
     const size = Math.max(5 * scale, (13 * canvas.width) / (canvas.clientWidth || canvas.width));
-    const [x, y] = [book.x * scale, (book.y + book.height + 3) * scale];
+    const [x, y] = [(FOOTPRINTS.bookshelf.right + 3) * scale, (book.y + book.height - 12) * scale];
     context.font = `600 ${size}px ui-monospace, monospace`;
     const letters = [...book.path].slice(-80);
-    while (letters.length > 2 && context.measureText(letters.join("")).width > canvas.width - x - size * 2) letters.splice(0, 2, "…");
+    while (letters.length > 2 && context.measureText(letters.join("")).width > canvas.width - x - size * 2)
+      letters.splice(0, 2, "…");
     const text = letters.join("");
     const [width, height] = [Math.ceil(context.measureText(text).width + size), Math.ceil(size * 1.7)];
     context.fillStyle = "#38213a";

@@ -1,6 +1,6 @@
 // The crab as a puppet. It faces right with its origin between its feet; mirror it to face left.
 import { CORAL, INK, PINK, WHITE, flat, sprite } from "./palette.js";
-import { Pixels, cycle } from "./pixels.js";
+import { BRIGHT, Pixels, cycle } from "./pixels.js";
 
 /** @import { Point } from "./pixels.js" */
 
@@ -47,11 +47,11 @@ const BIG_CLAW = [
     ..rrrrr...`),
   sprite(`
     ....ffO...
-    ..ffOOokO.
-    .fOOoookoo
-    .OOoookOor
-    OOooookoor
-    OOoooooorr
+    ..ffOOok..
+    .fOOookOo.
+    .OOoookOoo
+    OOoookOoor
+    OOoookoorr
     Oooooooorr
     ooooooorr.
     .roooorrr.
@@ -77,53 +77,65 @@ const SMALL_CLAW = [
     ..rrr..`),
 ];
 
-const EYEBALL = sprite(".wwww. wwwwww wwwwww wwwwww wwwwww Iwwwww .IIII.");
-const PUPIL = flat(".kk. kwkk kkkk kkkk .kk.");
+const EYEBALL = sprite("..www.. .wwwww. wwwwwww wwwwwww wwwwwww wwwwwww .Iwwww. ..III..");
+const PUPIL = flat(".kk. kwkk kkkk kkVk .kk.");
 const LIDS = {
-  shut: sprite(".OOOO. OffOOo OOOOoo kooook okkkko .rrrr."),
-  happy: sprite(".wwww. wwwwww wwkkww wkwwkw wkwwkw Iwwwww .IIII."),
+  shut: sprite("..fff.. .fffff. ffffffO fkfffkO ffkkkfO .OffOO. ..OOO.."),
+  happy: sprite("..www.. .wwwww. wwwwwww wwkkkww wkwwwkw wwwwwww .Iwwww. ..III.."),
 };
-const LENS = flat("..UUUUUU.. .U......U. U........U U........U U........U U........U U........U .U......U. ..UUUUUU..");
+const LENS = flat(`
+  ...yyyyy...
+  ..y.....Y..
+  .y.......Y.
+  y.........Y
+  y.........Y
+  Y.........Y
+  Y.........U
+  .Y.......U.
+  ..Y.....U..
+  ...UUUUU...`);
+const LEG = sprite("OOo.. .ooo. ..oo. ..or. ..r..");
 
 const MOUTHS = {
-  smile: flat("k....k .kkkk. ......"),
-  grin: flat("kkkkkk .kPPk. ..kk.."),
+  smile: flat(".k..k. ..kk.. ......"),
+  grin: flat(".kkkk. .kPPk. ..kk.."),
   small: flat("...... ..kk.. ......"),
-  round: flat("..kk.. .kRRk. ..kk.."),
+  round: flat("...... ..kk.. ..RR.."),
 };
 
-const blank = () => new Pixels(-36, -52, 80, 62);
+const blank = () => new Pixels(-34, -48, 82, 58);
 
-/** @param {number | undefined} stride @param {number} sink */
-function legs(stride, sink) {
-  const pixels = new Pixels(-18, -12, 42, 12);
-  [-1, 1].forEach((side) => {
-    [0, 1, 2].forEach((leg) => {
-      const phase = (stride ?? 0) + (leg + (side > 0 ? 1 : 0)) * 2;
-      const [swing, lift] = stride === undefined ? [0, 0] : cycle([[-1, 0], [0, 2], [1, 1], [0, 0]], phase);
-      const knee = 3 + side * (5 + leg * 4) + swing;
-      const y = -5 - leg - lift + Math.min(sink, 1);
-      pixels.line(3 + side * (3 + leg * 2), -8 + sink, knee, y, CORAL[1], 2);
-      pixels.line(knee, y, knee + side * 0.6, -4 - lift, CORAL[leg === 1 ? 1 : 2], 2);
-      pixels.dot(knee + (side > 0 ? 2 : -1), -2 - lift, CORAL[3]);
-    });
-  });
-  return pixels.outlined(INK);
+/** How far a leg swings and lifts in each frame. */
+// prettier-ignore
+const GAIT = [
+  [-1, 0], [0, 2], [1, 1], [0, 0],
+];
+
+/** Three a side; while one pushes, its neighbours swing. @param {Pixels} pixels @param {number | undefined} stride */
+function legs(pixels, stride) {
+  for (const side of [-1, 1]) {
+    for (const leg of [2, 1, 0]) {
+      const phase = (stride ?? 0) + leg * 2 + side + 1;
+      const [swing, lift] = stride === undefined ? [0, 0] : cycle(GAIT, phase);
+      pixels.stamp(LEG, 4 + side * (4 + leg * 4) + swing, -1 - lift - (leg >> 1), side);
+    }
+  }
 }
 
 /** @param {Pixels} pixels @param {Pose} pose @param {number} sink */
 function face(pixels, { eyes = "open", look = [0, 0], stalks = [0, 0], mouth = "smile", glasses }, sink) {
   [-1, 9].forEach((root, side) => {
-    const x = root + (stalks[side] > 1 ? side * 2 - 1 : 0);
-    const y = -22 + sink - stalks[side];
-    pixels.rect(root - 2, y, 4, -17 + sink - y, INK).rect(root - 1, y, 2, -15 + sink - y, CORAL[3]);
-    pixels.rect(root, y, 1, -17 + sink - y, CORAL[2]);
+    const x = root - 1 + side;
+    const y = -20 + sink - stalks[side];
+    pixels.rect(root - 2, y, 4, -16 + sink - y, INK).rect(root - 1, y, 2, -15 + sink - y, CORAL[3]);
     pixels.stamp(eyes === "shut" || eyes === "happy" ? LIDS[eyes] : EYEBALL, x, y);
-    if (eyes === "open") pixels.stamp(PUPIL, x + look[0], y - 1 + look[1]);
-    if (eyes === "wide") pixels.rect(x - 1, y - 5, 2, 3, INK).dot(x - 1, y - 5, WHITE);
+    // At rest the pupils turn in a little, towards whoever is watching.
+    if (eyes === "open")
+      pixels.stamp(PUPIL, x + (look[0] ? Math.max(0, look[0]) : 1 - side), y - (look[1] > 0 ? 1 : 2));
+    if (eyes === "wide") pixels.rect(x - 1, y - 6, 3, 4, INK).dot(x - 1, y - 6, WHITE);
     if (glasses) pixels.stamp(LENS, x, y + 1);
   });
-  pixels.stamp(MOUTHS[mouth], 4, -9 + sink);
+  pixels.stamp(MOUTHS[mouth], 4, -10 + sink);
   pixels.rect(-4, -12 + sink, 3, 2, PINK[3]).rect(9, -12 + sink, 3, 2, PINK[3]);
 }
 
@@ -132,11 +144,13 @@ function face(pixels, { eyes = "open", look = [0, 0], stalks = [0, 0], mouth = "
  * @param {Pixels} shell @param {Pose} pose
  */
 export function drawCrab(shell, pose) {
-  const { sink = 0, stride, small = [-10, -5], big = [19, -6] } = pose;
-  const body = blank().stamp(shell, -9, -19 + sink + (stride === undefined ? 0 : cycle([0, 0, -1, -1], stride)));
-  body.stamp(legs(stride, sink)).stamp(BODY, 4, -5 + sink);
+  const { sink = 0, stride, small = [-11, -6], big = [20, -7] } = pose;
+  const body = blank().stamp(shell, -10, -21 + sink + (stride === undefined ? 0 : cycle([0, 0, -1, -1], stride)));
+  legs(body, stride);
   const arms = blank();
-  arms.line(-7, -10 + sink, small[0], small[1] - 3, CORAL[1], 2).line(14, -10 + sink, big[0] - 2, big[1] - 3, CORAL[1], 2);
+  arms
+    .line(-7, -10 + sink, small[0], small[1] - 3, CORAL[1], 2)
+    .line(14, -10 + sink, big[0] - 2, big[1] - 3, CORAL[1], 2);
   body.stamp(arms.outlined(INK)).stamp(BODY, 4, -5 + sink);
   face(body, pose, sink);
 
@@ -144,5 +158,5 @@ export function drawCrab(shell, pose) {
   pose.holds?.(hands);
   const grip = pose.snap ? 1 : 0;
   hands.stamp(SMALL_CLAW[grip], ...small).stamp(BIG_CLAW[grip], ...big);
-  return { body, hands };
+  return { body: body.glowing(BRIGHT), hands: hands.glowing(BRIGHT) };
 }

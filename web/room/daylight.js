@@ -1,18 +1,18 @@
 // The colours of the hour, and the light that they throw into the room.
 import { HEIGHT, SKIRTING, WIDTH } from "./layout.js";
 import { ramp } from "./palette.js";
-import { GLOW, SOLID, band, clamp, mix } from "./pixels.js";
+import { BRIGHT, GLOW, SOLID, band, clamp, mix } from "./pixels.js";
 
 /** @import { Pixels } from "./pixels.js" */
 
 // prettier-ignore
 const [NIGHT, DAWN, DAY, GOLDEN, DUSK] = [
   //   zenith    mid sky   horizon   far sea   near sea  cloud     ambient   beam
-  ramp(0x12163c, 0x1f2a5e, 0x36498a, 0x1f3468, 0x162450, 0x3d4a85, 0x636bab, 0x141e2c),
-  ramp(0x7c8fd0, 0xf0aec0, 0xffe2a8, 0xa79bc8, 0x5a80b8, 0xffe6e0, 0xe2cbdc, 0x3a2814),
-  ramp(0x58a8e8, 0x8fd0f2, 0xd8f2f4, 0x2f86c2, 0x3fb8c4, 0xffffff, 0xfaf8f6, 0x2c2814),
-  ramp(0x62a0dc, 0xb4cfe0, 0xffe8b0, 0x4a84b8, 0x48a8b8, 0xfff2d8, 0xfceedc, 0x3c2c0c),
-  ramp(0x554596, 0xe0688c, 0xffc060, 0xa85888, 0x4c4a90, 0xffb0a0, 0xcca0b0, 0x503010),
+  ramp(0x12163c, 0x1f2a5e, 0x36498a, 0x1f3468, 0x162450, 0x3d4a85, 0x6868b8, 0x14263c),
+  ramp(0x7c8fd0, 0xf0aec0, 0xffe2a8, 0xa79bc8, 0x5a80b8, 0xffe6e0, 0xe8d6e6, 0x302a14),
+  ramp(0x58a8e8, 0x8fd0f2, 0xd8f2f4, 0x2f86c2, 0x3fb8c4, 0xffffff, 0xfaf8f6, 0x261e1c),
+  ramp(0x62a0dc, 0xb4cfe0, 0xffe8b0, 0x4a84b8, 0x48a8b8, 0xfff2d8, 0xfceedc, 0x382412),
+  ramp(0x554596, 0xe0688c, 0xffc060, 0xa85888, 0x4c4a90, 0xffb0a0, 0xd4b2cc, 0x40300c),
 ];
 
 /** @type {[hour: number, colours: number[]][]} */
@@ -26,7 +26,8 @@ const hourOf = (now) => now.getHours() + now.getMinutes() / 60;
 export const isNight = (now) => hourOf(now) >= 20.5 || hourOf(now) < 5;
 
 /** @param {Date} now */
-export const partOfDay = (now) => (isNight(now) ? "night" : hourOf(now) < 8 ? "dawn" : hourOf(now) < 17.75 ? "day" : "dusk");
+export const partOfDay = (now) =>
+  isNight(now) ? "night" : hourOf(now) < 8 ? "dawn" : hourOf(now) < 17.75 ? "day" : "dusk";
 
 /** @typedef {ReturnType<typeof daylightAt>} Daylight */
 
@@ -44,17 +45,25 @@ export function daylightAt(now) {
 
 /** Centre, reach across, reach down, and strength. */
 const LAMPS = [
-  [236, 92, 96, 78, 1],
-  [78, 128, 72, 52, 0.8],
-  [128, 6, 170, 34, 0.45],
+  [234, 96, 110, 90, 1.25],
+  [72, 136, 90, 62, 1.15],
+  [44, 12, 70, 70, 0.7],
+  [212, 10, 62, 36, 0.6],
 ];
-const LAMPLIGHT = [175, 128, 30];
+/** The gains under a lamp, where 256 is daylight. */
+const LAMPLIGHT = [292, 244, 186];
 
 /** Whether the window's light lands here. @param {number} x @param {number} y @param {number} slant */
 function inBeam(x, y, slant) {
   const depth = y - SKIRTING - 9;
   const across = Math.abs(x - 124 - slant * (depth + 12)) / (1 + depth / 150);
-  return depth >= 0 && depth < 46 - (across / 30) ** 3 * 14 && across < 30 && Math.abs(across - 11) > 1 && Math.abs(depth - 26) > 1;
+  return (
+    depth >= 0 &&
+    depth < 46 - (across / 30) ** 3 * 14 &&
+    across < 30 &&
+    Math.abs(across - 11) > 1 &&
+    Math.abs(depth - 26) > 1
+  );
 }
 
 /** Red, green and blue gains for each pixel, where 256 leaves it as it is. @param {Daylight} daylight */
@@ -67,11 +76,12 @@ export function lightMap({ hour, dark, ambient, beam }) {
       for (const [lampX, lampY, wide, tall, strength] of dark ? LAMPS : []) {
         lamp += strength * Math.max(0, 1 - Math.hypot((x - lampX) / wide, (y - lampY) / tall));
       }
-      const warmth = (Math.min(7, band(lamp * 8, x, y)) / 7) * dark ** 0.8;
+      const warmth = (Math.min(8, band(lamp * 8, x, y)) / 8) * dark ** 0.6;
       const sun = inBeam(x, y, slant) ? beam : 0;
       for (let channel = 0; channel < 3; channel++) {
         const shift = 16 - channel * 8;
-        gains[(y * WIDTH + x) * 3 + channel] = ((ambient >> shift) & 255) + ((sun >> shift) & 255) + warmth * LAMPLIGHT[channel];
+        const shade = (ambient >> shift) & 255;
+        gains[(y * WIDTH + x) * 3 + channel] = shade + (LAMPLIGHT[channel] - shade) * warmth + ((sun >> shift) & 255);
       }
     }
   }
@@ -83,9 +93,10 @@ export function applyLight({ data }, gains) {
   for (let index = 0; index < data.length; index++) {
     const colour = data[index];
     if (colour & GLOW) continue;
-    const red = Math.min(255, (((colour >> 16) & 255) * gains[index * 3]) >> 8);
-    const green = Math.min(255, (((colour >> 8) & 255) * gains[index * 3 + 1]) >> 8);
-    const blue = Math.min(255, ((colour & 255) * gains[index * 3 + 2]) >> 8);
+    const least = colour & BRIGHT ? 232 : 0;
+    const red = Math.min(255, (((colour >> 16) & 255) * Math.max(least, gains[index * 3])) >> 8);
+    const green = Math.min(255, (((colour >> 8) & 255) * Math.max(least - 20, gains[index * 3 + 1])) >> 8);
+    const blue = Math.min(255, ((colour & 255) * Math.max(least - 10, gains[index * 3 + 2])) >> 8);
     data[index] = SOLID | (red << 16) | (green << 8) | blue;
   }
 }

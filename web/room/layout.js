@@ -17,6 +17,7 @@ export const FOOTPRINTS = {
   bookshelf: { left: 8, top: 90, right: 62, bottom: 99 },
   desk: { left: 166, top: 110, right: 250, bottom: 127 },
   bed: { left: 6, top: 140, right: 72, bottom: 170 },
+  barrel: { left: 71, top: 135, right: 83, bottom: 140 },
   plant: { left: 220, top: 160, right: 242, bottom: 170 },
 };
 
@@ -27,9 +28,9 @@ export const FOOTPRINTS = {
  */
 export const PLACES = {
   desk: { stand: [211, 104], facing: -1 },
-  bookshelf: { stand: [86, 110], facing: -1 },
+  bookshelf: { stand: [85, 112], facing: -1 },
   window: { stand: [112, 104], facing: 1 },
-  plant: { stand: [192, 166], facing: 1 },
-  bed: { stand: [96, 162], perch: [40, 155], facing: 1 },
-  rug: { stand: [130, 148], facing: 1 },
+  plant: { stand: [186, 164], facing: 1 },
+  bed: { stand: [96, 162], perch: [39, 154], facing: 1 },
+  rug: { stand: [130, 150], facing: 1 },
 };

@@ -22,5 +22,7 @@ export function drawLetters(text, maxWidth, colour) {
     return space > 0 ? drawLetters(text.slice(0, space), maxWidth, colour) : undefined;
   }
   const left = -(columns.length >> 1);
-  return new Pixels(left, -5, columns.length, 5).fill((x, y) => ((parseInt(columns[x - left], 32) >> (y + 5)) & 1 ? colour : 0));
+  return new Pixels(left, -5, columns.length, 5).fill((x, y) =>
+    (parseInt(columns[x - left], 32) >> (y + 5)) & 1 ? colour : 0,
+  );
 }

@@ -3,8 +3,8 @@ import { drawCrab } from "./crab.js";
 import { applyLight, daylightAt, lightMap } from "./daylight.js";
 import { drawShadows, furniture } from "./furniture.js";
 import { HEIGHT, WIDTH } from "./layout.js";
-import { SHADOW } from "./palette.js";
-import { Pixels } from "./pixels.js";
+import { GOLD, SHADOW } from "./palette.js";
+import { Pixels, noise, wash } from "./pixels.js";
 import { PARCEL, poseOf } from "./poses.js";
 import { drawChosen, drawShelf, shelve } from "./shelf.js";
 import { drawShell, shellOf } from "./shell.js";
@@ -30,11 +30,23 @@ function drawStill({ genome, name, works }, now) {
 function crabPieces({ act, walking, facing, location, position }, shell, tick) {
   const { x, y, height } = position;
   const { body, hands } = drawCrab(shell, poseOf(walking ? "walking" : act, tick));
-  const reach = !walking && (location === "desk" || location === "bed") ? 10 : 0;
+  const reach = !walking && (location === "desk" || location === "bed" || act === "watering") ? 10 : 0;
   return [
     { depth: y, draw: (frame) => frame.oval(x - 21, y - 5, 42, 8, SHADOW).stamp(body, x, y - height, facing) },
     { depth: y + reach, draw: (frame) => frame.stamp(hands, x, y - height, facing) },
   ];
+}
+
+/** Dust that drifts in the sunlight. @param {Pixels} frame @param {number} tick */
+function drawMotes(frame, tick) {
+  for (let mote = 0; mote < 7; mote++) {
+    const age = (noise(mote) + tick / 160) % 1;
+    frame.dot(
+      96 + noise(mote, 1) * 56 + Math.sin(age * 7 + mote) * 3,
+      78 + noise(mote, 2) * 22 + age * 16,
+      wash(GOLD[4], Math.sin(age * Math.PI) * 0.7),
+    );
+  }
 }
 
 export class Painter {
@@ -46,7 +58,14 @@ export class Painter {
   paint(scene, crab, tick, chosen) {
     const now = scene.now ?? new Date();
     const { genome, name, works } = scene;
-    const key = JSON.stringify([genome, name, now.getHours(), now.getMinutes(), works.length, shelve(works).map((book) => [book.style, book.y])]);
+    const key = JSON.stringify([
+      genome,
+      name,
+      now.getHours(),
+      now.getMinutes(),
+      works.length,
+      shelve(works).map((book) => [book.style, book.y]),
+    ]);
     if (!this.#still || key !== this.#key) [this.#key, this.#still] = [key, drawStill(scene, now)];
     const { daylight, room, sky, gains, shell } = this.#still;
     const frame = this.#frame;
@@ -54,17 +73,20 @@ export class Painter {
     frame.data.set(room.data);
     drawView(sky, daylight, tick).fill((x, y, colour) => (isGlass(x, y) && frame.dot(x, y, colour), 0));
     frame.stamp(WINDOW_DRESSING);
+    if (scene.alert && (crab.walking || crab.act !== "alert")) frame.stamp(PARCEL, 124, 71);
     if (chosen) drawChosen(frame, chosen);
 
-    const { x, y, height, perched } = crab.position;
-    const pieces = furniture({ act: crab.walking ? undefined : crab.act, tucked: perched, lit: daylight.lamps, tick });
-    if (scene.alert || crab.act === "alert") {
-      pieces.push({ depth: 168, draw: () => frame.oval(153, 165, 18, 5, SHADOW).stamp(PARCEL, 161, 167) });
-    }
+    const pieces = furniture({
+      act: crab.walking ? undefined : crab.act,
+      tucked: crab.position.perched,
+      lit: daylight.lamps,
+      tick,
+    });
     pieces.push(...crabPieces(crab, shell, tick));
     pieces.sort((a, b) => a.depth - b.depth).forEach((piece) => piece.draw(frame));
     applyLight(frame, gains);
-    if (!crab.walking || crab.act === "alert") drawSign(frame, crab.act, tick, x, y - height, crab.facing);
+    if (!daylight.lamps) drawMotes(frame, tick);
+    drawSign(frame, crab, tick);
     return frame;
   }
 }

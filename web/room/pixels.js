@@ -7,6 +7,8 @@
 export const SOLID = 1 << 24;
 /** Marks a colour that gives its own light, which the room's light leaves alone. */
 export const GLOW = 1 << 25;
+/** Marks a colour that the night dims only a little, so that the crab stands out. */
+export const BRIGHT = 1 << 26;
 
 /** @param {Colour} colour */
 export const glow = (colour) => colour | GLOW;
@@ -119,9 +121,10 @@ export class Pixels {
     return edged.stamp(this);
   }
 
-  /** Makes everything drawn so far give its own light. */
-  glowing() {
-    return this.fill((_x, _y, under) => under && glow(under));
+  /** Marks everything drawn so far as giving its own light, or as BRIGHT. */
+  glowing(mark = GLOW) {
+    for (let index = 0; index < this.data.length; index++) if (this.data[index]) this.data[index] |= mark;
+    return this;
   }
 
   /** The bytes of an ImageData. */

@@ -8,7 +8,14 @@ import { drawShell, rampsOf, shellOf } from "./shell.js";
 
 /** How far the egg has got when its top comes off. */
 const PEEKING = 0.75;
-const EYES = flat(".ww....ww. wwkw..wwkw wkkw..wkkw .ww....ww.");
+const EYE = flat(".wwww. wwkkww wkwkkw wkkkkw wwkkww .wwww.");
+
+/** x, y and size. */
+// prettier-ignore
+const SPECKLES = [
+  [2, -32, 5], [-11, -17, 6], [5, -13, 7], [-4, -7, 4],
+  [8, -24, 4], [-6, -28, 3], [-2, -16, 3],
+];
 
 /** The height of the crack that runs round the egg. @param {number} x */
 const crackAt = (x) => -21 + cycle([0, 1, 2, 3, 2, 1, 0, -1, 0, 1, 2, 1], x);
@@ -22,7 +29,7 @@ function drawEgg(shell) {
     if (Math.hypot((x + 0.5) / (14 + down * 2.4), down) > 1) return 0;
     return cycle([WHITE, SAND[4], SAND[4], SAND[3], SAND[2]], Math.min(4, band(Math.hypot(x + 5, y + 26) / 5.6, x, y)));
   });
-  [[2, -32, 5], [-11, -17, 6], [5, -13, 7], [-4, -7, 4], [8, -24, 4], [-6, -28, 3], [-2, -16, 3]].forEach(([x, y, size]) =>
+  SPECKLES.forEach(([x, y, size]) =>
     egg.oval(x, y, size, size - 1, (atX, atY, under) => under && spots[atX + atY > -8 ? 2 : 3]),
   );
   return egg;
@@ -38,8 +45,9 @@ function drawHatching(picture, shell, hatched) {
       .fill((x, y) => (y < crackAt(x) === upper ? egg.data[(y - egg.top) * egg.width + x - egg.left] : 0))
       .outlined(INK);
   if (hatched >= PEEKING) {
-    const gap = Math.round(6 + (hatched - PEEKING) * 16);
-    picture.rect(-12, -22 - gap, 24, gap + 6, INK).stamp(EYES, wobble, -19 - (gap >> 2));
+    const gap = Math.round(8 + (hatched - PEEKING) * 12);
+    picture.rect(-12, -22 - gap, 24, gap + 6, INK);
+    [-4, 4].forEach((x) => picture.stamp(EYE, x + wobble, -17 - (gap >> 1)));
     picture.stamp(half(false)).stamp(half(true), wobble, -gap);
     return;
   }
@@ -54,7 +62,7 @@ function drawHatching(picture, shell, hatched) {
 /** A square picture on a clear ground. @param {string} genome @param {number} hatched 0 to 1 */
 export function portrait(genome, hatched) {
   const shell = shellOf(genome);
-  const picture = new Pixels(-28, -49, 56, 56);
+  const picture = new Pixels(-29, -50, 58, 58);
   if (hatched < 1) {
     drawHatching(picture, shell, clamp(hatched, 0, 1));
     return picture;

@@ -1,5 +1,5 @@
 // How the crab looks during each act, frame by frame, and the things that it holds.
-import { BLUE, CORAL, GOLD, INK, SAND, WHITE, WOOD, flat, sprite } from "./palette.js";
+import { BLUE, CORAL, INK, SAND, WHITE, flat, sprite } from "./palette.js";
 import { Pixels, cycle, glow } from "./pixels.js";
 
 /** @import { Pose } from "./crab.js" */
@@ -17,17 +17,30 @@ const BOOK = sprite(`
   ...TTTTTTTTTTTT...`);
 const QUILL = sprite("......ww ....wwwS ...wwwsS ..wwwsS. ..wwsSS. .wwsSS.. .wsS.... .s...... d....... d.......");
 const PEARL = sprite("..qqq.. .qwwqp. qwwqqpx qwqqqpx qqqqpxx .pppxx. ..xxx..").glowing();
-const CONCH = sprite("....c.... ...cCd... ..cddCd.. .ccCCddd. cccccCCpp ccCCCpPQp .cCCpPQQp .CCdpPQp. ..CdpPp.. ...dpp... ....d....");
+const CONCH = sprite(`
+  .........cc.
+  .......cccd.
+  .....cddcCd.
+  ...ccccddd..
+  .qqcccccCdd.
+  qpPqcPcCCd..
+  qPQQqcCPCd..
+  qPQRQqCCd...
+  .qPQQqCdd...
+  ..qPPqdd....
+  ...qqd......`);
 const WRENCH = sprite("I...i I...i II.ii .Iii. ..i.. ..i.. ..i.. ..i.. ..e.. ..e..");
 export const CAN = sprite(`
-  ...ssss.......
-  ..s....s....SS
-  ..SSSSSS...sSS
-  .SSsssssb.sb..
-  .SSsssssbsb...
-  .Ssswwssbb....
-  .Sssssssb.....
-  .bbbbbbbb.....`);
+  ...ssssss.......
+  ..s......s......
+  ..s......s....SS
+  .SSSSSSSSSS..sSS
+  .SwSssssssb.sb..
+  .SwSssssssbsb...
+  .SSssswwssbb....
+  .SSsssswssb.....
+  .Ssssssssbb.....
+  .bbbbbbbbbb.....`);
 export const PARCEL = sprite(`
   ...rr...rr...
   ...r.rrr.r...
@@ -40,23 +53,22 @@ export const PARCEL = sprite(`
   hhhhhhrhhbbhn
   nnnnnnRnnnnnn`);
 const NIGHTCAP = sprite(`
-  .......sssb.....
-  .....ssswsbbb...
-  ...bbsssssbwbb..
-  ..bb.bsswssbbbb.
-  .ww..bssssssbbb.
-  .wI.wwwwwwwwwwII
-  ....IwwwwwwwwIII`);
+  ....sssb...
+  ..bssswbb..
+  .bb.sssbbb.
+  ww.bwsssbb.
+  wI.wwwwwwwI`);
 const CROSS = flat("r.r .r. r.r");
 
-const SPYGLASS = new Pixels(8, -42, 26, 20)
-  .line(12, -27, 17, -29, GOLD[2], 3)
-  .line(17, -30, 22, -32, WOOD[1], 4)
-  .line(17, -30, 23, -32, WOOD[3])
-  .line(23, -33, 26, -35, GOLD[2], 5)
-  .line(23, -33, 28, -35, GOLD[4])
-  .rect(30, -34, 1, 4, BLUE[4])
-  .outlined(INK);
+const SPYGLASS = sprite(`
+  ...............uuy..
+  ............uuuyyyS.
+  .........hhhyyyyyYSw
+  ......uhhnnnnyyYYYsS
+  ...uuyynnnnnNYYYUUs.
+  EuyyyYYnnNNNNUUU....
+  EyYYUUUNN...........
+  EUU.................`);
 
 const CHART = new Pixels(-14, -6, 38, 14)
   .rect(-12, -4, 33, 11, SAND[4])
@@ -71,15 +83,17 @@ const CHART = new Pixels(-14, -6, 38, 14)
 /** @param {Pixels} hands @param {number} tick */
 function plot(hands, tick) {
   hands.stamp(CHART).stamp(CROSS, 16, 6);
-  [4, 3, 1, 0, 1, 3, 4].slice(0, 2 + ((tick >> 2) % 8)).forEach((y, dash) => hands.rect(-7 + dash * 3, y, 2, 1, CORAL[1]));
+  [4, 3, 1, 0, 1, 3, 4]
+    .slice(0, 2 + ((tick >> 2) % 8))
+    .forEach((y, dash) => hands.rect(-7 + dash * 3, y, 2, 1, CORAL[1]));
 }
 
 /** @param {Pixels} hands @param {number} tick */
 function pour(hands, tick) {
-  hands.stamp(CAN, 25, -17);
+  hands.stamp(CAN, 28, -22);
   for (let drop = 0; drop < 4; drop++) {
     const fall = (tick + drop * 2) % 8;
-    hands.rect(33 + (drop & 1) + fall * 0.6, -23 + (fall * fall) / 5, 1, 2, drop & 1 ? WHITE : glow(BLUE[3]));
+    hands.rect(37 + (drop & 1) * 2 + fall * 0.7, -29 + (fall * fall) / 3, 1, 2, drop & 1 ? WHITE : glow(BLUE[3]));
   }
 }
 
@@ -88,16 +102,16 @@ const breath = (tick) => cycle([0, 1], tick / 8);
 
 /** @param {number} tick @returns {Pose} */
 const asleep = (tick) => {
-  const sink = 2 + cycle([0, 1], tick / 14);
+  const sink = 1 + cycle([0, 1], tick / 14);
   return {
     eyes: "shut",
-    stalks: [-3, -3],
-    mouth: sink > 2 ? "round" : "small",
+    stalks: [-2, -2],
+    mouth: sink > 1 ? "round" : "smile",
     sink,
     snap: true,
     small: [-8, 0],
     big: [17, 1],
-    holds: (hands) => hands.stamp(NIGHTCAP, -11, -29 + sink),
+    holds: (hands) => hands.stamp(NIGHTCAP, -4, -24 + sink).stamp(NIGHTCAP, 12, -24 + sink, -1),
   };
 };
 
@@ -110,16 +124,20 @@ const POSES = {
   }),
   thinking: (tick) => ({
     look: [cycle([1, 1, -1], tick / 12), -1],
-    stalks: cycle([[0, 1], [1, 0]], tick / 12),
-    mouth: "small",
-    small: [-3, -2 - cycle([0, 1], tick / 3)],
-    snap: true,
+    stalks: cycle(
+      [
+        [0, 2],
+        [2, 0],
+      ],
+      tick / 12,
+    ),
+    big: [19, -14 - cycle([0, 1], tick / 3)],
+    snap: tick % 6 > 2,
   }),
   searching: (tick) => ({
     look: [1, -1],
-    mouth: "round",
-    big: [21, -19 + breath(tick)],
-    holds: (hands) => hands.stamp(SPYGLASS, 0, breath(tick)),
+    big: [22, -15 + breath(tick)],
+    holds: (hands) => hands.stamp(SPYGLASS, 22, -22),
   }),
   reading: (tick) => ({
     glasses: true,
@@ -129,7 +147,7 @@ const POSES = {
     snap: true,
     holds: (hands) => {
       hands.stamp(BOOK, 4, -2);
-      if (tick % 36 > 32) hands.line(4, -11, 8 - (tick % 36 - 33) * 4, -16, WHITE, 2);
+      if (tick % 36 > 32) hands.line(4, -11, 8 - ((tick % 36) - 33) * 4, -16, WHITE, 2);
     },
   }),
   remembering: (tick) => ({
@@ -141,20 +159,19 @@ const POSES = {
   coding: (tick) => ({
     glasses: true,
     look: [1, cycle([0, 0, 1], tick / 8)],
-    mouth: "small",
-    snap: true,
+    snap: tick % 4 > 1,
     small: [-3, 1 + cycle([0, 2], tick / 2)],
     big: [14, 2 + cycle([2, 0], tick / 2)],
   }),
   writing: (tick) => {
-    const x = 10 + cycle([0, 1, 1, 2, 3, 3, 4, 5], tick / 2);
+    const x = 9 + cycle([4, 3, 3, 2, 1, 1, 0, 0], tick / 2);
     const y = tick & 1;
     return {
       look: [0, 1],
-      snap: true,
+      mouth: "grin",
       small: [-7, 3],
-      big: [x + 5, y],
-      holds: (hands) => hands.line(x - 2, y + 3, x + 4, y - 6, INK).stamp(QUILL, x + 9, y - 7),
+      big: [x + 4, y + 1],
+      holds: (hands) => hands.line(x - 4, y + 3, x + 2, y - 6, INK).stamp(QUILL, x + 8, y - 7),
     };
   },
   working: (tick) => {
@@ -171,13 +188,30 @@ const POSES = {
     holds: (hands) => plot(hands, tick),
   }),
   listening: (tick) => ({
-    stalks: [1, 2 + breath(tick)],
-    big: [21, -7],
-    holds: (hands) => hands.stamp(CONCH, 21, -14, -1),
+    stalks: [0, 1 + breath(tick)],
+    look: [1, 0],
+    big: [23, -9],
+    holds: (hands) => hands.stamp(CONCH, 22, -18),
   }),
-  talking: (tick) => ({ mouth: cycle(["grin", "smile", "round", "smile"], tick / 2), big: [20 + cycle([0, 2], tick / 3), -15] }),
-  alert: (tick) => ({ eyes: "wide", stalks: [3, 3], mouth: "round", sink: -cycle([0, 1], tick / 2), small: [-12, -14], big: [21, -15] }),
-  watering: (tick) => ({ eyes: tick % 40 > 24 ? "happy" : "open", look: [1, 0], big: [18, -12], snap: true, holds: (hands) => pour(hands, tick) }),
+  talking: (tick) => ({
+    mouth: cycle(["grin", "smile", "round", "smile"], tick / 2),
+    big: [20 + cycle([0, 2], tick / 3), -15],
+  }),
+  alert: (tick) => ({
+    eyes: "wide",
+    stalks: [3, 3],
+    mouth: "grin",
+    sink: -cycle([0, 1], tick / 2),
+    small: [-12, -13],
+    big: [23, -8],
+    holds: (hands) => hands.stamp(PARCEL, 24, -18 - cycle([0, 1], tick / 2)),
+  }),
+  watering: (tick) => ({
+    eyes: tick % 40 > 24 ? "happy" : "open",
+    look: [1, 0],
+    big: [22, -12],
+    holds: (hands) => pour(hands, tick),
+  }),
   gazing: (tick) => ({ eyes: tick % 60 > 40 ? "happy" : "open", look: [1, -1], stalks: [1, 1], sink: breath(tick) }),
   napping: asleep,
   sleeping: asleep,

@@ -50,7 +50,9 @@ export function createRoom(canvas, { onOpenWork = () => {} } = {}) {
     watched = true;
     const { scene, crab } = current;
     const scale = scaleFor(canvas, WIDTH);
-    const still = reducedMotion.matches ? JSON.stringify([scene, crab.description, books.chosen, scale, Math.floor(Date.now() / 60000)]) : "";
+    const still = reducedMotion.matches
+      ? JSON.stringify([scene, crab.description, books.chosen, scale, Math.floor(Date.now() / 60000)])
+      : "";
     if (!still || still !== lastStill) {
       show(canvas, painter.paint(scene, crab, still ? 0 : Math.floor(lastFrame / FRAME_MS), books.chosen), scale);
       books.drawLabel();

@@ -18,7 +18,8 @@ export function contextOf(canvas) {
  * shrinks a little, which keeps pixels even and sharp at any size.
  * @param {HTMLCanvasElement} canvas @param {number} width
  */
-export const scaleFor = (canvas, width) => Math.min(MAX_SCALE, Math.ceil((canvas.clientWidth * devicePixelRatio) / width) || 2);
+export const scaleFor = (canvas, width) =>
+  Math.min(MAX_SCALE, Math.ceil((canvas.clientWidth * devicePixelRatio) / width) || 2);
 
 /** @param {HTMLCanvasElement} canvas @param {Pixels} pixels @param {number} scale */
 export function show(canvas, pixels, scale) {

@@ -1,16 +1,25 @@
 // From a genome to a shell. The choices are picked from lists, so no genome can make an ugly one.
-import { BLUE, CORAL, GOLD, GREEN, INK, PINK, SAND, SLATE, TEAL, VIOLET } from "./palette.js";
+import { BLUE, CORAL, GOLD, GREEN, INK, PINK, SAND, TEAL, VIOLET } from "./palette.js";
 import { Pixels, clamp } from "./pixels.js";
 
-const RAMPS = { blue: BLUE, coral: CORAL, cream: SAND, gold: GOLD, green: GREEN, pink: PINK, slate: SLATE, teal: TEAL, violet: VIOLET };
+const RAMPS = {
+  blue: BLUE,
+  coral: CORAL,
+  cream: SAND,
+  gold: GOLD,
+  green: GREEN,
+  pink: PINK,
+  teal: TEAL,
+  violet: VIOLET,
+};
 
 /** Ground and markings. No ground is coral, which is the crab's own colour. @type {[keyof RAMPS, keyof RAMPS][]} */
 // prettier-ignore
 const COLOURS = [
   ["teal", "cream"], ["teal", "gold"], ["teal", "pink"], ["blue", "cream"], ["blue", "gold"], ["blue", "pink"],
   ["violet", "cream"], ["violet", "gold"], ["violet", "teal"], ["violet", "pink"], ["pink", "cream"], ["pink", "violet"],
-  ["gold", "cream"], ["gold", "teal"], ["green", "cream"], ["green", "gold"], ["cream", "coral"], ["cream", "blue"],
-  ["cream", "teal"], ["cream", "violet"], ["slate", "gold"], ["slate", "pink"], ["blue", "teal"], ["cream", "pink"],
+  ["gold", "cream"], ["green", "pink"], ["green", "cream"], ["green", "gold"], ["cream", "coral"], ["cream", "blue"],
+  ["cream", "teal"], ["cream", "violet"], ["teal", "coral"], ["pink", "gold"], ["blue", "teal"], ["cream", "pink"],
 ];
 
 /** @param {number} value */
@@ -50,29 +59,33 @@ export function shellOf(genome) {
 /** The shell's two ramps. @param {Shell} shell */
 export const rampsOf = (shell) => [RAMPS[shell.ground], RAMPS[shell.markings]];
 
-/** @param {Shell} shell @param {number} along @param {number} across @param {number} light -1 to 1 */
-function surface(shell, along, across, light) {
-  const name = PATTERNS[shell.pattern](along, across) ? shell.markings : shell.ground;
-  const lift = name === "cream" ? 1 : name === shell.markings && shell.ground !== "cream" ? 0.6 : 0;
-  return RAMPS[name][clamp(Math.round(2.1 + lift + light * 1.35), 1, 4)];
+/** @param {Shell} shell @param {boolean} marked @param {number} light -1 to 1 */
+function surface(shell, marked, light) {
+  const name = marked ? shell.markings : shell.ground;
+  const lift = name === "cream" ? 1.2 : marked && shell.ground !== "cream" ? 0.9 : 0;
+  return RAMPS[name][clamp(Math.round(2.1 + lift + light * 1.3), 1, 4)];
 }
 
-/** A coil seen from the side, its mouth at the lower right. @param {Shell} shell @param {number} size */
+const TURNS = 3;
+/** The direction in which a coil opens, where the crab comes out. */
+const MOUTH = 0.35;
+
+/** A coil seen from the side. @param {Shell} shell @param {number} size its radius at the mouth */
 function coil(shell, size) {
   /** The radius of the seam after so many turns. @param {number} turns */
-  const seam = (turns) => size * Math.max(0, turns / 2.5) ** 1.25;
-  return new Pixels(-18, -18, 36, 36).fill((x, y) => {
+  const seam = (turns) => size * Math.max(0, turns / TURNS) ** 1.2;
+  return new Pixels(-20, -20, 40, 40).fill((x, y) => {
     const radius = Math.hypot(x + 0.5, y + 0.5);
     const angle = Math.atan2(y + 0.5, x + 0.5);
-    let turns = fraction(-angle / (2 * Math.PI) + 0.05 - 0.5) - 0.25;
+    let turns = fraction((MOUTH - angle) / (2 * Math.PI));
     while (seam(turns) < radius) turns += 1;
-    if (turns > 2.75) return 0;
-    const inner = seam(turns - 1);
-    if (turns < 1.75 && seam(turns) - radius < 1) return RAMPS[shell.ground][0];
-    const across = (radius - inner) / (seam(turns) - inner);
-    const sunward = Math.cos(angle + 2.1);
-    const light = sunward * (across - 0.3) * 1.3 + 0.35 - Math.abs(across - 0.5) * 0.9 - y / 50;
-    return surface(shell, turns * (turns > 1.75 ? shell.repeats : shell.repeats * 0.6), across, light);
+    if (turns > TURNS) return 0;
+    const [inner, outer, outermost] = [seam(turns - 1), seam(turns), turns > TURNS - 1];
+    if (!outermost && outer - radius < 1 && turns > 0.4) return RAMPS[shell.ground][0];
+    const across = (radius - inner) / (outer - inner);
+    const light = Math.cos(angle + 2.1) * (across - 0.2) * 0.9 + 0.45 - Math.abs(across - 0.45) * 0.9 - y / 40;
+    // The inner whorls are too narrow for a pattern to read.
+    return surface(shell, outermost && PATTERNS[shell.pattern](turns * shell.repeats, across), light);
   });
 }
 
@@ -85,33 +98,59 @@ function swelling(shell, [centreX, centreY, wide, tall]) {
     if (u * u + v * v > 1) return 0;
     const across = 0.5 + (v + 0.35 * u * u) / 1.7;
     const light = 0.75 - Math.hypot(u - 0.1, v + 0.35) * 1.15;
-    return surface(shell, (Math.asin(u) * wide * shell.repeats) / 75, across, light);
+    return surface(
+      shell,
+      tall > 4 && PATTERNS[shell.pattern]((Math.asin(u) * wide * shell.repeats) / 85, across),
+      light,
+    );
   });
 }
 
-/** The shell about its own centre. @param {Shell} shell */
-export function drawShell(shell) {
-  const [ground, markings] = rampsOf(shell);
-  const pixels = new Pixels(-24, -26, 44, 44);
-  /** @param {number[][]} whorls */
-  const spire = (...whorls) => whorls.forEach((whorl) => pixels.stamp(swelling(shell, whorl).outlined(ground[0])));
-  if (shell.shape === "whelk") {
-    spire([2, 3, 14, 11], [-4.5, -6, 10, 5.5], [-8.5, -11.5, 6.5, 3.8], [-11.5, -15.5, 3, 3]);
-    return pixels.fill((x, y, under) => (under === ground[0] && touchesAir(pixels, x, y) ? INK : 0));
-  }
-  if (shell.shape === "turban") spire([-11, -14.5, 2.5, 3], [-8.5, -11, 5.5, 3.5], [-5, -6.5, 9.5, 5]);
-  if (shell.shape === "star") {
-    for (let angle = -0.9; angle > -4.2; angle -= 0.62) {
-      const reach = 16.8 + angle * 0.1;
-      for (const side of [-0.2, -0.1, 0, 0.1, 0.2]) {
-        const [x, y] = [Math.cos(angle + side) * 11, Math.sin(angle + side) * 11];
-        pixels.line(x, y, Math.cos(angle) * reach, Math.sin(angle) * reach, markings[side > 0 ? 3 : 4]);
-      }
+/** @param {Shell} shell */
+function knobs(shell) {
+  const pixels = new Pixels(-22, -22, 44, 44);
+  for (let knob = 0; knob < 6; knob++) {
+    const [angle, reach] = [-1.25 - knob * 0.56, 15 + knob * 0.55];
+    for (let side = -0.3; side < 0.31; side += 0.05) {
+      const [x, y] = [Math.cos(angle + side) * 10, Math.sin(angle + side) * 10];
+      pixels.line(
+        x - 0.5,
+        y - 0.5,
+        Math.cos(angle) * reach - 0.5,
+        Math.sin(angle) * reach - 0.5,
+        rampsOf(shell)[1][side > 0 ? 4 : 3],
+      );
     }
   }
-  const body = coil(shell, shell.shape === "moon" ? 15 : 13.5).outlined(ground[0]);
-  pixels.stamp(body, 0, shell.shape === "moon" ? 0 : 1);
-  return pixels.fill((x, y, under) => (under === ground[0] && touchesAir(pixels, x, y) ? INK : 0));
+  return pixels;
+}
+
+/** The centre and two radii of each whorl. */
+// prettier-ignore
+const WHELK = [
+  [0, 4, 14, 11.5], [-5, -4, 11, 6], [-9, -10, 7, 4.1], [-11.5, -13.5, 4, 2.6],
+  [-13.3, -16, 1.5, 2.2],
+];
+
+/** The parts of each shape, back to front. @type {Record<Shell["shape"], (shell: Shell) => Pixels[]>} */
+const PARTS = {
+  moon: (shell) => [coil(shell, 17.5)],
+  star: (shell) => [knobs(shell), coil(shell, 15.5)],
+  turban: (shell) => [
+    swelling(shell, [-12, -16, 1.6, 2.6]),
+    swelling(shell, [-10, -13.5, 4, 2.8]),
+    swelling(shell, [-7.5, -10.5, 7.5, 3.9]),
+    coil(shell, 16.5),
+  ],
+  whelk: (shell) => WHELK.map((whorl) => swelling(shell, whorl)),
+};
+
+/** The shell about its own centre. @param {Shell} shell */
+export function drawShell(shell) {
+  const seam = RAMPS[shell.ground][0];
+  const pixels = new Pixels(-24, -26, 48, 48);
+  PARTS[shell.shape](shell).forEach((part) => pixels.stamp(part.outlined(seam)));
+  return pixels.fill((x, y, under) => (under === seam && touchesAir(pixels, x, y) ? INK : 0));
 }
 
 /** @param {Pixels} pixels @param {number} x @param {number} y */

@@ -3,7 +3,7 @@ import { BLUE, CORAL, INK, SLATE, VIOLET, WHITE, flat, sprite } from "./palette.
 import { Pixels, clamp, cycle } from "./pixels.js";
 import { WIDTH } from "./layout.js";
 
-/** @import { Act } from "./behaviour.js" */
+/** @import { Act, Behaviour } from "./behaviour.js" */
 
 /** @type {Partial<Record<Act, Pixels>>} */
 const ICONS = {
@@ -122,13 +122,18 @@ const CLOUD = new Pixels(-14, -21, 28, 21)
   .outlined(INK);
 const PUFFS = new Pixels(-10, 0, 10, 8).oval(-6, 1, 4, 3, WHITE).rect(-8, 5, 2, 1, WHITE).outlined(INK);
 const TAIL = flat("kwwwwk kwwwk. kwwk.. kkk...");
+const ALARM_TAIL = flat("kRRRRk kRRRk. kRRk.. kkk...");
 const ZEDS = [sprite("SSSS ..S. .S.. SSSS", BLUE[0]), sprite("wwwwww ....ww ...ww. ..ww.. .ww... wwwwww", BLUE[0])];
 const HEART = sprite(".PP.PP. PqPPPPP PPPPPPQ .PPPPQ. ..PPQ.. ...Q...");
 const NOTE = sprite("..yyy ..y.y ..y.. ..y.. yyy.. yyY..");
 
 /** @param {number} face @param {number} edge */
 const plate = (face, edge) =>
-  new Pixels(-11, -19, 22, 17).rect(-10, -18, 20, 16, edge).rect(-10, -19, 20, 16, face).rect(-11, -18, 22, 15, face).outlined(INK);
+  new Pixels(-11, -19, 22, 17)
+    .rect(-10, -18, 20, 16, edge)
+    .rect(-10, -19, 20, 16, face)
+    .rect(-11, -18, 22, 15, face)
+    .outlined(INK);
 const SPEECH = plate(WHITE, SLATE[4]);
 const ALARM = plate(CORAL[1], CORAL[0]);
 
@@ -137,13 +142,15 @@ function signOf(act, tick, facing) {
   const sign = new Pixels(-16, -24, 32, 36);
   const icon = ICONS[act];
   if (act === "sleeping" || act === "napping") {
-    [0, 1, 2].slice(0, cycle([3, 3, 1, 2], tick / 7)).forEach((n) => sign.stamp(ZEDS[n && 1], facing * (n * 7 - 4), 11 - n * 7));
+    [0, 1, 2]
+      .slice(0, cycle([3, 3, 1, 2], tick / 7))
+      .forEach((n) => sign.stamp(ZEDS[n && 1], facing * (n * 7 - 2), 7 - n * 7));
   } else if (act === "gazing" || act === "watering") {
     if (tick % 40 < 24) sign.stamp(act === "gazing" ? HEART : NOTE, 0, 4 - (tick % 40) / 4);
   } else if (["thinking", "reflecting", "planning", "remembering"].includes(act)) {
     sign.stamp(CLOUD).stamp(PUFFS, 0, 0, facing);
   } else if (act === "alert") {
-    sign.stamp(ALARM);
+    sign.stamp(ALARM).stamp(ALARM_TAIL, -4 * facing, 2, facing);
   } else if (icon) {
     sign.stamp(SPEECH).stamp(TAIL, -4 * facing, 2, facing);
   }
@@ -157,8 +164,9 @@ function signOf(act, tick, facing) {
   return sign.glowing();
 }
 
-/** @param {Pixels} frame @param {Act} act @param {number} tick @param {number} x @param {number} y the crab's feet @param {number} facing */
-export function drawSign(frame, act, tick, x, y, facing) {
+/** @param {Pixels} frame @param {Behaviour} crab @param {number} tick */
+export function drawSign(frame, { act, walking, facing, position: { x, y, height } }, tick) {
+  if (walking && !ICONS[act] && act !== "thinking") return;
   const bob = cycle([0, 1], tick / (act === "alert" ? 2 : 7));
-  frame.stamp(signOf(act, tick, facing), clamp(x + facing * 14, 16, WIDTH - 16), y - 41 - bob);
+  frame.stamp(signOf(act, tick, facing), clamp(x + facing * 14, 16, WIDTH - 16), y - height - 40 - bob);
 }

@@ -28,6 +28,12 @@ const BOAT = flat("....w.... ...ww.... ...ww.o.. ..www.oo. .wwww.ooo ....N.... N
 const WHALE = [flat("BB...BB .BBBBB. ..BBB.. ...B... ..SBBS."), flat("BB...BB .BBBBB. .SBBBS.")];
 const GULL = [flat("ww.ww ..w.."), flat("..w.. .w.w. w...w")];
 
+/** Height, head start, and ticks for each pixel of drift. */
+// prettier-ignore
+const CLOUDS = [
+  [24, 8, 30], [38, 44, 44], [33, 80, 36],
+];
+
 const blank = () => new Pixels(VIEW.left, VIEW.top, VIEW.width, VIEW.height);
 
 /** A copy of `sprite` in the light of the hour. @param {Pixels} sprite @param {Daylight} daylight */
@@ -50,17 +56,25 @@ export function drawSky(daylight) {
   });
   const { x, y, moon } = luminary(daylight);
   view.oval(x - 9, y - 9, 18, 18, wash(GOLD[4], moon ? 0.08 : 0.3));
-  view.oval(x - 6, y - 6, 12, 12, (atX, atY) => (moon && Math.hypot(atX - x - 3, atY - y + 2.5) < 5.2 ? 0 : moon ? SAND[4] : GOLD[4]));
-  return view.rect(VIEW.left, HORIZON, VIEW.width, 20, (atX, atY) => mix(farSea, nearSea, band((atY - HORIZON) / 4, atX, atY) / 4));
+  view.oval(x - 6, y - 6, 12, 12, (atX, atY) =>
+    moon && Math.hypot(atX - x - 3, atY - y + 2.5) < 5.2 ? 0 : moon ? SAND[4] : GOLD[4],
+  );
+  return view.rect(VIEW.left, HORIZON, VIEW.width, 20, (atX, atY) =>
+    mix(farSea, nearSea, band((atY - HORIZON) / 4, atX, atY) / 4),
+  );
 }
 
 /** @param {Pixels} view @param {Daylight} daylight @param {number} tick */
 function heavens(view, { dark, cloud, sky }, tick) {
   for (let star = 0; dark > 0.5 && star < 26; star++) {
     const shine = cycle([1, 1, 0.7, 0.35, 0.7, 1], tick / 5 + star * 1.7) * (star % 3 ? 0.6 : 1);
-    view.dot(VIEW.left + noise(star, 1) * VIEW.width, VIEW.top + noise(star, 2) * 31, wash(WHITE, shine * (dark * 2 - 1)));
+    view.dot(
+      VIEW.left + noise(star, 1) * VIEW.width,
+      VIEW.top + noise(star, 2) * 31,
+      wash(WHITE, shine * (dark * 2 - 1)),
+    );
   }
-  [[24, 8, 30], [38, 44, 44], [33, 80, 36]].forEach(([y, start, slowness]) => {
+  CLOUDS.forEach(([y, start, slowness]) => {
     const x = VIEW.left - 22 + Math.floor((start + 18 + tick / slowness) % 108);
     view.oval(x, y + 3, 21, 4, mix(cloud, sky, 0.4)).oval(x + 1, y + 2, 18, 4, cloud);
     view.oval(x + 4, y - 1, 8, 6, cloud).oval(x + 10, y + 1, 7, 4, cloud);
@@ -72,7 +86,13 @@ function waves(view, daylight, tick) {
   for (let wave = 0; wave < 20; wave++) {
     const depth = 2 + Math.floor(noise(wave, 3) * 17);
     const length = cycle([0, 1, 2, 3, 3, 2, 1], tick / 4 + wave) * (depth > 8 ? 2 : 1);
-    view.rect(VIEW.left + Math.floor(noise(wave, 4) * VIEW.width - length / 2), HORIZON + depth, length, 1, wash(daylight.cloud, 0.5));
+    view.rect(
+      VIEW.left + Math.floor(noise(wave, 4) * VIEW.width - length / 2),
+      HORIZON + depth,
+      length,
+      1,
+      wash(daylight.cloud, 0.5),
+    );
   }
   const { x, y, moon } = luminary(daylight);
   for (let row = 0; (moon || y > 36) && row < 8; row++) {
@@ -91,14 +111,23 @@ export function drawView(sky, daylight, tick) {
     const reach = Math.round(Math.cos(tick / 12) * -34);
     for (let step = 1; step < Math.abs(reach); step++) {
       const spread = Math.floor(step / 9);
-      view.rect(146 + step * Math.sign(reach), 41 - spread, 1, 1 + 2 * spread, wash(GOLD[4], 0.55 * daylight.dark * (1 - step / 38)));
+      view.rect(
+        146 + step * Math.sign(reach),
+        41 - spread,
+        1,
+        1 + 2 * spread,
+        wash(GOLD[4], 0.55 * daylight.dark * (1 - step / 38)),
+      );
     }
     view.rect(145, 41, 3, 1, GOLD[4]).dot(151, 50, GOLD[3]);
   }
   view.stamp(distant(BOAT, daylight), VIEW.left - 8 + ((22 + tick / 18) % 130), HORIZON + 8 + cycle([0, 1], tick / 9));
-  if (tick % 900 > 870) view.stamp(distant(WHALE[tick % 900 > 876 && tick % 900 < 894 ? 0 : 1], daylight), 122, HORIZON + 12);
+  if (tick % 900 > 870)
+    view.stamp(distant(WHALE[tick % 900 > 876 && tick % 900 < 894 ? 0 : 1], daylight), 122, HORIZON + 12);
   if (daylight.dark < 0.5) {
-    [0, 1].forEach((gull) => view.stamp(GULL[((tick >> 2) + gull) & 1], VIEW.left - 14 + ((52 + tick / 3) % 170) - gull * 8, 33 + gull * 4));
+    [0, 1].forEach((gull) =>
+      view.stamp(GULL[((tick >> 2) + gull) & 1], VIEW.left - 14 + ((52 + tick / 3) % 170) - gull * 8, 33 + gull * 4),
+    );
   }
   return view.glowing();
 }

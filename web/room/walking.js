@@ -27,14 +27,16 @@ function crosses(from, to, box) {
     [box.left, box.right],
     [box.top, box.bottom],
   ].map((edges, axis) => edges.map((edge) => (edge - from[axis]) / (to[axis] - from[axis])));
-  return Math.max(0, ...spans.map((span) => Math.min(...span))) < Math.min(1, ...spans.map((span) => Math.max(...span)));
+  return (
+    Math.max(0, ...spans.map((span) => Math.min(...span))) < Math.min(1, ...spans.map((span) => Math.max(...span)))
+  );
 }
 
 /** The turning points after `from`, ending at `to`; none if there is no way. @param {Point} from @param {Point} to @returns {Point[]} */
 export function findPath(from, to) {
   const unreached = new Set([to, ...CORNERS]);
   const routes = [{ end: from, length: 0, path: /** @type {Point[]} */ ([]) }];
-  for (let route; (route = routes.sort((a, b) => b.length - a.length).pop()); ) {
+  for (let route; (route = routes.sort((a, b) => b.length - a.length).pop());) {
     const { end, length, path } = route;
     if (path.at(-1) === to) return path;
     if (path.length && !unreached.delete(end)) continue;
