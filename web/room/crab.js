@@ -12,7 +12,7 @@ import { BRIGHT, Pixels, cycle } from "./pixels.js";
  * @property {"open" | "shut" | "happy" | "wide"} [eyes]
  * @property {Point} [look] -1 to 1 each way
  * @property {Point} [stalks] how far each eye is raised
- * @property {keyof MOUTHS} [mouth]
+ * @property {keyof typeof MOUTHS} [mouth]
  * @property {boolean} [glasses]
  * @property {number} [sink] how far the body is lowered
  * @property {number} [stride] the frame of the walk

@@ -13,7 +13,10 @@ const RAMPS = {
   violet: VIOLET,
 };
 
-/** Ground and markings. No ground is coral, which is the crab's own colour. @type {[keyof RAMPS, keyof RAMPS][]} */
+/**
+ * Ground and markings. No ground is coral, which is the crab's own colour.
+ * @type {[keyof typeof RAMPS, keyof typeof RAMPS][]}
+ */
 // prettier-ignore
 const COLOURS = [
   ["teal", "cream"], ["teal", "gold"], ["teal", "pink"], ["blue", "cream"], ["blue", "gold"], ["blue", "pink"],
@@ -52,7 +55,7 @@ export function shellOf(genome) {
     return items[(hash >>> 8) % items.length];
   };
   const [ground, markings] = pick(COLOURS);
-  const pattern = pick(/** @type {(keyof PATTERNS)[]} */ (Object.keys(PATTERNS)));
+  const pattern = pick(/** @type {(keyof typeof PATTERNS)[]} */ (Object.keys(PATTERNS)));
   return { ground, markings, pattern, shape: pick(SHAPES), repeats: pick([8, 10, 12]) };
 }
 
