@@ -1,5 +1,15 @@
 //! pagu's one door to models.
+//!
+//! [`Providers`] turns settings into [`Models`], through which every call passes the [`Meter`].
 
+mod door;
+mod meter;
 mod model;
+mod providers;
+mod remote;
 
+pub use door::{Models, estimate_tokens};
+pub use meter::{Allowance, Caps, Charge, Meter, Spend, SpendRow};
 pub use model::*;
+pub use providers::{Choice, Listing, Providers};
+pub use remote::http_client_builder;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pagu_protocol::{Assistant, Message, ToolSpec, Usage};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A language model. Dropping the future cancels the call.
 #[async_trait]
@@ -13,6 +13,9 @@ pub trait Model: Send + Sync {
     fn info(&self) -> ModelInfo;
 
     /// Hands the answer to `on_text` piece by piece, then returns it whole.
+    ///
+    /// A call that fails after `on_text` was called, even with empty text, is taken to have been billed.
+    /// A tool call's arguments may be left as the string that the model wrote: [`crate::Models`] parses them.
     async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError>;
 }
 
@@ -44,7 +47,7 @@ pub struct Reply {
     pub usage: Usage,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct ModelInfo {
     pub provider: String,
     pub name: String,
@@ -67,12 +70,27 @@ impl ModelInfo {
 }
 
 /// US dollars for a million tokens. The default is free.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Price {
     pub input: f64,
     pub cache_read: f64,
     pub cache_write: f64,
     pub output: f64,
+}
+
+impl Price {
+    pub fn usd(&self, usage: &Usage) -> f64 {
+        let fresh = usage.input_tokens.saturating_sub(usage.cache_read_tokens.saturating_add(usage.cache_write_tokens));
+        (fresh as f64 * self.input
+            + usage.cache_read_tokens as f64 * self.cache_read
+            + usage.cache_write_tokens as f64 * self.cache_write
+            + usage.output_tokens as f64 * self.output)
+            / 1e6
+    }
+
+    pub fn is_free(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A failure, by what it means for the caller. No text here ever holds a key.
@@ -97,6 +115,12 @@ pub enum ModelError {
     /// The same request would fail again: a bad key, an unknown model, a refused request.
     #[error("{0}")]
     Refused(String),
+}
+
+impl ModelError {
+    pub(crate) fn transient(message: impl Into<String>) -> Self {
+        Self::Transient { message: message.into(), retry_after: None }
+    }
 }
 
 /// Turns texts into unit vectors.

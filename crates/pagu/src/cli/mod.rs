@@ -1,5 +1,8 @@
 //! The command line: one file a command.
 
+mod model;
+mod wiring;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -20,7 +23,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Show which model is in use and why, test it, or set another
+    Model(model::Args),
+}
 
 pub fn run() -> Result<ExitCode> {
     let cli = Cli::parse();
@@ -35,8 +41,9 @@ pub fn run() -> Result<ExitCode> {
     result
 }
 
-async fn dispatch(command: Option<Command>, _config: Config) -> Result<ExitCode> {
+async fn dispatch(command: Option<Command>, config: Config) -> Result<ExitCode> {
     match command {
+        Some(Command::Model(args)) => model::run(args, config).await,
         None => Ok(ExitCode::SUCCESS),
     }
 }

@@ -1,0 +1,155 @@
+//! Running sums in SQLite. Checking a cap reads one row, however long the ledger is.
+
+use pagu_protocol::Usage;
+use rusqlite::{Connection, OptionalExtension, Result, params};
+use serde::Serialize;
+
+pub(super) const MIGRATIONS: &[&str] = &["
+    CREATE TABLE ledger (
+        day TEXT, crab TEXT, model TEXT, purpose TEXT,
+        calls INTEGER, tokens INTEGER, unpriced_tokens INTEGER, nano_usd INTEGER,
+        cached_tokens INTEGER, output_tokens INTEGER, estimated_calls INTEGER,
+        PRIMARY KEY (day, crab, model, purpose)
+    ) WITHOUT ROWID;
+    CREATE TABLE ledger_days (
+        day TEXT PRIMARY KEY, calls INTEGER, tokens INTEGER, unpriced_tokens INTEGER, nano_usd INTEGER
+    ) WITHOUT ROWID;
+    CREATE TABLE listings (model TEXT PRIMARY KEY, day TEXT, listing TEXT) WITHOUT ROWID;
+"];
+
+/// Far above any real call, and low enough that a server's wild figures cannot overflow a sum.
+const MOST_TOKENS_A_CALL: u64 = 1 << 32;
+const MOST_USD_A_CALL: f64 = 1e6;
+
+/// What one crab used of one model for one purpose on one day.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SpendRow {
+    pub day: String,
+    pub crab: Option<String>,
+    pub model: String,
+    pub purpose: String,
+    pub calls: u64,
+    pub tokens: u64,
+    /// Those of `tokens` that were read from the provider's cache.
+    pub cached_tokens: u64,
+    /// Those of `tokens` that the model wrote.
+    pub output_tokens: u64,
+    /// `None` when the price is unknown.
+    pub usd: Option<f64>,
+    /// Some call reported no usage, or never finished and counts as its worst case.
+    pub estimated: bool,
+}
+
+pub(super) struct Account {
+    pub day: String,
+    pub crab: String,
+    pub model: String,
+    pub purpose: String,
+}
+
+/// Money is counted in whole billionths of a dollar, so that taking a reservation back leaves nothing behind.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Amount {
+    pub calls: i64,
+    pub tokens: i64,
+    pub unpriced_tokens: i64,
+    nano_usd: i64,
+    cached_tokens: i64,
+    output_tokens: i64,
+    estimated_calls: i64,
+}
+
+impl Amount {
+    pub fn of(usage: &Usage) -> Self {
+        let count = |tokens: u64| tokens.min(MOST_TOKENS_A_CALL) as i64;
+        Self {
+            calls: 1,
+            tokens: count(usage.tokens()),
+            unpriced_tokens: if usage.usd.is_none() { count(usage.tokens()) } else { 0 },
+            nano_usd: (usage.usd.unwrap_or(0.0).clamp(0.0, MOST_USD_A_CALL) * 1e9).round() as i64,
+            cached_tokens: count(usage.cache_read_tokens),
+            output_tokens: count(usage.output_tokens),
+            estimated_calls: usage.estimated.into(),
+        }
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        Self {
+            calls: self.calls - other.calls,
+            tokens: self.tokens - other.tokens,
+            unpriced_tokens: self.unpriced_tokens - other.unpriced_tokens,
+            nano_usd: self.nano_usd - other.nano_usd,
+            cached_tokens: self.cached_tokens - other.cached_tokens,
+            output_tokens: self.output_tokens - other.output_tokens,
+            estimated_calls: self.estimated_calls - other.estimated_calls,
+        }
+    }
+
+    pub fn usd(&self) -> f64 {
+        self.nano_usd as f64 / 1e9
+    }
+}
+
+pub(super) fn total(connection: &Connection, day: &str) -> Result<Amount> {
+    let mut select =
+        connection.prepare_cached("SELECT calls, tokens, unpriced_tokens, nano_usd FROM ledger_days WHERE day = ?")?;
+    let total = select.query_row([day], |row| {
+        let (calls, tokens, unpriced_tokens, nano_usd) = row.try_into()?;
+        Ok(Amount { calls, tokens, unpriced_tokens, nano_usd, ..Amount::default() })
+    });
+    Ok(total.optional()?.unwrap_or_default())
+}
+
+pub(super) fn add(connection: &Connection, account: &Account, amount: Amount) -> Result<()> {
+    let Account { day, crab, model, purpose } = account;
+    let Amount { calls, tokens, unpriced_tokens, nano_usd, cached_tokens, output_tokens, estimated_calls } = amount;
+    let mut days = connection.prepare_cached(
+        "INSERT INTO ledger_days VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET
+         calls = calls + ?2, tokens = tokens + ?3, unpriced_tokens = unpriced_tokens + ?4, nano_usd = nano_usd + ?5",
+    )?;
+    days.execute(params![day, calls, tokens, unpriced_tokens, nano_usd])?;
+    let mut rows = connection.prepare_cached(
+        "INSERT INTO ledger VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
+         calls = calls + ?5, tokens = tokens + ?6, unpriced_tokens = unpriced_tokens + ?7, nano_usd = nano_usd + ?8,
+         cached_tokens = cached_tokens + ?9, output_tokens = output_tokens + ?10,
+         estimated_calls = estimated_calls + ?11",
+    )?;
+    rows.execute((
+        day,
+        crab,
+        model,
+        purpose,
+        calls,
+        tokens,
+        unpriced_tokens,
+        nano_usd,
+        cached_tokens,
+        output_tokens,
+        estimated_calls,
+    ))?;
+    Ok(())
+}
+
+pub(super) fn rows_after(connection: &Connection, day: &str) -> Result<Vec<SpendRow>> {
+    let mut select = connection.prepare_cached(
+        "SELECT day, nullif(crab, ''), model, purpose, calls, tokens, cached_tokens, output_tokens,
+                iif(unpriced_tokens > 0, NULL, nano_usd / 1e9), estimated_calls > 0
+         FROM ledger WHERE day > ? AND calls > 0 ORDER BY day, crab, model, purpose",
+    )?;
+    let rows = select.query_map([day], |row| {
+        let count = |column: usize| row.get(column).map(|count: i64| count as u64);
+        Ok(SpendRow {
+            day: row.get(0)?,
+            crab: row.get(1)?,
+            model: row.get(2)?,
+            purpose: row.get(3)?,
+            calls: count(4)?,
+            tokens: count(5)?,
+            cached_tokens: count(6)?,
+            output_tokens: count(7)?,
+            usd: row.get(8)?,
+            estimated: row.get(9)?,
+        })
+    })?;
+    rows.collect()
+}

@@ -1,0 +1,289 @@
+//! Hard daily caps: the worst case of a call is reserved before it, and its real usage settled after.
+
+mod ledger;
+mod tariff;
+
+use std::sync::Arc;
+
+use jiff::{Timestamp, ToSpan};
+use pagu_protocol::{Clock, Usage};
+use pagu_store::Db;
+use parking_lot::Mutex;
+use serde::Serialize;
+use tokio::sync::watch;
+
+pub use self::ledger::SpendRow;
+use self::ledger::{Account, Amount};
+pub(crate) use self::tariff::Tariff;
+use crate::ModelError;
+
+/// The part of a cap that work nobody asked for may use.
+const UNASKED_SHARE: f64 = 0.8;
+
+/// An output limit is not shrunk below this, since a shorter reply would be paid for and of no use.
+const LEAST_OUTPUT_TOKENS: u32 = 256;
+
+/// Who a call is for.
+#[derive(Clone, Copy)]
+pub struct Charge<'a> {
+    pub crab: Option<&'a str>,
+    pub purpose: &'a str,
+    /// Only the owner's calls may use the last fifth of a cap.
+    pub for_owner: bool,
+    pub allowance: Option<&'a Allowance>,
+}
+
+impl<'a> Charge<'a> {
+    /// A call that the owner asked for, outside any crab.
+    pub fn owner(purpose: &'a str) -> Self {
+        Self { crab: None, purpose, for_owner: true, allowance: None }
+    }
+}
+
+/// What one run may spend, inside the daily caps. Clones share it.
+#[derive(Clone, Debug)]
+pub struct Allowance {
+    usd: f64,
+    spent: Arc<Mutex<f64>>,
+}
+
+impl Allowance {
+    pub fn new(usd: f64) -> Self {
+        Self { usd, spent: Arc::default() }
+    }
+
+    pub fn left(&self) -> f64 {
+        (self.usd - *self.spent.lock()).max(0.0)
+    }
+}
+
+/// The most that a whole home may use in a day.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Caps {
+    pub usd: Option<f64>,
+    pub tokens: Option<u64>,
+}
+
+/// The day so far. A call that is running, or that never finished, counts as its worst case.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Spend {
+    /// Leaves out `unpriced_tokens`.
+    pub usd: f64,
+    pub tokens: u64,
+    /// Those of `tokens` whose price is unknown.
+    pub unpriced_tokens: u64,
+    pub calls: u64,
+    pub caps: Caps,
+    pub resets_at: Timestamp,
+}
+
+/// How one model is billed and capped.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Terms {
+    pub caps: Caps,
+    /// The token cap only stands in for an unknown price, so tokens that have a price do not count towards it.
+    pub stand_in_token_cap: bool,
+    pub tariff: Option<Tariff>,
+}
+
+/// The most that a call can use.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Worst {
+    pub input_tokens: u64,
+    pub output_tokens: u32,
+    pub searches: u32,
+}
+
+/// The ledger of one home. Every process that opens the same file obeys the same caps.
+#[derive(Clone)]
+pub struct Meter {
+    pub(crate) db: Db,
+    pub(crate) clock: Arc<dyn Clock>,
+    /// How many calls of this process hold a reservation that a cap counts.
+    running: watch::Sender<usize>,
+}
+
+impl Meter {
+    pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
+        db.migrate("meter", ledger::MIGRATIONS)?;
+        Ok(Self { db, clock, running: watch::Sender::new(0) })
+    }
+
+    /// A ledger that ends with the process.
+    pub fn in_memory(clock: Arc<dyn Clock>) -> Self {
+        Db::in_memory().and_then(|db| Self::open(db, clock)).expect("an empty database in memory always opens")
+    }
+
+    pub fn today(&self, caps: &Caps) -> Result<Spend, pagu_store::Error> {
+        let total = self.db.read(|connection| ledger::total(connection, &self.day()))?;
+        Ok(Spend {
+            usd: total.usd(),
+            tokens: total.tokens as u64,
+            unpriced_tokens: total.unpriced_tokens as u64,
+            calls: total.calls as u64,
+            caps: *caps,
+            resets_at: self.midnight(),
+        })
+    }
+
+    /// Today and the `days - 1` before it, oldest first.
+    pub fn history(&self, days: u32) -> Result<Vec<SpendRow>, pagu_store::Error> {
+        let before = self.clock.local().date().saturating_sub(i64::from(days.min(36_500)).days());
+        Ok(self.db.read(|connection| ledger::rows_after(connection, &before.to_string()))?)
+    }
+
+    pub(crate) fn day(&self) -> String {
+        self.clock.local().date().to_string()
+    }
+
+    pub(crate) fn midnight(&self) -> Timestamp {
+        let midnight = self.clock.local().tomorrow().and_then(|tomorrow| tomorrow.start_of_day());
+        midnight.map_or(Timestamp::MAX, |midnight| midnight.timestamp())
+    }
+
+    /// Books `worst`, with its output shrunk to what the caps leave.
+    pub(crate) async fn reserve(
+        &self,
+        model: &str,
+        terms: &Terms,
+        charge: &Charge<'_>,
+        worst: Worst,
+    ) -> Result<Reservation, ModelError> {
+        let mut running = self.running.subscribe();
+        loop {
+            let others = *running.borrow_and_update();
+            match self.try_reserve(model, terms, charge, worst, others > 0) {
+                // Running calls nearly always cost less than they reserved, so there may soon be room.
+                Err(ModelError::Budget { .. }) if others > 0 || running.has_changed().unwrap_or(false) => {
+                    let _ = running.changed().await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    fn try_reserve(
+        &self,
+        model: &str,
+        terms: &Terms,
+        charge: &Charge<'_>,
+        worst: Worst,
+        whole: bool,
+    ) -> Result<Reservation, ModelError> {
+        let (day, crab) = (self.day(), charge.crab.unwrap_or_default().into());
+        let account = Account { day, crab, model: model.into(), purpose: charge.purpose.into() };
+        let least = if whole { worst.output_tokens } else { worst.output_tokens.min(LEAST_OUTPUT_TOKENS) };
+        let booked = self.db.write(|connection| {
+            let worst = match self.fit(ledger::total(connection, &account.day)?, terms, charge, worst, least) {
+                Ok(worst) => worst,
+                Err(refusal) => return Ok(Err(refusal)),
+            };
+            let usd = terms.tariff.as_ref().map(|tariff| tariff.most(&worst));
+            let (input_tokens, output_tokens) = (worst.input_tokens, worst.output_tokens.into());
+            let held = Amount::of(&Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() });
+            ledger::add(connection, &account, held)?;
+            if let Some(allowance) = charge.allowance {
+                *allowance.spent.lock() += held.usd();
+            }
+            let counts = held.usd() > 0.0 || terms.caps.tokens.is_some();
+            self.running.send_modify(|running| *running += usize::from(counts));
+            let (meter, allowance) = (self.clone(), charge.allowance.cloned());
+            Ok(Ok(Reservation { meter, account, held, allowance, counts, output_tokens: worst.output_tokens }))
+        });
+        booked.unwrap_or_else(|error: rusqlite::Error| {
+            let path = self.db.path().display();
+            Err(ModelError::Unavailable(format!("no model is called while {path} cannot record the cost: {error}")))
+        })
+    }
+
+    fn fit(
+        &self,
+        spent: Amount,
+        terms: &Terms,
+        charge: &Charge,
+        worst: Worst,
+        least: u32,
+    ) -> Result<Worst, ModelError> {
+        let share = if charge.for_owner { 1.0 } else { UNASKED_SHARE };
+        let daily = |state: String, key: &str| {
+            let kept = if charge.for_owner { "" } else { ", and the last fifth is kept for the owner" };
+            let message = format!(
+                "the next call could pass the daily cap: {state}{kept}. It resets at midnight; `{key}` raises it"
+            );
+            ModelError::Budget { message, until: Some(self.midnight()) }
+        };
+        let affordable = |usd: f64| match &terms.tariff {
+            Some(tariff) => tariff.output_within(usd, &worst),
+            None if usd > 0.0 => f64::INFINITY,
+            None => -1.0,
+        };
+        let mut output = f64::from(worst.output_tokens);
+        let mut shrink = |to: f64| {
+            output = output.min(to);
+            output >= f64::from(least)
+        };
+        if let Some(cap) = terms.caps.usd
+            && !shrink(affordable(cap * share - spent.usd()))
+        {
+            return Err(daily(format!("{} of {} is spent", dollars(spent.usd()), dollars(cap)), "usd_per_day"));
+        }
+        let used = if terms.stand_in_token_cap { spent.unpriced_tokens } else { spent.tokens };
+        if let Some(cap) = terms.caps.tokens
+            && !shrink(cap as f64 * share - used as f64 - worst.input_tokens as f64)
+        {
+            let prompt = worst.input_tokens;
+            let state = format!("{used} of {cap} tokens are used, its prompt may take {prompt} more");
+            return Err(daily(state, "tokens_per_day"));
+        }
+        if let Some(allowance) = charge.allowance
+            && !shrink(affordable(allowance.left()))
+        {
+            let (usd, left) = (dollars(allowance.usd), dollars(allowance.left()));
+            let message = format!("the next call could pass this run's allowance: {left} of {usd} is left");
+            return Err(ModelError::Budget { message, until: None });
+        }
+        Ok(Worst { output_tokens: output as u32, ..worst })
+    }
+}
+
+fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
+}
+
+/// A call's worst case, in the ledger. Unless it is settled or released it stands, since a provider bills a call
+/// that was abandoned midway and nobody learns for how much.
+pub(crate) struct Reservation {
+    meter: Meter,
+    account: Account,
+    held: Amount,
+    allowance: Option<Allowance>,
+    counts: bool,
+    pub output_tokens: u32,
+}
+
+impl Reservation {
+    pub fn settle(self, usage: &Usage) {
+        self.replace(Amount::of(usage));
+    }
+
+    /// The provider turned the call away, so nothing was billed.
+    pub fn release(self) {
+        self.replace(Amount::default());
+    }
+
+    fn replace(self, real: Amount) {
+        let change = real.minus(self.held);
+        if let Some(allowance) = &self.allowance {
+            *allowance.spent.lock() += change.usd();
+        }
+        if let Err(error) = self.meter.db.write(|connection| ledger::add(connection, &self.account, change)) {
+            tracing::warn!("the ledger keeps a call's worst case, because its real cost cannot be saved: {error}");
+        }
+    }
+}
+
+impl Drop for Reservation {
+    fn drop(&mut self) {
+        self.meter.running.send_modify(|running| *running -= usize::from(self.counts));
+    }
+}

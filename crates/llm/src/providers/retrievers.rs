@@ -1,0 +1,65 @@
+//! A remote embedder or reranker, set up on its first use so that naming one costs nothing.
+
+use async_trait::async_trait;
+use pagu_config::{Config, Provider};
+use tokio::sync::OnceCell;
+
+use super::{
+    pricing::{Pricing, terms},
+    vendors,
+};
+use crate::{Embedder, ModelError, Reranker, TextRole, remote::Retriever};
+
+pub(super) struct Lazy {
+    name: String,
+    provider: Provider,
+    model: Option<String>,
+    url: Option<String>,
+    config: Config,
+    pricing: Pricing,
+    retriever: OnceCell<Retriever>,
+}
+
+impl Lazy {
+    pub fn new(config: &Config, provider: Provider, model: Option<&str>, url: Option<&str>, pricing: Pricing) -> Self {
+        Self {
+            name: format!("{provider}:{}", model.unwrap_or_default()),
+            provider,
+            model: model.map(Into::into),
+            url: url.map(Into::into),
+            config: config.clone(),
+            pricing,
+            retriever: OnceCell::new(),
+        }
+    }
+
+    async fn retriever(&self) -> Result<&Retriever, ModelError> {
+        let set_up = || async {
+            let (config, provider, meter) = (&self.config, self.provider, self.pricing.meter.clone());
+            let unnamed = || format!("the embedder or reranker names no model. Write it as `{provider}:MODEL`");
+            let model = self.model.clone().ok_or_else(|| ModelError::Unavailable(unnamed()))?;
+            let endpoint = vendors::endpoint(config, provider, self.url.as_deref(), meter.clock.clone())?;
+            let terms = terms(config, self.pricing.listing(config, &endpoint, &model, false).await.tariff);
+            Ok(Retriever { endpoint, model, terms, meter })
+        };
+        self.retriever.get_or_try_init(set_up).await
+    }
+}
+
+#[async_trait]
+impl Embedder for Lazy {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    async fn embed(&self, texts: &[String], role: TextRole) -> Result<Vec<Vec<f32>>, ModelError> {
+        self.retriever().await?.embed(texts, role).await
+    }
+}
+
+#[async_trait]
+impl Reranker for Lazy {
+    async fn rerank(&self, query: &str, documents: &[String]) -> Result<Vec<f32>, ModelError> {
+        self.retriever().await?.rerank(query, documents).await
+    }
+}

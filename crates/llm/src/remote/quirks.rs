@@ -1,0 +1,90 @@
+//! What one model does differently: known from a table, and learned from what its server refuses.
+
+use super::failure::Failure;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Quirks {
+    pub fixed_temperature: bool,
+    /// The output limit is `max_completion_tokens`, not `max_tokens`.
+    pub completion_tokens_field: bool,
+    pub most_output_tokens: Option<u32>,
+    /// It reasons unless told not to, at the expense of the output limit, so it is asked to reason briefly.
+    pub reasons: bool,
+    /// Thinking takes a number of tokens, not a level.
+    pub thinking_budget: bool,
+    /// Its thinking blocks are void once anything before them has changed.
+    pub bound_thinking: bool,
+    /// Its own earlier reasoning was refused, so none is sent back.
+    pub no_replay: bool,
+    pub no_stream_usage: bool,
+    pub no_answer_schema: bool,
+    pub blind: bool,
+    /// Tools are described in the prompt, and the reply is constrained to a call or an answer.
+    pub prompted_tools: bool,
+}
+
+type Rule = (&'static [&'static str], fn(&mut Quirks));
+
+/// Every rule applies, in order, that names a beginning of the model's name (after its vendor, with `-` for `.`).
+const KNOWN: &[Rule] = &[
+    (&["o1", "o3", "o4", "gpt-5", "gpt-6"], |it| {
+        (it.fixed_temperature, it.completion_tokens_field, it.reasons) = (true, true, true);
+    }),
+    (&["gpt-3-5", "gpt-4-turbo", "claude-3-haiku", "claude-3-opus"], |it| it.most_output_tokens = Some(4_096)),
+    (&["claude-3-5", "deepseek-chat", "gemini-2-0"], |it| it.most_output_tokens = Some(8_192)),
+    (&["gpt-4o"], |it| it.most_output_tokens = Some(16_384)),
+    (&["gpt-4-1", "claude-opus-4-0", "claude-opus-4-1"], |it| it.most_output_tokens = Some(32_000)),
+    (&["claude", "gemini-3", "gemini-4", "kimi-k2-5"], |it| it.fixed_temperature = true),
+    (&["claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4", "gemini-2"], |it| it.thinking_budget = true),
+    (&["claude-sonnet-4-6", "claude-opus-4-6", "claude-opus-4-7", "claude-opus-4-8"], |it| it.thinking_budget = false),
+    (&["claude-fable-5-1"], |it| it.bound_thinking = true),
+    (&["gemini-3", "gemini-4"], |it| it.reasons = true),
+    (&["gpt-3-5", "o1-mini", "o3-mini", "gpt-oss", "deepseek-chat", "deepseek-reasoner"], |it| it.blind = true),
+];
+
+/// The first rule applies that names words of the refusal and changes something.
+const LEARNED: &[Rule] = &[
+    (&["temperature"], |it| it.fixed_temperature = true),
+    (&["use 'max_completion_tokens'"], |it| it.completion_tokens_field = true),
+    (&["stream_options"], |it| it.no_stream_usage = true),
+    (&["response_format", "json_schema", "output_config.format"], |it| it.no_answer_schema = true),
+    (&["reasoning.effort", "thinking level", "encrypted content is not supported"], |it| it.reasons = false),
+    (&["bound to a different conversation", "invalid_encrypted_content", "invalid `signature`"], |it| {
+        it.no_replay = true;
+    }),
+    (&["of type 'reasoning' was provided without", "reasoning_content' is unsupported"], |it| it.no_replay = true),
+    (&["does not support tools", "support tool use", "enable-auto-tool-choice", "requires --jinja"], |it| {
+        it.prompted_tools = true;
+    }),
+    (BLIND, |it| it.blind = true),
+];
+
+const BLIND: &[&str] = &[
+    "image input is not supported",
+    "support image",
+    "image_url is only supported",
+    "unknown variant `image_url`",
+    "not a multimodal model",
+    "does not support multimodal",
+];
+
+impl Quirks {
+    pub fn of(model: &str) -> Self {
+        let name = model.rsplit('/').next().unwrap_or(model).to_lowercase().replace('.', "-");
+        let mut quirks = Self::default();
+        for (_, apply) in KNOWN.iter().filter(|(names, _)| names.iter().any(|start| name.starts_with(start))) {
+            apply(&mut quirks);
+        }
+        quirks
+    }
+
+    /// The quirks under which a refused request may pass. Each rule changes something at most once.
+    pub(super) fn after(self, refusal: &Failure) -> Option<Self> {
+        let telling = |(words, _): &&Rule| matches!(refusal.status, 400 | 404 | 422 | 500) && refusal.says(words);
+        LEARNED.iter().filter(telling).find_map(|(_, apply)| {
+            let mut learned = self;
+            apply(&mut learned);
+            (learned != self).then_some(learned)
+        })
+    }
+}

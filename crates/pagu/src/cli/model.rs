@@ -1,0 +1,243 @@
+//! `pagu model`: which model is in use and why, whether it works, and what it has cost.
+
+use std::{process::ExitCode, time::Instant};
+
+use anyhow::{Result, bail};
+use pagu_config::{Config, Origin, Provider};
+use pagu_llm::{Caps, Charge, Listing, ModelInfo, Models, Request, Spend, SpendRow};
+use pagu_protocol::{Message, ToolSpec, text::one_line};
+use serde_json::json;
+
+use super::wiring;
+
+/// Settings that describe one model, and would be wrong for the next.
+const MODEL_KEYS: [&str; 7] = [
+    "context_window",
+    "small_model",
+    "reasoning_effort",
+    "price_input",
+    "price_output",
+    "price_cache_read",
+    "price_cache_write",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Make one small call, to see whether the model answers and can call a tool
+    Test,
+    /// Save another model in config.toml
+    Set {
+        /// openai, anthropic, gemini, ollama, openrouter, custom, local or none
+        provider: Provider,
+        /// Left out, the provider's default
+        model: Option<String>,
+        /// The server's address, with its /v1
+        #[arg(long)]
+        url: Option<String>,
+    },
+    /// Show what was used, by day, crab, model and purpose
+    Spend {
+        #[arg(long, default_value_t = 7)]
+        days: u32,
+    },
+    /// Print the price table's entry. pagu runs this to keep the table out of its own memory
+    #[command(hide = true)]
+    Listing { seller: String, model: String },
+}
+
+pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode> {
+    match action {
+        None => show(&config, json).await?,
+        Some(Action::Test) => test(&config, json).await?,
+        Some(Action::Set { provider, model, url }) => set(&config, provider, model, url, json).await?,
+        Some(Action::Spend { days }) => spend(&wiring::providers(&config)?.meter().history(days)?, json),
+        Some(Action::Listing { seller, model }) => {
+            println!("{}", json!(Listing::look_up(&seller, &model, jiff::Timestamp::now())));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn show(config: &Config, json: bool) -> Result<()> {
+    let providers = wiring::providers(config)?;
+    let choice = providers.choice(config).await?;
+    let models = match choice.provider {
+        Provider::None => None,
+        _ => Some(providers.models(config).await?),
+    };
+    let info = models.as_ref().map(|models| models.info());
+    let today = providers.meter().today(&models.as_ref().map_or(Caps::default(), |models| models.caps()))?;
+    models.iter().for_each(|models| tell(models));
+    if json {
+        let mut shown = json!(choice);
+        (shown["info"], shown["today"]) = (json!(info), json!(today));
+        (shown["fallback"], shown["chore_model"]) = (json!(config.models.fallback), json!(config.models.chore_model));
+        println!("{shown}");
+        return Ok(());
+    }
+    let line = |label: &str, text: &str| println!("{label:<9} {text}");
+    line("Provider", &format!("{}, because {}", choice.provider, choice.why));
+    if let Some(info) = &info {
+        line("Model", &describe(info));
+        line("Price", &price(info));
+        line("Caps", &caps(today.caps));
+    }
+    line("Today", &used(&today));
+    if !config.models.fallback.is_empty() {
+        line("Fallback", &config.models.fallback.join(", then "));
+    }
+    config.models.chore_model.iter().for_each(|model| line("Chores", model));
+    Ok(())
+}
+
+fn describe(info: &ModelInfo) -> String {
+    let small = if info.small { "; small, so it gets few tools and some examples" } else { "" };
+    let blind = if info.sees_images { "" } else { "; sees no images" };
+    format!("{} (window of {} tokens{blind}{small})", info.name, info.context_window)
+}
+
+fn price(info: &ModelInfo) -> String {
+    match info.price {
+        None => "unknown; set `price_input` and `price_output` so that a cap in dollars can hold".into(),
+        Some(price) if price.is_free() => "free".into(),
+        Some(price) => {
+            format!("${} in, ${} cached, ${} out, for a million tokens", price.input, price.cache_read, price.output)
+        }
+    }
+}
+
+fn caps(caps: Caps) -> String {
+    match (caps.usd, caps.tokens) {
+        (Some(usd), Some(tokens)) => format!("${usd} and {tokens} tokens a day"),
+        (Some(usd), None) => format!("${usd} a day"),
+        (None, Some(tokens)) => format!("{tokens} tokens a day"),
+        (None, None) => "none".into(),
+    }
+}
+
+fn used(today: &Spend) -> String {
+    let cost = match today.unpriced_tokens {
+        0 => dollars(Some(today.usd)),
+        _ if today.usd == 0.0 => "cost unknown".into(),
+        unpriced => format!("{} plus {unpriced} tokens of unknown price", dollars(Some(today.usd))),
+    };
+    format!("{} call{}, {} tokens, {cost}", today.calls, if today.calls == 1 { "" } else { "s" }, today.tokens)
+}
+
+fn dollars(usd: Option<f64>) -> String {
+    match usd {
+        None => "unknown".into(),
+        Some(0.0) => "$0".into(),
+        Some(usd) => format!("${usd:.*}", if usd < 0.001 { 6 } else { 4 }),
+    }
+}
+
+fn tell(models: &Models) {
+    models.take_notices().iter().for_each(|notice| tracing::warn!("{notice}"));
+}
+
+async fn test(config: &Config, json: bool) -> Result<()> {
+    let models = wiring::providers(config)?.models(config).await?;
+    let tools = [ToolSpec {
+        name: "read_file".into(),
+        description: "Read a file.".into(),
+        parameters: json!({"type": "object", "properties": {"path": {"type": "string"}}, "required": ["path"]}),
+    }];
+    let messages = [Message::user("What does tides.txt say?")];
+    let request = Request { tools: &tools, ..Request::new("", &messages, 1_024) };
+    let started = Instant::now();
+    let reply = models.ask(&request, &Charge::owner("test"), &|_| ()).await;
+    tell(&models);
+    let (reply, seconds, info) = (reply?, started.elapsed().as_secs_f64(), models.info());
+    let called = reply.message.calls.iter().any(|call| call.name == "read_file");
+    if json {
+        let (provider, model, usage) = (info.provider, info.name, reply.usage);
+        let result =
+            json!({"provider": provider, "model": model, "called_tool": called, "seconds": seconds, "usage": usage});
+        println!("{result}");
+        return Ok(());
+    }
+    let (tokens, cost) = (reply.usage.tokens(), dollars(reply.usage.usd));
+    println!("{}:{} answered in {seconds:.1} s ({tokens} tokens, cost {cost}).", info.provider, info.name);
+    match called {
+        true => println!("It called the tool that it was offered."),
+        false => {
+            println!("It did not call the tool that it was offered, and said: {}", one_line(&reply.message.text, 200))
+        }
+    }
+    Ok(())
+}
+
+async fn set(
+    config: &Config,
+    provider: Provider,
+    model: Option<String>,
+    url: Option<String>,
+    json: bool,
+) -> Result<()> {
+    let is_saved = |key: &str| *config.origin(key) == Origin::File(config.home.config());
+    let same_provider = config.models.provider == Some(provider) && is_saved("provider");
+    let keeps_url = same_provider && url.is_none();
+    match &url {
+        Some(url) if !url.starts_with("http://") && !url.starts_with("https://") => {
+            bail!("--url must begin with http:// or https://, as in http://localhost:8080/v1")
+        }
+        None if provider == Provider::Custom && !(keeps_url && config.models.base_url.is_some()) => {
+            bail!("the custom provider needs its server's address: add --url http://localhost:8080/v1")
+        }
+        _ => {}
+    }
+    if !keeps_url || model != config.models.model {
+        for key in MODEL_KEYS.into_iter().filter(|key| is_saved(key)) {
+            config.home.save(key, None)?;
+            tracing::warn!("`{key}` described the old model, so it is removed from config.toml");
+        }
+    }
+    if !keeps_url {
+        config.home.save("base_url", url.as_deref())?;
+    }
+    config.home.save("model", model.as_deref())?;
+    config.home.save("provider", Some(&provider.to_string()))?;
+    eprintln!("Saved in {}.", config.home.config().display());
+
+    let config = config.reload()?;
+    for key in ["provider", "model", "base_url"] {
+        let origin = config.origin(key);
+        if ![Origin::Default, Origin::File(config.home.config())].contains(origin) {
+            tracing::warn!("`{key}` is also set in {origin}, which wins. Remove it there");
+        }
+    }
+    if let Err(error) = show(&config, json).await {
+        tracing::warn!("it cannot be used yet: {error}");
+    }
+    Ok(())
+}
+
+fn spend(rows: &[SpendRow], json: bool) {
+    if json {
+        return println!("{}", json!(rows));
+    }
+    let head = ["Day", "Crab", "Model", "Purpose", "Calls", "Tokens", "Cached", "Cost"].map(String::from);
+    let cells = rows.iter().map(|row| {
+        let cost = format!("{}{}", dollars(row.usd), if row.estimated { " (estimated)" } else { "" });
+        let [calls, tokens, cached] = [row.calls, row.tokens, row.cached_tokens].map(|count| count.to_string());
+        let crab = row.crab.clone().unwrap_or("-".into());
+        [row.day.clone(), crab, row.model.clone(), row.purpose.clone(), calls, tokens, cached, cost]
+    });
+    let table: Vec<_> = [head].into_iter().chain(cells).collect();
+    let widths: [usize; 8] =
+        std::array::from_fn(|column| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    for row in &table {
+        let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  "));
+        println!("{}", padded.collect::<String>().trim_end());
+    }
+}
