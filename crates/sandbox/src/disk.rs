@@ -15,7 +15,8 @@ use cap_std::{
 use pagu_config::Config;
 
 use crate::{
-    DirEntry, Finished, Kind, Stat, Workspace,
+    Confinement, DirEntry, Finished, Kind, Stat, Workspace,
+    command::Shell,
     reach::{Access, Reach, real_path},
     workspace::{at, refusal, too_large},
 };
@@ -25,18 +26,25 @@ const MAX_PATH_BYTES: usize = 4096;
 /// A folder that file operations cannot leave and commands are confined to. Cheap to open.
 pub struct DiskWorkspace {
     reach: Reach,
+    shell: Shell,
 }
 
 impl DiskWorkspace {
     /// Refuses a folder that contains pagu's home.
     pub fn open(root: impl AsRef<Path>, config: &Config) -> io::Result<Self> {
-        Ok(Self { reach: Reach::new(root.as_ref(), config)? })
+        Ok(Self { reach: Reach::new(root.as_ref(), config)?, shell: Shell::new(config) })
     }
 
     /// Adds a second writable folder, which tools reach by its absolute path.
     pub fn with_root(mut self, root: impl AsRef<Path>) -> io::Result<Self> {
         self.reach.add_root(root.as_ref())?;
+        self.shell = Shell::new(&self.shell.config);
         Ok(self)
+    }
+
+    /// How commands will be confined, as the self-test proved it, or why they are refused.
+    pub async fn confinement(&self) -> io::Result<Confinement> {
+        self.shell.confinement().await
     }
 
     /// Judges the real path, then acts through a handle that no link swapped in meanwhile can lead out of.
@@ -69,16 +77,7 @@ impl Workspace for DiskWorkspace {
     }
 
     fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-        self.within(path, real_path, Access::Read, |folder, path| {
-            let file = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
-            let size = regular(file.metadata()?)?.len();
-            if size > max_bytes {
-                return Err(too_large(size, max_bytes));
-            }
-            let mut content = Vec::with_capacity(size as usize);
-            file.take(max_bytes).read_to_end(&mut content)?;
-            Ok(content)
-        })
+        self.within(path, real_path, Access::Read, |folder, path| read(folder, path, max_bytes))
     }
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
@@ -111,9 +110,20 @@ impl Workspace for DiskWorkspace {
         self.within(path, real_path, Access::Read, |folder, path| Ok(stat(&folder.metadata(path)?)))
     }
 
-    async fn execute(&self, _: &str, _: Duration) -> io::Result<Finished> {
-        Err(refusal("commands cannot be confined yet"))
+    async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {
+        self.shell.run(&self.reach, command, timeout).await
     }
+}
+
+pub(crate) fn read(folder: &Dir, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let file = folder.open_with(path, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
+    let size = regular(file.metadata()?)?.len();
+    if size > max_bytes {
+        return Err(too_large(size, max_bytes));
+    }
+    let mut content = Vec::with_capacity(size as usize);
+    file.take(max_bytes).read_to_end(&mut content)?;
+    Ok(content)
 }
 
 pub(crate) fn replace(folder: &Dir, path: &Path, content: &[u8]) -> io::Result<()> {

@@ -1,10 +1,18 @@
 //! pagu's one door to files, processes and the network.
 
+mod command;
 mod disk;
+mod helper;
+mod kernel;
 mod memory;
+mod network;
+mod parser;
 mod reach;
 mod workspace;
 
+pub use command::Confinement;
 pub use disk::DiskWorkspace;
 pub use memory::MemoryWorkspace;
+pub use network::{NetworkGuard, describe, is_public};
+pub use parser::Parser;
 pub use workspace::{DirEntry, Exit, Finished, Kind, Stat, Workspace};

@@ -7,18 +7,22 @@ use std::{
 };
 
 use pagu_config::Config;
+use serde::{Deserialize, Serialize};
 
 use crate::workspace::{at, refusal};
 
 const MAX_LINKS: usize = 40;
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) enum Access {
+    /// The names in a folder, but not what the files hold.
+    List,
     Read,
     Write,
 }
 
 /// Every path here is absolute and free of links, but for `protected` and `hidden`, which are relative.
+#[derive(Clone)]
 pub(crate) struct Reach {
     /// The workspace's own folders. Commands start in the first.
     pub roots: Vec<PathBuf>,
@@ -51,7 +55,7 @@ impl Reach {
                 return Err(refusal(format!("`{key}` lists {written}, but its paths must start with / or ~/")));
             }
             // A drive that is not plugged in must not stop all other work.
-            let Ok(path) = path.canonicalize() else { continue };
+            let Some(path) = reach.settled(&path) else { continue };
             if access == Access::Write && reach.exposes_home(&path) {
                 return Err(refusal(format!(
                     "`{key}` lists {written}, which holds pagu's own keys and settings. List narrower folders"
@@ -79,7 +83,15 @@ impl Reach {
         Ok(())
     }
 
-    fn exposes_home(&self, path: &Path) -> bool {
+    /// The real form of a path that exists, unless a command could have planted a link on the way to it.
+    pub fn settled(&self, path: &Path) -> Option<PathBuf> {
+        let real = path.canonicalize().ok().filter(|_| path.is_absolute())?;
+        let granted = self.granted.iter().filter(|(_, access)| *access == Access::Write).map(|(path, _)| path);
+        let writable = |above: PathBuf| self.roots.iter().chain(granted.clone()).any(|root| above.starts_with(root));
+        (real == path || !path.ancestors().skip(1).flat_map(Path::canonicalize).any(writable)).then_some(real)
+    }
+
+    pub fn exposes_home(&self, path: &Path) -> bool {
         let crabs = self.pagu_home.join("crabs");
         crabs.starts_with(path) || path.parent() == Some(&crabs)
     }

@@ -1,0 +1,160 @@
+//! The home and temporary folders of a workspace's commands, and the variables that they start with.
+
+use std::{
+    fs, io,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+use pagu_config::Config;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    reach::{Reach, user_home},
+    workspace::at,
+};
+
+/// Readable in the user's home. Never a folder that also holds a login, as `.cargo` and `.m2` themselves do.
+#[rustfmt::skip]
+const TOOLCHAINS: &[&str] = &[
+    ".cargo/bin", ".cargo/git", ".cargo/registry", ".rustup",
+    ".pyenv", ".local/bin", ".local/lib", ".local/pipx", ".local/share/pipx", ".local/share/uv/python",
+    ".local/share/uv/tools", "anaconda3", "miniconda3", "miniforge3",
+    ".nvm", ".volta", ".local/share/fnm", ".local/share/pnpm", ".bun/bin", ".deno/bin",
+    "go/bin", "go/pkg/mod", ".sdkman/candidates", ".m2/repository", ".rbenv", ".ghcup", ".opam",
+    ".asdf", ".tool-versions", ".local/share/mise", ".config/git/ignore",
+];
+/// Variables that name a toolchain's folder.
+const TOOLCHAIN_VARIABLES: &[&str] =
+    &["RUSTUP_HOME", "PYENV_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT"];
+const PLAIN_VARIABLES: &[&str] =
+    &["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION"];
+const DEFAULT_VARIABLES: &[(&str, &str)] = &[
+    ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+    ("LANG", "C.UTF-8"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("GIT_EDITOR", "true"),
+    // So that what was printed before a time limit is not lost.
+    ("PYTHONUNBUFFERED", "1"),
+];
+const TMP_LIFETIME: Duration = Duration::from_secs(24 * 3600);
+
+pub(super) struct Home {
+    /// `HOME`. Caches land here, and links lead to the user's toolchains and to what the owner granted.
+    pub folder: PathBuf,
+    pub tmp: PathBuf,
+    /// An empty file, to lay over a hidden one.
+    pub blank: PathBuf,
+    pub toolchains: Vec<PathBuf>,
+    /// Files that stay closed even if they lie in a system folder.
+    pub credentials: Vec<PathBuf>,
+}
+
+impl Home {
+    pub fn prepare(reach: &Reach, config: &Config) -> io::Result<Self> {
+        let roots: Vec<_> = reach.roots.iter().map(|root| root.as_os_str().as_bytes()).collect();
+        let name: String = Sha256::digest(roots.join(&0))[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+        let base = reach.pagu_home.join("sandbox").join(name);
+        let (folder, tmp, blank) = (base.join("home"), base.join("tmp"), base.join("blank"));
+        let made = [&folder, &tmp].into_iter().try_for_each(fs::create_dir_all).and_then(|()| fs::write(&blank, ""));
+        made.map_err(|error| at(&base, error))?;
+        sweep(&tmp);
+
+        let variable = |name: &str| config.variable(name).map(|value| PathBuf::from(value.expose()));
+        let user = user_home(config);
+        let cargo = variable("CARGO_HOME").or_else(|| Some(user.as_ref()?.join(".cargo")));
+        let usable = |path: &Path| {
+            reach.settled(path).filter(|real| !user.as_deref().unwrap_or(Path::new("/")).starts_with(real))
+        };
+        let in_home = TOOLCHAINS.iter().filter_map(|name| {
+            let path = match name.strip_prefix(".cargo/") {
+                Some(rest) => cargo.as_ref()?.join(rest),
+                None => user.as_ref()?.join(name),
+            };
+            Some((Path::new(name), usable(&path)?))
+        });
+        let in_home: Vec<_> = in_home.collect();
+        let on_path: Vec<_> = variable("PATH").iter().flat_map(std::env::split_paths).map(installation).collect();
+        let named = TOOLCHAIN_VARIABLES.iter().filter_map(|name| variable(name)).chain(on_path);
+        let toolchains = named.filter_map(|path| usable(&path)).chain(in_home.iter().map(|(_, real)| real.clone()));
+        let toolchains = toolchains.collect();
+
+        // Commands can write here, so pagu goes through a handle that their links cannot lead out of. They may
+        // also have put something else in a link's place, which is their business.
+        let home = Dir::open_ambient_dir(&folder, ambient_authority())?;
+        let granted =
+            reach.granted.iter().filter_map(|(path, _)| Some((path.strip_prefix(user.as_ref()?).ok()?, path.clone())));
+        for (name, target) in granted.chain(in_home) {
+            let _ = name.parent().map(|parent| home.create_dir_all(parent));
+            let _ = home.symlink_contents(target, name);
+        }
+        let _ = introduce_to_git(&home, user.as_deref());
+
+        let credentials =
+            ["credentials", "credentials.toml"].iter().filter_map(|name| Some(cargo.as_ref()?.join(name)));
+        Ok(Self { folder, tmp, blank, toolchains, credentials: credentials.flat_map(fs::canonicalize).collect() })
+    }
+
+    /// Only listed variables pass, so a key under any name stays out.
+    pub fn variables(&self, config: &Config, tmp: &Path) -> Vec<(String, String)> {
+        let own = [("HOME", self.folder.as_path()), ("TMPDIR", tmp)];
+        let own = own.map(|(name, path)| (name.into(), path.to_string_lossy().into()));
+        let defaults = DEFAULT_VARIABLES.iter().map(|&(name, value)| (name.into(), value.into()));
+        defaults.chain(own).chain(passed(config)).collect()
+    }
+}
+
+fn passed(config: &Config) -> impl Iterator<Item = (String, String)> {
+    let granted = config.sandbox.sandbox_env.iter().map(String::as_str);
+    let names = PLAIN_VARIABLES.iter().chain(TOOLCHAIN_VARIABLES).copied().chain(granted);
+    names.filter_map(|name| Some((name.into(), config.variable(name)?.expose().into())))
+}
+
+/// With the sandbox off a command has the user's variables, but is not handed the keys that pagu itself uses.
+pub(super) fn unconfined_variables(config: &Config) -> Vec<(String, String)> {
+    let all = pagu_config::Sources::from_process().environment.into_iter();
+    all.filter(|(name, _)| !name.ends_with("_API_KEY") && name != "PAGU_TOKEN").chain(passed(config)).collect()
+}
+
+/// A folder on `PATH`, or the whole Python or conda environment whose `bin` it is.
+fn installation(bin: PathBuf) -> PathBuf {
+    let is_environment = |prefix: &&Path| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| prefix.join(mark).exists());
+    bin.parent().filter(is_environment).unwrap_or(&bin).into()
+}
+
+fn sweep(tmp: &Path) {
+    for entry in fs::read_dir(tmp).into_iter().flatten().flatten() {
+        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
+        if age > Some(TMP_LIFETIME) {
+            let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
+        }
+    }
+}
+
+/// Copies the user's name and address, and nothing else: git's settings often hold tokens and signing keys.
+fn introduce_to_git(home: &Dir, user: Option<&Path>) -> io::Result<()> {
+    let mut settings = String::from("[safe]\ndirectory = *\n[user]\nname = pagu\nemail = pagu@localhost\n");
+    for file in [".config/git/config", ".gitconfig"].iter().filter_map(|name| fs::read(user?.join(name)).ok()) {
+        let mut in_user = false;
+        for line in pagu_protocol::text::decode(&file).lines().map(str::trim) {
+            let key = line.split('=').next().unwrap_or_default().trim().to_lowercase();
+            if line.starts_with('[') {
+                in_user = key.starts_with("[user]");
+            } else if in_user && ["name", "email"].contains(&key.as_str()) {
+                settings.extend([line, "\n"]);
+            }
+        }
+    }
+    // git reads both files, and `git config --global` writes to this one if it exists.
+    if home.symlink_metadata(".gitconfig").is_err() {
+        crate::disk::replace(home, Path::new(".gitconfig"), b"")?;
+    }
+    let path = Path::new(".config/git/config");
+    match crate::disk::read(home, path, 1 << 16) {
+        Ok(old) if old == settings.as_bytes() => Ok(()),
+        _ => crate::disk::replace(home, path, settings.as_bytes()),
+    }
+}

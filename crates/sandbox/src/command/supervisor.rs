@@ -1,0 +1,193 @@
+//! The helper process that starts one command, outlives it, and kills all that it started.
+//!
+//! pagu sends a [`Plan`] as a line of JSON and gets a [`Report`] back. When pagu's end of the socket closes, for a
+//! time limit, a cancellation or pagu's own death, the command is killed.
+
+use std::{
+    io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
+    },
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use rustix::{
+    net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+        recvmsg, sendmsg,
+    },
+    process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait},
+};
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
+
+use super::{capture::Capture, planted::Vacancy, selftest::Probe};
+use crate::{
+    Exit, Finished, helper,
+    kernel::{self, Walls},
+};
+
+const ROLE: &str = "supervisor";
+/// Only a process stuck in the kernel takes this long to die.
+const TIME_TO_DIE: Duration = Duration::from_secs(10);
+const READY: &[u8] = b"\0";
+
+crate::before_main!(HOOK, helper::take_over(ROLE, serve));
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Plan {
+    pub job: Job,
+    pub folder: PathBuf,
+    pub variables: Vec<(String, String)>,
+    pub walls: Option<Walls>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Job {
+    Shell(String),
+    Probe(Probe),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Report {
+    exit: Exit,
+    notes: Vec<String>,
+}
+
+impl Plan {
+    pub async fn run(&self, timeout: Duration) -> io::Result<Finished> {
+        let (their_output, mut output) = tokio::net::unix::pipe::pipe()?;
+        let (_supervisor, mut socket) = helper::spawn(ROLE, Some(their_output.into_blocking_fd()?))?;
+        let (reports, mut orders) = socket.split();
+        orders.write_all((serde_json::to_string(self)? + "\n").as_bytes()).await?;
+
+        let (mut capture, mut buffer) = (Capture::default(), vec![0; 64 * 1024]);
+        let (mut reports, mut timed_out) = (tokio::io::BufReader::new(reports).lines(), false);
+        let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
+        let report = loop {
+            tokio::select! {
+                report = reports.next_line() => break report?,
+                read = output.read(&mut buffer) => match read? {
+                    0 => break reports.next_line().await?,
+                    size => capture.push(&buffer[..size]),
+                },
+                () = &mut deadline => {
+                    if std::mem::replace(&mut timed_out, true) {
+                        break None;
+                    }
+                    // The supervisor may have just finished.
+                    let _ = orders.shutdown().await;
+                    deadline.set(tokio::time::sleep(TIME_TO_DIE));
+                }
+            }
+        };
+        // Every writer is dead, so what is left fits in the pipe. Not waiting for its end saves the time that the
+        // kernel takes to dismantle the namespaces.
+        for _ in 0..16 {
+            let Ok(size @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
+            capture.push(&buffer[..size]);
+        }
+        let output = capture.into_text();
+        let Report { exit, notes } = match report {
+            Some(report) => serde_json::from_str::<Result<Report, String>>(&report)?.map_err(io::Error::other)?,
+            None if timed_out => Report { exit: Exit::TimedOut, notes: Vec::new() },
+            None => return Err(io::Error::other(format!("the process that watches the command died. {output}"))),
+        };
+        Ok(Finished { exit: if timed_out { Exit::TimedOut } else { exit }, output, notes })
+    }
+}
+
+fn serve(mut socket: UnixStream) {
+    let report = supervise(&socket).map_err(|error| error.to_string());
+    let _ = socket.write_all((serde_json::to_string(&report).unwrap_or_default() + "\n").as_bytes());
+}
+
+fn supervise(socket: &UnixStream) -> io::Result<Report> {
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
+    let plan: Plan = serde_json::from_str(&line)?;
+    // SAFETY: the default action is valid. Were the signal ignored, `wait` would lose the exit code.
+    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    kernel::prepare(plan.walls.as_ref())?;
+    let vacancies: Vec<_> = plan.walls.iter().flat_map(|walls| &walls.protected).filter_map(Vacancy::note).collect();
+
+    let (ours, theirs) = UnixStream::pair()?;
+    let Some(command) = helper::fork()? else { become_command(&plan, theirs) };
+    drop(theirs);
+    let exit = watch(command, &ours, socket, plan.walls);
+    let _ = kill_process_group(command, Signal::KILL);
+    kernel::kill_descendants();
+    Ok(Report { exit: exit?, notes: vacancies.iter().filter_map(Vacancy::restore).collect() })
+}
+
+fn watch(command: Pid, start: &UnixStream, socket: &UnixStream, walls: Option<Walls>) -> io::Result<Exit> {
+    if let Some((questions, walls)) = await_ready(start)?.zip(walls) {
+        std::thread::Builder::new().spawn(move || kernel::answer(&questions, &walls))?;
+    }
+    let mut socket = socket.try_clone()?;
+    std::thread::Builder::new().spawn(move || {
+        let _ = socket.read_to_end(&mut Vec::new());
+        kill_process_group(command, Signal::KILL)
+    })?;
+    loop {
+        match rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))? {
+            Some((pid, status)) if pid == command => {
+                let code = Exit::Code(status.exit_status().unwrap_or_default());
+                return Ok(status.terminating_signal().map_or(code, Exit::Signal));
+            }
+            _ => {}
+        }
+    }
+}
+
+fn become_command(plan: &Plan, mut start: UnixStream) -> ! {
+    let confine = || {
+        setsid()?;
+        std::env::set_current_dir(&plan.folder).map_err(|error| crate::workspace::at(&plan.folder, error))?;
+        say_ready(&start, plan.walls.as_ref().map_or(Ok(None), kernel::confine)?)
+    };
+    if let Err(error) = confine() {
+        let _ = start.write_all(error.to_string().as_bytes());
+        helper::exit(1);
+    }
+    match &plan.job {
+        Job::Probe(probe) => helper::exit(probe.try_to_escape()),
+        Job::Shell(script) => {
+            // Models write for bash.
+            let (shell, name) = if Path::new("/bin/bash").exists() { ("/bin/bash", "bash") } else { ("/bin/sh", "sh") };
+            let mut command = Command::new(shell);
+            command.arg0(name).args(["-c", "--", script]).stdin(Stdio::null());
+            eprintln!("cannot start {shell}: {}", command.env_clear().envs(plan.variables.clone()).exec());
+            helper::exit(127)
+        }
+    }
+}
+
+/// `questions` is where the kernel asks about the calls that its own rules cannot judge.
+fn say_ready(start: &UnixStream, questions: Option<OwnedFd>) -> io::Result<()> {
+    let descriptors = Vec::from_iter(questions.as_ref().map(AsFd::as_fd));
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !descriptors.is_empty() {
+        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+    }
+    sendmsg(start, &[IoSlice::new(READY)], &mut attached, SendFlags::empty())?;
+    Ok(())
+}
+
+fn await_ready(start: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let (mut attached, mut said) = (RecvAncillaryBuffer::new(&mut space), [0; 1024]);
+    let size = recvmsg(start, &mut [IoSliceMut::new(&mut said)], &mut attached, RecvFlags::empty())?.bytes;
+    if &said[..size] != READY {
+        return Err(io::Error::other(String::from_utf8_lossy(&said[..size])));
+    }
+    Ok(attached.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    }))
+}

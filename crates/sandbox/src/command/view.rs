@@ -1,0 +1,119 @@
+//! What a confined command sees of the machine.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use pagu_config::Config;
+
+use super::{Confinement, home::Home};
+use crate::{
+    kernel::Walls,
+    reach::{Access, Reach, real_path, user_home},
+};
+
+#[rustfmt::skip]
+const SYSTEM: &[&str] = &[
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store", "/gnu/store",
+    "/home/linuxbrew/.linuxbrew", "/var/cache/fontconfig", "/var/lib/dpkg", "/var/lib/texmf",
+    "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm",
+    "/proc/cpuinfo", "/proc/filesystems", "/proc/loadavg", "/proc/meminfo", "/proc/stat", "/proc/sys/vm",
+    "/proc/uptime", "/proc/version",
+    "/System/Library", "/System/Cryptexes", "/Library/Apple", "/Library/Developer", "/Library/Frameworks",
+    "/Library/Java", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
+];
+
+/// Left out of the system folders. Most are readable by root alone, but pagu may run as root.
+#[rustfmt::skip]
+const SYSTEM_SECRETS: &[&str] = &[
+    "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/environment", "/etc/krb5.keytab",
+    "/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt", "/etc/wireguard",
+    "/etc/NetworkManager", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/credstore", "/etc/kubernetes",
+    "/etc/pip.conf", "/etc/npmrc",
+];
+
+/// The part of a command's walls that stays the same from one command to the next.
+pub(super) struct View {
+    walls: Walls,
+    pub variables: Vec<(String, String)>,
+}
+
+impl View {
+    pub fn new(reach: &Reach, config: &Config, confinement: Confinement) -> io::Result<Self> {
+        let home = Home::prepare(reach, config)?;
+        let mut secrets: Vec<PathBuf> = SYSTEM_SECRETS.iter().flat_map(fs::canonicalize).collect();
+        secrets.extend(user_home(config).filter(|user| user.parent().is_some()));
+        secrets.extend(home.credentials.iter().cloned());
+
+        let mut grants = Vec::new();
+        let mut shared: Vec<_> = SYSTEM.iter().flat_map(fs::canonicalize).chain(home.toolchains.clone()).collect();
+        shared.sort();
+        shared.dedup_by(|inner, outer| inner.starts_with(&outer) && !secrets.iter().any(|s| s.starts_with(&outer)));
+        for path in shared.iter().filter(|path| !path.starts_with(&reach.pagu_home)) {
+            grant_reading(path, &secrets, &reach.pagu_home, &mut grants);
+        }
+        for (path, access) in &reach.granted {
+            match access {
+                Access::Write => grants.push((path.clone(), Access::Write)),
+                _ if path.starts_with(&reach.pagu_home) && reach.exposes_home(path) => {}
+                _ => grant_reading(path, &[], &reach.pagu_home, &mut grants),
+            }
+        }
+        grants.extend(reach.roots.iter().chain([&home.folder, &home.tmp]).map(|path| (path.clone(), Access::Write)));
+
+        let namespaces = confinement == Confinement::Namespaces;
+        // Covering /tmp would hide whatever was granted inside it.
+        let covers_tmp = namespaces && !grants.iter().any(|(path, _)| path.starts_with("/tmp"));
+        let variables = home.variables(config, if covers_tmp { Path::new("/tmp") } else { &home.tmp });
+        let (landlock, tmp) = (config.sandbox.sandbox_landlock, covers_tmp.then_some(home.tmp));
+        Ok(Self {
+            walls: Walls { namespaces, landlock, grants, tmp, blank: home.blank, ..Walls::default() },
+            variables,
+        })
+    }
+
+    /// The walls for a command that starts now, when some protected paths exist and others do not.
+    pub fn walls(&self, reach: &Reach) -> Walls {
+        let mut walls = self.walls.clone();
+        for root in &reach.roots {
+            let inside = |path: &Path| real_path(path).ok().filter(|real| real.starts_with(root) && real != root);
+            for name in &reach.protected {
+                let path = root.join(name);
+                let folder = path.parent().and_then(|folder| real_path(folder).ok()).filter(|f| f.starts_with(root));
+                walls.protected.extend(folder.zip(name.file_name()).map(|(folder, name)| folder.join(name)));
+                walls.read_only.extend(inside(&path).filter(|path| path.exists()));
+                for above in path.ancestors().skip(1).filter_map(inside).filter(|above| above.exists()) {
+                    if above.is_dir() { &mut walls.pinned } else { &mut walls.read_only }.push(above);
+                }
+            }
+            let hidden = reach.hidden.iter().filter_map(|name| inside(&root.join(name)));
+            walls.hidden.extend(hidden.filter(|path| path.is_file()));
+        }
+        for paths in [&mut walls.pinned, &mut walls.read_only] {
+            paths.sort();
+            paths.dedup();
+        }
+        walls
+    }
+}
+
+/// Landlock cannot take a path out of a grant, so a folder that holds a secret is granted entry by entry.
+fn grant_reading(path: &Path, secrets: &[PathBuf], pagu_home: &Path, grants: &mut Vec<(PathBuf, Access)>) {
+    let below: Vec<_> = secrets.iter().filter(|secret| secret.starts_with(path)).cloned().collect();
+    let holds_home = pagu_home.starts_with(path);
+    if below.is_empty() && !holds_home {
+        return grants.push((path.into(), Access::Read));
+    }
+    if path == pagu_home || below.iter().any(|secret| secret == path) {
+        return;
+    }
+    if !holds_home {
+        grants.push((path.into(), Access::List));
+    }
+    for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) && entry.file_name().to_str().is_some() {
+            grant_reading(&entry.path(), &below, pagu_home, grants);
+        }
+    }
+}

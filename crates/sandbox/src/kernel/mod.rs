@@ -1,0 +1,46 @@
+//! What each operating system does to hold a process in. Both modules offer the same functions.
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod linux;
+// Compiled everywhere, so that a change made on Linux cannot break it unseen.
+#[allow(dead_code)]
+mod seatbelt;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
+pub(crate) use self::linux::*;
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+pub(crate) use self::seatbelt::*;
+use crate::reach::Access;
+
+/// Open to every command, for reading and writing.
+const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
+
+/// One command's confinement. Every path is absolute, with no link on the way to it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Walls {
+    pub namespaces: bool,
+    /// The newest version of Landlock to use.
+    pub landlock: Option<u8>,
+    pub grants: Vec<(PathBuf, Access)>,
+    /// The folder to show as `/tmp`.
+    pub tmp: Option<PathBuf>,
+    /// Names that must not change, whether or not they exist.
+    pub protected: Vec<PathBuf>,
+    /// What those names lead to now.
+    pub read_only: Vec<PathBuf>,
+    /// The folders above those, which may be written in but not moved away.
+    pub pinned: Vec<PathBuf>,
+    /// Files to cover with `blank`.
+    pub hidden: Vec<PathBuf>,
+    pub blank: PathBuf,
+}
+
+impl Walls {
+    fn writable(&self) -> impl Iterator<Item = &PathBuf> {
+        self.grants.iter().filter(|(_, access)| *access == Access::Write).map(|(path, _)| path)
+    }
+}

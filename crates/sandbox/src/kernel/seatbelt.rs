@@ -1,0 +1,69 @@
+//! Seatbelt on macOS, which has never been run. On any other system, confinement is refused.
+
+use std::{
+    io,
+    os::fd::OwnedFd,
+    path::{Path, PathBuf},
+};
+
+use super::{DEVICES, Walls};
+use crate::reach::Access;
+
+pub(crate) fn this_executable() -> io::Result<PathBuf> {
+    std::env::current_exe()
+}
+
+pub(crate) fn prepare(_: Option<&Walls>) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn confine(walls: &Walls) -> io::Result<Option<OwnedFd>> {
+    let rule = |verdict: &str, path: &Path| {
+        format!("({verdict} (subpath \"{}\"))\n", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+    };
+    let mut profile = String::from(include_str!("seatbelt.sb"));
+    let devices = DEVICES.iter().chain(&["/dev/fd"]);
+    profile.extend(devices.map(|device| rule("allow file-read* file-write-data", Path::new(device))));
+    profile.extend(walls.grants.iter().map(|(path, access)| match access {
+        Access::List => rule("allow file-read-data", path).replacen("subpath", "literal", 1),
+        Access::Read => rule("allow file-read* file-map-executable", path),
+        Access::Write => rule("allow file-read* file-map-executable file-write*", path),
+    }));
+    // The last rule that matches wins.
+    profile.extend(walls.read_only.iter().map(|path| rule("deny file-write*", path)));
+    profile
+        .extend(walls.pinned.iter().map(|path| rule("deny file-write-unlink", path).replacen("subpath", "literal", 1)));
+    profile.extend(walls.hidden.iter().map(|path| rule("deny file-read-data file-write*", path)));
+    enter(&profile).map(|()| None)
+}
+
+pub(crate) fn allow_only_computing() -> io::Result<()> {
+    enter("(version 1) (deny default) (allow sysctl-read)")
+}
+
+/// Seatbelt judges every call by itself.
+pub(crate) fn answer(_: &OwnedFd, _: &Walls) {}
+
+/// There is no way to find a process that left the command's group. It stays confined.
+pub(crate) fn kill_descendants() {}
+
+fn enter(profile: &str) -> io::Result<()> {
+    let profile = std::ffi::CString::new(profile)?;
+    #[cfg(target_os = "macos")]
+    {
+        unsafe extern "C" {
+            fn sandbox_init(profile: *const libc::c_char, flags: u64, error: *mut *mut libc::c_char) -> libc::c_int;
+        }
+        let mut error = std::ptr::null_mut();
+        // SAFETY: both pointers are valid for the call.
+        match unsafe { sandbox_init(profile.as_ptr(), 0, &mut error) } {
+            0 => Ok(()),
+            _ => Err(io::Error::other("macOS refused the Seatbelt profile")),
+        }
+    }
+    #[cfg(not(target_os = "macos"))]
+    {
+        drop(profile);
+        Err(io::Error::other("pagu has no sandbox for this system"))
+    }
+}

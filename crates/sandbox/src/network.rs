@@ -1,0 +1,163 @@
+//! Which addresses the web tools may reach.
+
+use std::{
+    error::Error,
+    io,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    time::Duration,
+};
+
+use pagu_config::Config;
+use reqwest::{Method, RequestBuilder, Response, header, redirect};
+use url::{Host, Url};
+
+use crate::workspace::refusal;
+
+const MAX_REDIRECTS: usize = 10;
+const USER_AGENT: &str = concat!("pagu/", env!("CARGO_PKG_VERSION"));
+
+/// Makes HTTP requests that reach only public addresses, or only the hosts in `allow_hosts`.
+#[derive(Clone)]
+pub struct NetworkGuard {
+    allowed: Vec<Place>,
+    service: Option<Place>,
+}
+
+#[derive(Clone)]
+struct Place {
+    host: Host,
+    port: Option<u16>,
+}
+
+impl Place {
+    /// Reads `host`, `host:port` or `[::1]:port`, and forgives a scheme in front.
+    fn parse(written: &str) -> Option<Self> {
+        let bare = written.trim().rsplit("://").next()?.trim_end_matches('/');
+        let (host, port) = match bare.rsplit_once(':') {
+            Some((host, port)) if !bare.ends_with(']') => (host, Some(port.parse().ok()?)),
+            _ => (bare, None),
+        };
+        Host::parse(host.trim_end_matches('.')).ok().filter(|_| !host.contains('*')).map(|host| Self { host, port })
+    }
+
+    fn of(url: &Url) -> Option<Self> {
+        Some(Self { host: Host::parse(url.host_str()?.trim_end_matches('.')).ok()?, port: url.port_or_known_default() })
+    }
+
+    fn covers(&self, other: &Self) -> bool {
+        self.host == other.host && (self.port.is_none() || self.port == other.port)
+    }
+}
+
+impl NetworkGuard {
+    pub fn new(config: &Config) -> io::Result<Self> {
+        let parse = |written: &String| {
+            Place::parse(written).ok_or_else(|| {
+                refusal(format!("`allow_hosts` lists `{written}`, but takes only `host` or `host:port`, with no `*`"))
+            })
+        };
+        Ok(Self { allowed: config.sandbox.allow_hosts.iter().map(parse).collect::<Result<_, _>>()?, service: None })
+    }
+
+    /// For a service that the owner chose and no model can: it may be private. `allow_hosts` still applies.
+    pub fn for_service(&self, url: &Url) -> Self {
+        Self { allowed: self.allowed.clone(), service: Place::of(url) }
+    }
+
+    /// One request, bound to the addresses that were checked. It follows no redirect, so a key stays with its host.
+    pub async fn request(&self, method: Method, url: Url) -> io::Result<RequestBuilder> {
+        let place = Place::of(&url).filter(|_| ["http", "https"].contains(&url.scheme()));
+        let Some(place @ Place { port: Some(port), .. }) = place else {
+            return Err(refusal(format!("only http and https addresses can be fetched, not {}:", url.scheme())));
+        };
+        let host = &place.host;
+        let listed = self.allowed.iter().any(|allowed| allowed.covers(&place));
+        if !listed && !self.allowed.is_empty() {
+            return Err(refusal(format!("{host}:{port} is not in the `allow_hosts` setting")));
+        }
+        let chosen = listed || self.service.as_ref().is_some_and(|service| service.covers(&place));
+        let name = url.host_str().unwrap_or_default();
+        let addresses: Vec<SocketAddr> = match tokio::net::lookup_host(format!("{name}:{port}")).await {
+            Ok(addresses) => addresses.collect(),
+            // A proxy may know the name. For any other host, that would be an address that nobody checked.
+            Err(_) if chosen => Vec::new(),
+            Err(_) => {
+                return Err(io::Error::other(format!("cannot find the host {host}. Check the name, and the network")));
+            }
+        };
+        let is_private = addresses.iter().any(|address| !is_public(address.ip()));
+        if is_private && !chosen {
+            return Err(refusal(format!(
+                "{host} is a private address. The owner can list {host}:{port} in the `allow_hosts` setting"
+            )));
+        }
+
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut client = reqwest::Client::builder().redirect(redirect::Policy::none()).user_agent(USER_AGENT);
+        if !addresses.is_empty() {
+            client = client.resolve_to_addrs(name, &addresses);
+        }
+        if is_private {
+            client = client.no_proxy();
+        }
+        // Loading the system's certificates takes longer than a request nearby, and fails where there are none.
+        if is_private && url.scheme() == "http" {
+            client = client.tls_certs_only([]);
+        }
+        let client = client.connect_timeout(Duration::from_secs(15)).build().map_err(describe)?;
+        Ok(client.request(method, url))
+    }
+
+    /// Follows redirects, checking each as it checked the first address.
+    pub async fn get(&self, mut url: Url, prepare: impl Fn(RequestBuilder) -> RequestBuilder) -> io::Result<Response> {
+        for hop in 0..=MAX_REDIRECTS {
+            let request = self.request(Method::GET, url.clone()).await.map_err(|error| match hop {
+                0 => error,
+                _ => io::Error::new(error.kind(), format!("the page redirects elsewhere, and {error}")),
+            });
+            let response = prepare(request?).send().await.map_err(describe)?;
+            let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection());
+            let Some(location) = location else { return Ok(response) };
+            let next = url.join(&String::from_utf8_lossy(location.as_bytes()));
+            url = next.map_err(|error| io::Error::other(format!("the page redirects to a bad address: {error}")))?;
+        }
+        Err(io::Error::other(format!("the page redirects more than {MAX_REDIRECTS} times")))
+    }
+}
+
+/// A failed request as its host and its root cause. The rest of the address may hold a password.
+pub fn describe(error: reqwest::Error) -> io::Error {
+    let host = error.url().and_then(Url::host_str).unwrap_or("the server").to_owned();
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    io::Error::other(format!("the request to {host} failed: {}", causes.last().unwrap_or(&error)))
+}
+
+/// Whether an address belongs to the internet at large, and not to this machine, its network or a reserved block.
+pub fn is_public(address: IpAddr) -> bool {
+    let v4 = |high: u16, low: u16| is_public(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)).into());
+    match address {
+        IpAddr::V4(address) => !matches!(
+            address.octets(),
+            [0 | 10 | 127 | 224.., ..]
+                | [100, 64..=127, ..]
+                | [168, 63, 129, 16]
+                | [169, 254, ..]
+                | [172, 16..=31, ..]
+                | [192, 0, 0 | 2, _]
+                | [192, 88, 99, _]
+                | [192, 168, ..]
+                | [198, 18 | 19, ..]
+                | [198, 51, 100, _]
+                | [203, 0, 113, _]
+        ),
+        IpAddr::V6(address) => match address.segments() {
+            // Mapped, NAT64 and 6to4 addresses lead to the IPv4 address inside them.
+            [0, 0, 0, 0, 0, 0xFFFF, high, low] | [0x64, 0xFF9B, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
+                v4(high, low)
+            }
+            [0x2001, 0..0x200 | 0xDB8, ..] | [0x3FFF, ..] => false,
+            [first, ..] => (0x2000..0x4000).contains(&first),
+        },
+    }
+}

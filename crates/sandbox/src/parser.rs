@@ -1,0 +1,82 @@
+//! Parsing untrusted bytes in a process that can do nothing but compute.
+
+use std::{
+    io::{self, Read, Write},
+    time::Duration,
+};
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+use crate::{helper, kernel};
+
+const CPU_SECONDS: u64 = 30;
+const WALL_TIME: Duration = Duration::from_secs(100);
+const MEMORY_BYTES: u64 = 1 << 30;
+const MAX_ANSWER_BYTES: u64 = 64 << 20;
+
+/// A function from bytes to text that runs in a helper process, with no files, no network and limits on time and
+/// memory. A crash or an endless loop in it is only an error. Declare one with [`parser!`](crate::parser).
+pub struct Parser {
+    #[doc(hidden)]
+    pub role: &'static str,
+    #[doc(hidden)]
+    pub parse: fn(&[u8]) -> Result<String, String>,
+}
+
+/// `parser!(NAME, function)` declares `static NAME: Parser`.
+#[macro_export]
+macro_rules! parser {
+    ($name:ident, $parse:expr) => {
+        static $name: $crate::Parser = {
+            $crate::before_main!(HOOK, $name.take_over());
+            $crate::Parser { role: concat!(module_path!(), "::", stringify!($name)), parse: $parse }
+        };
+    };
+}
+
+impl Parser {
+    pub async fn parse(&self, input: &[u8]) -> io::Result<String> {
+        let (child, mut socket) = helper::spawn(self.role, None)?;
+        let _child = KillOnDrop(child);
+        let mut answer = Vec::new();
+        let exchange = async {
+            socket.write_all(input).await?;
+            socket.shutdown().await?;
+            (&mut socket).take(MAX_ANSWER_BYTES).read_to_end(&mut answer).await
+        };
+        // However the exchange ended, only a whole answer counts.
+        let _ = tokio::time::timeout(WALL_TIME, exchange).await;
+        let answer: Result<String, String> = serde_json::from_slice(&answer).unwrap_or_else(|_| {
+            Err(format!("it is damaged, or needs over {CPU_SECONDS} s or {} GiB to read", MEMORY_BYTES >> 30))
+        });
+        answer.map_err(io::Error::other)
+    }
+
+    #[doc(hidden)]
+    pub fn take_over(&self) {
+        helper::take_over(self.role, |mut socket| {
+            let mut input = Vec::new();
+            let confined = socket.read_to_end(&mut input).and_then(|_| {
+                for (resource, most) in
+                    [(Resource::Cpu, CPU_SECONDS), (Resource::Data, MEMORY_BYTES), (Resource::Core, 0)]
+                {
+                    // This fails only where the limit is lower already, or on macOS, which has no limit on memory.
+                    let _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+                }
+                kernel::allow_only_computing()
+            });
+            let confined = confined.map_err(|error| format!("its parser cannot be confined here: {error}"));
+            let answer = confined.and_then(|()| (self.parse)(&input));
+            let _ = socket.write_all(&serde_json::to_vec(&answer).unwrap_or_default());
+        });
+    }
+}
+
+struct KillOnDrop(tokio::process::Child);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.start_kill();
+    }
+}
