@@ -92,6 +92,7 @@ impl NetworkGuard {
             )));
         }
 
+        #[allow(deprecated, reason = "the other provider needs cmake to build")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut client = reqwest::Client::builder().redirect(redirect::Policy::none()).user_agent(USER_AGENT);
         if !addresses.is_empty() {
