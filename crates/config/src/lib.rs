@@ -3,6 +3,7 @@
 //! Every setting has one flat key, such as `pace`, which the variable `PAGU_PACE` also sets. From strongest to
 //! weakest: flag, environment, the project's `.env`, the home's `.env`, `crab.toml`, `config.toml`, default.
 
+mod clawagents;
 mod home;
 mod layer;
 mod load;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Map;
 
 use crate::{
-    Error, Home, Origin, Secret, Settings,
+    Error, Home, Origin, Secret, Settings, clawagents,
     layer::{Layer, Variables, read_dotenv},
 };
 
@@ -99,6 +99,7 @@ impl Config {
             flags.set(key, key, value.as_str().into())?;
         }
         layers.push(flags);
+        clawagents::translate(&mut layers);
 
         let merged: Map<_, _> = layers.iter().flat_map(|layer| layer.values.clone()).collect();
         let settings = Settings::deserialize(merged).map_err(|error| Error(error.to_string()))?;
@@ -142,7 +143,7 @@ fn project_layer(path: &Path) -> Result<Layer, Error> {
         ));
     }
     variables.retain(|name, _| {
-        let allowed = name == "PAGU_MODEL" || keys_allowed && name.ends_with("_API_KEY");
+        let allowed = name == "PAGU_MODEL" || clawagents::reads(name) || keys_allowed && name.ends_with("_API_KEY");
         if !allowed && name.starts_with("PAGU_") && !is_model_url(name) && name != "PAGU_API_KEY" {
             warnings.push(format!("{name} in {origin} is ignored: a project may supply only keys and a model name"));
         }
