@@ -67,6 +67,10 @@ impl Models {
         self.chain[self.order()[0]].terms.caps
     }
 
+    pub fn clock(&self) -> Arc<dyn Clock> {
+        self.clock.clone()
+    }
+
     pub fn meter(&self) -> &Meter {
         &self.meter
     }

@@ -1,0 +1,194 @@
+//! Keeping a conversation inside the context window.
+
+use pagu_llm::{Charge, ModelError, Request, estimate_tokens};
+use pagu_protocol::{Message, text::as_data};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Agent, AgentError, AgentEvent, Conversation, Recorder};
+
+const KEPT_MESSAGES: usize = 6;
+const MAX_OVERFLOWS: u32 = 3;
+const MAX_SUMMARY_TOKENS: u64 = 2_000;
+const MIN_OUTPUT_TOKENS: u32 = 512;
+/// No text is cut shorter than this many characters; the user's own words get ten times as many.
+const SHORTEST: usize = 200;
+
+/// What this conversation has learnt about the context window.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Room {
+    /// Our estimate of the smallest request that the server refused. It outranks what the model claims.
+    refused: Option<u64>,
+    overflows: u32,
+    just_compacted: bool,
+}
+
+impl Room {
+    fn window(&self, claimed: u32) -> u64 {
+        self.refused.map_or(claimed.into(), |refused| refused.min(claimed.into()))
+    }
+
+    fn for_input(&self, window: u32) -> u64 {
+        self.window(window) * 3 / 4
+    }
+
+    pub fn for_output(&self, window: u32, wanted: u32) -> u32 {
+        wanted.min(((self.window(window) / 4) as u32).max(MIN_OUTPUT_TOKENS))
+    }
+
+    pub fn is_crowded(&self, window: u32, request: &Request) -> bool {
+        !self.just_compacted && estimate_tokens(request) > self.for_input(window)
+    }
+
+    pub fn replied(&mut self) {
+        (self.overflows, self.just_compacted) = (0, false);
+    }
+
+    pub fn overflowed(&mut self, tokens: u64, why: &str) -> Result<(), ModelError> {
+        if self.overflows == MAX_OVERFLOWS {
+            return Err(ModelError::Overflow(format!(
+                "the request is still too long after it was shortened {MAX_OVERFLOWS} times ({why}). \
+                 Use a model with a larger context window, fewer tools or a shorter AGENTS.md"
+            )));
+        }
+        *self = Self { refused: Some(tokens), overflows: self.overflows + 1, just_compacted: false };
+        Ok(())
+    }
+}
+
+impl Agent {
+    /// Replaces the middle of the history with a summary. The first task and the user's latest words stay.
+    /// `empty` is the request without its messages.
+    pub(crate) async fn compact(
+        &self,
+        empty: &Request<'_>,
+        conversation: &mut Conversation,
+        recorder: &dyn Recorder,
+    ) -> Result<(), AgentError> {
+        let limit = conversation.state.room.for_input(self.models.info().context_window);
+        let room = limit.saturating_sub(estimate_tokens(empty));
+        let (old, latest) = (&conversation.messages, conversation.state.latest);
+        let tail = tail_start(old, room / 3);
+        let is_pinned = |at: usize| (at == 0 || at == latest) && matches!(old[at], Message::User { .. });
+        let (pinned, removed): (Vec<_>, Vec<_>) = (0..tail).partition(|at| is_pinned(*at));
+        let copy = |places: &[usize]| places.iter().map(|at| old[*at].clone()).collect::<Vec<_>>();
+
+        let mut kept = copy(&pinned);
+        let mut warning = None;
+        if !removed.is_empty() {
+            let output_tokens = (room / 6).clamp(100, MAX_SUMMARY_TOKENS) as u32;
+            let transcript = transcript(copy(&removed), limit * 3 / 4);
+            let request = Request::new(include_str!("../prompts/summarise.md"), &transcript, output_tokens);
+            let note =
+                match self.models.ask_chore(&request, &Charge { purpose: "summary", ..self.charge() }, &|_| {}).await {
+                    Ok(reply) => {
+                        conversation.state.usage += reply.usage;
+                        format!("These notes replace them.\n{}", as_data("summary", &reply.message.text))
+                    }
+                    Err(error @ ModelError::Budget { .. }) => return Err(error.into()),
+                    Err(error) => {
+                        warning = Some(format!("earlier turns left the model's context without a summary: {error}"));
+                        "No summary could be made, so look again at anything that you need from them.".into()
+                    }
+                };
+            kept.push(Message::user(format!("[pagu] {} earlier messages no longer fit. {note}", removed.len())));
+        }
+        conversation.state.latest =
+            latest.checked_sub(tail).map_or(pinned.len().saturating_sub(1), |at| kept.len() + at);
+        kept.extend_from_slice(&old[tail..]);
+        squeeze(&mut kept, room * 2 / 3, false);
+        if squeeze(&mut kept, room, true) {
+            warning.get_or_insert("a message is too long for the model, which sees only its start and its end".into());
+        }
+
+        conversation.state.room.just_compacted = true;
+        if kept != conversation.messages {
+            let before = std::mem::replace(&mut conversation.messages, kept);
+            recorder.record(&AgentEvent::Compacted { before: &before }, conversation)?;
+        }
+        Ok(warning.map_or(Ok(()), |warning| recorder.record(&AgentEvent::Warning(&warning), conversation))?)
+    }
+}
+
+fn size(messages: &[Message]) -> u64 {
+    estimate_tokens(&Request::new("", messages, 0))
+}
+
+/// Where the messages that stay begin: never at a result, which would part it from its call. The last reply that
+/// the model must react to stays whatever its size.
+fn tail_start(messages: &[Message], tokens: u64) -> usize {
+    let mut starts = (0..messages.len()).rev().filter(|at| !matches!(messages[*at], Message::Tool(_)));
+    let last = starts.next().unwrap_or(0);
+    starts
+        .take_while(|at| messages.len() - at <= KEPT_MESSAGES && size(&messages[*at..]) <= tokens)
+        .last()
+        .unwrap_or(last)
+}
+
+/// The messages as one text of about `tokens` at most. The user's words are the last to be cut.
+fn transcript(mut messages: Vec<Message>, tokens: u64) -> [Message; 1] {
+    squeeze(&mut messages, tokens, false);
+    let lines = messages.iter().map(|message| match message {
+        Message::User { text, .. } => format!("User: {text}\n"),
+        Message::Assistant(turn) => {
+            let calls = turn.calls.iter().map(|call| format!("\nCalled {} {}", call.name, call.arguments));
+            format!("Agent: {}{}\n", turn.text, calls.collect::<String>())
+        }
+        Message::Tool(result) => format!("{}: {}\n", if result.ok { "Result" } else { "Failure" }, result.text),
+    });
+    let mut transcript = [Message::user(as_data("transcript", &lines.collect::<String>()))];
+    squeeze(&mut transcript, tokens, true);
+    transcript
+}
+
+/// Cuts the longest texts, the user's or everyone else's, until the messages fit. Says whether it cut any.
+fn squeeze(messages: &mut [Message], tokens: u64, users: bool) -> bool {
+    let shortest = if users { SHORTEST * 10 } else { SHORTEST };
+    let (mut max_chars, mut cut) = ((tokens as usize * 4).max(shortest), false);
+    let original = messages.to_vec();
+    while size(messages) > tokens {
+        let last_try = max_chars == shortest;
+        for (message, original) in messages.iter_mut().zip(&original) {
+            message.clone_from(original);
+            match message {
+                Message::User { text, .. } if users => cut |= shorten(text, max_chars),
+                Message::Assistant(turn) if !users => {
+                    let mut changed = shorten(&mut turn.text, max_chars);
+                    turn.calls.iter_mut().for_each(|call| changed |= shorten_strings(&mut call.arguments, max_chars));
+                    // A provider's own copy of the turn would bring the long text back.
+                    turn.opaque.take_if(|_| changed);
+                    cut |= changed;
+                }
+                Message::Tool(result) if !users => {
+                    cut |= shorten(&mut result.text, max_chars);
+                    result.images.truncate(if last_try { 0 } else { usize::MAX });
+                }
+                _ => {}
+            }
+        }
+        if last_try {
+            break;
+        }
+        max_chars = (max_chars * 3 / 4).max(shortest);
+    }
+    cut
+}
+
+pub(crate) fn shorten_strings(value: &mut Value, max_chars: usize) -> bool {
+    match value {
+        Value::String(text) => shorten(text, max_chars),
+        Value::Array(items) => items.iter_mut().fold(false, |cut, item| shorten_strings(item, max_chars) | cut),
+        Value::Object(fields) => fields.values_mut().fold(false, |cut, field| shorten_strings(field, max_chars) | cut),
+        _ => false,
+    }
+}
+
+/// Keeps `max_chars` of the text, from its start and its end, and says how much is missing between them.
+pub(crate) fn shorten(text: &mut String, max_chars: usize) -> bool {
+    let Some(excess) = text.chars().count().checked_sub(max_chars).filter(|excess| *excess > 0) else { return false };
+    let offset = |chars: usize| text.char_indices().nth(chars).map_or(text.len(), |(offset, _)| offset);
+    let head = max_chars - max_chars / 3;
+    text.replace_range(offset(head)..offset(head + excess), &format!("\n[… {excess} characters left out …]\n"));
+    true
+}

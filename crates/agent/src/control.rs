@@ -1,0 +1,175 @@
+//! Who may do what: permissions and hooks. A sub-agent starts from a copy of its parent's, and nothing here can be
+//! loosened once it is set.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use pagu_config::AgentSettings;
+use pagu_protocol::{Message, ToolCall};
+use pagu_tools::Output;
+
+use crate::{Agent, compaction::shorten, subagents};
+
+/// A hook's opinion of a call. The strictest of all opinions holds.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Permission {
+    Allow,
+    /// Runs after a yes from whoever [`Agent::ask_with`] reaches. Where nobody can be asked, the answer is no.
+    Ask,
+    /// The model is told this reason.
+    Block(String),
+}
+
+type BeforeModel = dyn Fn(&mut Vec<Message>) + Send + Sync;
+type BeforeTool = dyn Fn(&ToolCall) -> Permission + Send + Sync;
+type AfterTool = dyn Fn(&ToolCall, &mut Output) + Send + Sync;
+type Asker = dyn Fn(ToolCall) -> BoxFuture<'static, bool> + Send + Sync;
+
+#[derive(Clone, Default)]
+pub(crate) struct Control {
+    bans: Vec<Ban>,
+    /// Tools that a ban took out of the toolbox.
+    removed: Vec<String>,
+    dry_run: bool,
+    pub before_model: Vec<Arc<BeforeModel>>,
+    before_tool: Vec<Arc<BeforeTool>>,
+    pub after_tool: Vec<Arc<AfterTool>>,
+    asker: Option<Arc<Asker>>,
+}
+
+/// Bans the listed tools, or all the others.
+#[derive(Clone)]
+struct Ban {
+    names: Vec<String>,
+    listed: bool,
+    cause: &'static str,
+}
+
+impl Control {
+    /// What bans this tool whatever its arguments.
+    pub fn ban(&self, tool: &str) -> Option<&'static str> {
+        // `use_tool` only leads to other tools, which are judged themselves, so no list need name it.
+        let applies = |ban: &&Ban| lists(&ban.names, tool) == ban.listed && (ban.listed || tool != "use_tool");
+        self.bans.iter().find(applies).map(|ban| ban.cause)
+    }
+}
+
+fn lists(names: &[String], tool: &str) -> bool {
+    let tool = tool.to_lowercase();
+    let mut names = names.iter().map(|name| name.to_lowercase());
+    names.any(|name| name.strip_suffix('*').map_or(name == tool, |prefix| tool.starts_with(prefix)))
+}
+
+fn owned(names: impl IntoIterator<Item: Into<String>>) -> Vec<String> {
+    names.into_iter().map(Into::into).collect()
+}
+
+impl Agent {
+    /// These tools never run, and the model is not offered them. A name may end in `*`.
+    pub fn block_tools(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.ban(owned(names), true, "`block_tools`")
+    }
+
+    /// Blocks every other tool.
+    pub fn allow_only_tools(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.ban(owned(names), false, "`allow_tools`")
+    }
+
+    /// These tools run only after a yes.
+    pub fn ask_tools(self, names: impl IntoIterator<Item: Into<String>>) -> Self {
+        let names = owned(names);
+        self.before_tool(move |call| if lists(&names, &call.name) { Permission::Ask } else { Permission::Allow })
+    }
+
+    /// How to ask whether a call may run.
+    pub fn ask_with<F>(mut self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = bool> + Send + 'static,
+    {
+        self.control.asker = Some(Arc::new(move |call| Box::pin(ask(call))));
+        self
+    }
+
+    /// Only tools that change nothing run.
+    pub fn dry_run(mut self) -> Self {
+        self.control.dry_run = true;
+        self
+    }
+
+    /// Edits the messages of each request. The conversation itself keeps none of the edits, so they never pile up.
+    pub fn before_model(mut self, hook: impl Fn(&mut Vec<Message>) + Send + Sync + 'static) -> Self {
+        self.control.before_model.push(Arc::new(hook));
+        self
+    }
+
+    /// Judges each call before it runs.
+    pub fn before_tool(mut self, hook: impl Fn(&ToolCall) -> Permission + Send + Sync + 'static) -> Self {
+        self.control.before_tool.push(Arc::new(hook));
+        self
+    }
+
+    /// Edits each result before the model or a record sees it.
+    pub fn after_tool(mut self, hook: impl Fn(&ToolCall, &mut Output) + Send + Sync + 'static) -> Self {
+        self.control.after_tool.push(Arc::new(hook));
+        self
+    }
+
+    /// Adds `text` to the system prompt.
+    pub fn inject_context(mut self, text: &str) -> Self {
+        if !text.trim().is_empty() {
+            self.context.extend(["\n\n", text.trim()]);
+        }
+        self
+    }
+
+    /// Keeps about `max_chars` of each result: its start and its end.
+    pub fn truncate_output(self, max_chars: usize) -> Self {
+        self.after_tool(move |_, output| _ = shorten(&mut output.text, max_chars))
+    }
+
+    pub(crate) fn permitted_by(mut self, settings: &AgentSettings) -> Self {
+        self.control.dry_run |= settings.dry_run;
+        if !settings.allow_tools.is_empty() {
+            self = self.allow_only_tools(&settings.allow_tools);
+        }
+        if !settings.shell {
+            self = self.ban(owned(["execute"]), true, "`shell = off`");
+        }
+        self.block_tools(&settings.block_tools).ask_tools(&settings.ask_tools)
+    }
+
+    pub(crate) fn ban(mut self, names: Vec<String>, listed: bool, cause: &'static str) -> Self {
+        self.control.bans.push(Ban { names, listed, cause });
+        let banned: Vec<_> = owned(self.tools.names().filter(|name| self.control.ban(name).is_some()));
+        self.tools.retain(|name| banned.iter().all(|banned| banned != name));
+        self.control.removed.extend(banned);
+        self
+    }
+
+    /// Whether a name in a list of permissions matches any tool, blocked or not. If not, it is probably misspelt.
+    pub fn knows_tool(&self, name: &str) -> bool {
+        let removed = self.control.removed.iter().map(String::as_str);
+        self.tools.names().chain(removed).chain([subagents::TOOL]).any(|tool| lists(&[name.into()], tool))
+    }
+
+    /// Whether the call may run, or why not.
+    pub(crate) async fn permit(&self, call: &ToolCall) -> Result<(), String> {
+        let (control, name) = (&self.control, &call.name);
+        if let Some(cause) = control.ban(name) {
+            return Err(format!("`{name}` is blocked by {cause}."));
+        }
+        if control.dry_run && !self.tools.read_only(call) && !self.delegates(call) {
+            return Err("this is a dry run (`dry_run`). Carry on as if the call had worked.".into());
+        }
+        match (control.before_tool.iter().map(|hook| hook(call)).max(), &control.asker) {
+            (None | Some(Permission::Allow), _) => Ok(()),
+            (Some(Permission::Block(reason)), _) => Err(reason),
+            (Some(Permission::Ask), Some(ask)) => {
+                ask(call.clone()).await.then_some(()).ok_or("the user said no.".into())
+            }
+            (Some(Permission::Ask), None) => {
+                Err(format!("`{name}` needs the user's permission (`ask_tools`), and nobody can be asked here."))
+            }
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Everything that the loop knows, as plain data.
+
+use pagu_llm::Reply;
+use pagu_protocol::{Message, ToolCall, ToolResult, Usage};
+use pagu_tools::{Output, ToolState};
+use serde::{Deserialize, Serialize};
+
+use crate::{compaction::Room, guards::Guards};
+
+pub(crate) const INTERRUPTED: &str = "this call was interrupted: pagu stopped before it finished. \
+    It may have had some of its effects, so check before you run it again.";
+const NEVER_STARTED: &str = "this call did not run: pagu was interrupted before it began.";
+
+/// The messages so far and all the state of the loop. Stored and loaded again, it carries on where it was.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conversation {
+    pub(crate) messages: Vec<Message>,
+    pub(crate) state: State,
+}
+
+/// Its size does not grow with the conversation, so it can be stored after every step.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    pub usage: Usage,
+    pub rounds: u32,
+    /// Where the user's latest words are, as opposed to a guard's.
+    pub latest: usize,
+    /// Calls whose intent is recorded and whose result is not.
+    pub started: Vec<String>,
+    /// Calls whose result will come from outside.
+    pub waiting: Vec<String>,
+    /// The earlier pieces of an answer that the output limit cut.
+    pub unfinished: String,
+    pub tools: ToolState,
+    pub guards: Guards,
+    pub room: Room,
+}
+
+impl Conversation {
+    /// A conversation that opens with `task`.
+    pub fn new(task: impl Into<String>) -> Self {
+        Self { messages: vec![Message::user(task)], state: State::default() }
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// What its model calls used, those of summaries and sub-agents included.
+    pub fn usage(&self) -> Usage {
+        self.state.usage
+    }
+
+    /// How many replies the model has given.
+    pub fn rounds(&self) -> u32 {
+        self.state.rounds
+    }
+
+    /// Whether every call has its result, so that a message can follow.
+    pub fn can_hear(&self) -> bool {
+        self.open_calls().next().is_none()
+    }
+
+    /// Adds a message. Unless [`Self::can_hear`], the open calls are first closed as interrupted.
+    pub fn push(&mut self, message: Message) {
+        for call in self.open_calls().cloned().collect::<Vec<_>>() {
+            let why = if self.state.started.contains(&call.id) { INTERRUPTED } else { NEVER_STARTED };
+            self.add_result(&call, Output::error(why));
+        }
+        if matches!(message, Message::User { .. }) {
+            self.state.latest = self.messages.len();
+            self.state.unfinished.clear();
+            self.state.guards = Guards::default();
+        }
+        self.messages.push(message);
+    }
+
+    /// The call whose result must come from outside.
+    pub fn waiting(&self) -> Option<&ToolCall> {
+        self.open_calls().find(|call| self.state.waiting.contains(&call.id))
+    }
+
+    /// Gives the waiting call its result, and returns that. Does nothing if no call is waiting.
+    pub fn resolve(&mut self, output: Output) -> Option<ToolResult> {
+        let call = self.waiting()?.clone();
+        Some(self.add_result(&call, output))
+    }
+
+    /// Gives a new run its own rounds and usage, and a stopped model another chance.
+    pub(crate) fn begin_run(&mut self) {
+        (self.state.rounds, self.state.usage, self.state.room) = Default::default();
+        self.state.guards.forgive();
+    }
+
+    /// The model's final words, once it has finished.
+    pub(crate) fn answer(&self) -> Option<String> {
+        match self.messages.last()? {
+            Message::Assistant(turn) if turn.calls.is_empty() && !self.state.guards.was_cut_off() => {
+                Some(format!("{}{}", self.state.unfinished, turn.text))
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn open_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        let (calls, results) = last_exchange(&self.messages);
+        calls.iter().filter(move |call| results.iter().all(|result| result.call_id != call.id))
+    }
+
+    pub(crate) fn add_reply(&mut self, reply: &Reply) {
+        let turn = &reply.message;
+        let cut_off = reply.cut_off && turn.calls.is_empty();
+        self.state.usage += reply.usage;
+        self.state.rounds += 1;
+        self.state.room.replied();
+        self.state.guards.replied(cut_off);
+        if cut_off {
+            self.state.unfinished.push_str(&turn.text);
+        } else if !turn.calls.is_empty() {
+            self.state.unfinished.clear();
+        }
+        if !turn.text.is_empty() || !turn.calls.is_empty() {
+            self.messages.push(Message::Assistant(turn.clone()));
+        }
+    }
+
+    pub(crate) fn add_result(&mut self, call: &ToolCall, output: Output) -> ToolResult {
+        let result = output.into_result(call);
+        self.state.started.retain(|id| *id != call.id);
+        self.state.waiting.retain(|id| *id != call.id);
+        self.messages.push(Message::Tool(result.clone()));
+        self.state.guards.called(call, &result);
+        if self.can_hear() {
+            self.state.guards.round_ended();
+        }
+        result
+    }
+}
+
+/// The calls of the last reply and the results that they have so far.
+fn last_exchange(messages: &[Message]) -> (&[ToolCall], Vec<&ToolResult>) {
+    let mut results = Vec::new();
+    for message in messages.iter().rev() {
+        match message {
+            Message::Tool(result) => results.push(result),
+            Message::Assistant(turn) => return (&turn.calls, results),
+            Message::User { .. } => break,
+        }
+    }
+    (&[], results)
+}
