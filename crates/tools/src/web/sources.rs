@@ -111,10 +111,10 @@ impl Source {
 
 /// Demanding every word keeps papers out of a search that is not about science.
 fn all_words(query: &str) -> String {
-    const COMMON: [&str; 16] =
-        ["a", "an", "and", "are", "do", "for", "how", "in", "is", "not", "of", "or", "the", "to", "what", "why"];
+    const COMMON: [&str; 15] =
+        ["an", "and", "are", "do", "for", "how", "in", "is", "not", "of", "or", "the", "to", "what", "why"];
     let query = query.to_lowercase();
-    let words = query.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = query.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 1);
     words.filter(|word| !COMMON.contains(word)).map(|word| format!("all:{word}")).collect::<Vec<_>>().join(" AND ")
 }
 

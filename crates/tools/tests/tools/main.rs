@@ -1,1 +1,3 @@
 //! Behaviour of `pagu-tools` through its public surface.
+
+mod web;

@@ -1,0 +1,260 @@
+//! `web_fetch` and `web_search`, against servers of the test's own that imitate the real services.
+
+use std::sync::Arc;
+
+use axum::{
+    Router,
+    body::Body,
+    extract::Request,
+    http::{StatusCode, header},
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::get,
+};
+use pagu_config::{Config, Sources};
+use pagu_testkit::{Served, Site, serve};
+use pagu_tools::{Output, pdf_text, web_fetch, web_search, web_search_through};
+use parking_lot::Mutex;
+use serde_json::json;
+
+fn config(variables: &[(&str, &str)]) -> Config {
+    let home = tempfile::tempdir().unwrap();
+    let variables = variables.iter().copied().chain([("PAGU_HOME", home.path().to_str().unwrap())]);
+    let environment = variables.map(|(name, value)| (name.into(), value.into())).collect();
+    Config::load(Sources { environment, ..Sources::default() }).unwrap()
+}
+
+async fn fetch(server: &Served, path: &str) -> Output {
+    let config = config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]);
+    web_fetch(&config).call(json!({"url": server.url(path), "timeout": 120})).await
+}
+
+async fn fetch_body(content_type: &'static str, body: impl Into<Vec<u8>>) -> Output {
+    fetch(&serve(Router::new().route("/", get(([(header::CONTENT_TYPE, content_type)], body.into())))), "/").await
+}
+
+/// A PDF with one page for each list of drawing operators.
+fn pdf(pages: &[&str]) -> Vec<u8> {
+    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
+    let mut objects = vec![
+        "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
+        format!("<</Type/Pages/Kids[{kids}]/Count {}/MediaBox[0 0 300 300]>>", pages.len()),
+        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".into(),
+    ];
+    for page in pages {
+        let content = objects.len() + 2;
+        objects.push(format!("<</Type/Page/Parent 2 0 R/Resources<</Font<</F 3 0 R>>>>/Contents {content} 0 R>>"));
+        objects.push(format!("<</Length {}>>\nstream\n{page}\nendstream", page.len()));
+    }
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
+    for (index, object) in objects.iter().enumerate() {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{} 0 obj\n{object}\nendobj\n", index + 1);
+    }
+    let (size, at) = (objects.len() + 1, file.len());
+    format!("{file}xref\n0 {size}\n{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{at}\n%%EOF\n").into()
+}
+
+#[tokio::test]
+async fn a_page_is_read_without_its_furniture() {
+    let story = "<p>Hermit crabs queue by size when a shell washes up, and then they all move house at once.</p>";
+    let page = format!(
+        "<html><head><title>Vacancy chains</title><style>p {{}}</style></head><body><nav><a href=/shop>Shop</a></nav>\
+         <div class=sidebar>Subscribe today</div><article>{}<p>See <a href='more#top'>the survey</a> &amp; R_2.</p>\
+         </article><script>track()</script></body></html>",
+        story.repeat(30)
+    );
+    let server = serve(Router::new().route("/old", get(Redirect::to("/a/new"))).route("/a/new", get(Html(page))));
+    let Output { text, source, .. } = fetch(&server, "/old").await;
+    assert!(text.starts_with("Vacancy chains\n\nHermit crabs queue"), "{text}");
+    assert!(
+        text.ends_with(&format!("See the survey & R_2.\n\nLinks:\nthe survey: {}", server.url("/a/more"))),
+        "{text}"
+    );
+    assert!(["Shop", "Subscribe", "track", "<"].iter().all(|noise| !text.contains(noise)), "{text}");
+    assert_eq!(source, Some(server.url("/a/new")));
+}
+
+#[tokio::test]
+async fn a_short_page_keeps_its_headings_lists_tables_and_code() {
+    let page = "<h1>Tides</h1><ul><li>High<li>Low</ul><table><tr><th>Port<th>Metres<tr><td>Oslo<td>0.3</table>\
+                <pre>if tide:\n    swim()</pre>";
+    let text = fetch_body("text/html", page).await.text;
+    for part in ["Tides\n", "High\nLow\n", "Port | Metres\nOslo | 0.3", "if tide:\n    swim()"] {
+        assert!(text.contains(part), "{part:?} in {text:?}");
+    }
+}
+
+#[tokio::test]
+async fn charsets_are_honoured() {
+    let cases: [(&str, &[u8], &str); 7] = [
+        ("text/html; charset=ISO-8859-1", b"<p>caf\xE9", "café"),
+        ("text/html", b"<meta charset='Shift_JIS'><p>\x8A\x49", "蟹"),
+        ("text/html", b"<meta http-equiv=Content-Type content='text/html; charset=koi8-r'>\xCB\xD2\xC1\xC2", "краб"),
+        ("text/html; charset=\"utf-8\"", "<meta charset=koi8-r>café".as_bytes(), "café"),
+        ("text/plain", b"caf\xE9 \x80", "café €"),
+        ("text/plain; charset=latin1", b"\xFF\xFEh\0i\0", "hi"),
+        ("application/json", "{\"a\": \"<b>é\"}".as_bytes(), "{\"a\": \"<b>é\"}"),
+    ];
+    for (content_type, body, expected) in cases {
+        assert_eq!(fetch_body(content_type, body).await.text, expected);
+    }
+}
+
+#[tokio::test]
+async fn a_pdf_is_read_whatever_its_label_and_a_bad_page_costs_only_itself() {
+    let file = pdf(&["BT /F 12 Tf 20 200 Td (Spring tides) Tj ET", "BT /Missing 12 Tf (lost) Tj ET"]);
+    let text = fetch_body("application/octet-stream", file.clone()).await.text;
+    assert_eq!(text, "[page 1]\nSpring tides\n\n[page 2 could not be read]");
+    assert!(pdf_text(&file[..100]).await.unwrap_err().to_string().contains("damaged"));
+    assert!(pdf_text(pdf(&["0 0 9 9 re f"])).await.unwrap_err().to_string().contains("scan"));
+}
+
+#[tokio::test]
+async fn what_cannot_be_read_says_why() {
+    let endless =
+        || async { Body::from_stream(futures_util::stream::repeat_with(|| std::io::Result::Ok("€".repeat(20_000)))) };
+    let router = Router::new().route("/endless", get(endless)).route("/stall", get(std::future::pending::<()>));
+    let server = serve(router);
+    let text = fetch(&server, "/endless").await.text;
+    assert!(text.ends_with("€\n[cut: only the first 5 MiB were read]") && text.len() < 6 << 20);
+
+    let tool = web_fetch(&config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]));
+    for (output, expected) in [
+        (fetch(&server, "/none").await, "404"),
+        (fetch_body("image/png", b"\x89PNG\r\n\x1A\n\0\0\0").await, "image/png"),
+        (fetch_body("text/html", "<script>draw()</script>").await, "JavaScript"),
+        (tool.call(json!({"url": server.url("/stall"), "timeout": 1})).await, "timed out after 1 s"),
+        (tool.call(json!({"url": "hermit crab shells"})).await, "web_search"),
+        (tool.call(json!({"url": "file:///nothing"})).await, "only http"),
+        (web_fetch(&config(&[])).call(json!({"url": server.url("/none")})).await, "private address"),
+    ] {
+        assert!(!output.ok && output.text.contains(expected), "{expected}: {output:?}");
+    }
+}
+
+#[tokio::test]
+async fn searxng_is_the_only_source_when_it_is_set() {
+    let site = Site::new(&[("/a", "Shells", "Crabs swap shells. More."), ("/b", "Tides", "The moon\npulls the sea.")]);
+    let url = site.0.url("/");
+    let search = async |more: (&str, &str)| {
+        web_search(&config(&[("PAGU_SEARCH_URL", &url), more])).call(json!({"query": "moon & sea"})).await
+    };
+    let expected = format!("1. Tides\n{url}b\nThe moon pulls the sea\n\n2. Shells\n{url}a\nCrabs swap shells");
+    assert_eq!(search(("BRAVE_API_KEY", "unused")).await, Output::ok(expected).outside("web_search"));
+    assert!(search(("PAGU_ALLOW_HOSTS", "other.test")).await.text.contains("`allow_hosts`"));
+}
+
+/// Every service on one server. It keeps each request as a line of text.
+struct Services {
+    server: Served,
+    heard: Arc<Mutex<Vec<String>>>,
+    /// Services are told apart by address, and a later test may get this one's port.
+    prefix: String,
+}
+
+impl Services {
+    fn new(prefix: &str, failing: fn(&str) -> Option<Response>) -> Self {
+        let heard = Arc::new(Mutex::new(Vec::new()));
+        let log = heard.clone();
+        let server = serve(Router::new().fallback(async move |request: Request| {
+            let (head, body) = request.into_parts();
+            let body = axum::body::to_bytes(body, 9999).await.unwrap();
+            let line = format!("{} {} {:?} {}", head.method, head.uri, head.headers, String::from_utf8_lossy(&body));
+            log.lock().push(line);
+            let host = head.uri.path().split('/').nth(2).unwrap();
+            failing(host).unwrap_or_else(|| Self::answer(host).into_response())
+        }));
+        Self { server, heard, prefix: format!("/{prefix}") }
+    }
+
+    fn answer(host: &str) -> &'static str {
+        match host {
+            "html.duckduckgo.com" => {
+                r#"<div class="result result--ad"><a class="result__a" href="https://duckduckgo.com/y.js?ad=1">Buy</a></div>
+                <div class="result"><a class="result__a" href="//duckduckgo.com/l/?uddg=https%3A%2F%2Fsea.test%2F%3Fa%3D1&amp;rut=9">The <b>sea</b></a>
+                <a class="result__snippet">Salt &amp; water</a></div>
+                <div class="result"><a class="result__a" href="https://en.wikipedia.org/wiki/Why_tides%3F">Again</a></div>"#
+            }
+            "en.wikipedia.org" => {
+                r#"{"query":{"search":[{"title":"Why tides?","snippet":"A <span class=\"searchmatch\">tide</span> &quot;turns&quot;"}]}}"#
+            }
+            "export.arxiv.org" => {
+                r#"<feed xmlns="http://www.w3.org/2005/Atom"><entry><id>http://arxiv.org/abs/0000.00001v1</id>
+                <title>Tidal
+                  locking</title><summary> We study moons. </summary></entry></feed>"#
+            }
+            "api.search.brave.com" => {
+                r#"{"web":{"results":[{"title":"Paid","url":"https://paid.test/","description":"<strong>Found</strong>"}]}}"#
+            }
+            _ => r#"{"results":[{"title":"Paid","url":"https://paid.test/","content":"Found"}]}"#,
+        }
+    }
+
+    async fn search(&self, variables: &[(&str, &str)]) -> Output {
+        let address = self.server.address.to_string();
+        let config = config(&[variables, &[("PAGU_ALLOW_HOSTS", &address)]].concat());
+        web_search_through(&config, &self.server.url(&self.prefix)).call(json!({"query": "the sea's tides"})).await
+    }
+
+    fn heard(&self, text: &str) -> Vec<String> {
+        self.heard.lock().iter().filter(|line| line.contains(text)).cloned().collect()
+    }
+}
+
+#[tokio::test]
+async fn with_no_key_three_sources_are_merged() {
+    let services = Services::new("free", |_| None);
+    assert_eq!(
+        services.search(&[("PAGU_SEARCH_CONTACT", "me@sea.test")]).await.text,
+        "1. The sea\nhttps://sea.test/?a=1\nSalt & water\n\n\
+         2. Why tides?\nhttps://en.wikipedia.org/wiki/Why_tides%3F\nA tide \"turns\"\n\n\
+         3. Tidal locking\nhttps://arxiv.org/abs/0000.00001v1\nWe study moons."
+    );
+    assert!(services.heard("arxiv")[0].contains("search_query=all%3Asea+AND+all%3Atides"));
+    assert!(services.heard("wikipedia")[0].contains("(me@sea.test)"));
+    assert!(services.heard("duckduckgo")[0].ends_with(" q=the+sea%27s+tides"));
+    assert_eq!(services.heard("me@sea.test").len(), 2);
+}
+
+#[tokio::test]
+async fn a_source_that_asks_for_rest_gets_it() {
+    let services = Services::new("rest", |host| match host {
+        "html.duckduckgo.com" => Some(StatusCode::ACCEPTED.into_response()),
+        _ => Some((StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "900")]).into_response()),
+    });
+    let first = services.search(&[]).await;
+    assert!(!first.ok && first.text.contains("Wikipedia: it answered 429; it is left alone for 900 s"), "{first:?}");
+    assert!(services.search(&[]).await.text.contains("try again in"));
+    assert_eq!(services.heard("").len(), 3);
+}
+
+#[tokio::test]
+async fn a_key_goes_only_to_its_own_service() {
+    let services = Services::new("keys", |_| None);
+    let keys = [("BRAVE_API_KEY", "hush-brave"), ("TAVILY_API_KEY", "hush-tavily"), ("OLLAMA_API_KEY", "hush-ollama")];
+    for (setting, name, request) in [
+        ("auto", "brave", "GET /keys/api.search.brave.com/res/v1/web/search?q=the+sea%27s+tides&count=5"),
+        ("tavily", "tavily", "POST /keys/api.tavily.com/search"),
+        ("ollama", "ollama", "POST /keys/ollama.com/api/web_search"),
+    ] {
+        let output = services.search(&[&keys[..], &[("PAGU_SEARCH", setting)]].concat()).await;
+        assert_eq!(output.text, "1. Paid\nhttps://paid.test/\nFound");
+        let heard = services.heard(&format!("hush-{name}"));
+        assert!(heard.len() == 1 && heard[0].starts_with(request), "{heard:?}");
+    }
+    assert!(services.search(&[("PAGU_SEARCH", "tavily")]).await.text.contains("TAVILY_API_KEY"));
+}
+
+#[tokio::test]
+async fn a_failed_service_shows_no_key_and_the_free_ones_stand_in() {
+    let services = Services::new("failing", |host| match host {
+        "api.tavily.com" => Some((StatusCode::UNAUTHORIZED, "hush is not a key").into_response()),
+        "api.search.brave.com" => Some(Redirect::temporary("/failing/thief.test").into_response()),
+        _ => None,
+    });
+    for (variable, note) in [("TAVILY_API_KEY", "Tavily: it answered 401; check its key"), ("BRAVE_API_KEY", "307")] {
+        let text = services.search(&[(variable, "hush"), ("PAGU_SEARCH_CONTACT", "me@sea.test")]).await.text;
+        assert!(text.starts_with("1. The sea") && text.contains(note) && !text.contains("hush"), "{text}");
+    }
+    assert_eq!((services.heard("hush").len(), services.heard("thief").len()), (2, 0));
+}
