@@ -2,17 +2,30 @@
 
 mod arguments;
 mod execute;
+mod files;
+mod instructions;
+mod long_output;
+mod math;
+mod mcp;
 mod memory;
+mod on_demand;
 mod pdf;
+mod planning;
 mod schema;
+mod skills;
+mod standard;
 mod state;
 mod tool;
 mod toolbox;
 mod web;
 
 pub use execute::execute;
+pub use files::read_document;
+pub use instructions::instructions;
 pub use memory::{recall, remember};
 pub use pdf::pdf_text;
+pub use planning::ask_user;
+pub use standard::{Profile, standard};
 pub use state::ToolState;
 pub use tool::{FnTool, Output, Tool, tool};
 pub use toolbox::Toolbox;

@@ -76,3 +76,10 @@ pub(crate) fn outline(schema: &Value) -> String {
 pub(crate) fn correction(spec: &ToolSpec, problem: &str) -> String {
     format!("{} did not run: {problem}. Call it again with {}", spec.name, outline(&spec.parameters))
 }
+
+pub(crate) fn required_only(spec: &ToolSpec) -> ToolSpec {
+    let required = properties(&spec.parameters).filter(|(name, _)| is_required(&spec.parameters, name));
+    let mut short = spec.clone();
+    short.parameters["properties"] = required.map(|(name, field)| (name.clone(), field.clone())).collect();
+    short
+}

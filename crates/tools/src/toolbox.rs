@@ -1,45 +1,66 @@
 //! The tools of one agent, and the one way in which they are called.
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{any::Any, panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
-use pagu_protocol::{ToolCall, ToolSpec};
+use pagu_protocol::{ToolCall, ToolSpec, text::one_line};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::{Output, Tool, ToolState, arguments, schema};
+use crate::{
+    Output, Tool, ToolState, arguments,
+    long_output::{self, SavedOutputs},
+    on_demand::{self, USE_TOOL},
+    schema,
+    state::Caller,
+};
+
+const LEAST_OUTPUT_CHARS: usize = 500;
 
 #[derive(Clone)]
 struct Entry {
     tool: Arc<dyn Tool>,
-    listed: bool,
+    /// What a request shows of it, unless it is on demand.
+    listed: Option<Arc<ToolSpec>>,
 }
 
 /// A set of tools. Clones share one [`ToolState`]; [`Toolbox::fork`] does not.
 #[derive(Clone, Default)]
 pub struct Toolbox {
     entries: Vec<Entry>,
-    state: Arc<Mutex<ToolState>>,
+    caller: Caller,
+    saved: Option<SavedOutputs>,
 }
 
 impl Toolbox {
+    pub(crate) fn saving_to(saved: SavedOutputs) -> Self {
+        Self { saved: Some(saved), ..Self::default() }
+    }
+
     /// Adds a tool whose schema is in every request. It replaces any tool of the same name.
     pub fn add(&mut self, tool: impl Tool + 'static) -> &mut Self {
-        self.insert(Entry { tool: Arc::new(tool), listed: true })
+        let spec = tool.spec().clone();
+        self.add_as(Arc::new(tool), Some(spec))
     }
 
     /// Adds a tool that costs no room in a request: the model finds and calls it through `use_tool`.
     pub fn add_on_demand(&mut self, tool: impl Tool + 'static) -> &mut Self {
-        self.insert(Entry { tool: Arc::new(tool), listed: false })
+        self.add_as(Arc::new(tool), None)
     }
 
-    fn insert(&mut self, entry: Entry) -> &mut Self {
-        self.retain(|name| name != entry.tool.spec().name).entries.push(entry);
+    pub(crate) fn add_as(&mut self, tool: Arc<dyn Tool>, listed: Option<ToolSpec>) -> &mut Self {
+        self.retain(|name| name != tool.spec().name).entries.push(Entry { tool, listed: listed.map(Arc::new) });
         self
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&str) -> bool) -> &mut Self {
         self.entries.retain(|entry| keep(&entry.tool.spec().name));
+        self
+    }
+
+    /// Sets the most characters of one output, at least 500.
+    pub fn limit_output(&mut self, max_chars: usize) -> &mut Self {
+        self.caller.max_chars = max_chars.max(LEAST_OUTPUT_CHARS);
         self
     }
 
@@ -50,22 +71,23 @@ impl Toolbox {
 
     /// The schemas for a request, the same bytes whatever has been called.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.entries.iter().filter(|entry| entry.listed).map(|entry| entry.tool.spec().clone()).collect()
+        let listed = self.entries.iter().filter_map(|entry| entry.listed.as_deref().cloned());
+        listed.chain(self.entries.iter().any(|entry| entry.listed.is_none()).then(on_demand::spec)).collect()
     }
 
     /// The same tools for a sub-agent: a fresh to-do list, and no more permission than this one has now.
     pub fn fork(&self) -> Self {
-        self.with_state(self.state())
+        self.with_state(ToolState { todos: Vec::new(), ..self.state() })
     }
 
-    /// The to-do list and the skill in use, to be saved with the conversation after each call.
+    /// The to-do list and the skills in use, to be saved with the conversation after each call.
     pub fn state(&self) -> ToolState {
-        self.state.lock().clone()
+        self.caller.state.lock().clone()
     }
 
     /// The same tools, carrying on from a conversation's saved state.
     pub fn with_state(&self, state: ToolState) -> Self {
-        Self { state: Arc::new(Mutex::new(state)), ..self.clone() }
+        Self { caller: Caller { state: Arc::new(Mutex::new(state)), ..self.caller }, ..self.clone() }
     }
 
     fn find(&self, name: &str) -> Option<&Arc<dyn Tool>> {
@@ -75,35 +97,64 @@ impl Toolbox {
     /// The call as it will run: the real tool behind `use_tool`, with its arguments under their real names.
     /// Permissions and hooks must judge this, not what the model wrote.
     pub fn resolve(&self, call: &ToolCall) -> ToolCall {
-        let mut call = call.clone();
-        if let Some(tool) = self.find(&call.name) {
-            call.arguments = arguments::mend(&tool.spec().parameters, tool.aliases(), call.arguments);
+        let (name, arguments) = self.real_call(&call.name, call.arguments.clone());
+        ToolCall { id: call.id.clone(), name, arguments }
+    }
+
+    fn real_call(&self, name: &str, arguments: Value) -> (String, Value) {
+        let inner = (name == USE_TOOL).then(|| on_demand::inner_call(&arguments));
+        let (name, arguments) = inner.filter(|(name, _)| self.find(name).is_some()).unwrap_or((name.into(), arguments));
+        match self.find(&name) {
+            Some(tool) => (name, arguments::mend(&tool.spec().parameters, tool.aliases(), arguments)),
+            None => (name, arguments),
         }
-        call
     }
 
     pub fn read_only(&self, call: &ToolCall) -> bool {
-        self.find(&self.resolve(call).name).is_some_and(|tool| tool.read_only())
+        let name = self.resolve(call).name;
+        self.find(&name).map_or(name == USE_TOOL, |tool| tool.read_only())
     }
 
     /// Checks the arguments, runs the tool within its time, and limits its output. Every failure is an [`Output`].
     pub async fn call(&self, name: &str, arguments: Value) -> Output {
-        let ToolCall { name, arguments, .. } =
-            self.resolve(&ToolCall { id: String::new(), name: name.into(), arguments });
-        let Some(tool) = self.find(&name) else {
-            let names = self.names().collect::<Vec<_>>().join(", ");
-            return Output::error(format!("there is no tool named `{name}`. The tools are: {names}"));
+        let (name, arguments) = self.real_call(name, arguments);
+        let output = match self.find(&name) {
+            Some(tool) => self.run(tool, arguments).await,
+            None if name == USE_TOOL => {
+                let tools = self.entries.iter().map(|entry| (entry.tool.spec(), entry.listed.is_none()));
+                on_demand::catalogue(tools, &arguments)
+            }
+            None => {
+                let names = self.names().collect::<Vec<_>>().join(", ");
+                Output::error(format!("there is no tool named `{}`. The tools are: {names}", one_line(&name, 80)))
+            }
         };
-        let problems = arguments::problems(&tool.spec().parameters, &arguments);
+        let saved = self.saved.as_ref().filter(|_| self.find("read_file").is_some());
+        long_output::fit(output, self.caller.max_chars, saved).await
+    }
+
+    async fn run(&self, tool: &Arc<dyn Tool>, arguments: Value) -> Output {
+        let spec = tool.spec();
+        let problems = arguments::problems(&spec.parameters, &arguments);
         if !problems.is_empty() {
-            return Output::error(schema::correction(tool.spec(), &problems.join("; ")));
+            return Output::error(schema::correction(spec, &problems.join("; ")));
         }
-        let run = AssertUnwindSafe(async { tool.call(arguments).await }).catch_unwind();
-        let run = run.map(|output| output.unwrap_or_else(|_| Output::error(format!("{name} crashed"))));
+        let refusal = self.caller.state.lock().skills.iter().find_map(|skill| skill.refusal(&spec.name, &arguments));
+        if let Some(refusal) = refusal {
+            return Output::error(refusal);
+        }
+        let crashed = |panic| Output::error(format!("{} crashed: {}", spec.name, panic_message(panic)));
+        let run = AssertUnwindSafe(self.caller.calls(async { tool.call(arguments).await })).catch_unwind();
+        let run = run.map(|output| output.unwrap_or_else(crashed));
         match tool.time_limit() {
             None => run.await,
             Some(limit) => (tokio::time::timeout(limit, run).await)
-                .unwrap_or_else(|_| Output::error(format!("{name} was stopped at its time limit of {limit:?}"))),
+                .unwrap_or_else(|_| Output::error(format!("{} was stopped at its time limit of {limit:?}", spec.name))),
         }
     }
+}
+
+fn panic_message(panic: Box<dyn Any + Send>) -> String {
+    let literal = panic.downcast_ref::<&str>().map(ToString::to_string);
+    literal.or_else(|| panic.downcast_ref::<String>().cloned()).unwrap_or_default()
 }

@@ -1,5 +1,63 @@
+use std::{collections::BTreeMap, path::PathBuf};
+
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+use crate::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ToolSettings {}
+pub struct ToolSettings {
+    /// The most characters of one tool's output that a model sees at once. The rest is saved for it to page through.
+    pub tool_output_chars: usize,
+    /// The most characters of `AGENTS.md` and its kin that join the system prompt. With 0 they are not read.
+    pub project_memory_chars: usize,
+    /// Folders of skills beside the usual ones.
+    pub skill_folders: Vec<PathBuf>,
+    /// MCP servers by name. They run outside the sandbox.
+    pub mcp_servers: BTreeMap<String, McpServer>,
+}
+
+impl Default for ToolSettings {
+    fn default() -> Self {
+        Self {
+            tool_output_chars: 12_000,
+            project_memory_chars: 32_000,
+            skill_folders: Vec::new(),
+            mcp_servers: BTreeMap::new(),
+        }
+    }
+}
+
+/// A program to start (`command`) or an address to call (`url`).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpServer {
+    pub command: Option<String>,
+    pub args: Vec<String>,
+    /// `${NAME}` in a value stands for that variable, here and in `headers`.
+    pub env: BTreeMap<String, String>,
+    /// Where the program starts, by default in pagu's home.
+    pub cwd: Option<PathBuf>,
+    pub url: Option<String>,
+    pub headers: BTreeMap<String, String>,
+    /// The only tools to offer, by the server's own names. Empty means all.
+    pub tools: Vec<String>,
+    pub start_timeout: Span,
+    pub timeout: Span,
+}
+
+impl Default for McpServer {
+    fn default() -> Self {
+        Self {
+            command: None,
+            args: Vec::new(),
+            env: BTreeMap::new(),
+            cwd: None,
+            url: None,
+            headers: BTreeMap::new(),
+            tools: Vec::new(),
+            start_timeout: Span::seconds(30),
+            timeout: Span::seconds(120),
+        }
+    }
+}
