@@ -1,1 +1,68 @@
 //! One life, and the driver that keeps lives going.
+//!
+//! A crab is a folder. [`Crab::step`] moves its life on by at most one model call, and a [`Driver`] decides when.
+
+mod crab;
+mod cycle;
+mod digest;
+mod driver;
+mod files;
+mod genome;
+mod identity;
+mod inbox;
+mod journal;
+mod life;
+mod machine;
+mod nudge;
+mod plan;
+mod recorder;
+mod reflect;
+mod rest;
+mod step;
+mod thought;
+mod tools;
+
+pub use crab::{Crab, Status};
+pub use digest::Digest;
+pub use driver::Driver;
+pub use genome::{Genome, Traits};
+pub use identity::{Egg, Identity, crab_ids, hatch};
+pub use inbox::MAX_MESSAGE_CHARS;
+pub use life::Rest;
+pub use machine::{HomeLock, Machine};
+pub use rest::cycles_per_day;
+pub use step::{Next, World};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    #[error("there is no crab `{0}`. `pagu hatch NAME` makes one")]
+    NoSuchCrab(String),
+    #[error("there is already a crab `{0}`. Choose another name")]
+    Taken(String),
+    /// The caller's mistake; the text says how to mend it.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Locked(String),
+    #[error(transparent)]
+    Model(#[from] pagu_llm::ModelError),
+    #[error(transparent)]
+    Config(#[from] pagu_config::Error),
+    #[error(transparent)]
+    Memory(#[from] pagu_memory::Error),
+    #[error(transparent)]
+    Store(#[from] pagu_store::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+    #[error("a stored record is damaged: {0}")]
+    Damaged(#[from] serde_json::Error),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::Store(error.into())
+    }
+}

@@ -1,0 +1,151 @@
+//! A handle on one crab's folder.
+
+use std::{path::PathBuf, sync::Arc};
+
+use jiff::Timestamp;
+use pagu_config::Config;
+use pagu_memory::Vault;
+use pagu_protocol::{Clock, Entry, Event, Live, Location, State};
+use pagu_store::Db;
+use rusqlite::Connection;
+use serde::Serialize;
+use tokio::sync::broadcast;
+
+use crate::{
+    Identity, Rest, Result,
+    journal::{self, Slot, sql},
+    life::Life,
+};
+
+/// Any number of handles, in any process, may read a crab and send it inputs. Only its driver steps it.
+#[derive(Clone)]
+pub struct Crab {
+    pub(crate) identity: Arc<Identity>,
+    pub(crate) config: Arc<Config>,
+    pub(crate) db: Db,
+    pub(crate) vault: Vault,
+    pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) live: Option<broadcast::Sender<Live>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Status {
+    pub id: String,
+    pub name: String,
+    pub genome: String,
+    pub state: State,
+    pub location: Location,
+    pub focus_mode: bool,
+    pub paused: bool,
+    pub cycles: u64,
+    pub last_seq: u64,
+    /// Summed since the last reflection, which comes at `reflect_at`.
+    pub importance: u32,
+    pub reflect_at: u32,
+    pub listening_until: Option<Timestamp>,
+    pub resting: Option<Rest>,
+    /// What keeps the crab from thinking, and how to mend it.
+    pub problem: Option<String>,
+}
+
+impl Crab {
+    pub fn open(config: &Config, id: &str, clock: Arc<dyn Clock>) -> Result<Self> {
+        let identity = Identity::load(&config.home, id)?;
+        let folder = config.home.crabs().join(&identity.id);
+        let config = config.for_crab(&folder.join("crab.toml"))?;
+        let db = Db::open(&folder.join("state.db"))?;
+        journal::migrate(&db)?;
+        let vault = Vault::open(db.clone(), clock.clone())?;
+        Ok(Self { identity: identity.into(), config: config.into(), db, vault, clock, live: None })
+    }
+
+    pub fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    /// The home's settings with this crab's own on top.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    pub fn vault(&self) -> &Vault {
+        &self.vault
+    }
+
+    pub fn folder(&self) -> PathBuf {
+        self.config.home.crabs().join(&self.identity.id)
+    }
+
+    pub fn box_path(&self) -> PathBuf {
+        self.folder().join("box")
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        self.db.read(|tx| {
+            let life: Life = Slot::Life.get(tx)?;
+            let paused = Slot::Paused.get(tx)?;
+            Ok(Status {
+                id: self.identity.id.clone(),
+                name: self.identity.name.clone(),
+                genome: self.identity.genome.to_string(),
+                state: if paused { State::Paused } else { life.state },
+                location: life.location,
+                focus_mode: Slot::Focus.get(tx)?,
+                paused,
+                cycles: life.cycles,
+                last_seq: journal::last_seq(tx)?,
+                importance: life.importance,
+                reflect_at: self.config.life.reflect_at,
+                listening_until: life.cycle.and_then(|cycle| cycle.listening_until),
+                resting: life.rest.filter(|_| life.state == State::Resting),
+                problem: life.problem,
+            })
+        })
+    }
+
+    /// The first `limit` events after `seq`, oldest first.
+    pub fn events_after(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
+        self.db.read(|tx| journal::select(tx, "WHERE seq > ? ORDER BY seq LIMIT ?", [sql(seq), sql(limit as u64)]))
+    }
+
+    /// The last `limit` events before `seq`, oldest first.
+    pub fn events_before(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
+        let query = "WHERE seq < ? ORDER BY seq DESC LIMIT ?";
+        let newest_first = self.db.read(|tx| journal::select(tx, query, [sql(seq), sql(limit as u64)]))?;
+        Ok(newest_first.into_iter().rev().collect())
+    }
+
+    /// The exact request behind an event, while it is kept.
+    pub fn prompt(&self, id: u64) -> Result<Option<serde_json::Value>> {
+        self.db.read(|tx| journal::prompt(tx, id))
+    }
+
+    /// One transaction, after which those who watch are told to read on.
+    pub(crate) fn commit<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.db.write(work).inspect(|_| self.announce())
+    }
+
+    /// Joins the transaction under way.
+    pub(crate) fn log(&self, event: Event) -> Result<()> {
+        self.db.write(|tx| journal::append(tx, self.clock.now(), &event))
+    }
+
+    /// Commits a change of life together with its events.
+    pub(crate) fn save(&self, life: &Life, events: impl IntoIterator<Item = Event>) -> Result<()> {
+        self.commit(|tx| {
+            events.into_iter().try_for_each(|event| self.log(event))?;
+            Slot::Life.set(tx, life)
+        })
+    }
+
+    pub(crate) fn announce(&self) {
+        self.tell(|crab| Live::Journal { crab });
+    }
+
+    pub(crate) fn tell(&self, news: impl FnOnce(String) -> Live) {
+        if let Some(live) = &self.live {
+            // Nobody has to be listening.
+            let _ = live.send(news(self.identity.id.clone()));
+        }
+    }
+}

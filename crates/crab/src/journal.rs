@@ -1,0 +1,146 @@
+//! A crab's own tables: events, stored prompts, and single values that change with them.
+
+use jiff::Timestamp;
+use pagu_config::LifeSettings;
+use pagu_llm::Request;
+use pagu_protocol::{Entry, Event};
+use pagu_store::Db;
+use rusqlite::{Connection, OptionalExtension, Params};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::Result;
+
+const SCHEMA: &str = "
+    CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL);
+    CREATE INDEX events_by_type ON events (type, seq);
+    CREATE TABLE prompts (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, request TEXT NOT NULL);
+    CREATE INDEX prompts_by_age ON prompts (at);
+    CREATE TABLE slots (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+    CREATE TABLE inbox (id INTEGER PRIMARY KEY, key TEXT UNIQUE, waiting TEXT);
+    CREATE INDEX inbox_waiting ON inbox (id) WHERE waiting IS NOT NULL;
+    CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
+";
+
+/// A single value that is replaced rather than added to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Slot {
+    Life,
+    Conversation,
+    Focus,
+    Paused,
+    Snapshot,
+    /// What the crab's tools are doing to the box right now.
+    Work,
+    /// Tool output is gone up to this `seq`.
+    Expired,
+}
+
+impl Slot {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Life => "life",
+            Self::Conversation => "conversation",
+            Self::Focus => "focus",
+            Self::Paused => "paused",
+            Self::Snapshot => "snapshot",
+            Self::Work => "work",
+            Self::Expired => "expired",
+        }
+    }
+
+    pub fn get<T: DeserializeOwned + Default>(self, tx: &Connection) -> Result<T> {
+        let mut select = tx.prepare_cached("SELECT value FROM slots WHERE name = ?")?;
+        let value: Option<String> = select.query_row([self.name()], |row| row.get(0)).optional()?;
+        Ok(value.map(|value| serde_json::from_str(&value)).transpose()?.unwrap_or_default())
+    }
+
+    pub fn set(self, tx: &Connection, value: &impl Serialize) -> Result<()> {
+        tx.prepare_cached("REPLACE INTO slots VALUES (?, ?)")?.execute((self.name(), serde_json::to_string(value)?))?;
+        Ok(())
+    }
+
+    pub fn clear(self, tx: &Connection) -> Result<()> {
+        tx.prepare_cached("DELETE FROM slots WHERE name = ?")?.execute([self.name()])?;
+        Ok(())
+    }
+}
+
+pub(crate) fn migrate(db: &Db) -> Result<()> {
+    Ok(db.migrate("life", &[SCHEMA])?)
+}
+
+pub(crate) fn append(tx: &Connection, at: Timestamp, event: &Event) -> Result<()> {
+    let mut insert = tx.prepare_cached("INSERT INTO events (at, type, data) VALUES (?1, ?2 ->> 'type', ?2)")?;
+    insert.execute((at.as_millisecond(), serde_json::to_string(event)?))?;
+    Ok(())
+}
+
+/// `rest` is the query after `FROM events`.
+pub(crate) fn select(tx: &Connection, rest: &str, params: impl Params) -> Result<Vec<Entry>> {
+    let mut select = tx.prepare_cached(&format!("SELECT seq, at, data FROM events {rest}"))?;
+    let rows = select.query_map(params, |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get::<_, String>(2)?)))?;
+    rows.map(|row| {
+        let (seq, at, data) = row?;
+        let at = Timestamp::from_millisecond(at).unwrap_or_default();
+        // One damaged line must not hide the rest of the journal.
+        let unreadable = |error| Event::Error { text: format!("this entry cannot be read: {error}") };
+        Ok(Entry { seq: seq as u64, at, event: serde_json::from_str(&data).unwrap_or_else(unreadable) })
+    })
+    .collect()
+}
+
+/// The newest `limit` events of these types, oldest first.
+pub(crate) fn latest(tx: &Connection, types: &[&str], limit: usize) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for kind in types {
+        entries.extend(select(tx, "WHERE type = ? ORDER BY seq DESC LIMIT ?", (kind, limit as i64))?);
+    }
+    entries.sort_by_key(|entry| entry.seq);
+    Ok(entries.split_off(entries.len().saturating_sub(limit)))
+}
+
+pub(crate) fn last_seq(tx: &Connection) -> Result<u64> {
+    Ok(tx.query_row("SELECT coalesce(max(seq), 0) FROM events", [], |row| row.get::<_, i64>(0))? as u64)
+}
+
+/// Keeps the request as it was sent, but for the bytes of its images.
+pub(crate) fn store_prompt(tx: &Connection, at: Timestamp, request: &Request) -> Result<u64> {
+    let mut request = serde_json::to_value(request)?;
+    let messages = request["messages"].as_array_mut().into_iter().flatten();
+    let images = messages.filter_map(|message| message.get_mut("images")?.as_array_mut()).flatten();
+    images.for_each(|image| image["base64"] = "".into());
+    tx.prepare_cached("INSERT INTO prompts (at, request) VALUES (?, ?)")?
+        .execute((at.as_millisecond(), request.to_string()))?;
+    Ok(tx.last_insert_rowid() as u64)
+}
+
+pub(crate) fn prompt(tx: &Connection, id: u64) -> Result<Option<Value>> {
+    let row = tx.query_row("SELECT request FROM prompts WHERE id = ?", [sql(id)], |row| row.get::<_, String>(0));
+    Ok(row.optional()?.map(|request| serde_json::from_str(&request)).transpose()?)
+}
+
+/// Applies the retention settings. An expired tool result keeps its place, so `seq` has no gaps.
+pub(crate) fn expire(tx: &Connection, now: Timestamp, settings: &LifeSettings) -> Result<()> {
+    let cutoff = |keep: pagu_config::Span| now.as_millisecond() - keep.0.as_millis() as i64;
+    if let Some(keep) = settings.keep_prompts.value() {
+        tx.execute("DELETE FROM prompts WHERE at <= ?", [cutoff(keep)])?;
+    }
+    if let Some(keep) = settings.keep_tool_output.value() {
+        let done: i64 = Slot::Expired.get(tx)?;
+        let mut blank = tx.prepare_cached(
+            "UPDATE events SET data = json_set(data, '$.output', '(no longer kept)')
+             WHERE type = 'tool_result' AND seq > ? AND at <= ? RETURNING seq",
+        )?;
+        let blanked = blank.query_map([done, cutoff(keep)], |row| row.get(0))?.collect::<Result<Vec<i64>, _>>()?;
+        if let Some(last) = blanked.iter().max() {
+            Slot::Expired.set(tx, last)?;
+        }
+    }
+    Ok(())
+}
+
+/// A number from outside as SQLite holds it.
+pub(crate) fn sql(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}

@@ -1,0 +1,74 @@
+//! All that a crab carries from one step to the next, beside its conversation.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use pagu_protocol::{Location, State, Trigger, Usage};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Life {
+    pub state: State,
+    pub location: Location,
+    pub cycles: u64,
+    /// The cycle under way.
+    pub cycle: Option<Cycle>,
+
+    /// Summed since the last reflection.
+    pub importance: u32,
+    pub cycles_since_plan: u32,
+    pub project_ended: bool,
+    pub cycles_only_reading: u32,
+    pub repeating: bool,
+
+    /// When the driver that last moved this life started.
+    pub awake_since: Timestamp,
+    /// No cycle of its own has run since then.
+    pub waking: bool,
+    /// The newest inbox item that the crab has tried to attend to.
+    pub attempted: i64,
+    /// Holds back free thought.
+    pub next_thought: Timestamp,
+    /// Holds back all work, until a new input comes.
+    pub next_attempt: Timestamp,
+    /// Work that no rest has made up for yet.
+    pub effort: Option<Effort>,
+    pub rest: Option<Rest>,
+    pub failures: u32,
+    pub problem: Option<String>,
+    pub tidied: Timestamp,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cycle {
+    pub trigger: Trigger,
+    /// The journal's length when the cycle began.
+    pub after_seq: u64,
+    /// The newest inbox item in the conversation.
+    pub heard: i64,
+    pub owes_answer: bool,
+    pub listening_until: Option<Timestamp>,
+    pub has_read: bool,
+    /// The stored request behind the latest reply.
+    pub prompt: Option<u64>,
+}
+
+impl Cycle {
+    pub fn serves_owner(&self) -> bool {
+        self.heard > 0
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Effort {
+    pub usage: Usage,
+    pub time: Duration,
+}
+
+/// Why a crab is not thinking. Without `until`, it rests until an input comes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rest {
+    pub reason: String,
+    pub until: Option<Timestamp>,
+}

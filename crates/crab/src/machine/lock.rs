@@ -1,0 +1,39 @@
+use std::{
+    fs::{self, File, TryLockError},
+    os::unix::fs::FileExt,
+    time::Duration,
+};
+
+use pagu_config::Home;
+
+use crate::{Error, Result};
+
+/// The right to step a home's crabs. The kernel frees it however its holder ends.
+pub struct HomeLock(File);
+
+impl HomeLock {
+    pub fn acquire(home: &Home) -> Result<Self> {
+        let path = home.path().join("serve.lock");
+        let file = File::options().write(true).create(true).truncate(false).open(&path)?;
+        // A holder that was just killed may need a moment to let go.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => return Self(file).holding("starting"),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(25)),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+            }
+        }
+        Err(Error::Locked(format!(
+            "another pagu already runs the crabs in {}: {}. Use that one, stop it, or set another PAGU_HOME",
+            home.path().display(),
+            fs::read_to_string(&path)?.trim()
+        )))
+    }
+
+    /// Says what the holder is doing, for anyone who is refused.
+    pub fn holding(self, doing: &str) -> Result<Self> {
+        self.0.set_len(0)?;
+        self.0.write_all_at(format!("pid {}, {doing}\n", std::process::id()).as_bytes(), 0)?;
+        Ok(self)
+    }
+}

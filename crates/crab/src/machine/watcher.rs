@@ -1,0 +1,42 @@
+//! The one file watcher. It only says where to look: a crab's own scan decides what changed.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
+use tokio::sync::mpsc;
+
+pub(super) struct Watcher(Mutex<Option<RecommendedWatcher>>);
+
+impl Watcher {
+    pub fn new(home: PathBuf, changed: mpsc::UnboundedSender<PathBuf>) -> Self {
+        let on_event = move |event: notify::Result<notify::Event>| {
+            let event = event.ok().filter(|event| !matches!(event.kind, EventKind::Access(_)));
+            let paths = event.into_iter().flat_map(|event| event.paths);
+            paths.filter(|path| matters(&home, path)).for_each(|path| drop(changed.send(path)));
+        };
+        let watcher = RecommendedWatcher::new(on_event, notify::Config::default().with_follow_symlinks(false));
+        Self(Mutex::new(watcher.inspect_err(|error| warn(Path::new("any folder"), error)).ok()))
+    }
+
+    pub fn watch(&self, path: &Path, mode: RecursiveMode) {
+        if let Ok(mut watcher) = self.0.lock()
+            && let Some(Err(error)) = watcher.as_mut().map(|watcher| watcher.watch(path, mode))
+        {
+            warn(path, &error);
+        }
+    }
+}
+
+/// pagu's own files change at every step, and must not cause the next one.
+fn matters(home: &Path, path: &Path) -> bool {
+    let Ok(inside) = path.strip_prefix(home) else { return true };
+    let names: Vec<_> = inside.iter().filter_map(|name| name.to_str()).collect();
+    matches!(names[..], ["config.toml" | ".env"] | ["crabs", _] | ["crabs", _, "crab.toml"] | ["crabs", _, "box", ..])
+}
+
+fn warn(path: &Path, error: &notify::Error) {
+    tracing::warn!("cannot watch {}: {error}. Changes there are noticed when a crab next wakes", path.display());
+}
