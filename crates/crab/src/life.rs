@@ -40,6 +40,15 @@ pub(crate) struct Life {
     pub tidied: Timestamp,
 }
 
+impl Life {
+    /// A model has answered, so whatever held the crab back is over.
+    pub fn replied(&mut self, usage: Usage) {
+        self.effort.get_or_insert_default().usage += usage;
+        (self.failures, self.problem, self.rest) = (0, None, None);
+        self.next_attempt = Timestamp::default();
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Cycle {
     pub trigger: Trigger,

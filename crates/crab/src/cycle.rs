@@ -1,0 +1,174 @@
+//! A think cycle: one conversation, moved on by one round of the loop at each step.
+
+use std::sync::Arc;
+
+use pagu_agent::{Agent, AgentError, Conversation, Round, Status};
+use pagu_llm::Models;
+use pagu_protocol::{Event, Message, State, Trigger, text};
+use pagu_tools::Output;
+
+use crate::{
+    Crab, Error, Next, Result, World,
+    inbox::{self, Item},
+    journal::{self, Slot},
+    life::{Cycle, Life},
+    recorder::Scribe,
+};
+
+impl Crab {
+    pub(crate) async fn think(&self, life: &mut Life, models: &Arc<Models>, world: &World) -> Result<Next> {
+        let mut talk: Conversation = self.db.read(|tx| Slot::Conversation.get(tx))?;
+        life.state = State::Thinking;
+        let mut cycle = match life.cycle.clone() {
+            Some(cycle) => cycle,
+            None => self.begin_cycle(life, &mut talk, models, world).await?,
+        };
+        if let Some(until) = cycle.listening_until
+            && !self.listen(life, &mut cycle, &mut talk)?
+        {
+            life.state = State::Listening;
+            return Ok(Next::At(until));
+        }
+        let has_finished = matches!(talk.messages().last(), Some(Message::Assistant(_)));
+        if talk.can_hear() && !has_finished && talk.rounds() < self.config.life.cycle_rounds {
+            self.hear(&mut cycle, &mut talk, models).await?;
+        }
+        let agent = self.agent(&cycle, models).await?;
+        life.cycle = Some(cycle);
+        self.save_cycle(life, &talk, [])?;
+
+        let round = agent.round(&mut talk, &Scribe::new(self, life)).await.map_err(|error| match error {
+            AgentError::Model(error) => Error::Model(error),
+            other => Error::Io(std::io::Error::other(other)),
+        })?;
+        match round {
+            Round::Continue | Round::Waiting => {}
+            Round::Done(answer) => self.end_cycle(life, &talk, Ok(answer))?,
+            Round::Stopped(status) => self.end_cycle(life, &talk, Err(status))?,
+        }
+        Ok(Next::Now)
+    }
+
+    async fn agent(&self, cycle: &Cycle, models: &Arc<Models>) -> Result<Agent> {
+        let (settings, model) = (&self.config.life, models.info());
+        let purpose = if cycle.serves_owner() { "talk" } else { "think" };
+        Ok(Agent::new(models.clone(), self.system_prompt(&model)?, self.toolbox(&model).await?)
+            .configured(&self.config)
+            .charged_to(Some(&self.identity.id), purpose, cycle.serves_owner())
+            .max_rounds(settings.cycle_rounds.max(1))
+            .max_output_tokens(settings.cycle_output_tokens))
+    }
+
+    async fn begin_cycle(&self, life: &mut Life, talk: &mut Conversation, models: &Models, world: &World) -> Result<Cycle> {
+        let model = models.info();
+        let news = self.news(0, &model).await?;
+        let trigger = match &news {
+            Some(news) if news.has_files => Trigger::File,
+            Some(_) => Trigger::Message,
+            None if life.waking => Trigger::Wake,
+            None if self.db.read(|tx| Slot::Focus.get(tx))? => Trigger::Focus,
+            None => Trigger::Free,
+        };
+        let nudge = self.nudge(trigger, news.as_ref(), life, &model, world).await?;
+        let cycle = Cycle {
+            trigger,
+            after_seq: self.db.read(journal::last_seq)?,
+            heard: news.as_ref().map_or(0, |news| news.up_to),
+            owes_answer: news.as_ref().is_some_and(|news| news.has_messages),
+            listening_until: None,
+            has_read: false,
+            prompt: None,
+        };
+        *talk = Conversation::default();
+        talk.push(nudge.message);
+        life.cycles += 1;
+        life.waking &= news.is_some();
+        life.cycle = Some(cycle.clone());
+        self.commit(|tx| {
+            if nudge.shows_room {
+                Slot::Snapshot.clear(tx)?;
+            }
+            self.save_cycle(life, talk, [Event::CycleStart { cycle: life.cycles, trigger, mood: nudge.mood }])
+        })?;
+        Ok(cycle)
+    }
+
+    /// Adds what has arrived since the last model call.
+    async fn hear(&self, cycle: &mut Cycle, talk: &mut Conversation, models: &Models) -> Result<()> {
+        // What the model has not answered yet is enough for one request.
+        let oldest = self.db.read(|tx| inbox::waiting(tx, 0, 1))?.pop();
+        let is_behind = oldest.is_some_and(|(id, _)| id <= cycle.heard);
+        if !is_behind && let Some(news) = self.news(cycle.heard, &models.info()).await? {
+            cycle.heard = news.up_to;
+            cycle.owes_answer |= news.has_messages;
+            talk.push(Message::User { text: news.text, images: news.images });
+        }
+        Ok(())
+    }
+
+    /// Gives `respond` its result if the owner has answered or the window has closed. False while it stays open.
+    fn listen(&self, life: &mut Life, cycle: &mut Cycle, talk: &mut Conversation) -> Result<bool> {
+        let next = self.db.read(|tx| inbox::waiting(tx, cycle.heard, 1))?.pop();
+        let (output, answered) = match next {
+            Some((id, Item::Message(reply))) => {
+                (cycle.heard, cycle.owes_answer) = (id, true);
+                (format!("Your owner answers: {reply}"), true)
+            }
+            None if cycle.listening_until > Some(self.clock.now()) => return Ok(false),
+            _ => ("Your owner got the message and has not answered. Do not say it again.".into(), false),
+        };
+        cycle.listening_until = None;
+        life.cycle = Some(cycle.clone());
+        let result = talk.resolve(Output::ok(output)).map(|result| Scribe::result_event(&result));
+        self.save_cycle(life, talk, [Event::ReplyWindowClosed { answered }].into_iter().chain(result))?;
+        Ok(true)
+    }
+
+    fn end_cycle(&self, life: &mut Life, talk: &Conversation, outcome: Result<String, Status>) -> Result<()> {
+        let Some(cycle) = life.cycle.take() else { return Ok(()) };
+        self.commit(|tx| {
+            let written = journal::select(tx, "WHERE type = 'wrote' AND seq > ?", [journal::sql(cycle.after_seq)])?;
+            let has_written = written.iter().any(|it| !matches!(&it.event, Event::Wrote { path } if path == "projects.md"));
+            life.cycles_only_reading = if has_written { 0 } else { life.cycles_only_reading + u32::from(cycle.has_read) };
+            // Work that the owner has just handed over is not planned away.
+            life.cycles_since_plan = if cycle.trigger == Trigger::File { 0 } else { life.cycles_since_plan + 1 };
+            match outcome {
+                Ok(answer) => self.keep_thought(life, &cycle, &answer, has_written)?,
+                Err(status) => {
+                    life.repeating = status == Status::Loop;
+                    let why = if life.repeating { "it was repeating itself" } else { "it reached `cycle_rounds`" };
+                    let unanswered = if cycle.owes_answer { ", before it had answered you" } else { "" };
+                    let name = text::one_line(&self.identity.name, 40);
+                    self.log(Event::Notice { text: format!("{name}'s cycle was stopped because {why}{unanswered}") })?;
+                }
+            }
+            self.close_cycle(life, talk)
+        })
+    }
+
+    /// Drops a conversation that the model will not take. What it had not yet heard stays in the inbox.
+    pub(crate) fn abandon_cycle(&self, life: &mut Life) -> Result<()> {
+        let talk: Conversation = self.db.read(|tx| Slot::Conversation.get(tx))?;
+        if talk.rounds() > 0 && life.cycle.take().is_some() {
+            self.close_cycle(life, &talk)?;
+        }
+        Ok(())
+    }
+
+    fn close_cycle(&self, life: &mut Life, talk: &Conversation) -> Result<()> {
+        life.state = State::Idle;
+        self.commit(|tx| {
+            Slot::Conversation.clear(tx)?;
+            self.save(life, [Event::CycleEnd { cycle: life.cycles, usage: talk.usage() }])
+        })
+    }
+
+    pub(crate) fn save_cycle(
+        &self,
+        life: &Life,
+        talk: &Conversation,
+        events: impl IntoIterator<Item = Event>,
+    ) -> Result<()> {
+        self.commit(|tx| Slot::Conversation.set(tx, talk).and_then(|()| self.save(life, events)))
+    }
+}

@@ -1,0 +1,73 @@
+//! The inbox, put into words for the model.
+
+use std::path::Path;
+
+use pagu_llm::ModelInfo;
+use pagu_protocol::{Image, text};
+
+use crate::{
+    Crab, Result,
+    inbox::{self, Item},
+    prompt::{data, fill, fit},
+};
+
+const MOST_ITEMS: u32 = 500;
+const FILES_SHOWN: usize = 3;
+const FILES_NAMED: usize = 30;
+const TEXT_CHARS: usize = 2_000;
+const PDF_CHARS: usize = 4_000;
+
+#[derive(Default)]
+pub(crate) struct News {
+    /// The newest inbox item that it holds.
+    pub up_to: i64,
+    pub text: String,
+    pub images: Vec<Image>,
+    /// The owner's words alone.
+    pub words: String,
+    pub has_messages: bool,
+    pub has_files: bool,
+}
+
+impl Crab {
+    /// As much of what waits after inbox item `after` as fits a quarter of the model's window, and at least one.
+    pub(crate) async fn news(&self, after: i64, model: &ModelInfo) -> Result<Option<News>> {
+        let room = model.context_window as usize;
+        let (mut news, mut paths) = (News::default(), Vec::new());
+        for (id, item) in self.db.read(|tx| inbox::waiting(tx, after, MOST_ITEMS))? {
+            match item {
+                Item::Message(text) if news.has_messages && news.words.len() + text.len() > room => break,
+                Item::Message(text) => {
+                    news.words += &format!("{}\n\n", fit(&text, room));
+                    news.has_messages = true;
+                }
+                Item::File(path) if paths.contains(&path) => {}
+                Item::File(path) => paths.push(path),
+            }
+            news.up_to = id;
+        }
+        let mut files = Vec::new();
+        for path in paths.iter().take(FILES_SHOWN) {
+            files.push(self.show(path, &mut news.images).await?);
+        }
+        files.extend(paths.iter().take(FILES_NAMED).skip(FILES_SHOWN).map(|path| format!("- {}", self.name_of(path))));
+        files.extend((paths.len() > FILES_NAMED).then(|| format!("- and {} more", paths.len() - FILES_NAMED)));
+        news.has_files = !paths.is_empty();
+        news.text = fill(include_str!("../prompts/news.md"), &[("files", &files.join("\n")), ("words", &news.words)]);
+        Ok((news.up_to > 0).then_some(news))
+    }
+
+    async fn show(&self, path: &str, images: &mut Vec<Image>) -> Result<String> {
+        let chars = if path.to_lowercase().ends_with(".pdf") { PDF_CHARS } else { TEXT_CHARS };
+        let document = pagu_tools::read_document(&*self.workspace()?, Path::new(path), chars).await;
+        let name = self.name_of(path);
+        images.extend(document.images);
+        Ok(format!("- {name}\n{}", data(&name, &document.text)))
+    }
+
+    /// The path by which the crab's tools reach a file in its box.
+    fn name_of(&self, path: &str) -> String {
+        let path = if self.identity.project.is_some() { self.box_path().join(path) } else { path.into() };
+        text::one_line(&path.to_string_lossy(), 300)
+    }
+}

@@ -1,0 +1,231 @@
+//! What a crab is told: who it is, which never changes, and the one message that opens each cycle.
+
+use std::{fs, io};
+
+use pagu_llm::ModelInfo;
+use pagu_memory::Query;
+use pagu_protocol::{Event, Image, Message, Trigger, text};
+
+use crate::{
+    Crab, Result, World,
+    journal::{self, Slot},
+    life::Life,
+    news::News,
+    plan,
+    prompt::{data, fill, fit, list},
+};
+
+const MOODS: &str = include_str!("../prompts/moods.md");
+const MOST_ORDERS_BYTES: usize = 6_000;
+const RECENT_EVENTS: usize = 4;
+/// Memories this young are in the prompt already, as recent events.
+const TOO_FRESH: jiff::SignedDuration = jiff::SignedDuration::from_secs(30);
+
+pub(crate) struct Nudge {
+    pub message: Message,
+    pub mood: Option<String>,
+    pub shows_room: bool,
+}
+
+/// The changing parts of a cycle's opening message. Empty ones are left out.
+#[derive(Default)]
+struct Parts {
+    plan: String,
+    files: String,
+    focus: String,
+    memories: String,
+    recent: String,
+    ask: String,
+}
+
+impl Crab {
+    /// The same bytes from cycle to cycle, so that providers can cache it.
+    pub(crate) fn system_prompt(&self, _model: &ModelInfo) -> Result<String> {
+        let project = self.identity.project.as_ref().map(|project| project.display().to_string());
+        let values = [
+            ("persona", self.persona()),
+            ("project", project.unwrap_or_default()),
+            ("box", self.box_path().display().to_string()),
+            ("orders", self.orders()?),
+        ];
+        Ok(fill(include_str!("../prompts/system.md"), &values))
+    }
+
+    pub(crate) fn persona(&self) -> String {
+        let identity = &self.identity;
+        let values = [
+            ("name", identity.name.as_str()),
+            ("temperament", &identity.traits.temperament),
+            ("domains", &identity.traits.domains.join("; ")),
+            ("styles", &identity.traits.thinking_styles.join(", and by ")),
+            ("about", identity.about.as_deref().unwrap_or_default()),
+        ];
+        fill(include_str!("../prompts/persona.md"), &values)
+    }
+
+    fn orders(&self) -> Result<String> {
+        let file = match fs::read(self.folder().join("OPERATOR.md")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+            file => file?,
+        };
+        let orders = format!("-->{}", text::decode(&file));
+        let outside_comments = orders.split("<!--").filter_map(|piece| Some(piece.split_once("-->")?.1));
+        Ok(fit(&outside_comments.collect::<String>(), MOST_ORDERS_BYTES))
+    }
+
+    pub(crate) async fn nudge(
+        &self,
+        trigger: Trigger,
+        news: Option<&News>,
+        life: &Life,
+        model: &ModelInfo,
+        world: &World,
+    ) -> Result<Nudge> {
+        let mut mood = None;
+        let parts = match (news, trigger) {
+            (Some(news), _) => self.for_owner(news).await?,
+            (None, Trigger::Wake) => self.on_waking().await?,
+            (None, Trigger::Focus) => self.in_focus_mode()?,
+            (None, _) => {
+                let mut dice = fastrand::Rng::with_seed(world.seed ^ self.identity.genome.number("cycle", life.cycles));
+                let (name, ask) = dice.choice(sections(MOODS)).unwrap_or_default();
+                mood = Some(name.into());
+                self.thinking_freely(life, ask, &mut dice).await?
+            }
+        };
+        let room: Option<Image> = self.db.read(|tx| Slot::Snapshot.get(tx))?;
+        let room = room.filter(|_| model.sees_images);
+        let values = [
+            ("plan", parts.plan.as_str()),
+            ("files", &parts.files),
+            ("focus", &parts.focus),
+            ("memories", &data("your memory", &parts.memories)),
+            ("recent", &parts.recent),
+            ("room", if room.is_some() { "The last picture" } else { "" }),
+            ("ask", &parts.ask),
+            ("write_up", if news.is_some() { "" } else { write_up(life.cycles_only_reading) }),
+            ("now", &self.clock.local().strftime("%A %-d %B %Y, %H:%M").to_string()),
+        ];
+        let shows_room = room.is_some();
+        let images = news.into_iter().flat_map(|news| news.images.clone()).chain(room).collect();
+        let message = Message::User { text: fill(include_str!("../prompts/cycle.md"), &values), images };
+        Ok(Nudge { message, mood, shows_room })
+    }
+
+    async fn for_owner(&self, news: &News) -> Result<Parts> {
+        let ask = news.text.clone();
+        if news.has_files && !news.has_messages {
+            return Ok(Parts { ask, ..Parts::default() });
+        }
+        let (focus, memories) = (self.focus(), self.recalled(&news.words, 3, 200, None).await?);
+        Ok(Parts { focus, memories, recent: self.recent(&["said", "thought"], 250)?, ask, ..Parts::default() })
+    }
+
+    async fn on_waking(&self) -> Result<Parts> {
+        let memories = self.vault.recent(5)?.into_iter().map(|memory| memory.content);
+        let (plan, files) = (fit(&self.read_plan(), 1_500), fit(&self.newest_files(30)?.join(", "), 450));
+        let is_newborn = plan.is_empty() && files.is_empty();
+        let focus_mode = self.db.read(|tx| Slot::Focus.get(tx))?;
+        let ask = match (focus_mode, is_newborn) {
+            (true, _) => return Ok(Parts { plan, ..self.in_focus_mode()? }),
+            (false, true) => self.ask("born", self.subject(0)),
+            (false, false) => self.ask("wake", self.subject(0)),
+        };
+        Ok(Parts { plan, files, memories: list(memories, 110), ask, ..Parts::default() })
+    }
+
+    fn in_focus_mode(&self) -> Result<Parts> {
+        let given = self.db.read(|tx| journal::latest(tx, &["file_dropped", "message"], 5))?;
+        let given = given.into_iter().filter_map(|entry| match entry.event {
+            Event::FileDropped { path } => Some(format!("the file {path}")),
+            Event::Message { text } => Some(format!("the message: {text}")),
+            _ => None,
+        });
+        let ask = self.ask("focus", &list(given, 200));
+        Ok(Parts { recent: self.recent(&["thought", "tool_call"], 200)?, ask, ..Parts::default() })
+    }
+
+    async fn thinking_freely(&self, life: &Life, mood: &str, dice: &mut fastrand::Rng) -> Result<Parts> {
+        let files = fit(&self.newest_files(6)?.join(", "), 200);
+        if life.repeating {
+            // Its own recent thoughts are what holds it in the rut, so they are left out.
+            let domains = &self.identity.traits.domains;
+            let elsewhere = dice.choice(domains).map_or("", String::as_str);
+            let subject = self.identity.about.as_ref().map_or(elsewhere.into(), |about| format!("{about}, as seen from {elsewhere}"));
+            return Ok(Parts { files, ask: self.ask("repeating", &subject), ..Parts::default() });
+        }
+        let focus = self.focus();
+        let subject = if focus.is_empty() { self.subject(dice.usize(..)) } else { "your current focus" };
+        let ask = fill(mood, &[("subject", subject)]);
+        let last = self.db.read(|tx| journal::latest(tx, &["thought"], 1))?.pop();
+        let cue = match last.map(|entry| entry.event) {
+            Some(Event::Thought { text, .. }) => text,
+            _ => focus.clone(),
+        };
+        let memories = self.recalled(&cue, 3, 160, Some(self.clock.now() - TOO_FRESH)).await?;
+        let recent = self.recent(&["thought", "tool_call", "reflection", "said"], 200)?;
+        Ok(Parts { files, focus, memories, recent, ask, ..Parts::default() })
+    }
+
+    fn ask(&self, name: &str, subject: &str) -> String {
+        fill(section(name), &[("subject", subject)])
+    }
+
+    /// The owner's subject, or else one of the crab's curiosities.
+    fn subject(&self, pick: usize) -> &str {
+        let domains = &self.identity.traits.domains;
+        let own = domains.get(pick.checked_rem(domains.len()).unwrap_or_default());
+        self.identity.about.as_ref().or(own).map_or("anything", String::as_str)
+    }
+
+    fn focus(&self) -> String {
+        plan::focus_of(&self.read_plan())
+    }
+
+    async fn recalled(&self, cue: &str, limit: usize, bytes: usize, before: Option<jiff::Timestamp>) -> Result<String> {
+        let hits = self.vault.search(&Query { text: fit(cue, 600), limit: limit + 1, before, ..Query::default() }).await?;
+        let others = hits.into_iter().map(|hit| hit.memory.content).filter(|content| content != cue);
+        Ok(list(others.take(limit), bytes))
+    }
+
+    /// The last few events, with what the owner said before them.
+    fn recent(&self, types: &[&str], bytes: usize) -> Result<String> {
+        let (mut entries, heard) = self.db.read(|tx| {
+            let entries = journal::latest(tx, types, RECENT_EVENTS)?;
+            let last_cycle = journal::latest(tx, &["cycle_end"], 1)?.pop().map_or(0, |entry| entry.seq);
+            let since = entries.first().filter(|_| entries.len() == RECENT_EVENTS).map_or(0, |entry| entry.seq);
+            let query = "WHERE type = 'message' AND seq > ? AND seq < ? ORDER BY seq DESC LIMIT 2";
+            Ok::<_, crate::Error>((entries, journal::select(tx, query, [since, last_cycle].map(journal::sql))?))
+        })?;
+        entries.extend(heard);
+        entries.sort_by_key(|entry| entry.seq);
+        let lines = entries.into_iter().filter_map(|entry| match entry.event {
+            Event::Thought { text, .. } => Some(format!("You thought: {text}")),
+            Event::Reflection { text, .. } => Some(format!("You realised: {text}")),
+            Event::Said { text, .. } => Some(format!("You told your owner: {text}")),
+            Event::Message { text } => Some(format!("Your owner said: {text}")),
+            Event::ToolCall { name, .. } => Some(format!("You used {name}")),
+            _ => None,
+        });
+        Ok(list(lines, bytes))
+    }
+}
+
+fn write_up(cycles_only_reading: u32) -> &'static str {
+    match cycles_only_reading {
+        0..3 => "",
+        3..5 => section("write up"),
+        5.. => section("write up now"),
+    }
+}
+
+fn section(name: &str) -> &'static str {
+    let mut nudges = sections(include_str!("../prompts/nudges.md")).into_iter();
+    nudges.find(|(heading, _)| *heading == name).map_or("", |(_, text)| text)
+}
+
+/// Each `# heading` of a prompt file, with its text.
+fn sections(file: &str) -> Vec<(&str, &str)> {
+    let sections = file.trim_start_matches("# ").split("\n# ");
+    sections.filter_map(|section| section.split_once('\n')).map(|(heading, text)| (heading, text.trim())).collect()
+}

@@ -1,0 +1,136 @@
+//! Planning: `projects.md` and the daily log.
+
+use std::{io::ErrorKind, path::Path};
+
+use pagu_llm::{Models, Request};
+use pagu_protocol::{Event, Message, State, text};
+use serde::Deserialize;
+use serde_json::json;
+
+use crate::{
+    Crab, Result,
+    life::Life,
+    prompt::{data, fill, fit, json_in, list},
+};
+
+const PLAN: &str = "projects.md";
+const HEADINGS: [&str; 4] = ["Current Focus", "Active Projects", "Ideas Backlog", "Recently Completed"];
+const MOST_FILE_BYTES: u64 = 4 << 20;
+const OUTPUT_TOKENS: u32 = 2_000;
+
+#[derive(Deserialize)]
+struct Plan {
+    focus: String,
+    #[serde(default)]
+    projects: Vec<String>,
+    #[serde(default)]
+    ideas: Vec<String>,
+    #[serde(default)]
+    completed: Vec<String>,
+    #[serde(default)]
+    log: String,
+}
+
+impl Crab {
+    pub(crate) async fn plan(&self, life: &mut Life, models: &Models) -> Result<()> {
+        let old = self.read_plan();
+        let memories = list(self.vault.recent(10)?.into_iter().map(|memory| memory.content), 250);
+        let values = [
+            ("plan", fit(&old, 2_000)),
+            ("files", self.newest_files(30)?.join(", ")),
+            ("memories", data("your memory", &memories)),
+        ];
+        let messages = [Message::user(fill(include_str!("../prompts/plan.md"), &values))];
+        let (system, schema) = (self.persona(), schema());
+        let request = Request { answer_schema: Some(&schema), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
+        let (reply, prompt) = self.ponder(life, models, State::Planning, &request).await?;
+
+        (life.cycles_since_plan, life.project_ended) = (0, false);
+        let plan = json_in::<Plan>(&reply.message.text).filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty());
+        let outcome = match plan {
+            None => Err("the model's plan was cut off or had no focus".into()),
+            Some(_) if self.read_plan() != old => Err("it was edited while the crab was planning".into()),
+            Some(plan) => self.write_plan(&plan, &old).map(|()| plan).map_err(|error| error.to_string()),
+        };
+        let event = match outcome {
+            Ok(plan) => Event::Plan { focus: text::one_line(&plan.focus, 300), text: plan.log, prompt: Some(prompt) },
+            Err(why) => Event::Notice { text: format!("{PLAN} stays as it was: {why}") },
+        };
+        self.save(life, [event])
+    }
+
+    /// Empty when there is none that can be read.
+    pub(crate) fn read_plan(&self) -> String {
+        self.read_own(PLAN).unwrap_or_default()
+    }
+
+    fn read_own(&self, path: &str) -> Result<String> {
+        match self.workspace()?.read(Path::new(path), MOST_FILE_BYTES) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
+            file => Ok(text::decode(&file?)),
+        }
+    }
+
+    fn write_plan(&self, plan: &Plan, old: &str) -> Result<()> {
+        // A plan that could not be read must not be replaced.
+        self.read_own(PLAN)?;
+        let desk = self.desk()?;
+        desk.write(Path::new(PLAN), plan.to_markdown(old).as_bytes())?;
+        if !plan.log.trim().is_empty() {
+            let now = self.clock.local();
+            let path = format!("logs/{}.md", now.date());
+            let log = format!("{}\n## {}\n{}\n", self.read_own(&path)?, now.strftime("%H:%M"), plan.log.trim());
+            desk.write(Path::new(&path), log.trim_start().as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    /// Sections under other headings, which the owner or the crab added, are kept.
+    fn to_markdown(&self, old: &str) -> String {
+        let lists = [&self.projects, &self.ideas, &self.completed].map(|items| {
+            list(items.iter().filter(|item| !item.trim().is_empty()), 400)
+        });
+        let bodies = std::iter::once(format!("{}\n", text::one_line(&self.focus, 300))).chain(lists);
+        let ours = HEADINGS.iter().zip(bodies).map(|(heading, body)| format!("# {heading}\n{body}"));
+        let others = sections(old).into_iter().filter(|(heading, text)| heading.is_none() && !text.trim().is_empty());
+        let (before, after): (Vec<_>, Vec<_>) =
+            others.map(|(_, text)| format!("{}\n", text.trim_end())).partition(|text| !text.starts_with('#'));
+        before.into_iter().chain(ours).chain(after).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// The text under `# Current Focus`, on one line.
+pub(crate) fn focus_of(plan: &str) -> String {
+    let focus = sections(plan).into_iter().find(|(heading, _)| *heading == Some(HEADINGS[0]));
+    let lines = focus.iter().flat_map(|(_, text)| text.lines().skip(1));
+    text::one_line(&lines.collect::<Vec<_>>().join(" "), 300)
+}
+
+/// Each section with its heading line, and which of [`HEADINGS`] that is.
+fn sections(plan: &str) -> Vec<(Option<&'static str>, String)> {
+    let mut sections = vec![(None, String::new())];
+    for line in plan.lines() {
+        let title = line.trim_start_matches('#').trim().trim_end_matches(':');
+        let ours = HEADINGS.into_iter().find(|heading| line.starts_with('#') && heading.eq_ignore_ascii_case(title));
+        if ours.is_some() || line.starts_with("# ") {
+            sections.push((ours, String::new()));
+        }
+        if let Some((_, text)) = sections.last_mut() {
+            text.extend([line, "\n"]);
+        }
+    }
+    sections
+}
+
+fn schema() -> serde_json::Value {
+    let line = |most: u32| json!({"type": "string", "minLength": 5, "maxLength": most});
+    let lines = json!({"type": "array", "items": line(200), "maxItems": 5});
+    json!({
+        "type": "object",
+        "properties": {"log": line(500), "focus": line(250), "projects": lines, "ideas": lines, "completed": lines},
+        "required": ["log", "focus", "projects", "ideas", "completed"],
+        "additionalProperties": false,
+    })
+}

@@ -1,0 +1,145 @@
+//! How long a crab rests, and why.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use pagu_llm::{Caps, ModelError, ModelInfo, Models, Spend};
+use pagu_protocol::{Event, State, Usage};
+
+use crate::{
+    Crab, Next, Rest, Result, World,
+    life::{Effort, Life},
+};
+
+/// The part of a cap that free thought may use. The meter keeps the rest for the owner.
+const FREE_SHARE: f64 = 0.8;
+/// A crab that has just woken does not save up, for this long and until this much of the cap is gone.
+const LIVELY_FOR: Duration = Duration::from_secs(600);
+const LIVELY_SHARE: f64 = 0.25;
+const LONGEST_COOLING: Duration = Duration::from_secs(15 * 60);
+const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
+const LONGEST_BACK_OFF: Duration = Duration::from_secs(3600);
+/// Work that the model refuses this often is given up, in case the work itself is the cause.
+const MOST_REFUSALS: u32 = 3;
+/// A cycle of three calls, with its part of a reflection and a plan.
+const TYPICAL_CYCLE: (f64, f64) = (7_000.0, 600.0);
+
+/// About how many cycles of free thought a day the caps buy, or `None` if they set no bound.
+pub fn cycles_per_day(model: &ModelInfo, caps: &Caps) -> Option<u64> {
+    let (input, output) = TYPICAL_CYCLE;
+    let usd = model.price.map_or(0.0, |price| (input * price.input + output * price.output) / 1e6);
+    let share = share_of(caps, usd, input + output);
+    (share > 0.0).then(|| (FREE_SHARE / share) as u64)
+}
+
+/// The part of the tighter cap that this much is.
+fn share_of(caps: &Caps, usd: f64, tokens: f64) -> f64 {
+    let of_usd = caps.usd.map_or(0.0, |cap| usd / cap);
+    of_usd.max(caps.tokens.map_or(0.0, |cap| tokens / cap as f64))
+}
+
+impl Crab {
+    /// `None` for a crab that acts only on inputs.
+    pub(crate) fn pace(&self) -> Option<Duration> {
+        self.config.life.pace.value().filter(|_| self.identity.project.is_none()).map(|pace| pace.0)
+    }
+
+    /// With nothing due: makes up for the work just done, and says why if that takes longer than the pace.
+    pub(crate) fn rest(&self, life: &mut Life, models: &Models, world: &World) -> Result<Next> {
+        let Some(pace) = self.pace() else {
+            if life.effort.take().is_some() | life.problem.take().is_some() || life.state != State::Idle {
+                life.state = State::Idle;
+                self.save(life, [])?;
+            }
+            return Ok(Next::OnInput);
+        };
+        if let Some(effort) = life.effort.take() {
+            let today = models.meter().today(&models.caps())?;
+            let rests = [
+                (self.saving(&effort.usage, &today, world), "spreading the day's budget over the day"),
+                (self.cooling(&effort, &models.info(), world), "letting this machine cool down"),
+            ];
+            let now = self.clock.now();
+            let (length, reason) = rests.into_iter().max().unwrap_or_default();
+            life.next_thought = life.next_thought.max(now + length.max(pace));
+            if life.next_thought > now + pace {
+                let reason = if length.is_zero() { rests[0].1 } else { reason };
+                self.lie_down(life, reason.into(), life.next_thought, [])?;
+            } else {
+                life.state = State::Idle;
+                self.save(life, [])?;
+            }
+        }
+        Ok(Next::At(life.next_thought))
+    }
+
+    /// The rest after which spending like this would last until the cap lifts.
+    fn saving(&self, usage: &Usage, today: &Spend, world: &World) -> Duration {
+        let now = self.clock.now();
+        let cost = share_of(&today.caps, usage.usd.unwrap_or(0.0), usage.tokens() as f64);
+        let used = share_of(&today.caps, today.usd, today.tokens as f64);
+        if cost == 0.0 || now < world.since + LIVELY_FOR && used < LIVELY_SHARE {
+            return Duration::ZERO;
+        }
+        let day_left = Duration::try_from(today.resets_at.duration_since(now)).unwrap_or_default();
+        let part = cost * f64::from(world.crabs) / (FREE_SHARE - used);
+        if (0.0..1.0).contains(&part) { day_left.mul_f64(part) } else { day_left }
+    }
+
+    fn cooling(&self, effort: &Effort, model: &ModelInfo, world: &World) -> Duration {
+        let factor = if model.on_this_machine { self.config.life.local_rest } else { 0 };
+        effort.time.saturating_mul(factor).min(LONGEST_COOLING).saturating_mul(world.crabs)
+    }
+
+    /// Waits out a cap or a failure. The owner hears of each once, and nothing in the inbox is lost.
+    pub(crate) fn set_back(&self, life: &mut Life, error: &ModelError) -> Result<Next> {
+        let now = self.clock.now();
+        if let ModelError::Budget { message, until } = error {
+            life.next_attempt = until.unwrap_or(now + LONGEST_BACK_OFF);
+            self.lie_down(life, message.clone(), life.next_attempt, [])?;
+            return Ok(Next::At(life.next_attempt));
+        }
+        life.failures += 1;
+        let mut wait = FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(life.failures - 1));
+        if let ModelError::Transient { retry_after: Some(asked), .. } = error {
+            wait = wait.max(*asked);
+        }
+        life.next_attempt = now + wait.min(LONGEST_BACK_OFF);
+        let is_news = life.problem.replace(error.to_string()).is_none();
+        let is_hopeless = match error {
+            ModelError::Overflow(_) => true,
+            ModelError::Refused(_) => life.failures >= MOST_REFUSALS,
+            _ => false,
+        };
+        self.commit(|_| {
+            if is_hopeless {
+                self.give_up(life)?;
+            }
+            let events = is_news.then(|| Event::Error { text: error.to_string() });
+            self.lie_down(life, "the model is not answering".into(), life.next_attempt, events)
+        })?;
+        Ok(Next::At(life.next_attempt))
+    }
+
+    fn give_up(&self, life: &mut Life) -> Result<()> {
+        match life.state {
+            State::Reflecting => life.importance = 0,
+            State::Planning => (life.cycles_since_plan, life.project_ended) = (0, false),
+            _ => self.abandon_cycle(life)?,
+        }
+        Ok(())
+    }
+
+    fn lie_down(
+        &self,
+        life: &mut Life,
+        reason: String,
+        until: Timestamp,
+        events: impl IntoIterator<Item = Event>,
+    ) -> Result<()> {
+        let old = life.rest.replace(Rest { reason: reason.clone(), until: Some(until) });
+        let is_news = life.failures <= 1 && old.is_none_or(|old| old.until != Some(until));
+        life.state = State::Resting;
+        self.save(life, events.into_iter().chain(is_news.then_some(Event::Resting { reason, until: Some(until) })))
+    }
+}

@@ -1,0 +1,134 @@
+//! A life, one step at a time.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use pagu_llm::{Charge, Models, Providers, Reply, Request};
+use pagu_protocol::{Event, Location, State};
+
+use crate::{
+    Crab, Error, Result, inbox,
+    journal::{self, Slot},
+    life::Life,
+};
+
+const TIDY_EVERY: jiff::SignedDuration = jiff::SignedDuration::from_hours(1);
+
+/// When a crab wants its next step. An input ends any wait, and a step that comes early is harmless.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Now,
+    At(Timestamp),
+    OnInput,
+}
+
+/// What a driver lends to a step.
+pub struct World {
+    pub providers: Arc<Providers>,
+    /// When the driver started. A crab that sees a new time wakes up.
+    pub since: Timestamp,
+    pub seed: u64,
+    /// How many crabs share the budget and the machine.
+    pub crabs: u32,
+}
+
+enum Work {
+    Think,
+    Reflect,
+    Plan,
+}
+
+impl Crab {
+    /// At most one model call and its tools. All that it changes is on disk when it returns, and it may be
+    /// dropped or killed at any point.
+    pub async fn step(&self, world: &World) -> Result<Next> {
+        let life = &mut self.wake(world)?;
+        self.notice_files()?;
+        let (paused, newest) = self.db.read(|tx| Ok::<_, Error>((Slot::Paused.get(tx)?, inbox::newest(tx)?)))?;
+        if paused {
+            return Ok(Next::OnInput);
+        }
+        if self.clock.now() < life.next_attempt && newest <= life.attempted {
+            return Ok(Next::At(life.next_attempt));
+        }
+        life.attempted = newest;
+        match self.work(life, world, newest > 0).await {
+            Err(Error::Model(error)) => self.set_back(life, &error),
+            other => other,
+        }
+    }
+
+    async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
+        let models = world.providers.models(&self.config).await?;
+        let Some(work) = self.due(life, called) else { return self.rest(life, &models, world) };
+        let began = self.clock.now();
+        let next = match work {
+            Work::Think => self.think(life, &models, world).await,
+            Work::Reflect => self.reflect(life, &models).await.map(|()| Next::Now),
+            Work::Plan => self.plan(life, &models).await.map(|()| Next::Now),
+        };
+        if next.is_ok() {
+            let took = self.clock.now().duration_since(began).try_into().unwrap_or_default();
+            life.effort.get_or_insert_default().time += took;
+        }
+        self.save(life, models.take_notices().into_iter().map(|text| Event::Notice { text }))?;
+        next
+    }
+
+    /// The owner comes first, then chores, then the crab's own thoughts.
+    fn due(&self, life: &Life, called: bool) -> Option<Work> {
+        let settings = &self.config.life;
+        if life.cycle.is_some() || called {
+            Some(Work::Think)
+        } else if life.importance >= settings.reflect_at.max(1) {
+            Some(Work::Reflect)
+        } else if life.project_ended || life.cycles_since_plan >= settings.plan_every.max(1) {
+            Some(Work::Plan)
+        } else {
+            let rested = life.effort.is_none() && self.clock.now() >= life.next_thought;
+            (rested && self.pace().is_some()).then_some(Work::Think)
+        }
+    }
+
+    /// Loads the life. A restart ends any rest, since the owner may have mended its cause.
+    fn wake(&self, world: &World) -> Result<Life> {
+        let mut life: Life = self.db.read(|tx| Slot::Life.get(tx))?;
+        let now = self.clock.now();
+        if life.awake_since != world.since {
+            let (awake_since, location) = (world.since, Location::default());
+            life = Life { awake_since, location, waking: true, next_thought: now, effort: None, ..life };
+            (life.next_attempt, life.failures, life.problem) = (Timestamp::default(), 0, None);
+            self.save(&life, [])?;
+        }
+        if now.duration_since(life.tidied).abs() >= TIDY_EVERY {
+            life.tidied = now;
+            self.commit(|tx| journal::expire(tx, now, &self.config.life).and_then(|()| self.save(&life, [])))?;
+        }
+        Ok(life)
+    }
+
+    /// The one model call of a reflection or a plan, and the id of its stored prompt.
+    pub(crate) async fn ponder(
+        &self,
+        life: &mut Life,
+        models: &Models,
+        state: State,
+        request: &Request<'_>,
+    ) -> Result<(Reply, u64)> {
+        let (purpose, start) = match state {
+            State::Planning => ("plan", Event::PlanningStart),
+            _ => ("reflect", Event::ReflectionStart),
+        };
+        life.state = state;
+        let prompt = self.commit(|tx| {
+            // Another try at the same chore is no news.
+            self.save(life, (life.next_attempt == Timestamp::default()).then_some(start))?;
+            journal::store_prompt(tx, self.clock.now(), request)
+        })?;
+        let charge = Charge { crab: Some(&self.identity.id), purpose, for_owner: false, allowance: None };
+        let reply = models.ask(request, &charge, &|_| {}).await?;
+        life.replied(reply.usage);
+        life.state = State::Idle;
+        Ok((reply, prompt))
+    }
+}

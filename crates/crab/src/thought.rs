@@ -1,0 +1,88 @@
+//! The text that ends a cycle: its importance, and whether the crab has thought it before.
+
+use std::{collections::BTreeSet, sync::LazyLock};
+
+use pagu_memory::{NewMemory, Source};
+use pagu_protocol::Event;
+use regex::Regex;
+
+use crate::{
+    Crab, Result, journal,
+    life::{Cycle, Life},
+};
+
+const THOUGHTS_COMPARED: usize = 6;
+/// Two thoughts that share this much of their wording are the same thought.
+const SAME_THOUGHT: f64 = 0.6;
+
+static IMPORTANCE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    Regex::new(r"(?i-u)(?:[\[(]|\n|^|[.!?] )\**importance[*:= ]+([0-9]{1,2})(?: ?/ ?10)?\**(?:[\])]|\.?\s*$)").ok()
+});
+const PROJECT_DONE: &str = "[project done]";
+
+/// A reply with its marks taken off.
+pub(crate) struct Thought {
+    pub text: String,
+    importance: Option<u8>,
+    ends_project: bool,
+}
+
+impl Thought {
+    pub fn parse(reply: &str) -> Self {
+        let mut text = reply.to_owned();
+        let done = text.to_ascii_lowercase().find(PROJECT_DONE);
+        done.inspect(|at| text.replace_range(*at..at + PROJECT_DONE.len(), ""));
+        let mark = IMPORTANCE.as_ref().and_then(|mark| mark.captures_iter(&text).last());
+        let mark = mark.map(|mark| (mark.get_match().range(), mark[1].parse::<u8>().unwrap_or_default().clamp(1, 10)));
+        if let Some((range, _)) = &mark {
+            let full_stop = usize::from(text[range.start..].starts_with(['.', '!', '?']));
+            text.replace_range(range.start + full_stop..range.end, "");
+        }
+        Self { text: text.trim().into(), importance: mark.map(|(_, importance)| importance), ends_project: done.is_some() }
+    }
+
+    /// For a model that gave no mark: what the cycle did says more than how the thought is worded.
+    fn estimate(&self, cycle: &Cycle, has_written: bool) -> u8 {
+        let is_specific = self.text.contains(|letter: char| letter.is_ascii_digit());
+        let signs = [has_written, has_written, cycle.serves_owner(), cycle.has_read, is_specific, self.text.len() > 80];
+        3 + signs.into_iter().map(u8::from).sum::<u8>()
+    }
+}
+
+impl Crab {
+    /// Remembers a cycle's last words. If the owner still waits for an answer, they are that answer.
+    pub(crate) fn keep_thought(&self, life: &mut Life, cycle: &Cycle, reply: &str, has_written: bool) -> Result<()> {
+        let thought = Thought::parse(reply);
+        // Straight after a plan, the project that "ends" is the one already closed.
+        life.project_ended |= thought.ends_project && (life.cycles_since_plan > 1 || life.cycles == 1 || has_written);
+        if thought.text.is_empty() {
+            return Ok(());
+        }
+        let importance = thought.importance.unwrap_or_else(|| thought.estimate(cycle, has_written));
+        life.importance += u32::from(importance);
+        life.repeating = !cycle.serves_owner() && self.has_thought(&thought.text)?;
+        let (content, kind, source) = (thought.text.clone(), "thought".into(), Source::Thought);
+        let memory = self.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?.id;
+        self.log(if cycle.owes_answer {
+            Event::Said { text: thought.text, until: None }
+        } else {
+            Event::Thought { text: thought.text, importance: Some(importance), memory: Some(memory), prompt: cycle.prompt }
+        })
+    }
+
+    fn has_thought(&self, text: &str) -> Result<bool> {
+        let new = wording(text);
+        let recent = self.db.read(|tx| journal::latest(tx, &["thought"], THOUGHTS_COMPARED))?;
+        Ok(recent.iter().any(|entry| {
+            let Event::Thought { text, memory: Some(_), .. } = &entry.event else { return false };
+            let old = wording(text);
+            new.intersection(&old).count() as f64 >= SAME_THOUGHT * new.union(&old).count() as f64
+        }))
+    }
+}
+
+/// Runs of four letters, which need no word boundaries and so work in any script.
+fn wording(text: &str) -> BTreeSet<Vec<char>> {
+    let letters: Vec<_> = text.chars().filter(|letter| letter.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+    letters.windows(letters.len().clamp(1, 4)).map(Vec::from).collect()
+}

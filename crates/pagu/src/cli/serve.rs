@@ -1,0 +1,126 @@
+//! `pagu serve`, and `pagu` alone: every crab, the API and the live feed, until Ctrl-C.
+
+use std::{net::SocketAddr, process::ExitCode, sync::Arc};
+
+use anyhow::{Context, Result};
+use pagu_config::{Config, Origin};
+use pagu_crab::{Driver, HomeLock, Machine};
+use pagu_llm::Providers;
+use pagu_protocol::{Input, SystemClock};
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{feed::Feed, hatch, wiring};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The port to listen on; 0 takes a free one [default: 7248]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The address to listen on [default: 127.0.0.1]
+    #[arg(long, value_name = "H")]
+    host: Option<String>,
+}
+
+/// `pagu` alone: hatches a crab if there is none, and serves.
+pub async fn live(args: Args, about: Option<String>, config: Config) -> Result<ExitCode> {
+    let lock = HomeLock::acquire(&config.home)?;
+    if pagu_crab::crab_ids(&config.home)?.is_empty() {
+        hatch::first_crab(about, &config)?;
+    } else if about.is_some() {
+        tracing::warn!("--about is for a first crab. For another, run: pagu hatch NAME --about TOPIC");
+    }
+    serve(args, config, lock).await
+}
+
+pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
+    let lock = HomeLock::acquire(&config.home)?;
+    if pagu_crab::crab_ids(&config.home)?.is_empty() {
+        eprintln!("There is no crab yet. Hatch one in the room, or run: pagu hatch NAME");
+    }
+    serve(args, config, lock).await
+}
+
+async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
+    let (host, port) = (args.host.unwrap_or(config.server.host.clone()), args.port.unwrap_or(config.server.port));
+    let listener = (TcpListener::bind((host.as_str(), port)).await)
+        .with_context(|| format!("cannot listen on {host}:{port}; choose another --port or --host"))?;
+    let address = listener.local_addr()?;
+    let token = pagu_server::token(&config)?;
+    let providers = wiring::providers(&config)?;
+    announce_model(&config, &providers).await?;
+
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let lock = lock.holding(&format!("serving http://{address}"))?;
+    let (machine, lives) = Machine::start(lock, config.clone(), providers.clone(), Arc::new(SystemClock))?;
+    let driver: Arc<dyn Driver> = machine;
+    Feed::new(driver.clone())?.show();
+    println!("The room: {}", link(address, token.expose()));
+    let app = pagu_server::App { config, driver: driver.clone(), providers, token, address };
+    tokio::select! {
+        served = pagu_server::serve(listener, app) => served?,
+        () = lives => {}
+        () = relay_typing(&*driver) => {}
+        _ = interrupt.recv() => {}
+        _ = terminate.recv() => {}
+    }
+    eprintln!("\nStopped. Every crab carries on from here at the next start.");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn link(mut address: SocketAddr, token: &str) -> String {
+    if address.ip().is_unspecified() {
+        address.set_ip([127, 0, 0, 1].into());
+    }
+    format!("http://{address}/?token={token}")
+}
+
+/// Names the model, the cap and what it buys, before anything is spent.
+async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
+    let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
+        (Ok(choice), Ok(models)) => (choice, models),
+        (Err(error), _) | (_, Err(error)) => return Ok(eprintln!("No model: {error}\nMessages wait until there is one.")),
+    };
+    let (info, caps) = (models.info(), models.caps());
+    eprintln!("Model: {} on {} ({}).", info.name, info.provider, choice.why);
+    let limits = [caps.usd.map(|usd| format!("${usd:.2}")), caps.tokens.map(|tokens| format!("{tokens} tokens"))];
+    let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" and ");
+    match pagu_crab::cycles_per_day(&info, &caps) {
+        Some(cycles) => eprintln!(
+            "Cap: {limits} a day, which buys about {cycles} cycles and keeps a fifth for you. \
+             PAGU_USD_PER_DAY and PAGU_TOKENS_PER_DAY change it."
+        ),
+        None if info.on_this_machine => eprintln!("It runs on this machine and costs nothing."),
+        None => eprintln!("No cap limits this model. PAGU_USD_PER_DAY and PAGU_TOKENS_PER_DAY set one."),
+    }
+    if hatch::is_interactive() && *config.origin("provider") == Origin::Default {
+        config.home.save("provider", Some(&info.provider))?;
+        eprintln!("That provider is now saved in {}; `pagu model` changes it.", config.home.config().display());
+    }
+    Ok(())
+}
+
+/// Sends each line typed in the terminal to the first crab, or after `@id` to that one.
+async fn relay_typing(driver: &dyn Driver) {
+    // Reading the terminal from the background would stop the whole process.
+    let is_in_front = rustix::termios::tcgetpgrp(std::io::stdin()) == Ok(rustix::process::getpgrp());
+    if hatch::is_interactive() && is_in_front {
+        eprintln!("Type a line to talk. Ctrl-C stops.\n");
+        let mut lines = BufReader::new(tokio::io::stdin()).lines();
+        while let Ok(Some(line)) = lines.next_line().await {
+            let first = || driver.crabs().ok()?.into_iter().next().map(|crab| crab.id);
+            let (id, text) = match line.trim().strip_prefix('@').and_then(|line| line.split_once(' ')) {
+                Some((id, text)) => (id.into(), text),
+                None if line.trim().is_empty() => continue,
+                None => (first().unwrap_or_default(), line.trim()),
+            };
+            if let Err(error) = driver.send(&id, Input::Message { text: text.into() }, None).await {
+                eprintln!("Not sent: {error}");
+            }
+        }
+    }
+    std::future::pending().await
+}
