@@ -107,10 +107,16 @@ impl Layer {
 /// The first reading of `value` that its setting accepts. Text may stand for a number, a switch or a comma list.
 fn checked(key: &str, value: Value) -> Result<Value, serde_json::Error> {
     let check = |value: &Value| Settings::deserialize(Map::from_iter([(key.into(), value.clone())])).map(drop);
+    if value.is_null() {
+        // TOML's `inf` and `nan` arrive like this, and would pass for an unset value.
+        return Err(serde::de::Error::custom("expected a finite number, or `off`"));
+    }
     let Err(mut error) = check(&value) else { return Ok(value) };
     let Some(text) = value.as_str() else { return Err(error) };
     let lower = text.trim().to_lowercase();
-    if let Ok(number) = serde_json::from_str::<Value>(&lower.replace('_', "")) {
+    if let Ok(number) = serde_json::from_str::<Value>(&lower.replace('_', ""))
+        && (number.is_number() || number.is_boolean())
+    {
         match check(&number) {
             Ok(()) => return Ok(number),
             Err(better) => error = better,

@@ -1,1 +1,4 @@
 //! Behaviour of `pagu-config` through its public surface.
+
+mod documented;
+mod loading;
