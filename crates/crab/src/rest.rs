@@ -16,6 +16,8 @@ const FREE_SHARE: f64 = 0.8;
 /// A crab that has just woken does not save up, for this long and until this much of the cap is gone.
 const LIVELY_FOR: Duration = Duration::from_secs(600);
 const LIVELY_SHARE: f64 = 0.25;
+/// Less work than this warms no machine.
+const WARMING_WORK: Duration = Duration::from_secs(1);
 const LONGEST_COOLING: Duration = Duration::from_secs(15 * 60);
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(3600);
@@ -87,7 +89,7 @@ impl Crab {
     }
 
     fn cooling(&self, effort: &Effort, model: &ModelInfo, world: &World) -> Duration {
-        let factor = if model.on_this_machine { self.config.life.local_rest } else { 0 };
+        let factor = if model.on_this_machine && effort.time >= WARMING_WORK { self.config.life.local_rest } else { 0 };
         effort.time.saturating_mul(factor).min(LONGEST_COOLING).saturating_mul(world.crabs)
     }
 
