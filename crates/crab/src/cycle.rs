@@ -59,7 +59,13 @@ impl Crab {
             .max_output_tokens(settings.cycle_output_tokens))
     }
 
-    async fn begin_cycle(&self, life: &mut Life, talk: &mut Conversation, models: &Models, world: &World) -> Result<Cycle> {
+    async fn begin_cycle(
+        &self,
+        life: &mut Life,
+        talk: &mut Conversation,
+        models: &Models,
+        world: &World,
+    ) -> Result<Cycle> {
         let model = models.info();
         let news = self.news(0, &model).await?;
         let trigger = match &news {
@@ -128,8 +134,10 @@ impl Crab {
         let Some(cycle) = life.cycle.take() else { return Ok(()) };
         self.commit(|tx| {
             let written = journal::select(tx, "WHERE type = 'wrote' AND seq > ?", [journal::sql(cycle.after_seq)])?;
-            let has_written = written.iter().any(|it| !matches!(&it.event, Event::Wrote { path } if path == "projects.md"));
-            life.cycles_only_reading = if has_written { 0 } else { life.cycles_only_reading + u32::from(cycle.has_read) };
+            let has_written =
+                written.iter().any(|it| !matches!(&it.event, Event::Wrote { path } if path == "projects.md"));
+            life.cycles_only_reading =
+                if has_written { 0 } else { life.cycles_only_reading + u32::from(cycle.has_read) };
             // Work that the owner has just handed over is not planned away.
             life.cycles_since_plan = if cycle.trigger == Trigger::File { 0 } else { life.cycles_since_plan + 1 };
             match outcome {

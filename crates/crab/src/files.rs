@@ -58,7 +58,9 @@ impl Crab {
     /// Where the crab's tools work.
     pub(crate) fn hands(&self) -> Result<Arc<dyn Workspace>> {
         Ok(match &self.identity.project {
-            Some(project) => self.watched(DiskWorkspace::open(project, &self.config)?.with_root(self.box_path())?, false),
+            Some(project) => {
+                self.watched(DiskWorkspace::open(project, &self.config)?.with_root(self.box_path())?, false)
+            }
             None => self.watched(DiskWorkspace::open(self.box_path(), &self.config)?, false),
         })
     }
@@ -96,13 +98,16 @@ impl Crab {
         let mut files = BTreeMap::new();
         walk(&self.box_path(), "", &mut files);
         let (known, work) = self.db.read(|tx| Ok::<_, Error>((stamps(tx)?, Slot::Work.get::<Option<Work>>(tx)?)))?;
-        if work.is_none() && files.iter().map(|(path, file)| (path, stamp(file))).eq(known.iter().map(|(a, b)| (a, b.clone()))) {
+        if work.is_none()
+            && files.iter().map(|(path, file)| (path, stamp(file))).eq(known.iter().map(|(a, b)| (a, b.clone())))
+        {
             return Ok(());
         }
         self.commit(|tx| {
             // Read again under the lock: the owner may have given a file since the walk.
             let known = stamps(tx)?;
-            for path in known.keys().filter(|path| !files.contains_key(*path) && !self.box_path().join(path).is_file()) {
+            for path in known.keys().filter(|path| !files.contains_key(*path) && !self.box_path().join(path).is_file())
+            {
                 tx.prepare_cached("DELETE FROM files WHERE path = ?")?.execute([path])?;
             }
             for (path, file) in files.iter().filter(|(path, file)| known.get(*path) != Some(&stamp(file))) {
@@ -182,7 +187,11 @@ impl Watched {
         let full = self.root().join(path);
         let (found, mut real) = full.ancestors().find_map(|found| Some((found, found.canonicalize().ok()?)))?;
         for part in full.strip_prefix(found).ok()? {
-            if part == ".." { drop(real.pop()) } else { real.push(part) }
+            if part == ".." {
+                real.pop();
+            } else {
+                real.push(part);
+            }
         }
         let the_box: PathBuf = self.crab.box_path().canonicalize().ok()?;
         Some(real.strip_prefix(the_box).ok()?.to_str()?.into())
@@ -222,7 +231,8 @@ impl Workspace for Watched {
         self.settle()?;
         self.begin(&Work::Command(command.into()))?;
         // Files in the owner's project keep their usual modes.
-        let marked = if self.crab.identity.project.is_some() { command.into() } else { format!("umask 077; {command}") };
+        let marked =
+            if self.crab.identity.project.is_some() { command.into() } else { format!("umask 077; {command}") };
         let finished = self.inner.execute(&marked, timeout).await;
         self.settle().and(finished)
     }

@@ -26,7 +26,8 @@ pub struct Traits {
 impl Genome {
     pub fn random() -> Result<Self, Error> {
         let mut bytes = [0; 32];
-        getrandom::fill(&mut bytes).map_err(|error| Error::Invalid(format!("no randomness ({error}): give a genome")))?;
+        getrandom::fill(&mut bytes)
+            .map_err(|error| Error::Invalid(format!("no randomness ({error}): give a genome")))?;
         Ok(Self(bytes))
     }
 

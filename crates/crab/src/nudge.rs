@@ -151,7 +151,11 @@ impl Crab {
             // Its own recent thoughts are what holds it in the rut, so they are left out.
             let domains = &self.identity.traits.domains;
             let elsewhere = dice.choice(domains).map_or("", String::as_str);
-            let subject = self.identity.about.as_ref().map_or(elsewhere.into(), |about| format!("{about}, as seen from {elsewhere}"));
+            let subject = self
+                .identity
+                .about
+                .as_ref()
+                .map_or(elsewhere.into(), |about| format!("{about}, as seen from {elsewhere}"));
             return Ok(Parts { files, ask: self.ask("repeating", &subject), ..Parts::default() });
         }
         let focus = self.focus();
@@ -183,7 +187,8 @@ impl Crab {
     }
 
     async fn recalled(&self, cue: &str, limit: usize, bytes: usize, before: Option<jiff::Timestamp>) -> Result<String> {
-        let hits = self.vault.search(&Query { text: fit(cue, 600), limit: limit + 1, before, ..Query::default() }).await?;
+        let hits =
+            self.vault.search(&Query { text: fit(cue, 600), limit: limit + 1, before, ..Query::default() }).await?;
         let others = hits.into_iter().map(|hit| hit.memory.content).filter(|content| content != cue);
         Ok(list(others.take(limit), bytes))
     }

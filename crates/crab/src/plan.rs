@@ -89,9 +89,8 @@ impl Crab {
 impl Plan {
     /// Sections under other headings, which the owner or the crab added, are kept.
     fn to_markdown(&self, old: &str) -> String {
-        let lists = [&self.projects, &self.ideas, &self.completed].map(|items| {
-            list(items.iter().filter(|item| !item.trim().is_empty()), 400)
-        });
+        let lists = [&self.projects, &self.ideas, &self.completed]
+            .map(|items| list(items.iter().filter(|item| !item.trim().is_empty()), 400));
         let bodies = std::iter::once(format!("{}\n", text::one_line(&self.focus, 300))).chain(lists);
         let ours = HEADINGS.iter().zip(bodies).map(|(heading, body)| format!("# {heading}\n{body}"));
         let others = sections(old).into_iter().filter(|(heading, text)| heading.is_none() && !text.trim().is_empty());

@@ -112,8 +112,12 @@ fn parse(reply: &str, cut_off: bool) -> Vec<Insight> {
         Some(reply) => reply.insights,
         None if cut_off || reply.contains("\"insights\"") => Vec::new(),
         None => {
-            let lines = reply.lines().map(|line| crate::thought::Thought::parse(line.trim_start_matches(['-', '*', ' '])));
-            lines.filter(|line| !line.text.ends_with(':')).map(|line| Insight { text: line.text, sources: Vec::new() }).collect()
+            let lines =
+                reply.lines().map(|line| crate::thought::Thought::parse(line.trim_start_matches(['-', '*', ' '])));
+            lines
+                .filter(|line| !line.text.ends_with(':'))
+                .map(|line| Insight { text: line.text, sources: Vec::new() })
+                .collect()
         }
     };
     insights.retain(|insight| insight.text.contains(char::is_alphanumeric));

@@ -38,7 +38,11 @@ impl Thought {
             let full_stop = usize::from(text[range.start..].starts_with(['.', '!', '?']));
             text.replace_range(range.start + full_stop..range.end, "");
         }
-        Self { text: text.trim().into(), importance: mark.map(|(_, importance)| importance), ends_project: done.is_some() }
+        Self {
+            text: text.trim().into(),
+            importance: mark.map(|(_, importance)| importance),
+            ends_project: done.is_some(),
+        }
     }
 
     /// For a model that gave no mark: what the cycle did says more than how the thought is worded.
@@ -66,7 +70,12 @@ impl Crab {
         self.log(if cycle.owes_answer {
             Event::Said { text: thought.text, until: None }
         } else {
-            Event::Thought { text: thought.text, importance: Some(importance), memory: Some(memory), prompt: cycle.prompt }
+            Event::Thought {
+                text: thought.text,
+                importance: Some(importance),
+                memory: Some(memory),
+                prompt: cycle.prompt,
+            }
         })
     }
 

@@ -57,7 +57,11 @@ async fn a_bad_plan_changes_nothing_and_is_not_tried_every_cycle() {
         let mut calls = 0;
         let model = ScriptedModel::answering(move |request| {
             calls += 1;
-            if request["answer_schema"].is_null() { text(&format!("{} [importance: 1]", novel(calls))) } else { bad.clone() }
+            if request["answer_schema"].is_null() {
+                text(&format!("{} [importance: 1]", novel(calls)))
+            } else {
+                bad.clone()
+            }
         });
         let tank = Tank::new(model, &[]);
         tank.put("projects.md", "# Current Focus\nMine\n");

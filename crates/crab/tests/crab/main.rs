@@ -4,7 +4,7 @@ mod budget;
 mod chores;
 mod files;
 mod hatching;
-mod tank;
 mod talking;
+mod tank;
 mod thinking;
 mod week;

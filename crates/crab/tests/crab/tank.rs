@@ -154,10 +154,13 @@ pub fn dutiful(mut think: impl FnMut(&Value, u64) -> Say + Send + 'static) -> Ar
         calls += 1;
         let wants = &request["answer_schema"]["properties"];
         if wants["insights"].is_object() {
-            let insights = [json!({"sources": [1, 2], "text": novel(calls << 20)}), json!({"text": novel(calls << 40)})];
+            let insights =
+                [json!({"sources": [1, 2], "text": novel(calls << 20)}), json!({"text": novel(calls << 40)})];
             text(&json!({"insights": insights}).to_string())
         } else if wants["focus"].is_object() {
-            text(&json!({"focus": "Map the limpets", "projects": ["Limpet map"], "log": "Looked at rocks."}).to_string())
+            text(
+                &json!({"focus": "Map the limpets", "projects": ["Limpet map"], "log": "Looked at rocks."}).to_string(),
+            )
         } else {
             think(request, calls)
         }

@@ -69,7 +69,8 @@ async fn reading_without_writing_earns_a_mild_nudge_and_then_a_firm_one() {
     let tank = Tank::new(model, &[]);
     tank.live_cycles(7).await;
     let told = tank.told();
-    let firmness = |nudge: &String| u8::from(nudge.contains("time to write")) + 2 * u8::from(nudge.contains("Do not search"));
+    let firmness =
+        |nudge: &String| u8::from(nudge.contains("time to write")) + 2 * u8::from(nudge.contains("Do not search"));
     assert_eq!(told.iter().step_by(2).map(firmness).collect::<Vec<_>>(), [0, 0, 0, 1, 1, 2, 0]);
     assert!(told[1].contains("same scar"), "{}", told[1]);
     assert_eq!(tank.field("wrote", "path"), ["limpets.md"]);
@@ -77,7 +78,8 @@ async fn reading_without_writing_earns_a_mild_nudge_and_then_a_firm_one() {
 
 #[tokio::test]
 async fn a_crab_that_repeats_itself_is_steered_elsewhere() {
-    let thoughts = ["The tide comes in twice a day, I notice.", "Bridges sway.", "The tide comes in twice a day, I see.", "New."];
+    let thoughts =
+        ["The tide comes in twice a day, I notice.", "Bridges sway.", "The tide comes in twice a day, I see.", "New."];
     let tank = Tank::new(ScriptedModel::new(thoughts.map(text)), &[]);
     tank.live_cycles(4).await;
     let told = tank.told();
@@ -108,13 +110,17 @@ async fn focus_mode_keeps_to_the_owners_material_and_outlives_a_restart() {
     tank.live_cycles(3).await;
     assert_eq!(tank.field("cycle_start", "trigger"), ["file", "wake", "focus"]);
     for nudge in &tank.told()[1..] {
-        assert!(nudge.contains("Focus mode") && nudge.contains("brief.txt") && !nudge.contains("You remember"), "{nudge}");
+        assert!(
+            nudge.contains("Focus mode") && nudge.contains("brief.txt") && !nudge.contains("You remember"),
+            "{nudge}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_crab_moves_sees_its_room_once_and_follows_standing_orders() {
-    let replies = [call("move", json!({"location": "window"})), call("move", json!({"location": "moon"})), text("Nice.")];
+    let replies =
+        [call("move", json!({"location": "window"})), call("move", json!({"location": "moon"})), text("Nice.")];
     let tank = Tank::new(ScriptedModel::new(replies.into_iter().chain([text("Calm sea.")])), &[]);
     let orders = tank.crab.folder().join("OPERATOR.md");
     std::fs::write(&orders, std::fs::read_to_string(&orders).unwrap() + "Answer in rhyme.\r\n").unwrap();
@@ -132,7 +138,8 @@ async fn a_crab_moves_sees_its_room_once_and_follows_standing_orders() {
 
 #[tokio::test]
 async fn a_cycle_ends_at_its_round_limit() {
-    let tank = Tank::new(dutiful(|_, n| call("write_file", json!({"path": format!("{n}.md"), "content": novel(n)}))), &[]);
+    let tank =
+        Tank::new(dutiful(|_, n| call("write_file", json!({"path": format!("{n}.md"), "content": novel(n)}))), &[]);
     tank.settle().await;
     assert_eq!((tank.model.requests().len(), tank.events("cycle_end").len()), (15, 1));
 }

@@ -72,7 +72,8 @@ impl Server {
         (server.address, server.token) = eventually("the room's link", || {
             let output = server.output();
             assert!(server.child.try_wait().unwrap().is_none(), "pagu stopped: {}", server.output());
-            let (address, token) = output.split_once("The room: http://")?.1.split_once('\n')?.0.split_once("/?token=")?;
+            let (address, token) =
+                output.split_once("The room: http://")?.1.split_once('\n')?.0.split_once("/?token=")?;
             Some((address.into(), token.into()))
         });
         server
