@@ -12,6 +12,9 @@ use serde::{Deserialize, Serialize};
 pub trait Model: Send + Sync {
     fn info(&self) -> ModelInfo;
 
+    /// Finds out which model will really answer, where that takes a question, so that `info` is true from the start.
+    async fn settle(&self) {}
+
     /// Hands the answer to `on_text` piece by piece, then returns it whole.
     ///
     /// A call that fails after `on_text` was called, even with empty text, is taken to have been billed.

@@ -1,1 +1,78 @@
 //! Models that run inside pagu's process.
+
+mod bert;
+mod chat;
+mod choice;
+mod decoder;
+mod encoder;
+mod hub;
+mod math;
+mod model;
+mod resident;
+mod weights;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use pagu_config::Config;
+use pagu_llm::{Embedder, LocalModels, Model, ModelError, Reranker};
+
+pub use crate::decoder::{Backend, Decoder};
+use crate::{
+    encoder::Encoder,
+    hub::Hub,
+    model::{LanguageModel, Shared},
+    resident::{Limits, lock},
+};
+
+const DEFAULT_EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
+
+/// Every model of this process. Each is loaded once, however many ask for it, and has its own threads, so a search
+/// never waits behind a reply.
+pub struct Engine {
+    hub: Arc<Hub>,
+    limits: Limits,
+    models: Mutex<HashMap<Option<String>, Arc<Shared>>>,
+    encoders: Mutex<HashMap<String, Arc<Encoder>>>,
+}
+
+impl Engine {
+    pub fn new(config: &Config) -> Self {
+        let cores =
+            || std::thread::available_parallelism().map_or(1, usize::from).min(candle_core::utils::get_num_threads());
+        let limits = Limits {
+            threads: config.local.local_threads.map_or_else(cores, |threads| threads.get().into()),
+            idle: config.local.unload_after.value().map_or(Duration::MAX, |span| span.0),
+        };
+        Self { hub: Arc::new(Hub::new(config)), limits, models: Mutex::default(), encoders: Mutex::default() }
+    }
+
+    fn encoder(&self, name: &str) -> Arc<Encoder> {
+        let new = || Arc::new(Encoder::new(name, self.hub.clone(), self.limits));
+        lock(&self.encoders).entry(name.into()).or_insert_with(new).clone()
+    }
+}
+
+impl LocalModels for Engine {
+    fn model(&self, name: Option<&str>, context_window: Option<u32>) -> Arc<dyn Model> {
+        let new = || Arc::new(Shared::new(name, self.hub.clone(), self.limits));
+        let shared = lock(&self.models).entry(name.map(Into::into)).or_insert_with(new).clone();
+        Arc::new(LanguageModel { shared, context_window })
+    }
+
+    fn embedder(&self, name: Option<&str>) -> Arc<dyn Embedder> {
+        self.encoder(name.unwrap_or(DEFAULT_EMBEDDER))
+    }
+
+    fn reranker(&self, name: Option<&str>) -> Arc<dyn Reranker> {
+        self.encoder(name.unwrap_or(DEFAULT_RERANKER))
+    }
+}
+
+fn unavailable(error: anyhow::Error) -> ModelError {
+    ModelError::Unavailable(format!("{error:#}"))
+}

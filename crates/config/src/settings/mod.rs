@@ -2,6 +2,7 @@
 
 mod agent;
 mod life;
+mod local;
 mod memory;
 mod models;
 mod sandbox;
@@ -10,7 +11,7 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{agent::*, life::*, memory::*, models::*, sandbox::*, server::*, tools::*};
+pub use self::{agent::*, life::*, local::*, memory::*, models::*, sandbox::*, server::*, tools::*};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -18,6 +19,8 @@ pub struct Settings {
     pub models: ModelSettings,
     #[serde(flatten)]
     pub life: LifeSettings,
+    #[serde(flatten)]
+    pub local: LocalSettings,
     #[serde(flatten)]
     pub agent: AgentSettings,
     #[serde(flatten)]

@@ -71,8 +71,11 @@ impl Assembly<'_> {
         let endpoint = match provider {
             Provider::None => return Err(unavailable("no model is set. Choose one with `pagu model set`")),
             Provider::Local => {
-                let model = Arc::new(Resized(self.providers.local()?.model(model, window), small));
-                return Ok(Link::new(model, terms(config, Some(Price::default().into()))));
+                let model = self.providers.local()?.model(model, window);
+                if is_main {
+                    model.settle().await;
+                }
+                return Ok(Link::new(Arc::new(Resized(model, small)), terms(config, Some(Price::default().into()))));
             }
             _ => vendors::endpoint(config, provider, None, self.providers.clock.clone())?,
         };

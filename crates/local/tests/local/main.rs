@@ -1,1 +1,4 @@
 //! Behaviour of `pagu-local` through its public surface.
+
+mod real;
+mod support;

@@ -18,6 +18,12 @@ pub fn providers(config: &Config) -> Result<Arc<Providers>> {
     Ok(Arc::new(providers))
 }
 
+#[cfg(feature = "local")]
+fn local_models(config: &Config) -> Option<Arc<dyn LocalModels>> {
+    Some(Arc::new(pagu_local::Engine::new(config)))
+}
+
+#[cfg(not(feature = "local"))]
 fn local_models(_config: &Config) -> Option<Arc<dyn LocalModels>> {
     None
 }

@@ -1,0 +1,218 @@
+//! A BERT encoder, read from a folder of safetensors.
+
+use std::path::Path;
+
+use anyhow::{Error, Result, ensure};
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::Value;
+use tokenizers::{EncodeInput, Encoding, Tokenizer, TruncationParams};
+
+use crate::{
+    math::{self, Inputs, Isa, Matrix, PAGE, Page},
+    weights::{Weights, read_json},
+};
+
+pub const POOLING: &str = "1_Pooling/config.json";
+pub const LENGTH: &str = "sentence_bert_config.json";
+/// Texts are packed end to end, without padding, up to about this many tokens: more would fall out of the cache.
+const BATCH_TOKENS: usize = 128;
+
+#[derive(Deserialize)]
+struct Shape {
+    hidden_size: usize,
+    intermediate_size: usize,
+    num_attention_heads: usize,
+    num_hidden_layers: usize,
+    max_position_embeddings: usize,
+    type_vocab_size: usize,
+    layer_norm_eps: f32,
+}
+
+struct Linear(Matrix, Vec<f32>);
+
+struct Norm(Vec<f32>, Vec<f32>);
+
+struct Layer {
+    query: Linear,
+    key: Linear,
+    value: Linear,
+    mix: Linear,
+    mix_norm: Norm,
+    up: Linear,
+    down: Linear,
+    down_norm: Norm,
+}
+
+pub struct Bert {
+    isa: Isa,
+    shape: Shape,
+    tokenizer: Tokenizer,
+    words: Matrix,
+    positions: Vec<f32>,
+    segments: Vec<f32>,
+    norm: Norm,
+    layers: Vec<Layer>,
+    pools_first_token: bool,
+    /// A cross-encoder's pooler and classifier.
+    scorer: Option<(Linear, Linear)>,
+}
+
+impl Linear {
+    fn apply(&self, inputs: &Inputs) -> Vec<f32> {
+        let mut outputs = self.0.times(inputs);
+        outputs.chunks_mut(self.1.len()).for_each(|row| math::add(row, &self.1));
+        outputs
+    }
+}
+
+impl Bert {
+    pub fn open(folder: &Path) -> Result<Self> {
+        let config: Value = read_json(&folder.join("config.json"))?;
+        let is_bert = config["model_type"] == "bert" && config["hidden_act"] == "gelu";
+        ensure!(is_bert, "its type is {}, and pagu embeds and reranks only with BERT models", config["model_type"]);
+        let shape = Shape::deserialize(config)?;
+        let (width, inner) = (shape.hidden_size, shape.intermediate_size);
+        ensure!(
+            width > 0 && width.is_multiple_of(shape.num_attention_heads.saturating_mul(32)),
+            "its heads are not a multiple of 32 wide"
+        );
+        let optional = |name: &str| {
+            let path = folder.join(name);
+            if path.exists() { read_json(&path) } else { Ok(Value::Null) }
+        };
+        let longest = optional(LENGTH)?["max_seq_length"].as_u64().map_or(usize::MAX, |length| length as usize);
+        let longest = longest.min(shape.max_position_embeddings);
+        ensure!(longest > 3, "it has no room for text");
+        let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
+            .map_err(|error| Error::from_boxed(error).context("cannot read tokenizer.json"))?;
+        let truncation = TruncationParams { max_length: longest, ..TruncationParams::default() };
+        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::from_boxed)?;
+
+        let (isa, weights) = (Isa::detect(), Weights::safetensors(folder)?);
+        let root = if weights.has("embeddings.word_embeddings.weight") { "" } else { "bert." };
+        let floats = |name: &str, shape: &[usize]| weights.get(&format!("{root}{name}"), shape)?.floats();
+        let linear = |name: &str, rows, columns| {
+            let matrix = weights.get(&format!("{name}.weight"), &[rows, columns])?.matrix(isa)?;
+            anyhow::Ok(Linear(matrix, weights.get(&format!("{name}.bias"), &[rows])?.floats()?))
+        };
+        let norm = |name: &str| {
+            let part = |part| floats(&format!("{name}.LayerNorm.{part}"), &[width]);
+            anyhow::Ok(Norm(part("weight")?, part("bias")?))
+        };
+        let layer = |index| {
+            let linear = |name, rows, columns| linear(&format!("{root}encoder.layer.{index}.{name}"), rows, columns);
+            Ok(Layer {
+                query: linear("attention.self.query", width, width)?,
+                key: linear("attention.self.key", width, width)?,
+                value: linear("attention.self.value", width, width)?,
+                mix: linear("attention.output.dense", width, width)?,
+                mix_norm: norm(&format!("encoder.layer.{index}.attention.output"))?,
+                up: linear("intermediate.dense", inner, width)?,
+                down: linear("output.dense", width, inner)?,
+                down_norm: norm(&format!("encoder.layer.{index}.output"))?,
+            })
+        };
+        let scorer =
+            || anyhow::Ok((linear(&format!("{root}pooler.dense"), width, width)?, linear("classifier", 1, width)?));
+        let words = format!("{root}embeddings.word_embeddings.weight");
+        Ok(Self {
+            words: weights.get(&words, &[weights.rows(&words)?, width])?.matrix(isa)?,
+            positions: floats("embeddings.position_embeddings.weight", &[shape.max_position_embeddings, width])?,
+            segments: floats("embeddings.token_type_embeddings.weight", &[shape.type_vocab_size, width])?,
+            norm: norm("embeddings")?,
+            layers: (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?,
+            pools_first_token: optional(POOLING)?["pooling_mode_cls_token"] == true,
+            scorer: weights.has("classifier.weight").then(scorer).transpose()?,
+            isa,
+            shape,
+            tokenizer,
+        })
+    }
+
+    pub fn embed(&self, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
+        ensure!(self.scorer.is_none(), "it is a reranker, not an embedder");
+        let width = self.shape.hidden_size;
+        self.encode(texts, |states| {
+            let mut vector = vec![0.0; width];
+            let pooled = if self.pools_first_token { &states[..width] } else { states };
+            pooled.chunks(width).for_each(|state| math::add(&mut vector, state));
+            let length = vector.iter().map(|float| float * float).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
+            vector.iter_mut().for_each(|float| *float /= length);
+            vector
+        })
+    }
+
+    pub fn score(&self, pairs: Vec<(String, String)>) -> Result<Vec<f32>> {
+        let Some((pooler, classifier)) = &self.scorer else { anyhow::bail!("it is an embedder, not a reranker") };
+        let width = self.shape.hidden_size;
+        self.encode(pairs, |states| {
+            let mut pooled = pooler.apply(&Inputs::new(self.isa, &states[..width], width));
+            pooled.iter_mut().for_each(|float| *float = float.tanh());
+            classifier.apply(&Inputs::new(self.isa, &pooled, width))[0]
+        })
+    }
+
+    /// Hands `finish` the last states of each input's tokens.
+    fn encode<T: Send>(
+        &self,
+        inputs: Vec<impl Into<EncodeInput<'static>> + Send>,
+        finish: impl Fn(&[f32]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let encodings = inputs.into_par_iter().map(|input| self.tokenizer.encode_fast(input, true));
+        let encodings: Vec<_> = encodings.collect::<Result<_, _>>().map_err(Error::from_boxed)?;
+        ensure!(encodings.iter().all(|text| !text.is_empty()), "its tokenizer does not mark the start of a text");
+        let mut tokens = 0;
+        let batches = encodings.chunk_by(|last, next| {
+            tokens += last.len();
+            let fits = tokens + next.len() <= BATCH_TOKENS;
+            tokens = if fits { tokens } else { 0 };
+            fits
+        });
+        let results = batches
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .flat_map_iter(|batch| self.split(batch, &self.states(batch)).map(&finish).collect::<Vec<_>>());
+        Ok(results.collect())
+    }
+
+    fn split<'a>(&self, batch: &[Encoding], mut floats: &'a [f32]) -> impl Iterator<Item = &'a [f32]> {
+        batch.iter().filter_map(move |text| floats.split_off(..text.len() * self.shape.hidden_size))
+    }
+
+    fn states(&self, batch: &[Encoding]) -> Vec<f32> {
+        let Shape { hidden_size: width, intermediate_size: inner, layer_norm_eps: epsilon, .. } = self.shape;
+        let normalise = |states: &mut [f32], norm: &Norm| math::layer_norm(states, &norm.0, &norm.1, epsilon);
+        let mut states = Vec::new();
+        for text in batch {
+            for (position, (&word, &segment)) in text.get_ids().iter().zip(text.get_type_ids()).enumerate() {
+                let extras = self.positions[position * width..].iter().zip(&self.segments[segment as usize * width..]);
+                states.extend(self.words.row(word as usize).zip(extras).map(|(word, (a, b))| word + a + b));
+            }
+        }
+        normalise(&mut states, &self.norm);
+        for layer in &self.layers {
+            let inputs = Inputs::new(self.isa, &states, width);
+            let [queries, keys, values] = [&layer.query, &layer.key, &layer.value].map(|linear| linear.apply(&inputs));
+            let texts = self.split(batch, &queries).zip(self.split(batch, &keys)).zip(self.split(batch, &values));
+            let mixed: Vec<_> = texts.map(|((queries, keys), values)| self.attend(queries, keys, values)).collect();
+            math::add(&mut states, &layer.mix.apply(&Inputs::new(self.isa, &mixed.concat(), width)));
+            normalise(&mut states, &layer.mix_norm);
+            let mut raised = layer.up.apply(&Inputs::new(self.isa, &states, width));
+            math::gelu(self.isa, &mut raised);
+            math::add(&mut states, &layer.down.apply(&Inputs::new(self.isa, &raised, inner)));
+            normalise(&mut states, &layer.down_norm);
+        }
+        states
+    }
+
+    fn attend(&self, queries: &[f32], keys: &[f32], values: &[f32]) -> Vec<f32> {
+        let (width, heads) = (self.shape.hidden_size, self.shape.num_attention_heads);
+        let tokens = queries.len() / width;
+        let mut pages = vec![Page::new(heads, width / heads); tokens.div_ceil(PAGE)];
+        for (token, (keys, values)) in keys.chunks(width).zip(values.chunks(width)).enumerate() {
+            pages[token / PAGE].put(token % PAGE, keys, values);
+        }
+        math::attend(self.isa, queries, width, &pages.iter().collect::<Vec<_>>(), |_| tokens)
+    }
+}

@@ -1,0 +1,49 @@
+//! The keys and values of recent prompts. Prompts that start alike share their pages.
+
+use std::{collections::HashSet, sync::Arc};
+
+use super::shared_start;
+use crate::math::{PAGE, Page};
+
+const MOST_PROMPTS: usize = 32;
+
+#[derive(Default)]
+pub struct Sequence {
+    pub tokens: Vec<u32>,
+    /// As `[page][layer]`. A shared page is copied before it is written.
+    pub pages: Vec<Arc<Vec<Page>>>,
+}
+
+pub struct Cache {
+    pub current: Sequence,
+    /// Most recently used first.
+    earlier: Vec<Sequence>,
+    kept_pages: usize,
+}
+
+impl Cache {
+    pub fn new(kept_tokens: usize) -> Self {
+        Self { current: Sequence::default(), earlier: Vec::new(), kept_pages: kept_tokens / PAGE }
+    }
+
+    /// Makes the longest known start of `prompt` the current sequence and returns its length.
+    pub fn rewind(&mut self, prompt: &[u32]) -> usize {
+        self.earlier.insert(0, std::mem::take(&mut self.current));
+        let matches = self.earlier.iter().enumerate().map(|(index, old)| (shared_start(&old.tokens, prompt), index));
+        let (known, best) = matches.max().unwrap_or_default();
+        let old = &self.earlier[best];
+        self.current = Sequence { tokens: prompt[..known].into(), pages: old.pages[..known.div_ceil(PAGE)].into() };
+        if known == old.tokens.len() {
+            self.earlier.remove(best);
+        }
+
+        let mut pages: HashSet<_> = self.current.pages.iter().map(Arc::as_ptr).collect();
+        let to_come = (prompt.len() - known).div_ceil(PAGE);
+        let kept = self.earlier.iter().take(MOST_PROMPTS).take_while(|old| {
+            pages.extend(old.pages.iter().map(Arc::as_ptr));
+            pages.len() + to_come <= self.kept_pages
+        });
+        self.earlier.truncate(kept.count());
+        known
+    }
+}

@@ -1,0 +1,146 @@
+//! Attention over keys and values kept in pages of `f16`.
+
+use std::array::from_fn;
+
+use half::{f16, slice::HalfFloatSliceExt};
+use rayon::prelude::*;
+
+use super::{Isa, vector::softmax_numerators};
+
+/// Tokens in a page.
+pub const PAGE: usize = 32;
+/// Tokens whose queries share one pass over the pages.
+const TOKENS_AT_ONCE: usize = 12;
+
+pub type Line = [f16; 32];
+
+/// One layer's keys and values for [`PAGE`] tokens. For each head it holds the keys as `[dimension][token]`, then
+/// the values as `[dimension / 32][token][dimension % 32]`, so that both halves of attention are sums of lines.
+#[derive(Clone)]
+pub struct Page {
+    head_width: usize,
+    lines: Box<[Line]>,
+}
+
+impl Page {
+    pub fn new(heads: usize, head_width: usize) -> Self {
+        Self { head_width, lines: vec![[f16::ZERO; 32]; heads * 2 * head_width].into() }
+    }
+
+    pub fn put(&mut self, slot: usize, keys: &[f32], values: &[f32]) {
+        let width = self.head_width;
+        let mut halves = [f16::ZERO; 32];
+        for (part, (keys, values)) in keys.chunks(32).zip(values.chunks(32)).enumerate() {
+            let first = part * 32 / width * 2 * width + part * 32 % width;
+            halves.convert_from_f32_slice(keys);
+            self.lines[first..].iter_mut().zip(halves).for_each(|(line, key)| line[slot] = key);
+            self.lines[first + width + slot].convert_from_f32_slice(values);
+        }
+    }
+
+    fn heads(&self) -> usize {
+        self.lines.len() / (2 * self.head_width)
+    }
+
+    fn keys(&self, head: usize) -> &[Line] {
+        &self.lines[head * 2 * self.head_width..][..self.head_width]
+    }
+
+    fn values(&self, head: usize) -> &[Line] {
+        &self.lines[(head * 2 + 1) * self.head_width..][..self.head_width]
+    }
+}
+
+/// `queries` and the result are `[token][width]`. A query sees the first `seen(token)` tokens of the pages.
+pub fn attend(
+    isa: Isa,
+    queries: &[f32],
+    width: usize,
+    pages: &[&Page],
+    seen: impl Fn(usize) -> usize + Sync,
+) -> Vec<f32> {
+    let (heads, head_width) = (pages[0].heads(), pages[0].head_width);
+    // The query heads that share one head of keys lie side by side.
+    let shared = width / heads;
+    let scale = (head_width as f32).sqrt().recip();
+    let mut mixed = vec![0.0; queries.len()];
+    let runs = mixed.par_chunks_mut(TOKENS_AT_ONCE * width).zip(queries.par_chunks(TOKENS_AT_ONCE * width));
+    runs.enumerate().with_max_len(1).for_each(|(run, (mixed, queries))| {
+        let of_head = |head: usize| {
+            let mut rows = Vec::with_capacity(queries.len() / heads);
+            for token in queries.chunks(width) {
+                rows.extend(token[head * shared..][..shared].iter().map(|query| query * scale));
+            }
+            attend_head(isa, &rows, pages, head, |row| seen(run * TOKENS_AT_ONCE + row * head_width / shared))
+        };
+        let results: Vec<_> = (0..heads).into_par_iter().with_max_len(1).map(of_head).collect();
+        for (index, mixed) in mixed.chunks_mut(shared).enumerate() {
+            mixed.copy_from_slice(&results[index % heads][index / heads * shared..][..shared]);
+        }
+    });
+    mixed
+}
+
+fn attend_head(isa: Isa, queries: &[f32], pages: &[&Page], head: usize, seen: impl Fn(usize) -> usize) -> Vec<f32> {
+    let width = pages[0].head_width;
+    let rows = queries.len() / width;
+    let pages = &pages[..seen(rows - 1).div_ceil(PAGE)];
+    let span = pages.len() * PAGE;
+    let mut scores = vec![0.0; rows * span];
+    for (index, page) in pages.iter().enumerate() {
+        combine(isa, rows, (queries, width), page.keys(head), (&mut scores[index * PAGE..], span));
+    }
+    let mut totals = Vec::with_capacity(rows);
+    for (row, scores) in scores.chunks_mut(span).enumerate() {
+        let (visible, hidden) = scores.split_at_mut(seen(row));
+        hidden.fill(0.0);
+        totals.push(isa.vectorised(
+            #[inline(always)]
+            || softmax_numerators(visible),
+        ));
+    }
+    let mut mixed = vec![0.0; queries.len()];
+    for (index, page) in pages.iter().enumerate() {
+        for (part, values) in page.values(head).chunks(PAGE).enumerate() {
+            combine(isa, rows, (&scores[index * PAGE..], span), values, (&mut mixed[part * 32..], width));
+        }
+    }
+    for (mixed, total) in mixed.chunks_mut(width).zip(totals) {
+        mixed.iter_mut().for_each(|float| *float /= total);
+    }
+    mixed
+}
+
+/// For each row, adds the lines, weighted by its factors, to its 32 sums. Factors and sums come with their strides.
+fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
+    for first in (0..rows).step_by(3) {
+        let (factors, sums) = ((&factors.0[first * factors.1..], factors.1), (&mut sums.0[first * sums.1..], sums.1));
+        match rows - first {
+            1 => combine_rows::<1>(isa, factors, lines, sums),
+            2 => combine_rows::<2>(isa, factors, lines, sums),
+            _ => combine_rows::<3>(isa, factors, lines, sums),
+        }
+    }
+}
+
+#[inline(always)]
+fn combine_rows<const ROWS: usize>(isa: Isa, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
+    let factors: [_; ROWS] = from_fn(|row| &factors.0[row * factors.1..]);
+    let mut rows = sums.0.chunks_mut(sums.1);
+    let mut sums: [&mut [f32; 32]; ROWS] =
+        from_fn(|_| rows.next().and_then(|row| row.first_chunk_mut()).expect("every row has its sums"));
+    #[cfg(target_arch = "x86_64")]
+    if isa.avx2 {
+        // SAFETY: the features were detected.
+        return unsafe { super::avx2::combine(factors, lines, sums) };
+    }
+    isa.vectorised(|| {
+        let mut floats = [0.0; 32];
+        for (index, line) in lines.iter().enumerate() {
+            line.convert_to_f32_slice(&mut floats);
+            for (sums, factors) in sums.iter_mut().zip(factors) {
+                sums.iter_mut().zip(floats).for_each(|(sum, float)| *sum += factors[index] * float);
+            }
+        }
+    });
+}

@@ -1,0 +1,49 @@
+//! The arithmetic of a transformer on the processor.
+
+mod attention;
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod layout;
+mod matrix;
+mod vector;
+
+pub use attention::{PAGE, Page, attend};
+pub use layout::{BLOCK, Block, Format};
+pub use matrix::{Inputs, Matrix};
+pub use vector::{add, gelu, layer_norm, rms_norm, swiglu};
+
+/// The instructions that the kernels may use.
+#[derive(Clone, Copy)]
+pub struct Isa {
+    /// True only once the processor has reported AVX2, FMA and F16C.
+    #[cfg(target_arch = "x86_64")]
+    avx2: bool,
+}
+
+impl Isa {
+    pub const PORTABLE: Self = Self {
+        #[cfg(target_arch = "x86_64")]
+        avx2: false,
+    };
+
+    pub fn detect() -> Self {
+        Self {
+            #[cfg(target_arch = "x86_64")]
+            avx2: is_x86_feature_detected!("avx2")
+                && is_x86_feature_detected!("fma")
+                && is_x86_feature_detected!("f16c"),
+        }
+    }
+
+    /// Lets the compiler vectorise plain loops in `work` as widely as this processor allows.
+    /// That takes `#[inline(always)]` on the closure and on what it calls.
+    #[inline(always)]
+    pub fn vectorised<T>(self, work: impl FnOnce() -> T) -> T {
+        #[cfg(target_arch = "x86_64")]
+        if self.avx2 {
+            // SAFETY: the features were detected.
+            return unsafe { avx2::enabled(work) };
+        }
+        work()
+    }
+}

@@ -1,0 +1,86 @@
+//! Real models, downloaded from the real hub.
+
+use pagu_llm::{LocalModels, Request, TextRole};
+use pagu_local::Engine;
+use pagu_protocol::{Assistant, Message, ToolCall, ToolResult};
+use pagu_testkit::available;
+use serde_json::{Value, json};
+
+use crate::support::{self, ask, tool};
+
+const SMOLLM: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
+
+fn engine() -> Option<Engine> {
+    let folder = std::env::var_os("PAGU_TEST_MODELS");
+    available("PAGU_TEST_MODELS, a folder for downloaded models", folder.is_some());
+    Some(support::engine(folder?.as_ref(), &[]))
+}
+
+fn texts(texts: &[&str]) -> Vec<String> {
+    texts.iter().map(|&text| text.into()).collect()
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
+}
+
+#[tokio::test]
+async fn embedders_find_the_note_that_answers() {
+    let Some(engine) = engine() else { return };
+    let long = "Sea otters hold hands. ".repeat(2_000);
+    let notes = texts(&["The cat sleeps on the sofa.", "The train leaves at noon from platform two.", "", &long]);
+    for (name, query) in [
+        ("sentence-transformers/all-MiniLM-L6-v2", "When does the railway service depart?"),
+        ("intfloat/e5-small-v2", "When does the railway service depart?"),
+        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Wann fährt der Zug ab?"),
+    ] {
+        let embedder = engine.embedder(Some(name));
+        let vectors = embedder.embed(&notes, TextRole::Document).await.unwrap();
+        let query = embedder.embed(&texts(&[query]), TextRole::Query).await.unwrap().remove(0);
+        assert!(vectors.iter().all(|vector| vector.len() == 384 && (dot(vector, vector) - 1.0).abs() < 1e-4));
+        let scores: Vec<_> = vectors.iter().map(|vector| dot(vector, &query)).collect();
+        assert!([0, 2, 3].iter().all(|&other| scores[1] > scores[other]), "{name}: {scores:?}");
+        let alone = embedder.embed(&notes[1..2], TextRole::Document).await.unwrap();
+        assert_eq!(alone[0], vectors[1], "{name}: a vector does not depend on its batch");
+    }
+}
+
+#[tokio::test]
+async fn a_reranker_prefers_the_answer_and_is_no_embedder() {
+    let Some(engine) = engine() else { return };
+    let documents = texts(&["Hermit crabs live in borrowed shells.", "The oven takes ten minutes to heat."]);
+    let scores = engine.reranker(None).rerank("Where do hermit crabs live?", &documents).await.unwrap();
+    assert!(scores[0] > 5.0 && scores[1] < -5.0, "{scores:?}");
+    let mistaken = engine.embedder(Some("cross-encoder/ms-marco-MiniLM-L6-v2"));
+    let error = mistaken.embed(&documents, TextRole::Query).await.unwrap_err();
+    assert!(error.to_string().contains("it is a reranker"), "{error}");
+}
+
+#[tokio::test]
+async fn smollm_answers_calls_a_tool_and_follows_a_schema() {
+    let Some(engine) = engine() else { return };
+    let model = engine.model(Some(SMOLLM), None);
+    let question = [Message::user("What is the capital of France?")];
+    let plain = ask(&*model, &Request::new("Answer briefly.", &question, 100)).await;
+    assert!(plain.message.text.contains("Paris") && !plain.cut_off, "{plain:?}");
+
+    let schema = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let request = Request { answer_schema: Some(&schema), ..Request::new("Answer in JSON.", &question, 100) };
+    let answer: Value = serde_json::from_str(&ask(&*model, &request).await.message.text).unwrap();
+    assert_eq!(answer, json!({"city": "Paris"}));
+
+    let tools = [tool("weather", "Today's weather in a city", schema)];
+    let call = ToolCall { id: "1".into(), name: "weather".into(), arguments: json!({"city": "Oslo"}) };
+    let result =
+        ToolResult { call_id: "1".into(), name: "weather".into(), ok: true, text: "Rain".into(), images: vec![] };
+    let messages = [
+        Message::user("How is the weather in Oslo?"),
+        Message::Assistant(Assistant { calls: vec![call], ..Assistant::default() }),
+        Message::Tool(result),
+        Message::assistant("It rains in Oslo."),
+        Message::user("How is the weather in Lima?"),
+    ];
+    let reply = ask(&*model, &Request { tools: &tools, ..Request::new("", &messages, 100) }).await.message;
+    assert_eq!((reply.text.as_str(), reply.calls.len()), ("", 1), "{reply:?}");
+    assert_eq!((reply.calls[0].name.as_str(), &reply.calls[0].arguments), ("weather", &json!({"city": "Lima"})));
+}
