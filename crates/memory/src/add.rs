@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, rows, words};
+use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, rows, statement, words};
 
 pub(crate) const MAX_CONTENT_BYTES: usize = 1 << 20;
 const MAX_LABEL_BYTES: usize = 4096;
@@ -37,6 +37,9 @@ impl Vault {
             } else if is_forgotten(db, fingerprint)? {
                 return Ok(Added { id: new_id(db, &memory)?, merged: true, forgotten: true, ..Added::default() });
             }
+            if let Some(recalled) = recalled(db, &memory.content)? {
+                return Ok(Added { id: recalled.id, merged: true, depth: recalled.depth, ..Added::default() });
+            }
             let known = twin(db, &memory, fingerprint)?;
             match &known {
                 Some(known) if memory.id.is_empty() => confirm(db, known, &memory)?,
@@ -48,7 +51,10 @@ impl Vault {
                 }
             }
             let stored = known.as_ref().unwrap_or(&memory);
-            let replaced = new.replaces.filter(|old| *old != stored.id);
+            let replaced = match new.replaces {
+                Some(old) => Some(old).filter(|old| *old != stored.id),
+                None => statement::outdated_by(db, &memory, &stored.id)?,
+            };
             if let Some(old) = &replaced {
                 self.supersede(old, &stored.id)?;
             }
@@ -119,6 +125,22 @@ pub(crate) fn twin(db: &Connection, memory: &Memory, fingerprint: i64) -> Result
     }
 }
 
+/// The memory that a text only echoes, when the text is nothing but lines that a recall printed.
+fn recalled(db: &Connection, text: &str) -> Result<Option<Memory>> {
+    let mut first = None;
+    let is_frame = |line: &str| line.is_empty() || line.starts_with("<data from=") || line == "</data>";
+    for line in text.lines().map(|line| line.trim().trim_start_matches("- ")).filter(|line| !is_frame(line)) {
+        let id = line.strip_prefix('[').and_then(|rest| rest.split_once("] (")).map(|(id, _)| id);
+        let known = id.map(|id| rows::find(db, id)).transpose()?.flatten();
+        let Some(known) = known.filter(|known| known.memory.line(usize::MAX).starts_with(line.trim_end_matches('…')))
+        else {
+            return Ok(None);
+        };
+        first.get_or_insert(known.memory);
+    }
+    Ok(first)
+}
+
 /// Saying something again refreshes it. Only someone who could have overruled it can bring it back into use.
 fn confirm(db: &Connection, known: &Memory, again: &Memory) -> Result<()> {
     let source = if again.source == Source::Owner { &again.source } else { &known.source };
@@ -135,7 +157,7 @@ fn confirm(db: &Connection, known: &Memory, again: &Memory) -> Result<()> {
     Ok(())
 }
 
-fn depth(db: &Connection, sources: &[String]) -> Result<u32> {
+pub(crate) fn depth(db: &Connection, sources: &[String]) -> Result<u32> {
     let depth_over = |id: &String| Ok(rows::find(db, id)?.map_or(1, |cited| cited.memory.depth.saturating_add(1)));
     sources.iter().try_fold(0, |deepest, id| depth_over(id).map(|depth| depth.max(deepest)))
 }

@@ -16,6 +16,7 @@ use crate::{
 const BLOCK_BYTES: usize = 880;
 const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.4;
+const SHORTEST_ROOT: usize = 4;
 /// Length classes for each doubling of a memory's words.
 const CLASSES_PER_OCTAVE: f32 = 3.0;
 
@@ -98,8 +99,9 @@ fn terms(memory: &Memory, stems: &mut Stems) -> (HashMap<String, u32>, i64) {
             length += 1;
         }
     }
-    for name in words::split(memory.author.as_deref().unwrap_or(""), stems) {
-        counts.insert(author_term(&name.term), 1);
+    // "Ada Lovelace" answers to either name, but `claude-code` is not meant by every question about code.
+    for name in memory.author.iter().flat_map(|author| author.split_whitespace()) {
+        counts.extend(words::split(name, stems).first().map(|word| (author_term(&word.term), 1)));
     }
     (counts, length)
 }
@@ -155,7 +157,7 @@ fn decode(mut n: i64, list: &[u8]) -> impl Iterator<Item = Posting> {
     })
 }
 
-/// The index as one search sees it.
+/// The index as one search sees it. It is used inside one transaction.
 pub(crate) struct Reader<'a> {
     db: &'a Connection,
     pub memories: f32,
@@ -183,15 +185,35 @@ impl<'a> Reader<'a> {
         let (mut rows, mut found) = (blocks.query([term])?, Vec::new());
         while let Some(row) = rows.next()? {
             let list = row.get_ref(1)?.as_blob().unwrap_or_default();
-            // Another process may have added memories since `end` was read.
-            let known = decode(row.get(0)?, list).take_while(|posting| (posting.0 as usize) < self.end);
-            found.extend(known.map(|(n, byte)| (n as u32, self.impact[usize::from(byte)])));
+            found.extend(decode(row.get(0)?, list).map(|(n, byte)| (n as u32, self.impact[usize::from(byte)])));
         }
+        Ok(found)
+    }
+
+    /// The memories that hold a word which starts with `term`, or with which `term` starts: compounds, short forms
+    /// and the endings of languages that have no stemmer here.
+    pub fn relatives(&self, term: &str) -> Result<Vec<u32>> {
+        let Some((shortest, _)) = term.char_indices().nth(SHORTEST_ROOT - 1) else { return Ok(Vec::new()) };
+        let mut blocks =
+            self.db.prepare_cached("SELECT first, list FROM memory_postings WHERE term BETWEEN ? AND ? LIMIT 12")?;
+        let roots = term.char_indices().map(|(end, _)| end).filter(|end| *end > shortest);
+        let ranges = roots.map(|end| (term[..end].to_string(), term[..end].to_string()));
+        let mut found = Vec::new();
+        for range in ranges.chain([(format!("{term}!"), format!("{term}{}", char::MAX))]) {
+            let mut rows = blocks.query(range)?;
+            while let Some(row) = rows.next()? {
+                let list = row.get_ref(1)?.as_blob().unwrap_or_default();
+                found.extend(decode(row.get(0)?, list).map(|posting| posting.0 as u32));
+            }
+        }
+        found.sort_unstable();
+        found.dedup();
         Ok(found)
     }
 
     /// How much a term tells when `holders` memories have it.
     pub fn rarity(&self, holders: usize) -> f32 {
-        (1.0 + ((self.memories - holders as f32).max(0.0) + 0.5) / (holders as f32 + 0.5)).ln()
+        // The few extra memories keep a nearly empty vault from calling every word common.
+        (1.0 + ((self.memories - holders as f32).max(0.0) + 10.5) / (holders as f32 + 0.5)).ln()
     }
 }

@@ -4,22 +4,36 @@
 //! processes can share one. Writing never calls a model.
 
 mod add;
+mod browse;
+mod collections;
 mod core;
+mod embed;
 mod index;
 mod lifecycle;
+mod markdown;
 mod memory;
 mod rows;
 mod search;
 mod secrets;
+mod statement;
+mod transfer;
 mod vault;
+mod vectors;
 mod words;
 
-pub use self::core::{CORE_BYTES, CoreEntry};
-pub use add::Added;
-pub use memory::{Memory, NewMemory, Source};
-pub use search::{Hit, Query};
-pub use secrets::mask_secrets;
-pub use vault::Vault;
+pub use self::{
+    add::Added,
+    browse::{Listing, Stats},
+    collections::{Collection, FileStamp, Indexed, MAX_FILE_BYTES},
+    core::{CORE_BYTES, CoreEntry},
+    markdown::Document,
+    memory::{Memory, NewMemory, Source},
+    search::{Hit, Query, Why},
+    secrets::mask_secrets,
+    transfer::{Imported, parse_time},
+    vault::Vault,
+};
+pub use pagu_config::MemoryProfile as Profile;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {

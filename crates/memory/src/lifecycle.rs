@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use rusqlite::Params;
 
-use crate::{Error, Memory, Result, Vault, rows, words};
+use crate::{Added, Error, Memory, NewMemory, Result, Vault, collections, rows, words};
 
 /// A larger file takes too long to rewrite at every `forget`.
-const REWRITE_UP_TO_BYTES: i64 = 256 << 20;
+const REWRITE_UP_TO_BYTES: u64 = 256 << 20;
 
 impl Vault {
     /// A pinned memory ranks higher, never fades and is never archived by sleep.
@@ -46,6 +46,14 @@ impl Vault {
         })
     }
 
+    /// Stores a summary and archives the memories that it cites, all or nothing.
+    pub fn consolidate(&self, summary: NewMemory) -> Result<Added> {
+        self.db.write(|_| {
+            summary.sources.iter().try_for_each(|id| self.archive(id))?;
+            self.add(summary)
+        })
+    }
+
     fn update(&self, id: &str, change: &str, values: impl Params) -> Result<()> {
         let sql = format!("UPDATE memories SET {change} WHERE id = ?1");
         match self.db.write(|db| db.prepare_cached(&sql)?.execute(values))? {
@@ -61,8 +69,8 @@ impl Vault {
             let stored = rows::require(db, id)?;
             rows::delete(db, &stored)?;
             let memory = stored.memory;
-            let section = memory.collection.as_ref().map(|_| words::hash(&["section", id]));
-            for hash in section.into_iter().chain([words::fingerprint(&memory.content)]) {
+            let of_section = memory.collection.iter().flat_map(|_| collections::traces(&memory));
+            for hash in of_section.chain([words::fingerprint(&memory.content)]) {
                 db.execute("REPLACE INTO memory_forgotten VALUES (?, ?)", (hash, &memory.collection))?;
             }
             db.execute("UPDATE memories SET superseded_by = ? WHERE superseded_by = ?", (&memory.superseded_by, id))?;
@@ -74,9 +82,7 @@ impl Vault {
 
     /// Clears deleted text out of the file and its write-ahead log. Inside a transaction it does nothing.
     pub fn scrub(&self) -> Result<()> {
-        let size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
-        let size: i64 = self.db.read(|db| db.query_row(size, [], |row| row.get(0)))?;
-        self.clear_traces(size <= REWRITE_UP_TO_BYTES)
+        self.clear_traces(self.bytes()? <= REWRITE_UP_TO_BYTES)
     }
 
     /// Rewrites the file whatever its size, leaving out free space and all that was deleted.

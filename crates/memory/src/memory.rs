@@ -3,6 +3,7 @@
 use std::{fmt, str::FromStr};
 
 use jiff::Timestamp;
+use pagu_protocol::text::one_line;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -62,17 +63,25 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 impl Memory {
     /// One line for a model or a person: id, date, source and text.
     pub fn line(&self, max_chars: usize) -> String {
-        let origin = self.path.as_deref().or(self.author.as_deref()).map(|origin| format!(", {origin}"));
+        let origin =
+            self.path.as_deref().or(self.author.as_deref()).map(|origin| format!(", {}", one_line(origin, 120)));
         let history = self.superseded_by.as_ref().map(|id| format!(", outdated by {id}"));
         format!(
-            "[{}] ({}, {}{}{}) {}",
+            "[{}] ({}, {}{}{}) {}{}",
             self.id,
             self.timestamp.strftime("%F"),
             self.source,
             origin.unwrap_or_default(),
             history.unwrap_or_default(),
-            pagu_protocol::text::one_line(&self.content, max_chars)
+            self.title.as_ref().map(|title| format!("{}: ", one_line(title, 120))).unwrap_or_default(),
+            one_line(&self.content, max_chars)
         )
+    }
+
+    /// What a model reads to embed or rerank it. Models this small see little more than 2,000 characters.
+    pub(crate) fn passage(&self) -> String {
+        let labels = [&self.author, &self.title].into_iter().flatten().map(|label| format!("{label}: "));
+        labels.collect::<String>() + &pagu_protocol::text::clip(&self.content, 2_000)
     }
 
     /// When it was last known to hold.

@@ -1,9 +1,9 @@
 //! The `memories` table: the only place that turns rows into memories and back.
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
-use crate::{Error, Memory, Result, index::Batch, words};
+use crate::{Error, Memory, Result, index::Batch, statement::Statement, vectors, words};
 
 /// A memory with its place in the index.
 #[derive(Clone, Debug)]
@@ -20,6 +20,11 @@ pub(crate) fn select(db: &Connection, clause: &str, values: impl Params) -> Resu
 
 pub(crate) fn find(db: &Connection, id: &str) -> Result<Option<Stored>> {
     Ok(select(db, "WHERE id = ?", [id])?.pop())
+}
+
+pub(crate) fn numbered(db: &Connection, n: u32) -> Result<Option<Memory>> {
+    let mut statement = db.prepare_cached("SELECT * FROM memories WHERE n = ?")?;
+    Ok(statement.query_row([n], read).optional()?.map(|stored| stored.memory))
 }
 
 pub(crate) fn require(db: &Connection, id: &str) -> Result<Stored> {
@@ -54,7 +59,7 @@ pub(crate) fn read(row: &Row) -> rusqlite::Result<Stored> {
         confirmed_at: time(19)?,
         uses: row.get(20)?,
         extra: json(21)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
-        content: row.get(22)?,
+        content: row.get(23)?,
     };
     Ok(Stored { n: row.get(0)?, memory })
 }
@@ -62,7 +67,7 @@ pub(crate) fn read(row: &Row) -> rusqlite::Result<Stored> {
 /// The memory can be searched once `batch` is written, which must happen in the same transaction.
 pub(crate) fn insert(db: &Connection, batch: &mut Batch, memory: &Memory, fingerprint: i64) -> Result<()> {
     let time = |time: Option<Timestamp>| time.map(Timestamp::as_microsecond);
-    let sql = "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let n = db.prepare_cached(sql)?.insert(params![
         memory.id,
         fingerprint,
@@ -85,6 +90,7 @@ pub(crate) fn insert(db: &Connection, batch: &mut Batch, memory: &Memory, finger
         time(memory.confirmed_at),
         memory.uses,
         (!memory.extra.is_empty()).then(|| serde_json::json!(memory.extra).to_string()),
+        Statement::of(&memory.content).map(|statement| statement.key),
         memory.content,
     ])?;
     batch.add(n, memory);
@@ -94,6 +100,7 @@ pub(crate) fn insert(db: &Connection, batch: &mut Batch, memory: &Memory, finger
 /// Removes the row with everything derived from it.
 pub(crate) fn delete(db: &Connection, stored: &Stored) -> Result<()> {
     crate::index::remove(db, stored.n, &stored.memory)?;
+    vectors::remove(db, stored.n)?;
     db.prepare_cached("DELETE FROM memories WHERE n = ?")?.execute([stored.n])?;
     Ok(())
 }

@@ -23,11 +23,13 @@ CREATE TABLE memories (
     confirmed_at INTEGER,
     uses INTEGER NOT NULL,
     extra TEXT,
+    statement INTEGER,
     content TEXT NOT NULL
 );
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
+CREATE INDEX memories_by_statement ON memories (statement) WHERE statement IS NOT NULL;
 CREATE INDEX memories_by_time ON memories (at);
-CREATE INDEX memories_by_session ON memories (session) WHERE session IS NOT NULL;
+CREATE INDEX memories_by_session ON memories (session, n, author) WHERE session IS NOT NULL;
 CREATE INDEX memories_by_file ON memories (collection, path) WHERE collection IS NOT NULL;
 CREATE INDEX memories_by_successor ON memories (superseded_by) WHERE superseded_by IS NOT NULL;
 CREATE INDEX memories_pinned ON memories (at) WHERE pinned;

@@ -1,13 +1,14 @@
-//! Opening a vault and reading it in order.
+//! Opening a vault.
 
 use std::sync::Arc;
 
+use pagu_config::Config;
 use pagu_llm::{Embedder, Reranker};
 use pagu_protocol::Clock;
 use pagu_store::Db;
-use rusqlite::Params;
+use rusqlite::Connection;
 
-use crate::{Memory, Result, rows};
+use crate::{Profile, Result};
 
 #[derive(Clone)]
 pub struct Vault {
@@ -15,38 +16,56 @@ pub struct Vault {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
     pub(crate) reranker: Option<Arc<dyn Reranker>>,
+    profile: Profile,
+    pub(crate) also_reads: Option<Arc<Self>>,
 }
 
 impl Vault {
     /// The file may hold other parts, and a write made inside their transaction joins it.
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self> {
         db.migrate("memory", &[include_str!("schema.sql")])?;
-        Ok(Self { db, clock, embedder: None, reranker: None })
+        Ok(Self { db, clock, embedder: None, reranker: None, profile: Profile::Balanced, also_reads: None })
+    }
+
+    /// The home's shared vault.
+    pub fn shared(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        Ok(Self::open(Db::open(&config.home.shared_vault())?, clock)?.configured(config))
     }
 
     pub fn with_models(self, embedder: Option<Arc<dyn Embedder>>, reranker: Option<Arc<dyn Reranker>>) -> Self {
         Self { embedder, reranker, ..self }
     }
 
-    /// Any memory, archived or not.
-    pub fn get(&self, id: &str) -> Result<Option<Memory>> {
-        Ok(self.db.read(|db| rows::find(db, id))?.map(|stored| stored.memory))
+    pub fn with_profile(self, profile: Profile) -> Self {
+        Self { profile, ..self }
     }
 
-    /// The latest memories that are in use, newest first. Sections of files are left out.
-    pub fn recent(&self, limit: usize) -> Result<Vec<Memory>> {
-        let clause = "WHERE archived_at IS NULL AND collection IS NULL AND ifnull(snoozed_until, 0) <= ?
-                      ORDER BY at DESC, n DESC LIMIT ?";
-        self.select(clause, (self.clock.now().as_microsecond(), limit as i64))
+    /// With the profile that the settings ask for.
+    pub fn configured(self, config: &Config) -> Self {
+        let names_reranker = config.models.reranker.as_ref().is_some_and(|name| !name.eq_ignore_ascii_case("none"));
+        let implied = if names_reranker { Profile::Deep } else { Profile::Balanced };
+        self.with_profile(config.memory.memory_profile.unwrap_or(implied))
     }
 
-    /// How many memories there are, archived ones included.
-    pub fn count(&self) -> Result<u64> {
-        let count = |db: &rusqlite::Connection| db.query_row("SELECT memories FROM memory_state", [], |row| row.get(0));
-        Ok(self.db.read::<i64, _>(count)? as u64)
+    /// Searches then look in `other` too. Nothing is ever written to it.
+    pub fn also_reading(self, other: Self) -> Self {
+        Self { also_reads: Some(Arc::new(other)), ..self }
     }
 
-    pub(crate) fn select(&self, clause: &str, values: impl Params) -> Result<Vec<Memory>> {
-        Ok(self.db.read(|db| rows::select(db, clause, values))?.into_iter().map(|stored| stored.memory).collect())
+    /// The profile in effect: the one asked for, as far as there are models for it.
+    pub fn profile(&self) -> Profile {
+        self.profile.min(match (&self.embedder, &self.reranker) {
+            (None, _) => Profile::Speed,
+            (Some(_), None) => Profile::Balanced,
+            (Some(_), Some(_)) => Profile::Deep,
+        })
+    }
+
+    /// Reads one state of the file, whatever other processes write meanwhile.
+    pub(crate) fn snapshot<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.db.read(|db| {
+            let _transaction = db.is_autocommit().then(|| db.unchecked_transaction()).transpose()?;
+            read(db)
+        })
     }
 }

@@ -186,14 +186,14 @@ fn is_ideograph(c: char) -> bool {
 }
 
 /// Chinese, Japanese, Thai, Lao, Burmese and Khmer have no spaces, and Korean ties its particles to the word.
-fn is_unspaced(c: char) -> bool {
+pub(crate) fn is_unspaced(c: char) -> bool {
     !c.is_ascii()
         && (is_ideograph(c)
             || matches!(c, '\u{3041}'..='\u{30fa}' | 'ー' | '\u{ac00}'..='\u{d7af}')
             || matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}'))
 }
 
-/// The words and signs that carry a text's meaning, in order: what is left without letter case, spacing,
+/// The words and signs that carry a text's meaning, in order: what is left without spacing,
 /// punctuation and articles. Numbers, negations, tenses and operators all stay.
 pub(crate) fn essence(text: &str) -> Vec<String> {
     let text = normalised(text).replace('’', "'");
@@ -201,7 +201,7 @@ pub(crate) fn essence(text: &str) -> Vec<String> {
     let kept = tokens(&text).enumerate().filter_map(|(at, token)| match token {
         Token::Spaced("a" | "an" | "An" | "the" | "The" | "THE") => None,
         Token::Spaced("A") if at == 0 => None,
-        Token::Spaced(run) | Token::Unspaced(run) => Some(run.to_lowercase()),
+        Token::Spaced(run) | Token::Unspaced(run) => Some(run.into()),
         Token::Symbol(sign) => (!".,;:!\"'`“”„«»()[]。、".contains(sign)).then(|| sign.into()),
     });
     kept.collect()
@@ -210,7 +210,7 @@ pub(crate) fn essence(text: &str) -> Vec<String> {
 /// Equal for texts that say the same in the same words.
 pub(crate) fn fingerprint(text: &str) -> i64 {
     let essence = essence(text);
-    hash(&[if essence.is_empty() { text.into() } else { essence.join(" ") }.as_str()])
+    hash(&[if essence.is_empty() { text.into() } else { essence.join(" ").to_lowercase() }.as_str()])
 }
 
 pub(crate) fn hash(parts: &[&str]) -> i64 {

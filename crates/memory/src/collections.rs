@@ -1,0 +1,273 @@
+//! Collections: folders of Markdown and text, kept in the vault section by section.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fs, io,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
+
+use globset::{GlobBuilder, GlobMatcher};
+use jiff::Timestamp;
+use pagu_protocol::text;
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Document, Error, Memory, Result, Source, Vault, add,
+    index::Batch,
+    markdown, mask_secrets, rows,
+    transfer::parse_time,
+    words::{self, fingerprint},
+};
+
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+const MAX_FILES: usize = 200_000;
+/// Other writers get their turn after this many.
+const FILES_AT_ONCE: usize = 200;
+const NEVER_ENTERED: [&str; 6] = ["node_modules", "vendor", "dist", "build", "target", "_PRIVATE"];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Collection {
+    pub name: String,
+    pub path: PathBuf,
+    /// A glob over paths relative to the folder. Letter case is ignored.
+    pub pattern: String,
+}
+
+/// What tells that a file has changed without reading it.
+#[derive(Clone, Debug)]
+pub struct FileStamp {
+    /// Relative to the collection's folder.
+    pub path: String,
+    pub size: u64,
+    pub modified: SystemTime,
+}
+
+/// What indexing did. The counts are of sections.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Indexed {
+    pub added: usize,
+    pub changed: usize,
+    pub removed: usize,
+    /// Each file that could not be read, and why.
+    pub skipped: Vec<String>,
+}
+
+impl Collection {
+    pub const DEFAULT_PATTERN: &str = "**/*.{md,markdown,txt}";
+
+    fn matcher(&self) -> Result<GlobMatcher> {
+        let glob = GlobBuilder::new(&self.pattern).case_insensitive(true).literal_separator(true).build();
+        Ok(glob.map_err(|error| Error::Invalid(format!("{error}. A pattern looks like `**/*.md`")))?.compile_matcher())
+    }
+
+    /// Links, hidden names and what `.gitignore` names are left out.
+    fn files(&self) -> Result<Vec<FileStamp>> {
+        // A disk that is not mounted must not read as a folder whose files were all deleted.
+        fs::read_dir(&self.path).map_err(|error| {
+            let (name, path) = (&self.name, self.path.display());
+            Error::Invalid(format!("cannot read {path}: {error}. Bring it back, or remove the collection `{name}`"))
+        })?;
+        let matcher = self.matcher()?;
+        let mut walk = ignore::WalkBuilder::new(&self.path);
+        walk.parents(false).git_global(false).require_git(false).sort_by_file_name(Ord::cmp);
+        walk.filter_entry(|entry| !NEVER_ENTERED.iter().any(|name| entry.file_name() == *name));
+        let stamp = |entry: ignore::DirEntry| {
+            let path = entry.path().strip_prefix(&self.path).ok()?.to_str().filter(|path| matcher.is_match(path))?;
+            let file = entry.metadata().ok().filter(fs::Metadata::is_file)?;
+            Some(FileStamp { path: path.into(), size: file.len(), modified: file.modified().ok()? })
+        };
+        let files: Vec<_> = walk.build().flatten().filter_map(stamp).take(MAX_FILES + 1).collect();
+        if files.len() > MAX_FILES {
+            return Err(Error::Invalid(format!("a collection holds at most {MAX_FILES} files. Narrow its pattern")));
+        }
+        Ok(files)
+    }
+}
+
+impl Vault {
+    pub fn collections(&self) -> Result<Vec<Collection>> {
+        self.db.read(|db| {
+            let mut all = db.prepare_cached("SELECT name, path, pattern FROM memory_collections ORDER BY name")?;
+            let read = |row: &rusqlite::Row| {
+                let (name, path, pattern): (_, String, _) = row.try_into()?;
+                Ok(Collection { name, path: path.into(), pattern })
+            };
+            Ok(all.query_map([], read)?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Registers a folder, or changes the one of that name. [`Vault::index_collection`] then reads it.
+    pub fn put_collection(&self, collection: &Collection) -> Result<()> {
+        let name = &collection.name;
+        if !(1..=64).contains(&name.len()) || !name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) {
+            return Err(Error::Invalid(format!("`{name}` cannot name a collection: use letters, digits, _ and -")));
+        }
+        collection.matcher()?;
+        let row = (name, collection.path.to_string_lossy(), &collection.pattern);
+        self.db.write(|db| db.execute("REPLACE INTO memory_collections VALUES (?, ?, ?)", row))?;
+        Ok(())
+    }
+
+    /// Takes its sections out of the vault. The folder is not touched.
+    pub fn remove_collection(&self, name: &str) -> Result<Indexed> {
+        if self.db.write(|db| db.execute("DELETE FROM memory_collections WHERE name = ?", [name]))? == 0 {
+            return Err(Error::Invalid(format!("there is no collection `{name}`. List them to see their names")));
+        }
+        self.index_files(name, &[], |_| Ok(Vec::new()))
+    }
+
+    /// Brings the vault in line with the folder, reading only the files that changed.
+    pub fn index_collection(&self, collection: &Collection) -> Result<Indexed> {
+        self.index_files(&collection.name, &collection.files()?, |path| fs::read(collection.path.join(path)))
+    }
+
+    /// Makes the sections kept under `collection` those of `files`, wherever they are read from.
+    pub fn index_files(
+        &self,
+        collection: &str,
+        files: &[FileStamp],
+        read: impl Fn(&Path) -> io::Result<Vec<u8>>,
+    ) -> Result<Indexed> {
+        let mut known = self.db.read(|db| known_files(db, collection))?;
+        let stale: Vec<_> = files.iter().filter(|file| known.remove(&file.path) != Some(file.key())).collect();
+        let mut indexed = Indexed::default();
+        for files in stale.chunks(FILES_AT_ONCE) {
+            let mut texts = Vec::new();
+            for file in files {
+                match file.text(&read) {
+                    Ok(text) => texts.push((*file, text)),
+                    Err(error) => indexed.skipped.push(format!("{}: {error}", file.path)),
+                }
+            }
+            self.db.write(|db| {
+                let mut batch = Batch::default();
+                for (file, text) in &texts {
+                    let sections = self.sections(db, collection, file, text)?;
+                    replace(db, &mut batch, (collection, &file.path), sections, &mut indexed)?;
+                    let row = (collection, &file.path, file.key().0, file.key().1);
+                    db.prepare_cached("REPLACE INTO memory_files VALUES (?, ?, ?, ?)")?.execute(row)?;
+                }
+                batch.write(db)
+            })?;
+        }
+        for gone in known.keys() {
+            self.db.write(|db| {
+                db.execute("DELETE FROM memory_files WHERE collection = ? AND path = ?", (collection, gone))?;
+                replace(db, &mut Batch::default(), (collection, gone), Vec::new(), &mut indexed)
+            })?;
+        }
+        Ok(indexed)
+    }
+
+    /// A section's id comes from its file and headings, so it survives edits to its text and to other sections.
+    fn sections(&self, db: &Connection, collection: &str, file: &FileStamp, text: &str) -> Result<Vec<Memory>> {
+        // Before splitting, so that a key of many lines is not cut into harmless-looking pieces.
+        let text = mask_secrets(text);
+        let document = Document::parse(&text);
+        let stem = Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy();
+        let written = document.field(&["authored_at", "date", "created"]);
+        let written = written.and_then(|date| parse_time(date, &self.clock.zone()));
+        let like = Memory {
+            kind: text::one_line(document.field(&["content_type", "type", "kind"]).unwrap_or(""), 40),
+            source: Source::File,
+            timestamp: written.or(Timestamp::try_from(file.modified).ok()).unwrap_or(self.clock.now()),
+            collection: Some(collection.into()),
+            path: Some(file.path.clone()),
+            extra: document
+                .front_matter
+                .clone()
+                .into_iter()
+                .filter(|(key, _)| key == "tags" || key == "review_by")
+                .collect(),
+            ..Memory::default()
+        };
+        let (mut sections, mut seen) = (Vec::new(), HashMap::new());
+        for section in document.sections() {
+            let trail = section.headings.join(" > ");
+            let mut titles = vec![document.title().unwrap_or(&stem)];
+            titles.extend(section.headings.iter().skip_while(|heading| Some(**heading) == document.title()));
+            for passage in markdown::passages(&section.paragraphs) {
+                let place = seen.entry(trail.clone()).and_modify(|count| *count += 1).or_insert(0).to_string();
+                let id = format!("{:012x}", words::hash(&[collection, &file.path, &trail, &place]) as u64 >> 16);
+                let mut kept = Vec::new();
+                for paragraph in passage.split("\n\n") {
+                    if !add::is_forgotten(db, fingerprint(paragraph))? {
+                        kept.push(paragraph);
+                    }
+                }
+                let content = kept.join("\n\n");
+                if !content.trim().is_empty() && !add::is_forgotten(db, words::hash(&[&id]))? {
+                    let title = Some(text::one_line(&titles.join(" > "), 300));
+                    sections.push(add::checked(Memory { id, content, title, ..like.clone() })?);
+                }
+            }
+        }
+        Ok(sections)
+    }
+}
+
+impl FileStamp {
+    fn key(&self) -> (i64, i64) {
+        (self.size as i64, Timestamp::try_from(self.modified).map_or(0, |time| time.as_nanosecond() as i64))
+    }
+
+    fn text(&self, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<String> {
+        if self.size > MAX_FILE_BYTES {
+            return Err(io::Error::other("it is over 8 MiB, the limit for one file"));
+        }
+        let text = text::decode(&read(Path::new(&self.path))?);
+        if text.contains('\0') { Err(io::Error::other("it is not text")) } else { Ok(text) }
+    }
+}
+
+/// The hashes by which a forgotten section is known again: its place, and each of its paragraphs wherever they move.
+pub(crate) fn traces(section: &Memory) -> impl Iterator<Item = i64> {
+    // A rule or a lone word is not the section's own.
+    let paragraphs = section.content.split("\n\n").filter(|paragraph| paragraph.len() > 12);
+    paragraphs.map(fingerprint).chain([words::hash(&[&section.id])])
+}
+
+/// Sections that came by import have no stamp, so their files are read again.
+fn known_files(db: &Connection, collection: &str) -> Result<HashMap<String, (i64, i64)>> {
+    let mut all = db.prepare_cached(
+        "SELECT DISTINCT path, -1, -1 FROM memories WHERE collection = ?1 AND path NOTNULL
+         UNION ALL SELECT path, size, modified FROM memory_files WHERE collection = ?1",
+    )?;
+    Ok(all.query_map([collection], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?.collect::<Result<_, _>>()?)
+}
+
+/// An edited section keeps what was done to it: its pin, its uses, its place in the archive.
+fn replace(
+    db: &Connection,
+    batch: &mut Batch,
+    file: (&str, &str),
+    new: Vec<Memory>,
+    indexed: &mut Indexed,
+) -> Result<()> {
+    let old = rows::select(db, "WHERE collection = ? AND path = ?", file)?;
+    let ids: HashSet<_> = new.iter().map(|section| &section.id).collect();
+    for gone in old.iter().filter(|old| !ids.contains(&old.memory.id)) {
+        rows::delete(db, gone)?;
+        indexed.removed += 1;
+    }
+    for mut section in new {
+        if let Some(stored) = rows::find(db, &section.id)? {
+            let old = &stored.memory;
+            if (&old.content, &old.title, &old.kind, &old.extra)
+                == (&section.content, &section.title, &section.kind, &section.extra)
+            {
+                continue;
+            }
+            rows::delete(db, &stored)?;
+            let Memory { content, title, kind, extra, timestamp, .. } = section;
+            section = Memory { content, title, kind, extra, timestamp, ..stored.memory };
+            indexed.changed += 1;
+        } else {
+            indexed.added += 1;
+        }
+        rows::insert(db, batch, &section, fingerprint(&section.content))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,234 @@
+//! Finding the memories that answer a question: read it, gather candidates, rank them, put the latest first.
+
+mod cues;
+mod dates;
+mod gather;
+mod latest;
+mod question;
+mod rank;
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use jiff::Timestamp;
+use pagu_llm::{ModelError, TextRole};
+use pagu_protocol::text::clip;
+use serde::Serialize;
+
+use self::{gather::Pool, question::Question};
+use crate::{Memory, Profile, Result, Vault, embed::embed, index, rows, vectors};
+
+const MAX_QUERY_CHARS: usize = 20_000;
+const MAX_LIMIT: usize = 10_000;
+const RERANKED: usize = 30;
+/// After this a search goes on without its embedder.
+const EMBEDDER_PATIENCE: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Debug)]
+pub struct Query {
+    /// Plain text, never search syntax.
+    pub text: String,
+    pub limit: usize,
+    /// Only memories from before this time.
+    pub before: Option<Timestamp>,
+    /// Only memories of this kind.
+    pub kind: Option<String>,
+    /// Only sections from these collections, if any are named.
+    pub collections: Vec<String>,
+    /// This project's memories rank higher, and other projects' lower.
+    pub project: Option<String>,
+    /// Archived and snoozed memories too.
+    pub hidden: bool,
+    /// Nobody asked to search, so only clear matches are worth showing.
+    pub unasked: bool,
+}
+
+impl Default for Query {
+    fn default() -> Self {
+        "".into()
+    }
+}
+
+impl From<&str> for Query {
+    fn from(text: &str) -> Self {
+        let (text, collections) = (text.into(), Vec::new());
+        Self { text, limit: 10, before: None, kind: None, collections, project: None, hidden: false, unasked: false }
+    }
+}
+
+impl Query {
+    fn admits(&self, memory: &Memory, now: Timestamp) -> bool {
+        let is_hidden = memory.archived_at.is_some() || memory.snoozed_until.is_some_and(|until| until > now);
+        let in_collections = memory.collection.as_ref().is_some_and(|name| self.collections.contains(name));
+        (self.hidden || !is_hidden)
+            && self.before.is_none_or(|before| memory.timestamp < before)
+            && self.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&memory.kind))
+            && (self.collections.is_empty() || in_collections)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Hit {
+    #[serde(flatten)]
+    pub memory: Memory,
+    /// From 0 to 1. The first hit's score says how well the vault answers the question at all.
+    pub score: f32,
+    #[serde(skip)]
+    pub why: Why,
+}
+
+/// Why a hit ranks where it does: `words + meaning + conversation + date`, times each of the `factors`.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Why {
+    /// The question's terms that it holds, with their weights.
+    pub terms: BTreeMap<String, f32>,
+    pub words: f32,
+    pub meaning: f32,
+    /// Lent by the turns around it, and by its session.
+    pub conversation: f32,
+    pub date: f32,
+    /// Those that are not 1.
+    pub factors: BTreeMap<&'static str, f32>,
+    /// The reranker's logit.
+    pub reranker: Option<f32>,
+    /// It was moved above this memory, as the later word on the same thing.
+    pub later_than: Option<String>,
+    #[serde(skip)]
+    matched: u64,
+    #[serde(skip)]
+    coverage: f32,
+    #[serde(skip)]
+    evidence: f32,
+    #[serde(skip)]
+    is_turn: bool,
+    /// Its number, and the numbers of the turns that it lends to, with their shares.
+    #[serde(skip)]
+    place: (u32, Vec<(u32, f32)>),
+}
+
+impl Why {
+    fn scale(&mut self, name: &'static str, factor: f32) {
+        if factor != 1.0 {
+            self.factors.insert(name, factor);
+        }
+    }
+}
+
+impl fmt::Display for Why {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let terms: Vec<_> = self.terms.keys().map(String::as_str).collect();
+        write!(formatter, "(words {:.2} [{}]", self.words, terms.join(" "))?;
+        for (name, part) in [("meaning", self.meaning), ("conversation", self.conversation), ("date", self.date)] {
+            if part >= 0.005 {
+                write!(formatter, " + {name} {part:.2}")?;
+            }
+        }
+        formatter.write_str(")")?;
+        for (name, factor) in self.factors.iter().filter(|(_, factor)| (**factor - 1.0).abs() >= 0.005) {
+            write!(formatter, " × {name} {factor:.2}")?;
+        }
+        self.reranker.iter().try_for_each(|logit| write!(formatter, "; reranker {logit:+.1}"))?;
+        self.later_than.iter().try_for_each(|id| write!(formatter, "; later than {id}"))
+    }
+}
+
+impl Vault {
+    /// Best first; nothing if nothing is relevant. A model that fails is warned of and done without.
+    pub async fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        let mut hits = self.search_here(query).await?;
+        if let Some(other) = &self.also_reads {
+            hits.extend(other.search_here(query).await?);
+            hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+            hits.truncate(query.limit);
+        }
+        Ok(hits)
+    }
+
+    /// A search of this vault with the `speed` profile, for callers that have no async runtime.
+    pub fn search_words(&self, query: &Query) -> Result<Vec<Hit>> {
+        let (hits, tense) = self.ranked(query, None)?;
+        self.latest_first(hits, tense, query)
+    }
+
+    /// The memories most like one that is stored. It needs no model: the memory's vector is used if it has one.
+    pub fn similar(&self, id: &str, limit: usize) -> Result<Vec<Hit>> {
+        let stored = self.db.read(|db| rows::require(db, id))?;
+        let vector = self.db.read(|db| vectors::load(db, stored.n))?;
+        let query = Query { text: stored.memory.content, limit: limit.saturating_add(1), ..Query::default() };
+        let (mut hits, _) = self.ranked(&query, vector.as_deref())?;
+        hits.retain(|hit| hit.memory.id != id && hit.why.evidence > 0.0);
+        hits.truncate(limit);
+        Ok(hits)
+    }
+
+    async fn search_here(&self, query: &Query) -> Result<Vec<Hit>> {
+        let vector = self.embed_query(&query.text).await.unwrap_or_else(|error| {
+            tracing::warn!("searching by words alone: {error}");
+            None
+        });
+        let (mut hits, tense) = self.ranked(query, vector.as_deref())?;
+        if let Err(error) = self.rerank(&query.text, &mut hits).await {
+            tracing::warn!("searching without the reranker: {error}");
+        }
+        self.latest_first(hits, tense, query)
+    }
+
+    /// A vault with no vectors of this model does not load the model, let alone download it.
+    async fn embed_query(&self, text: &str) -> Result<Option<Vec<f32>>> {
+        let (Some(embedder), Some(space)) = (self.active_embedder(), self.space()?) else { return Ok(None) };
+        if !text.contains(char::is_alphanumeric) {
+            return Ok(None);
+        }
+        let text = [clip(text, 2_000).into_owned()];
+        let vectors = tokio::time::timeout(EMBEDDER_PATIENCE, embed(&**embedder, &text, TextRole::Query)).await;
+        let vectors = vectors.map_err(|_| ModelError::Unavailable("the embedder did not answer in time".into()))??;
+        // Another process may have changed the vault's model meanwhile.
+        Ok(self.space()?.and(space.centred(&vectors[0])))
+    }
+
+    fn ranked(&self, query: &Query, vector: Option<&[f32]>) -> Result<(Vec<Hit>, Tense)> {
+        let query = &Query { limit: query.limit.min(MAX_LIMIT), ..query.clone() };
+        let now = self.clock.local();
+        self.snapshot(|db| {
+            let index = index::Reader::new(db)?;
+            let latest = rows::instant(self.number("SELECT ifnull(max(at), 0) FROM memories")? as i64);
+            let question = Question::read(&index, &clip(&query.text, MAX_QUERY_CHARS), &now, latest)?;
+            let mut pool = Pool::new(db, &index, query, &question, now.timestamp());
+            pool.take_by_words()?;
+            if let Some(vector) = vector {
+                pool.take_by_meaning(vector, index.memories as usize)?;
+            }
+            let tense = match (question.asks_present, question.asks_past || question.period.is_some()) {
+                (true, _) => Tense::Present,
+                (false, true) => Tense::Past,
+                (false, false) => Tense::Unsaid,
+            };
+            let embedded_through = self.number("SELECT embedded_through FROM memory_state")? as i64;
+            Ok((rank::rank(pool, embedded_through)?, tense))
+        })
+    }
+
+    async fn rerank(&self, text: &str, hits: &mut [Hit]) -> Result<()> {
+        let reranker = self.reranker.as_ref().filter(|_| self.profile() == Profile::Deep && hits.len() > 1);
+        let Some(reranker) = reranker else { return Ok(()) };
+        let passages: Vec<_> = hits.iter().take(RERANKED).map(|hit| hit.memory.passage()).collect();
+        let logits = reranker.rerank(&clip(text, 1_000), &passages).await?;
+        rank::weigh_in(hits, &logits);
+        Ok(())
+    }
+
+    fn latest_first(&self, mut hits: Vec<Hit>, tense: Tense, query: &Query) -> Result<Vec<Hit>> {
+        if tense != Tense::Past {
+            latest::promote_changes(&mut hits, tense == Tense::Present);
+            self.db.read(|db| latest::promote_successors(db, &mut hits, query, self.clock.now()))?;
+        }
+        hits.truncate(query.limit.min(MAX_LIMIT));
+        Ok(hits)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Tense {
+    Present,
+    Past,
+    Unsaid,
+}

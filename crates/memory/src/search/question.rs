@@ -1,0 +1,125 @@
+//! Reading a question: its words and who holds them, its names, its date and its tense.
+
+use jiff::{Timestamp, ZonedDateTime};
+
+use super::{cues::Cue, dates::Period};
+use crate::{
+    Result,
+    index::{self, Reader},
+    words::{self, Shape, Stems, Word},
+};
+
+/// A longer question keeps its first and last terms. One bit of a `u64` stands for each.
+const MAX_TERMS: usize = 64;
+/// For words that narrow a question down but are not its subject: names, dates, particles.
+const SLIGHT: f32 = 0.25;
+/// How strongly a related word matches, where the word itself is 1.
+pub(super) const RELATIVE: f32 = 0.4;
+/// A word that this many memories hold needs no help from its relatives.
+const COMMON: usize = 1_000;
+/// No memory covers all of a long prompt. Beyond this many rare words, each further one counts for less.
+const FULLY_COUNTED_WORDS: f32 = 4.0;
+const CHINESE_PARTICLES: &str = "的了是在和吗呢吧么什怎为我你他她它们这那有个哪何";
+
+pub(super) struct Term {
+    pub text: String,
+    /// Its rarity, times its standing in the question.
+    pub weight: f32,
+    pub holders: Vec<(u32, f32)>,
+    /// Memories that hold only a related word.
+    pub relatives: Vec<u32>,
+}
+
+pub(super) struct Question {
+    pub terms: Vec<Term>,
+    /// The weight that a memory must match to cover the whole question.
+    pub whole: f32,
+    /// The memories of the authors it names, in order.
+    pub named: Vec<u32>,
+    /// It has hardly a word but its names and its date.
+    pub is_bare: bool,
+    pub period: Option<Period>,
+    pub asks_when: bool,
+    pub asks_present: bool,
+    pub asks_past: bool,
+}
+
+impl Question {
+    pub fn read(index: &Reader, text: &str, now: &ZonedDateTime, latest: Timestamp) -> Result<Self> {
+        let mut stems = Stems::default();
+        let period = Period::named_in(&words::normalised(text), now, latest);
+        let mut about_time: Vec<_> = Cue::Present.phrases(text).collect();
+        about_time.extend(period.as_ref().map(|period| period.words.as_str()));
+        let about_time = words::split(&about_time.join(" "), &mut stems);
+        let (mut terms, mut named, mut whole, mut subjects) = (Vec::new(), Vec::new(), 0.0, 0);
+        for word in telling_words(text, &mut stems) {
+            let authored = index.postings(&index::author_term(&word.term))?;
+            let is_aside = !authored.is_empty() || about_time.iter().any(|other| other.term == word.term);
+            named.extend(authored.into_iter().map(|(n, _)| n));
+            let holders = index.postings(&word.term)?;
+            let may_relate = word.shape == Shape::Plain && !is_aside && !word.term.starts_with(char::is_numeric);
+            let mut relatives =
+                if may_relate && holders.len() < COMMON { index.relatives(&word.term)? } else { vec![] };
+            relatives.retain(|n| holders.binary_search_by_key(n, |holder| holder.0).is_err());
+            let standing = if is_aside || is_particle(&word) { SLIGHT } else { 1.0 };
+            let weight = standing * index.rarity(holders.len() + (relatives.len() as f32 * RELATIVE) as usize);
+            // Most pairs and joins that nothing holds are accidents of splitting, not words that the vault lacks.
+            whole += weight * if holders.is_empty() && word.shape != Shape::Plain { SLIGHT } else { 1.0 };
+            subjects += usize::from(!is_aside);
+            terms.push(Term { text: word.term, weight, holders, relatives });
+        }
+        // Stable, because it only has to merge runs that are sorted.
+        named.sort();
+        let counted = FULLY_COUNTED_WORDS * index.rarity(0);
+        Ok(Self {
+            terms,
+            whole: if whole > counted { (whole * counted).sqrt() } else { whole.max(f32::EPSILON) },
+            named,
+            is_bare: subjects <= usize::from(period.is_some()),
+            period,
+            asks_when: Cue::When.is_in(text),
+            asks_present: Cue::Present.is_in(text),
+            asks_past: Cue::Past.is_in(text),
+        })
+    }
+
+    /// One bit for each term that a memory holds, and the share of the question that they cover.
+    pub fn matched_by(&self, n: u32) -> (u64, f32) {
+        let (mut bits, mut weight) = (0, 0.0);
+        for (bit, term) in self.terms.iter().enumerate() {
+            let holds = term.holders.binary_search_by_key(&n, |holder| holder.0).is_ok();
+            if holds || term.relatives.binary_search(&n).is_ok() {
+                bits |= 1 << bit;
+                weight += term.weight * if holds { 1.0 } else { RELATIVE };
+            }
+        }
+        (bits, (weight / self.whole).min(1.0))
+    }
+
+    pub fn terms_in(&self, bits: u64) -> impl Iterator<Item = &Term> {
+        self.terms.iter().enumerate().filter(move |(bit, _)| bits >> bit & 1 == 1).map(|(_, term)| term)
+    }
+}
+
+/// Each word once, without those that mean little in English or in the language that the question seems to be in.
+fn telling_words(text: &str, stems: &mut Stems) -> Vec<Word> {
+    let mut words = words::split(text, stems);
+    let votes = |language: &u32| words.iter().filter(|word| word.stop_in >> language & 1 == 1).count();
+    // "die" or "war" alone is more likely an English word than a German question.
+    let language = (0..u16::BITS).rev().max_by_key(votes).filter(|language| votes(language) > 1).unwrap_or(0);
+    let mut seen = std::collections::HashSet::new();
+    words.retain(|word| {
+        let is_stop = word.stop || word.stop_in >> language & 1 == 1 || word.stop_in != 0 && !word.term.is_ascii();
+        !is_stop && seen.insert(word.term.clone())
+    });
+    if words.len() > MAX_TERMS {
+        words.drain(MAX_TERMS / 2..words.len() - MAX_TERMS / 2);
+    }
+    words
+}
+
+/// Japanese writes its grammar in hiragana, and Chinese with a few characters.
+fn is_particle(word: &Word) -> bool {
+    let is_grammar = |c: char| ('\u{3041}'..='\u{309f}').contains(&c) || CHINESE_PARTICLES.contains(c);
+    word.shape == Shape::Single || word.shape == Shape::Pair && word.term.contains(is_grammar)
+}
