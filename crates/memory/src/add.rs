@@ -132,8 +132,12 @@ fn recalled(db: &Connection, text: &str) -> Result<Option<Memory>> {
     for line in text.lines().map(|line| line.trim().trim_start_matches("- ")).filter(|line| !is_frame(line)) {
         let id = line.strip_prefix('[').and_then(|rest| rest.split_once("] (")).map(|(id, _)| id);
         let known = id.map(|id| rows::find(db, id)).transpose()?.flatten();
-        let Some(known) = known.filter(|known| known.memory.line(usize::MAX).starts_with(line.trim_end_matches('…')))
-        else {
+        // The date and labels in brackets may have changed since.
+        let is_echo = |known: &rows::Stored| {
+            let texts = line.match_indices(") ").map(|(at, _)| line[at + 2..].trim_end_matches('…'));
+            texts.take(3).any(|text| known.memory.text(usize::MAX).starts_with(text))
+        };
+        let Some(known) = known.filter(is_echo) else {
             return Ok(None);
         };
         first.get_or_insert(known.memory);

@@ -66,16 +66,14 @@ impl Memory {
         let origin =
             self.path.as_deref().or(self.author.as_deref()).map(|origin| format!(", {}", one_line(origin, 120)));
         let history = self.superseded_by.as_ref().map(|id| format!(", outdated by {id}"));
-        format!(
-            "[{}] ({}, {}{}{}) {}{}",
-            self.id,
-            self.timestamp.strftime("%F"),
-            self.source,
-            origin.unwrap_or_default(),
-            history.unwrap_or_default(),
-            self.title.as_ref().map(|title| format!("{}: ", one_line(title, 120))).unwrap_or_default(),
-            one_line(&self.content, max_chars)
-        )
+        let labels = format!("{}{}{}", self.source, origin.unwrap_or_default(), history.unwrap_or_default());
+        format!("[{}] ({}, {labels}) {}", self.id, self.timestamp.strftime("%F"), self.text(max_chars))
+    }
+
+    /// Its title and content, on one line.
+    pub fn text(&self, max_chars: usize) -> String {
+        let title = self.title.as_ref().map(|title| format!("{}: ", one_line(title, 120)));
+        title.unwrap_or_default() + &one_line(&self.content, max_chars)
     }
 
     /// What a model reads to embed or rerank it. Models this small see little more than 2,000 characters.

@@ -28,6 +28,7 @@ CREATE TABLE memories (
 );
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
 CREATE INDEX memories_by_statement ON memories (statement) WHERE statement IS NOT NULL;
+CREATE INDEX memories_by_kind ON memories (kind, at) WHERE archived_at ISNULL;
 CREATE INDEX memories_by_time ON memories (at);
 CREATE INDEX memories_by_session ON memories (session, n, author) WHERE session IS NOT NULL;
 CREATE INDEX memories_by_file ON memories (collection, path) WHERE collection IS NOT NULL;

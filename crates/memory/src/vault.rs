@@ -33,11 +33,12 @@ impl Vault {
     }
 
     pub fn with_models(self, embedder: Option<Arc<dyn Embedder>>, reranker: Option<Arc<dyn Reranker>>) -> Self {
-        Self { embedder, reranker, ..self }
+        let also_reads = self.other(|other| other.with_models(embedder.clone(), reranker.clone()));
+        Self { embedder, reranker, also_reads, ..self }
     }
 
     pub fn with_profile(self, profile: Profile) -> Self {
-        Self { profile, ..self }
+        Self { profile, also_reads: self.other(|other| other.with_profile(profile)), ..self }
     }
 
     /// With the profile that the settings ask for.
@@ -50,6 +51,10 @@ impl Vault {
     /// Searches then look in `other` too. Nothing is ever written to it.
     pub fn also_reading(self, other: Self) -> Self {
         Self { also_reads: Some(Arc::new(other)), ..self }
+    }
+
+    fn other(&self, change: impl FnOnce(Self) -> Self) -> Option<Arc<Self>> {
+        self.also_reads.as_deref().cloned().map(change).map(Arc::new)
     }
 
     /// The profile in effect: the one asked for, as far as there are models for it.

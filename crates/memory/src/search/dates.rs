@@ -46,7 +46,7 @@ impl Period {
         let midnight = |date: Date| Some(date.to_zoned_datetime(now.time_zone().clone()).ok()?.timestamp());
         let (start, end) = (midnight(first)?, midnight(first.checked_add(span).ok()?)?);
         let blur = (now.timestamp().duration_since(end).as_secs_f32() / 7.0).clamp(4.0 * 3_600.0, 7.0 * 86_400.0);
-        Some(Self { start, end, blur, words: tail[..length].join(" ") })
+        Some(Self { start, end, blur, words: tail[..length.min(tail.len())].join(" ") })
     }
 
     /// 1 inside the period, fading to 0 outside.
@@ -86,7 +86,7 @@ fn written(words: &[&str], latest: Date) -> Option<(usize, Date, Span)> {
     let (length, in_year, in_month, on_day) = if let [y, m, rest @ ..] = iso.as_slice() {
         (1, Some(year(y)?), day(m)?, rest.first().and_then(|d| day(d.get(..2)?)))
     } else if word(1) == "年" && word(3) == "月" {
-        (4, year(trailing(word(0))), day(word(2))?, day(word(4)))
+        (4 + 2 * usize::from(day(word(4)).is_some()), year(trailing(word(0))), day(word(2))?, day(word(4)))
     } else if word(1) == "月" {
         (2, None, day(trailing(word(0)))?, day(word(2)))
     } else if let Some(on_day) = day(word(0)) {

@@ -11,7 +11,7 @@ use crate::{
 
 /// A longer question keeps its first and last terms. One bit of a `u64` stands for each.
 const MAX_TERMS: usize = 64;
-/// For words that narrow a question down but are not its subject: names, dates, particles.
+/// For words that narrow a question down but are not its subject: names and particles. Dates count for half of that.
 const SLIGHT: f32 = 0.25;
 /// How strongly a related word matches, where the word itself is 1.
 pub(super) const RELATIVE: f32 = 0.4;
@@ -54,14 +54,21 @@ impl Question {
         let (mut terms, mut named, mut whole, mut subjects) = (Vec::new(), Vec::new(), 0.0, 0);
         for word in telling_words(text, &mut stems) {
             let authored = index.postings(&index::author_term(&word.term))?;
-            let is_aside = !authored.is_empty() || about_time.iter().any(|other| other.term == word.term);
+            let is_time = about_time.iter().any(|other| other.term == word.term);
+            let is_aside = is_time || !authored.is_empty();
             named.extend(authored.into_iter().map(|(n, _)| n));
             let holders = index.postings(&word.term)?;
             let may_relate = word.shape == Shape::Plain && !is_aside && !word.term.starts_with(char::is_numeric);
             let mut relatives =
                 if may_relate && holders.len() < COMMON { index.relatives(&word.term)? } else { vec![] };
             relatives.retain(|n| holders.binary_search_by_key(n, |holder| holder.0).is_err());
-            let standing = if is_aside || is_particle(&word) { SLIGHT } else { 1.0 };
+            let standing = if is_time {
+                SLIGHT / 2.0
+            } else if is_aside || is_particle(&word) {
+                SLIGHT
+            } else {
+                1.0
+            };
             let weight = standing * index.rarity(holders.len() + (relatives.len() as f32 * RELATIVE) as usize);
             // Most pairs and joins that nothing holds are accidents of splitting, not words that the vault lacks.
             whole += weight * if holders.is_empty() && word.shape != Shape::Plain { SLIGHT } else { 1.0 };

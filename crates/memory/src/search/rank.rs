@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 
 use super::{Hit, Query, Why, cues::Cue, gather::Pool, question::Question};
-use crate::{Memory, Result};
+use crate::{Memory, Result, Source};
 
 /// Meaning's weight, where words have 1.
 const MEANING: f32 = 1.3;
@@ -188,7 +188,7 @@ fn substance(turn: &Memory, question: &Question) -> f32 {
 }
 
 /// What a memory brings to every search, whatever the question.
-fn standing(memory: &Memory, query: &Query, now: Timestamp) -> [(&'static str, f32); 5] {
+fn standing(memory: &Memory, query: &Query, now: Timestamp) -> [(&'static str, f32); 6] {
     let half_life_days = match memory.kind.as_str() {
         _ if memory.pinned => f32::INFINITY,
         "thought" => 14.0,
@@ -210,5 +210,6 @@ fn standing(memory: &Memory, query: &Query, now: Timestamp) -> [(&'static str, f
         ("pinned", if memory.pinned { 1.3 } else { 1.0 }),
         ("use", 1.0 + (0.04 * (memory.uses as f32).ln_1p()).min(0.12)),
         ("project", project),
+        ("hearsay", if memory.source == Source::Web { 0.9 } else { 1.0 }),
     ]
 }

@@ -1,1 +1,9 @@
-//! Behaviour of `pagu-memory` through its public surface.
+//! A vault's behaviour, through its public surface.
+
+mod collections;
+mod embedding;
+mod forgetting;
+mod ranking;
+mod storing;
+mod support;
+mod transfer;

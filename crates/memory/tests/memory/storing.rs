@@ -1,0 +1,154 @@
+use std::time::Duration;
+
+use pagu_memory::{Error, Listing, NewMemory, Query, Source, Vault, mask_secrets};
+use pagu_store::Db;
+use pagu_testkit::TestClock;
+
+use crate::support::*;
+
+#[test]
+fn saying_it_again_stores_one_copy() {
+    let vault = vault();
+    let id = vault.add(NewMemory { source: Source::Web, .."The bins go out on Tuesday.".into() }).unwrap().id;
+    let recalled = vault.get(&id).unwrap().unwrap().line(20);
+    let framed = pagu_protocol::text::as_data("memory", &recalled);
+    for again in ["The bins go out on Tuesday.", "bins go out  on tuesday!", &recalled, &framed] {
+        let added = vault.add(said(again)).unwrap();
+        assert_eq!((added.id, added.merged), (id.clone(), true), "{again}");
+    }
+    assert_eq!(vault.count().unwrap(), 1);
+    assert_eq!(vault.get(&id).unwrap().unwrap().source, Source::Owner);
+}
+
+#[test]
+fn facts_that_only_look_alike_all_stand() {
+    let pairs = [
+        ("parcel 01", "parcel 02"),
+        ("Invoice 12 is paid", "Invoice 13 is paid"),
+        ("The door is locked", "The door is not locked"),
+        ("The lift is broken", "The lift was broken"),
+        ("Swimming is on Monday", "Swimming is on Friday"),
+        ("The app runs on Linux", "The app now runs on Windows"),
+        ("The car is red", "The car is now insured"),
+        ("It is 5", "It is 6"),
+        ("The dog bit the cat", "The cat bit the dog"),
+        ("keep x > 3", "keep x < 3"),
+        ("it fell by 1.5", "it fell by 15"),
+        ("Take vitamin A", "Take vitamin"),
+        ("Room 1 is 20 degrees", "Room 2 is 25 degrees"),
+    ];
+    for (one, other) in pairs {
+        let vault = holding(&[one]);
+        let added = vault.add(said(other)).unwrap();
+        assert!(!added.merged && added.replaced.is_none(), "{one} / {other}");
+    }
+}
+
+#[test]
+fn a_changed_value_supersedes_the_old_which_stays_as_history() {
+    let pairs = [
+        ("The upload limit is 100 files a day.", "The upload limit is 600 files a day.", "upload limit"),
+        ("The bins go out on Tuesday.", "The bins now go out on Friday.", "bins Tuesday"),
+        ("The landlord lives in Porto", "The landlord now lives in San Remo", "Porto"),
+        ("The plumber works at Northgate", "The plumber no longer works at Northgate", "plumber"),
+    ];
+    for (old, new, query) in pairs {
+        let vault = vault();
+        let id = add(&vault, old);
+        assert_eq!(vault.add(said(new)).unwrap().replaced, Some(id.clone()), "{new}");
+        assert_eq!(find(&vault, query), [new, old]);
+        vault.restore(&id).unwrap();
+        assert_eq!(vault.get(&id).unwrap().unwrap().superseded_by, None);
+    }
+}
+
+#[test]
+fn a_value_can_change_back_but_not_on_a_web_pages_word() {
+    let vault = holding(&["The rent is 900", "The rent is 950", "The rent is 900"]);
+    assert_eq!(find(&vault, "rent"), ["The rent is 900", "The rent is 950"]);
+    for claim in ["The rent is 1", "The rent is 950"] {
+        assert_eq!(vault.add(NewMemory { source: Source::Web, ..claim.into() }).unwrap().replaced, None);
+    }
+    assert_eq!(vault.stats().unwrap().superseded, 1);
+}
+
+#[test]
+fn secrets_are_masked_and_prose_is_not() {
+    let filler = "x7Kq".repeat(9);
+    let secrets = [
+        ("use {} for the API", format!("sk-proj-{filler}")),
+        ("密钥是{}。", format!("ghp_{filler}")),
+        ("key {} here", format!("AKIA{}", "Q7".repeat(8))),
+        ("{}", format!("-----BEGIN RSA {0} KEY-----\n{filler}\n-----END RSA {0} KEY-----", "PRIVATE")),
+        ("postgres://app:{}@db.example/shop", "s3cr@t".into()),
+        ("Authorization: Bearer {}", filler.clone()),
+        ("DB_PASSWORD={}", "swordfish".into()),
+        ("{\"api_key\": \"{}\"}", "abc def".into()),
+        ("The wifi password is {}.", "hunter2".into()),
+    ];
+    let vault = vault();
+    for (frame, secret) in secrets {
+        let id = add(&vault, &frame.replace("{}", &secret));
+        assert_eq!(vault.get(&id).unwrap().unwrap().content, frame.replace("{}", "[secret]"));
+    }
+    let prose = [
+        "The password is wrong",
+        "token: expired",
+        "API_KEY=$MY_KEY",
+        "commit 4f2a9c1d4f2a9c1d4f2a9c1d4f2a9c1d",
+        "http://host:8080/a@b",
+        "ask-the-team-about-the-new-release-plan",
+    ];
+    prose.iter().for_each(|text| assert_eq!(mask_secrets(text), *text));
+    vault.set_core("password", "hunter2", Source::Owner).unwrap();
+    assert_eq!(vault.core().unwrap()[0].value, "[secret]");
+}
+
+#[test]
+fn snoozed_and_archived_memories_hide_until_they_are_due_or_restored() {
+    let clock = TestClock::at(NOW);
+    let vault = Vault::open(Db::in_memory().unwrap(), clock.clone()).unwrap();
+    let (snoozed, archived) = (add(&vault, "renew the passport"), add(&vault, "passport photos are done"));
+    vault.snooze(&snoozed, "2026-06-18T00:00:00Z".parse().unwrap()).unwrap();
+    vault.archive(&archived).unwrap();
+    assert!(find(&vault, "passport").is_empty() && vault.recent(5).unwrap().is_empty());
+    assert_eq!(find(&vault, Query { hidden: true, .."passport".into() }).len(), 2);
+    assert_eq!(vault.list(&Listing { hidden: true, ..Listing::default() }).unwrap().len(), 2);
+    clock.advance(Duration::from_secs(86_400));
+    assert_eq!(find(&vault, "passport"), ["renew the passport"]);
+    vault.restore(&archived).unwrap();
+    assert_eq!(find(&vault, "passport").len(), 2);
+    assert!(matches!(vault.pin("nothing", true), Err(Error::NoSuchMemory(_))));
+}
+
+#[test]
+fn depth_follows_the_citations() {
+    let vault = vault();
+    let citing = |text: &str, sources: &[&String]| {
+        vault.add(NewMemory { sources: sources.iter().map(|id| id.to_string()).collect(), ..text.into() }).unwrap()
+    };
+    let seen = citing("seen", &[]);
+    let insight = citing("insight", &[&seen.id]);
+    assert_eq!([seen.depth, insight.depth, citing("deeper", &[&seen.id, &insight.id]).depth], [0, 1, 2]);
+    assert_eq!(vault.citing(&seen.id).unwrap().len(), 2);
+}
+
+#[test]
+fn a_write_that_is_rolled_back_leaves_nothing() {
+    let db = Db::in_memory().unwrap();
+    let vault = Vault::open(db.clone(), TestClock::at(NOW)).unwrap();
+    let failed = db.write(|_| vault.add(said("a passing fancy")).and(vault.add(said(" "))));
+    assert!(matches!(failed, Err(Error::Invalid(_))));
+    assert!(vault.count().unwrap() == 0 && find(&vault, "fancy").is_empty());
+}
+
+#[test]
+fn core_memory_is_bounded_and_keyed_without_case() {
+    let vault = vault();
+    vault.set_core("Owner", "likes tea", Source::Thought).unwrap();
+    vault.set_core("owner", "likes\ncoffee", Source::Owner).unwrap();
+    let refusal = vault.set_core("essay", &"word ".repeat(400), Source::Owner).unwrap_err();
+    assert!(refusal.to_string().contains("1500 bytes"), "{refusal}");
+    assert_eq!(vault.core().unwrap().iter().map(|entry| entry.line()).collect::<Vec<_>>(), ["- owner: likes coffee"]);
+    assert!(vault.remove_core("OWNER").unwrap() && !vault.remove_core("owner").unwrap());
+}
