@@ -73,6 +73,7 @@ impl Conversation {
             self.state.latest = self.messages.len();
             self.state.unfinished.clear();
             self.state.guards = Guards::default();
+            self.state.tools.end_skills();
         }
         self.messages.push(message);
     }

@@ -15,6 +15,7 @@ mod run;
 mod runs;
 mod stream;
 mod subagents;
+mod task;
 mod trajectory;
 
 pub use agent::Agent;
