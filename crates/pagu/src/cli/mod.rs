@@ -1,11 +1,14 @@
 //! The command line: one file a command.
 
 mod model;
+mod run;
+mod runs;
+mod tool;
 mod wiring;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use pagu_config::{Config, Sources};
 
@@ -17,6 +20,9 @@ use pagu_config::{Config, Sources};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    /// The same as `pagu run TASK`
+    #[arg(long, value_name = "TASK")]
+    task: Option<String>,
     /// Override a setting, as in `--set pace=30s`
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
     set: Vec<(String, String)>,
@@ -24,14 +30,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Carry out one task in the current folder, sandboxed
+    Run(run::Args),
+    /// Call one tool, under the same rules as `run`
+    Tool(tool::Args),
+    /// List, show and search past runs
+    Runs(runs::Args),
     /// Show which model is in use and why, test it, or set another
     Model(model::Args),
 }
 
 pub fn run() -> Result<ExitCode> {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
-    let sources = Sources { flags: cli.set, project: std::env::current_dir().ok(), ..Sources::from_process() };
+    let mut project = std::env::current_dir().ok();
+    if let Some(task) = cli.task {
+        ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");
+        (cli.command, project) = (Some(Command::Run(run::Args::for_task(task))), project.map(run::dotenv_folder));
+    }
+    let sources = Sources { flags: cli.set, project, ..Sources::from_process() };
     let config = Config::load(sources)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
@@ -43,6 +60,9 @@ pub fn run() -> Result<ExitCode> {
 
 async fn dispatch(command: Option<Command>, config: Config) -> Result<ExitCode> {
     match command {
+        Some(Command::Run(args)) => run::run(args, config).await,
+        Some(Command::Tool(args)) => tool::run(args, config).await,
+        Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Model(args)) => model::run(args, config).await,
         None => Ok(ExitCode::SUCCESS),
     }

@@ -1,0 +1,212 @@
+//! `pagu run`: one task in the current folder.
+
+mod progress;
+mod terminal;
+
+use std::{
+    io::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use pagu_agent::{Agent, Outcome, Runs, Status};
+use pagu_config::Config;
+use pagu_llm::{Allowance, Models, Providers};
+use pagu_protocol::{Message, SystemClock, Usage, text::as_data};
+use pagu_sandbox::DiskWorkspace;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+
+use self::progress::Progress;
+pub use self::{
+    progress::{cost, describe, printable},
+    terminal::read_input,
+};
+
+#[derive(clap::Args, Default)]
+pub struct Args {
+    /// What to do. Piped input is added as context; with no task, or `-`, it is the task
+    task: Vec<String>,
+    /// Carry on this folder's latest conversation
+    #[arg(short = 'c', long = "continue")]
+    latest: bool,
+    /// Carry on the conversation of this run
+    #[arg(long, value_name = "ID", conflicts_with = "latest")]
+    resume: Option<String>,
+    /// The most model replies [default: 200]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_rounds: Option<u32>,
+    /// An allowance for this run alone, outside the daily cap
+    #[arg(long, value_name = "USD", value_parser = dollars)]
+    max_usd: Option<f64>,
+    /// Add this to the system prompt
+    #[arg(long, value_name = "TEXT")]
+    context: Vec<String>,
+    /// Wait for piped input however long it takes to begin
+    #[arg(long)]
+    stdin: bool,
+    /// Print {status, result, tool_calls, usage}
+    #[arg(long)]
+    json: bool,
+    /// Show no progress
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    rules: Rules,
+}
+
+/// Flags that narrow what the settings allow.
+#[derive(clap::Args, Default)]
+#[command(next_help_heading = "Permissions")]
+pub struct Rules {
+    /// Allow only these tools
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',')]
+    allow: Vec<String>,
+    /// Never run these tools
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',')]
+    block: Vec<String>,
+    /// Ask on the terminal before running these tools
+    #[arg(long, value_name = "TOOLS", value_delimiter = ',')]
+    ask: Vec<String>,
+    /// Run no commands
+    #[arg(long)]
+    no_shell: bool,
+    /// Run only tools that change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn for_task(task: String) -> Self {
+        Self { task: vec![task], ..Self::default() }
+    }
+}
+
+/// `pagu --task` stands in for ClawAgents, which reads the `.env` of the folder above when this one has none.
+pub fn dotenv_folder(here: PathBuf) -> PathBuf {
+    here.parent().filter(|_| !here.join(".env").is_file()).map_or(here.clone(), Into::into)
+}
+
+pub async fn run(arguments: Args, config: Config) -> Result<ExitCode> {
+    let progress = Progress::new(arguments.quiet, arguments.json);
+    let mut stdout = std::io::stdout();
+    let (id, outcome) = match carry_out(&arguments, &config, &progress).await {
+        Ok(ran) => ran,
+        Err(error) if arguments.json => {
+            let (result, usage) = (format!("{error:#}"), Usage::default());
+            writeln!(
+                stdout,
+                "{}",
+                json!({"status": Status::Error, "result": result, "tool_calls": [], "usage": usage})
+            )?;
+            return Err(error);
+        }
+        Err(error) => return Err(error),
+    };
+    if arguments.json {
+        let mut report = json!(outcome);
+        report["id"] = id.as_str().into();
+        writeln!(stdout, "{report}")?;
+    } else if outcome.status == Status::Done {
+        progress.answer(&outcome.result)?;
+    }
+    progress.end(&id, &outcome);
+    Ok(match outcome.status {
+        Status::Done => ExitCode::SUCCESS,
+        Status::Cancelled => ExitCode::from(130),
+        _ => ExitCode::FAILURE,
+    })
+}
+
+async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Result<(String, Outcome)> {
+    let folder = std::env::current_dir().context("cannot use the current folder")?;
+    let runs = Runs::open(config, Arc::new(SystemClock))?;
+    let earlier = earlier_run(arguments, &runs, &folder)?;
+    let mut conversation = earlier.as_ref().map(|run| runs.conversation(run)).transpose()?.unwrap_or_default();
+    let message = message(arguments, earlier.is_some())?;
+
+    let providers = super::wiring::providers(config)?;
+    let models = providers.models(config).await?;
+    let mut agent = agent(config, &providers, models.clone(), &arguments.rules).await?;
+    agent = arguments.context.iter().fold(agent, |agent, text| agent.inject_context(text));
+    agent = agent.max_rounds(arguments.max_rounds.unwrap_or(config.agent.max_rounds));
+    if let Some(usd) = arguments.max_usd {
+        agent = agent.allowance(Allowance::new(usd));
+    }
+    progress.begin(&models, arguments.max_usd);
+
+    let task = message.as_deref().or(earlier.as_ref().map(|run| run.task.as_str())).unwrap_or_default();
+    let log = runs.begin(&folder, task, &models.info().name, &conversation).map_err(anyhow::Error::from_boxed)?;
+    message.into_iter().for_each(|text| conversation.push(Message::user(text)));
+    let outcome = agent.resume(&mut conversation, &(&log, progress), interrupted()?).await;
+    Ok((log.id().into(), outcome))
+}
+
+/// The agent for the current folder, with the shared vault.
+pub async fn agent(config: &Config, providers: &Providers, models: Arc<Models>, rules: &Rules) -> Result<Agent> {
+    let workspace = Arc::new(DiskWorkspace::open(std::env::current_dir()?, config)?);
+    let vault = pagu::shared_vault(config, providers)?;
+    let mut agent = Agent::for_tasks(config, models, workspace, Some(vault)).await;
+    agent = agent.block_tools(&rules.block).block_tools(rules.no_shell.then_some("execute")).ask_tools(&rules.ask);
+    if !rules.allow.is_empty() {
+        agent = agent.allow_only_tools(&rules.allow);
+    }
+    if rules.dry_run {
+        agent = agent.dry_run();
+    }
+    if let Some(ask) = terminal::asker() {
+        agent = agent.ask_with(ask);
+    }
+    let settings = &config.agent;
+    let lists =
+        [&rules.allow, &rules.block, &rules.ask, &settings.allow_tools, &settings.block_tools, &settings.ask_tools];
+    for name in lists.into_iter().flatten().filter(|name| !agent.knows_tool(name)) {
+        tracing::warn!("a permission names `{name}`, but no tool here has that name. `pagu tool` lists them");
+    }
+    Ok(agent)
+}
+
+/// Completes at Ctrl-C or a request to terminate, so that commands are stopped and the record is closed.
+pub fn interrupted() -> Result<impl Future<Output = ()>> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    })
+}
+
+fn earlier_run(arguments: &Args, runs: &Runs, folder: &Path) -> Result<Option<pagu_agent::Run>> {
+    Ok(match &arguments.resume {
+        Some(id) => Some(super::runs::find(runs, id)?),
+        None if arguments.latest => Some(runs.latest_in(folder)?.with_context(|| {
+            format!("there is no run in {} to continue. Leave out --continue, or see `pagu runs`", folder.display())
+        })?),
+        None => None,
+    })
+}
+
+/// The task with any piped input. A continued conversation needs neither.
+fn message(arguments: &Args, continuing: bool) -> Result<Option<String>> {
+    let task = arguments.task.join(" ");
+    let (task, wait) = match task.trim() {
+        "-" => ("", true),
+        task => (task, arguments.stdin || arguments.task.is_empty() && !continuing),
+    };
+    Ok(match (task, terminal::piped_input(wait)?) {
+        ("", None) if continuing => None,
+        ("", None) => bail!("there is no task. Give one, as in: pagu run \"list the largest files here\""),
+        ("", input) => input,
+        (task, None) => Some(task.into()),
+        (task, Some(input)) => Some(format!("{task}\n\n{}", as_data("standard input", &input))),
+    })
+}
+
+fn dollars(text: &str) -> Result<f64> {
+    let usd: f64 = text.trim_start_matches('$').parse()?;
+    ensure!(usd.is_finite() && usd >= 0.0, "expected an amount such as 0.50");
+    Ok(usd)
+}

@@ -1,0 +1,73 @@
+//! What a run takes from its user: piped input, and permission.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    io::{BufRead, BufReader, IsTerminal, Read, stderr, stdin},
+    pin::Pin,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use anyhow::{Context, Result, ensure};
+use pagu_protocol::{ToolCall, text::decode};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::printable;
+
+const MAX_INPUT_BYTES: u64 = 16 << 20;
+/// A pipe inherited from a script or a service may stay open and silent for ever.
+const FIRST_BYTE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+
+/// Standard input, unless it is a terminal, is empty or (without `wait`) stays silent.
+pub fn piped_input(wait: bool) -> Result<Option<String>> {
+    if stdin().is_terminal() {
+        return Ok(None);
+    }
+    if !wait && poll(&mut [PollFd::new(&stdin(), PollFlags::IN)], Some(&FIRST_BYTE)) == Ok(0) {
+        eprintln!("pagu: no piped input came in 2 s, so going on without. --stdin waits for it; </dev/null skips this");
+        return Ok(None);
+    }
+    Ok(Some(read_input()?).filter(|text| !text.trim().is_empty()))
+}
+
+pub fn read_input() -> Result<String> {
+    let mut bytes = Vec::new();
+    stdin().take(MAX_INPUT_BYTES + 1).read_to_end(&mut bytes).context("cannot read the piped input")?;
+    ensure!(bytes.len() as u64 <= MAX_INPUT_BYTES, "the piped input is over 16 MiB. Save it here and name the file");
+    let text = decode(&bytes);
+    ensure!(!text.contains('\0'), "the piped input is not text. Save it here and name the file");
+    Ok(text)
+}
+
+type Answer = Pin<Box<dyn Future<Output = bool> + Send>>;
+
+/// Asks on the terminal, if someone is watching one. It works while standard input is a pipe.
+pub fn asker() -> Option<impl Fn(ToolCall) -> Answer> {
+    let terminal = File::open("/dev/tty").ok().filter(|_| stderr().is_terminal())?;
+    let state = Arc::new(Mutex::new((BufReader::new(terminal), HashSet::new())));
+    Some(move |call: ToolCall| -> Answer {
+        let state = state.clone();
+        let asked = tokio::task::spawn_blocking(move || {
+            let (terminal, always) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
+            ask(&call, terminal, always)
+        });
+        Box::pin(async { asked.await.unwrap_or(false) })
+    })
+}
+
+fn ask(call: &ToolCall, terminal: &mut impl BufRead, always: &mut HashSet<String>) -> bool {
+    if always.contains(&call.name) {
+        return true;
+    }
+    // Shown whole: nobody can agree to what they cannot see.
+    for (name, value) in call.arguments.as_object().into_iter().flatten() {
+        let value = value.as_str().map_or_else(|| value.to_string(), |text| text.trim_end().replace('\n', "\n    "));
+        eprintln!("  {}: {}", printable(name), printable(&value));
+    }
+    eprint!("Run {} with these? [y]es, [n]o, [a]lways in this run: ", printable(&call.name));
+    let mut answer = String::new();
+    match terminal.read_line(&mut answer).map(|_| answer.trim().to_lowercase()).as_deref() {
+        Ok("a" | "always") => always.insert(call.name.clone()),
+        answer => matches!(answer, Ok("y" | "yes")),
+    }
+}

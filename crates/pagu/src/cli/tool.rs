@@ -1,0 +1,70 @@
+//! `pagu tool`: one tool, under the same rules as `pagu run`.
+
+use std::{io::Write, process::ExitCode, sync::Arc};
+
+use anyhow::{Context, Result, ensure};
+use pagu_config::Config;
+use pagu_llm::{Caps, Model, ModelError, ModelInfo, Models, OnText, Reply, Request};
+use pagu_protocol::{SystemClock, text::one_line};
+use serde_json::Value;
+
+use super::run::{Rules, agent, interrupted, printable, read_input};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// With none, lists the tools
+    name: Option<String>,
+    /// Its arguments as a JSON object, or `-` to read them from standard input
+    #[arg(default_value = "{}", value_name = "JSON")]
+    arguments: String,
+    #[command(flatten)]
+    rules: Rules,
+}
+
+pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Result<ExitCode> {
+    let arguments = if arguments == "-" { read_input()? } else { arguments };
+    let hint = r#"the arguments must be a JSON object, as in: pagu tool ls '{"path": "."}'"#;
+    let arguments: Value = serde_json::from_str(&arguments).context(hint)?;
+    ensure!(arguments.is_object(), hint);
+
+    let providers = super::wiring::providers(&config)?;
+    let models = match name.as_deref() {
+        Some("task") => providers.models(&config).await?,
+        _ => {
+            Arc::new(Models::new(Arc::new(NoModel), providers.meter().clone(), Caps::default(), Arc::new(SystemClock)))
+        }
+    };
+    let agent = agent(&config, &providers, models, &rules).await?;
+    let mut stdout = std::io::stdout();
+    let Some(name) = name else {
+        let listed = agent.specs();
+        let unlisted = agent.toolbox().names().filter(|name| listed.iter().all(|spec| spec.name != *name));
+        let described = listed.iter().map(|spec| (spec.name.as_str(), spec.description.as_str()));
+        for (name, description) in described.chain(unlisted.map(|name| (name, "(on demand)"))) {
+            writeln!(stdout, "{name:<14} {}", printable(&one_line(description, 100)))?;
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    let interrupted = interrupted()?;
+    let output = tokio::select! {
+        output = agent.call_tool(&name, arguments) => output,
+        () = interrupted => return Ok(ExitCode::from(130)),
+    };
+    let line_end = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
+    write!(stdout, "{}{line_end}", output.text)?;
+    Ok(if output.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Only `task` needs a model, so the other tools work where there is none.
+struct NoModel;
+
+#[async_trait::async_trait]
+impl Model for NoModel {
+    fn info(&self) -> ModelInfo {
+        ModelInfo::new("none", "none", 0)
+    }
+
+    async fn complete(&self, _: &Request<'_>, _: OnText<'_>) -> Result<Reply, ModelError> {
+        Err(ModelError::Unavailable("this tool was started without a model".into()))
+    }
+}
