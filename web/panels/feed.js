@@ -1,0 +1,139 @@
+// The feed: a window on the journal that follows its end until the reader scrolls away.
+
+import { day, sameDay } from "../lib/format.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { Icon } from "../parts/icon.js";
+import { toastError } from "../parts/notice.js";
+import { Away } from "./away.js";
+import { Composer } from "./composer.js";
+import { Entry, isShown } from "./entry.js";
+import { Prompt } from "./prompt.js";
+
+/** @typedef {import("../lib/ui.js").View} View */
+
+/** Within this many pixels of an end, the reader is at that end. */
+const NEAR = 60;
+/** What a crab adds to a thought for pagu to read. The stored thought has none. */
+const MARKS = /\[(imp|project done)[^\]\n]{0,20}(\]|$)/gi;
+
+/**
+ * A call and its result are one row.
+ * @param {import("../lib/life.js").Entry[]} entries
+ * @param {{ crab: import("../lib/life.js").Crab, onPrompt: (id: number) => void }} shared
+ * @returns {View[]}
+ */
+function rows(entries, shared) {
+  const [calls, results] = [new Map(), new Map()];
+  for (const entry of entries) {
+    if (entry.type === "tool_call") calls.set(entry.id, entry.seq);
+    if (entry.type === "tool_result") results.set(calls.get(entry.id), entry);
+  }
+  return entries
+    .filter((entry) => isShown(entry, results.get(entry.seq)))
+    .flatMap((entry, index, shown) => [
+      ...(index && sameDay(entry.at, shown[index - 1].at)
+        ? []
+        : [html`<li key=${`day ${entry.seq}`} class="day">${day(entry.at)}</li>`]),
+      html`<li key=${entry.seq} data-seq=${entry.seq} class=${entry.type}>
+        <${Entry} entry=${entry} result=${results.get(entry.seq)} ...${shared} />
+      </li>`,
+    ]);
+}
+
+/**
+ * Keeps the end in view while following, and otherwise keeps still the row that is being read.
+ * @param {import("../lib/life.js").Life} life
+ */
+function useScroll(life) {
+  const ref = useRef(/** @type {HTMLElement | null} */ (null));
+  const last = useRef({ row: /** @type {HTMLElement | undefined} */ (undefined), offset: 0, top: 0 }).current;
+  const [, setFollowing] = useState(true);
+  const mark = (/** @type {HTMLElement} */ list) => {
+    const rows = /** @type {NodeListOf<HTMLElement>} */ (list.querySelectorAll("[data-seq]"));
+    last.row = life.following ? undefined : [...rows].find((row) => row.offsetTop >= list.scrollTop);
+    last.offset = last.row?.offsetTop ?? 0;
+    last.top = list.scrollTop;
+  };
+  const settle = () => {
+    const list = ref.current;
+    if (!list) return;
+    if (life.following) list.scrollTop = list.scrollHeight;
+    else if (last.row?.isConnected && last.row.offsetTop !== last.offset) {
+      list.scrollTop = last.top + last.row.offsetTop - last.offset;
+    }
+    mark(list);
+  };
+  useLayoutEffect(() => {
+    life.following = true;
+    if (life.hasNewer) life.latest().catch(toastError);
+    const observer = new ResizeObserver(settle);
+    if (ref.current) [ref.current, ...ref.current.children].forEach((element) => observer.observe(element));
+    return () => {
+      observer.disconnect();
+      life.following = true;
+    };
+  }, []);
+  useLayoutEffect(settle);
+  const follow = (/** @type {boolean} */ following) => {
+    setFollowing((life.following = following));
+    if (ref.current) mark(ref.current);
+  };
+  /** The end that the reader is scrolling into, if any. */
+  const onScroll = () => {
+    const list = /** @type {HTMLElement} */ (ref.current);
+    const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR;
+    const rose = list.scrollTop < last.top;
+    // Content that grows is not the reader leaving: only a move upwards is.
+    follow(atEnd ? !life.hasNewer : life.following && !rose);
+    return atEnd ? "newer" : rose && list.scrollTop < NEAR * 4 ? "older" : null;
+  };
+  return { ref, onScroll, follow };
+}
+
+/** @param {import("./index.js").PanelProps} props @returns {View} */
+export function Feed({ life }) {
+  const { ref, onScroll, follow } = useScroll(life);
+  const [prompt, setPrompt] = useState(/** @type {number | null} */ (null));
+  const paging = useRef(false);
+  const list = useMemo(() => rows(life.entries, { crab: life.crab, onPrompt: setPrompt }), [life.entries]);
+
+  const draft = life.draft.replace(MARKS, "").trim();
+
+  const page = async (/** @type {"older" | "newer" | null} */ side) => {
+    if (!side || paging.current || !(side === "older" ? life.hasOlder : life.hasNewer)) return;
+    paging.current = true;
+    follow(false);
+    await life[side]().catch(toastError);
+    paging.current = false;
+  };
+  const toNow = () => (life.hasNewer ? life.latest().catch(toastError) : follow(true));
+  // A row that unfolds must stay under the reader's eyes.
+  const holdStill = (/** @type {Event} */ event) => {
+    if (/** @type {Element} */ (event.target).closest("details:not([open]) > summary")) follow(false);
+  };
+  return html`
+    <${Away} life=${life} />
+    <div class="feed-frame">
+      <div
+        class="feed scroll"
+        ref=${ref}
+        tabindex="0"
+        role="group"
+        aria-label="Journal"
+        onScroll=${() => page(onScroll())}
+        onClick=${holdStill}
+      >
+        <ol>
+          ${life.hasOlder && html`<li class="more"><button onClick=${() => page("older")}>Earlier</button></li>`}
+          ${list}
+          ${life.hasNewer
+            ? html`<li class="more"><button onClick=${() => page("newer")}>Later</button></li>`
+            : draft && html`<li class="draft">${draft}</li>`}
+        </ol>
+      </div>
+      ${!life.following && html`<button class="to-now" onClick=${toNow}><${Icon} name="down" />Jump to now</button>`}
+    </div>
+    <${Composer} life=${life} onSent=${toNow} />
+    ${prompt !== null && html`<${Prompt} life=${life} id=${prompt} onClose=${() => setPrompt(null)} />`}
+  `;
+}
