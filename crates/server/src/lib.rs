@@ -1,1 +1,74 @@
 //! pagu over HTTP: the API, the gateway and the room.
+//!
+//! Handlers send inputs to the [`Driver`] and read what crabs have stored, nothing more. A route that is merged in
+//! [`router`] is behind the guard and in the OpenAPI document with no further work.
+
+mod crabs;
+mod extract;
+mod files;
+mod guard;
+mod hermitclaw;
+mod journal;
+mod live;
+mod memories;
+mod models;
+mod openapi;
+mod page;
+mod refusal;
+mod token;
+
+use std::{io, net::SocketAddr, sync::Arc};
+
+use axum::{Json, Router, extract::DefaultBodyLimit, middleware, serve::ListenerExt};
+use pagu_config::{Config, Secret};
+use pagu_crab::Driver;
+use pagu_llm::Providers;
+use serde_json::{Value, json};
+pub use token::{link, token};
+use tokio::net::TcpListener;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+pub struct App {
+    pub config: Config,
+    pub driver: Arc<dyn Driver>,
+    pub providers: Arc<Providers>,
+    pub token: Secret,
+    /// Where the server listens.
+    pub address: SocketAddr,
+}
+
+type Shared = Arc<App>;
+type Routes = OpenApiRouter<Shared>;
+
+/// Serves until the future is dropped.
+pub async fn serve(listener: TcpListener, app: App) -> io::Result<()> {
+    // A fragment of a thought is small, and must not wait for the next.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    axum::serve(listener, router(app)).await
+}
+
+pub fn router(app: App) -> Router {
+    let app = Arc::new(app);
+    let routes = Routes::new()
+        .routes(routes!(health))
+        .merge(page::routes())
+        .merge(hermitclaw::widen(crabs::list_and_hatch()))
+        .merge(crabs::routes())
+        .merge(journal::routes())
+        .merge(files::routes())
+        .merge(memories::routes())
+        .merge(models::routes())
+        .merge(hermitclaw::routes());
+    openapi::described(routes)
+        .fallback(page::asset)
+        .layer(DefaultBodyLimit::max(extract::MAX_JSON_BYTES))
+        .layer(middleware::map_response(refusal::as_json))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app)
+}
+
+/// Whether the server is ready. This route alone needs no token.
+#[utoipa::path(get, path = "/health", security(()), responses((status = OK, body = Object)))]
+async fn health() -> Json<Value> {
+    Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
+}

@@ -1,0 +1,91 @@
+//! The model in use, and what has been spent on models.
+
+use std::sync::Arc;
+
+use axum::{
+    Json,
+    extract::{Query, State},
+};
+use pagu_llm::{Models, Spend, SpendRow};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use crate::{
+    App, Routes, Shared,
+    refusal::{Refusal, Result},
+};
+
+const MAX_DAYS: u32 = 366;
+
+pub(crate) fn routes() -> Routes {
+    Routes::new().routes(routes!(get_model)).routes(routes!(get_spend))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Whose {
+    /// Applies this crab's own settings.
+    crab: Option<String>,
+}
+
+/// The settings are read afresh, so that a mended file shows at once.
+pub(crate) async fn models(app: &App, crab: Option<&str>) -> Result<Arc<Models>> {
+    let config = match crab {
+        Some(id) => app.driver.crab(id)?.config().clone(),
+        None => app.config.reload().map_err(Refusal::internal)?,
+    };
+    app.providers.models(&config).await.map_err(Refusal::internal)
+}
+
+#[derive(Default, Serialize, ToSchema)]
+struct Model {
+    provider: Option<String>,
+    model: Option<String>,
+    /// Why there is no model, and how to mend it.
+    problem: Option<String>,
+}
+
+/// The model that crabs think with.
+#[utoipa::path(get, path = "/api/model", params(Whose), responses((status = OK, body = Model)))]
+async fn get_model(State(app): State<Shared>, Query(whose): Query<Whose>) -> Json<Model> {
+    Json(match models(&app, whose.crab.as_deref()).await.map(|models| models.info()) {
+        Ok(info) => Model { provider: Some(info.provider), model: Some(info.name), problem: None },
+        Err(refusal) => Model { problem: Some(refusal.error), ..Model::default() },
+    })
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Period {
+    /// 14 by default, and at most 366.
+    days: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Spending {
+    /// Today's date where the server is.
+    day: String,
+    /// `usd`, `tokens`, `unpriced_tokens`, `calls`, `caps` and `resets_at`.
+    #[schema(value_type = Object)]
+    today: Spend,
+    /// One row for each `day`, `crab`, `model` and `purpose`. Its `usd` is null when the price is unknown.
+    #[schema(value_type = Vec<Object>)]
+    history: Vec<SpendRow>,
+}
+
+/// What the whole home has spent: today against its caps, and by day.
+#[utoipa::path(get, path = "/api/spend", params(Whose, Period), responses((status = OK, body = Spending)))]
+async fn get_spend(
+    State(app): State<Shared>,
+    Query(whose): Query<Whose>,
+    Query(period): Query<Period>,
+) -> Result<Json<Spending>> {
+    let caps = models(&app, whose.crab.as_deref()).await.map(|models| models.caps()).unwrap_or_default();
+    let meter = app.providers.meter();
+    Ok(Json(Spending {
+        day: jiff::Zoned::now().date().to_string(),
+        today: meter.today(&caps).map_err(Refusal::internal)?,
+        history: meter.history(period.days.unwrap_or(14).clamp(1, MAX_DAYS)).map_err(Refusal::internal)?,
+    }))
+}
