@@ -74,7 +74,6 @@ export function Stage({ life, files, trouble }) {
       () => toast(`${name} will see this picture of its room when it next thinks.`),
       toastError,
     );
-  const cutOff = life.connection === "lost" || life.connection === "signed out";
   return html`<section class="stage" aria-label="The room">
     <div class="room"><canvas ref=${canvas}></canvas></div>
     <div class="plate">
@@ -83,7 +82,9 @@ export function Stage({ life, files, trouble }) {
           <h1>${name}</h1>
           ${crab.born && html`<small>hatched ${date(crab.born)} · ${count(crab.cycles, "cycle")}</small>`}
         </div>
-        <p class="doing" data-state=${cutOff ? "lost" : state} title=${doing(life)}><span>${doing(life)}</span></p>
+        <p class="doing" data-state=${state} data-connection=${life.connection} title=${doing(life)}>
+          <span>${doing(life)}</span>
+        </p>
       </div>
       <div class="controls">
         <button

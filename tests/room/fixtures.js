@@ -1,0 +1,61 @@
+import { test as base, expect } from "@playwright/test";
+import axe from "axe-core";
+import { Model, Pagu } from "./harness.js";
+
+export { expect };
+
+/** Every test fails on a console error, an uncaught exception, or a request to anything but pagu. */
+export const test = base.extend({
+  settings: [{}, { option: true }],
+  // eslint-disable-next-line no-empty-pattern
+  model: async ({}, use) => {
+    const model = await new Model().start();
+    await use(model);
+    model.stop();
+  },
+  pagu: async ({ model, settings }, use) => {
+    const pagu = new Pagu(model, settings);
+    await use(pagu);
+    await pagu.remove();
+  },
+  /** Patterns of the console errors that a test brings about on purpose. */
+  // eslint-disable-next-line no-empty-pattern
+  foreseen: ({}, use) => use([]),
+  page: async ({ page, pagu, foreseen }, use) => {
+    const faults = [];
+    page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
+    page.on("pageerror", (error) => faults.push(error.stack));
+    page.on("request", (request) => new URL(request.url()).host === pagu.link.host || faults.push(request.url()));
+    await use(page);
+    await page.close();
+    expect(faults.filter((fault) => !foreseen.some((pattern) => pattern.test(fault)))).toEqual([]);
+  },
+  /** Signs in by the printed link, and hatches and starts Coral unless the test has started pagu itself. */
+  open: ({ page, pagu }, use) =>
+    use(async (hash = "") => {
+      if (!pagu.link) {
+        pagu.hatch("Coral");
+        await pagu.start();
+      }
+      await page.goto(`${pagu.link}${hash}`);
+    }),
+});
+
+export async function expectAccessible(page) {
+  await page.evaluate(`window.axe || (() => { ${axe.source} })(), null`);
+  const { violations } = await page.evaluate(() => window.axe.run({ preload: false, resultTypes: ["violations"] }));
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  expect(serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`))).toEqual([]);
+}
+
+/** Playwright keeps every page visible, so this tells the page otherwise. */
+export function setHidden(page, hidden) {
+  return page.evaluate((hidden) => {
+    Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+    document.dispatchEvent(new Event("visibilitychange"));
+  }, hidden);
+}
+
+export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
+export const tab = (page, name) => page.getByRole("navigation", { name: "Panels" }).getByRole("link", { name });
+export const journal = (page) => page.getByRole("group", { name: "Journal" });
