@@ -1,4 +1,4 @@
 # shellcheck shell=bash
 # The page's linters and browser tests. Playwright drives Debian's Chromium and downloads no browser of its own.
-command -v chromium >/dev/null || apt-get install -qq -y --no-install-recommends chromium fonts-dejavu-core >/dev/null
+command -v chromium >/dev/null || apt_install chromium
 npm ci --silent --no-audit --no-fund --ignore-scripts
