@@ -116,7 +116,7 @@ export function Mind({ life, item }) {
   ${doomed &&
   html`<${Dialog} title="Forget this memory?" onClose=${() => setDoomed(null)}>
     <blockquote class="doomed">${doomed.content}</blockquote>
-    <p class="quiet">${life.crab.name} will never recall it. This cannot be undone.</p>
+    <p class="quiet">It leaves ${life.crab.name}'s memory for good. The feed keeps its own record.</p>
     <div class="choices">
       <button autofocus onClick=${() => setDoomed(null)}>Keep it</button>
       <button class="primary" onClick=${() => forget(doomed.id).catch(toastError)}>Forget it</button>

@@ -19,6 +19,7 @@ use utoipa_axum::routes;
 use crate::{
     Routes,
     extract::{CrabId, Named, body},
+    on_disk,
     refusal::{Refusal, Result},
 };
 
@@ -47,11 +48,6 @@ pub(crate) struct BoxFile {
     size: u64,
     #[schema(value_type = String, format = DateTime)]
     modified: Timestamp,
-}
-
-/// Disk work that may be long is kept off the threads that answer requests.
-async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    tokio::task::spawn_blocking(work).await.map_err(Refusal::internal)?
 }
 
 pub(crate) async fn listing(crab: Crab) -> Result<Listing> {

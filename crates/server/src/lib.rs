@@ -23,6 +23,7 @@ use axum::{Json, Router, extract::DefaultBodyLimit, middleware, serve::ListenerE
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;
 use pagu_llm::Providers;
+use refusal::{Refusal, Result};
 use serde_json::{Value, json};
 pub use token::{link, token};
 use tokio::net::TcpListener;
@@ -65,6 +66,11 @@ pub fn router(app: App) -> Router {
         .layer(middleware::map_response(refusal::as_json))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
         .with_state(app)
+}
+
+/// Disk work that may be long is kept off the threads that answer requests.
+async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(Refusal::internal)?
 }
 
 /// Whether the server is ready. This route alone needs no token.

@@ -13,6 +13,7 @@ use utoipa_axum::routes;
 use crate::{
     Routes,
     extract::{CrabId, Named},
+    on_disk,
     refusal::Result,
 };
 
@@ -85,6 +86,7 @@ async fn get_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json
     delete, path = "/api/crabs/{id}/memories/{memory}", params(CrabId, MemoryId), responses((status = NO_CONTENT)),
 )]
 async fn forget_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<StatusCode> {
-    crab.forget(&id.memory)?;
+    // Forgetting may rewrite the whole file.
+    on_disk(move || Ok(crab.vault().forget(&id.memory)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
