@@ -82,7 +82,7 @@ impl FromRequestParts<Shared> for Chosen {
 }
 
 fn local(at: Timestamp, format: &str) -> String {
-    at.to_zoned(TimeZone::system()).strftime(format).to_string()
+    at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
 fn state_name(state: pagu_protocol::State) -> &'static str {

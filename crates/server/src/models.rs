@@ -84,7 +84,7 @@ async fn get_spend(
     let caps = models(&app, whose.crab.as_deref()).await.map(|models| models.caps()).unwrap_or_default();
     let meter = app.providers.meter();
     Ok(Json(Spending {
-        day: jiff::Zoned::now().date().to_string(),
+        day: jiff::ZonedDateTime::now().date().to_string(),
         today: meter.today(&caps).map_err(Refusal::internal)?,
         history: meter.history(period.days.unwrap_or(14).clamp(1, MAX_DAYS)).map_err(Refusal::internal)?,
     }))

@@ -1,10 +1,13 @@
-//! The room: the files of `web/`, which a release build holds inside the binary.
+//! The room: the files of `web/`, which are held inside the binary.
+
+use std::{borrow::Cow, fs};
 
 use axum::{
     http::{HeaderMap, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
 use pagu_protocol::text::clip;
+use sha2::{Digest, Sha256};
 use utoipa_axum::routes;
 
 use crate::{
@@ -18,9 +21,20 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; f
                       connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; \
                       require-trusted-types-for 'script'; trusted-types 'none'";
 
-#[derive(rust_embed::Embed)]
-#[folder = "../../web"]
-struct Web;
+macro_rules! web {
+    () => {
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../web")
+    };
+}
+
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/web.rs"));
+
+/// A debug build prefers the file on disk, so that a reload shows an edit.
+fn content(path: &str) -> Option<Cow<'static, [u8]>> {
+    let (path, held) = FILES.iter().find(|(known, _)| *known == path)?;
+    let edited = cfg!(debug_assertions).then(|| fs::read(format!("{}{path}", web!())).ok()).flatten();
+    Some(edited.map_or(Cow::Borrowed(*held), Cow::Owned))
+}
 
 pub(crate) fn routes() -> Routes {
     Routes::new().routes(routes!(room))
@@ -37,21 +51,17 @@ async fn room(headers: HeaderMap) -> Result<Response> {
 }
 
 pub(crate) async fn asset(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response> {
-    let path = uri.path().trim_start_matches('/');
-    let file = Web::get(path).filter(|_| method.is_safe() && !path.contains("..")).ok_or_else(|| {
-        Refusal::missing(format!("there is no route /{}. /api/openapi.json describes them all", clip(path, 100)))
+    let path = uri.path();
+    let content = content(path).filter(|_| method.is_safe()).ok_or_else(|| {
+        Refusal::missing(format!("there is no route {}. /api/openapi.json describes them all", clip(path, 100)))
     })?;
-    let tag = format!("\"{}\"", hex(&file.metadata.sha256_hash()[..12]));
+    let tag = format!("\"{}\"", hex(&Sha256::digest(&content)[..12]));
     let is_cached = headers.get(header::IF_NONE_MATCH).is_some_and(|cached| *cached == tag);
     let head = [
-        (header::CONTENT_TYPE, file.metadata.mimetype()),
+        (header::CONTENT_TYPE, mime_guess::from_path(path).first_raw().unwrap_or("text/plain")),
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::CACHE_CONTROL, "private, no-cache"),
         (header::ETAG, &tag),
     ];
-    Ok(if is_cached {
-        (StatusCode::NOT_MODIFIED, head).into_response()
-    } else {
-        (head, file.data.clone()).into_response()
-    })
+    Ok(if is_cached { (StatusCode::NOT_MODIFIED, head).into_response() } else { (head, content).into_response() })
 }
