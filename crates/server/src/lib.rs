@@ -6,9 +6,11 @@
 mod crabs;
 mod extract;
 mod files;
+mod gateway;
 mod guard;
 mod hermitclaw;
 mod journal;
+mod lanes;
 mod live;
 mod memories;
 mod models;
@@ -17,9 +19,14 @@ mod page;
 mod refusal;
 mod token;
 
-use std::{io, net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
-use axum::{Json, Router, extract::DefaultBodyLimit, middleware, serve::ListenerExt};
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    middleware,
+    serve::ListenerExt,
+};
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;
 use pagu_llm::Providers;
@@ -59,6 +66,7 @@ pub fn router(app: App) -> Router {
         .merge(files::routes())
         .merge(memories::routes())
         .merge(models::routes())
+        .merge(gateway::routes(&app.config))
         .merge(hermitclaw::routes());
     openapi::described(routes)
         .fallback(page::asset)
@@ -75,6 +83,10 @@ async fn on_disk<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 's
 
 /// Whether the server is ready. This route alone needs no token.
 #[utoipa::path(get, path = "/health", security(()), responses((status = OK, body = Object)))]
-async fn health() -> Json<Value> {
-    Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION")}))
+async fn health(State(app): State<Shared>) -> Json<Value> {
+    // Finding a default model may mean asking its server, which must not make this one look dead.
+    let choice = tokio::time::timeout(Duration::from_millis(500), app.providers.choice(&app.config)).await;
+    let choice = choice.ok().and_then(Result::ok).map(|choice| (choice.provider.to_string(), choice.model));
+    let (provider, model) = choice.unwrap_or(("unknown".into(), String::new()));
+    Json(json!({"status": "ok", "version": env!("CARGO_PKG_VERSION"), "provider": provider, "model": model}))
 }
