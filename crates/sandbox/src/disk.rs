@@ -17,7 +17,7 @@ use pagu_config::Config;
 use crate::{
     Confinement, DirEntry, Finished, Kind, Stat, Workspace,
     command::Shell,
-    reach::{Access, Reach, real_path},
+    reach::{Access, Reach, real_path_from},
     workspace::{at, refusal, too_large},
 };
 
@@ -51,7 +51,7 @@ impl DiskWorkspace {
     fn within<T>(
         &self,
         path: &Path,
-        resolve: fn(&Path) -> io::Result<PathBuf>,
+        resolve: fn(&Path, &Path) -> io::Result<PathBuf>,
         access: Access,
         act: impl FnOnce(&Dir, &Path) -> io::Result<T>,
     ) -> io::Result<T> {
@@ -59,7 +59,7 @@ impl DiskWorkspace {
             if path.as_os_str().len() > MAX_PATH_BYTES {
                 return Err(io::Error::other(format!("a path may have at most {MAX_PATH_BYTES} bytes")));
             }
-            let real = resolve(&self.root().join(path))?;
+            let real = resolve(self.root(), path)?;
             let permitted = self.reach.permit(&real, access)?;
             // The owner may have granted a single file.
             let folder = permitted.parent().filter(|_| permitted.is_file()).unwrap_or(permitted);
@@ -77,17 +77,17 @@ impl Workspace for DiskWorkspace {
     }
 
     fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-        self.within(path, real_path, Access::Read, |folder, path| read(folder, path, max_bytes))
+        self.within(path, real_path_from, Access::Read, |folder, path| read(folder, path, max_bytes))
     }
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        self.within(path, real_path, Access::Write, |folder, path| replace(folder, path, content))
+        self.within(path, real_path_from, Access::Write, |folder, path| replace(folder, path, content))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        let keep_last_link = |path: &Path| match path.parent().zip(path.file_name()) {
-            Some((parent, name)) => Ok(real_path(parent)?.join(name)),
-            None => real_path(path),
+        let keep_last_link = |root: &Path, path: &Path| match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => Ok(real_path_from(root, parent)?.join(name)),
+            None => real_path_from(root, path),
         };
         self.within(path, keep_last_link, Access::Write, |folder, path| {
             if folder.symlink_metadata(path)?.is_dir() { folder.remove_dir(path) } else { folder.remove_file(path) }
@@ -95,7 +95,7 @@ impl Workspace for DiskWorkspace {
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
-        self.within(path, real_path, Access::Read, |folder, path| {
+        self.within(path, real_path_from, Access::Read, |folder, path| {
             // An entry that vanishes while the folder is read is simply not listed.
             let entries = folder.read_dir(path)?.flatten().filter_map(|entry| {
                 Some(DirEntry { name: entry.file_name().to_string_lossy().into(), stat: stat(&entry.metadata().ok()?) })
@@ -107,7 +107,7 @@ impl Workspace for DiskWorkspace {
     }
 
     fn stat(&self, path: &Path) -> io::Result<Stat> {
-        self.within(path, real_path, Access::Read, |folder, path| Ok(stat(&folder.metadata(path)?)))
+        self.within(path, real_path_from, Access::Read, |folder, path| Ok(stat(&folder.metadata(path)?)))
     }
 
     async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {

@@ -120,7 +120,7 @@ impl Reach {
         let lower = |path: &Path| PathBuf::from(path.as_os_str().to_ascii_lowercase());
         let inside = lower(path.strip_prefix(folder).unwrap_or(path));
         // A listed name may be a link, and then what it leads to is what other programs read.
-        let target = |name: &Path| real_path(&folder.join(name)).ok();
+        let target = |name: &Path| real_path_from(folder, name).ok();
         // Python users often name a virtual environment `.env`.
         let hides = |name: &&PathBuf| inside.ends_with(lower(name)) || target(name).is_some_and(|real| real == path);
         if let Some(name) = self.hidden.iter().find(hides).filter(|_| !path.is_dir()) {
@@ -159,10 +159,10 @@ fn relative_paths(key: &str, written: &[String]) -> io::Result<Vec<PathBuf>> {
     written.iter().map(check).collect()
 }
 
-/// Where an absolute path leads, without `..` or links. Unlike `canonicalize`, it need not exist.
-pub(crate) fn real_path(path: &Path) -> io::Result<PathBuf> {
+/// Where `path` leads from a real folder, without `..` or links. Unlike `canonicalize`, it need not exist.
+pub(crate) fn real_path_from(folder: &Path, path: &Path) -> io::Result<PathBuf> {
     let mut ahead: Vec<OsString> = path.iter().rev().map(Into::into).collect();
-    let (mut real, mut links) = (PathBuf::new(), 0);
+    let (mut real, mut links) = (folder.to_path_buf(), 0);
     while let Some(part) = ahead.pop() {
         if part == ".." {
             real.pop();

@@ -10,7 +10,7 @@ use pagu_config::Config;
 use super::{Confinement, home::Home};
 use crate::{
     kernel::Walls,
-    reach::{Access, Reach, real_path, user_home},
+    reach::{Access, Reach, real_path_from, user_home},
 };
 
 #[rustfmt::skip]
@@ -28,9 +28,9 @@ const SYSTEM: &[&str] = &[
 #[rustfmt::skip]
 const SYSTEM_SECRETS: &[&str] = &[
     "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/environment", "/etc/krb5.keytab",
-    "/etc/ssh", "/etc/ssl/private", "/etc/pki/tls/private", "/etc/letsencrypt", "/etc/wireguard",
-    "/etc/NetworkManager", "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/credstore", "/etc/kubernetes",
-    "/etc/pip.conf", "/etc/npmrc",
+    "/etc/ssh/ssh_host_ecdsa_key", "/etc/ssh/ssh_host_ed25519_key", "/etc/ssh/ssh_host_rsa_key", "/etc/ssl/private",
+    "/etc/pki/tls/private", "/etc/letsencrypt", "/etc/wireguard", "/etc/NetworkManager/system-connections",
+    "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/credstore", "/etc/kubernetes", "/etc/pip.conf", "/etc/npmrc",
 ];
 
 /// The part of a command's walls that stays the same from one command to the next.
@@ -42,7 +42,8 @@ pub(super) struct View {
 impl View {
     pub fn new(reach: &Reach, config: &Config, confinement: Confinement) -> io::Result<Self> {
         let home = Home::prepare(reach, config)?;
-        let mut secrets: Vec<PathBuf> = SYSTEM_SECRETS.iter().flat_map(fs::canonicalize).collect();
+        let mut secrets: Vec<PathBuf> =
+            SYSTEM_SECRETS.iter().flat_map(fs::canonicalize).filter(|path| has_content(path)).collect();
         secrets.extend(user_home(config).filter(|user| user.parent().is_some()));
         secrets.extend(home.credentials.iter().cloned());
 
@@ -77,17 +78,17 @@ impl View {
     pub fn walls(&self, reach: &Reach) -> Walls {
         let mut walls = self.walls.clone();
         for root in &reach.roots {
-            let inside = |path: &Path| real_path(path).ok().filter(|real| real.starts_with(root) && real != root);
+            let resolve = |name: &Path| real_path_from(root, name).ok().filter(|real| real.starts_with(root));
+            let inside = |name: &Path| resolve(name).filter(|real| real != root);
             for name in &reach.protected {
-                let path = root.join(name);
-                let folder = path.parent().and_then(|folder| real_path(folder).ok()).filter(|f| f.starts_with(root));
+                let folder = name.parent().and_then(resolve);
                 walls.protected.extend(folder.zip(name.file_name()).map(|(folder, name)| folder.join(name)));
-                walls.read_only.extend(inside(&path).filter(|path| path.exists()));
-                for above in path.ancestors().skip(1).filter_map(inside).filter(|above| above.exists()) {
+                walls.read_only.extend(inside(name).filter(|path| path.exists()));
+                for above in name.ancestors().skip(1).filter_map(inside).filter(|above| above.exists()) {
                     if above.is_dir() { &mut walls.pinned } else { &mut walls.read_only }.push(above);
                 }
             }
-            let hidden = reach.hidden.iter().filter_map(|name| inside(&root.join(name)));
+            let hidden = reach.hidden.iter().filter_map(|name| inside(name));
             walls.hidden.extend(hidden.filter(|path| path.is_file()));
         }
         for paths in [&mut walls.pinned, &mut walls.read_only] {
@@ -95,6 +96,14 @@ impl View {
             paths.dedup();
         }
         walls
+    }
+}
+
+/// Leaving a path out makes every command slower to start, which an empty or unreadable one is not worth.
+fn has_content(path: &Path) -> bool {
+    match fs::read_dir(path) {
+        Ok(mut entries) => entries.next().is_some(),
+        Err(_) => fs::File::open(path).and_then(|file| file.metadata()).is_ok_and(|file| file.len() > 0),
     }
 }
 
