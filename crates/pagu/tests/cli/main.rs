@@ -1,3 +1,4 @@
 //! Behaviour of the built binary.
 
+mod sandbox;
 mod support;

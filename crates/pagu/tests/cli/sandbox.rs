@@ -1,0 +1,79 @@
+//! The sandbox and the address guard, as `pagu tool` meets them.
+
+use std::{fs, io::ErrorKind, net::TcpListener, process::Stdio};
+
+use pagu_testkit::{Site, TestHome, available, eventually};
+use serde_json::json;
+
+use crate::support::{Ran, command, pagu};
+
+fn execute(home: &TestHome, command: &str) -> Ran {
+    pagu(home, &["tool", "execute", &json!({"command": command}).to_string()])
+}
+
+#[test]
+fn a_command_prints_plainly_and_a_failure_says_how_it_ended() {
+    let home = TestHome::default().set("OPENAI_API_KEY", "hush");
+    assert_eq!(execute(&home, "echo \"up$OPENAI_API_KEY\"").ok().trim_end(), "up");
+    let timed_out = pagu(&home, &["tool", "execute", r#"{"command": "sleep 900", "timeout": 50}"#]);
+    for (ran, expected) in [
+        (execute(&home, "no-such-program"), "exit code 127"),
+        (execute(&home, "echo x > ../pagu/token"), "`sandbox_write`"),
+        (timed_out, "timed out after 50 ms"),
+    ] {
+        assert_eq!(ran.code, Some(1));
+        assert!((ran.stdout.clone() + &ran.stderr).contains(expected), "{}{}", ran.stdout, ran.stderr);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn where_namespaces_are_refused_the_rest_holds_and_pagu_says_what_does_not() {
+    let home = TestHome::default();
+    // The limit belongs to the test's own user namespace, and goes with it.
+    let restricted = |arguments: &[&str]| {
+        let script = "echo 0 > /proc/sys/user/max_mnt_namespaces && exec \"$@\"";
+        home.command("unshare").args(["-Ur", "sh", "-c", script, "sh"]).args(arguments).output()
+    };
+    if !available("user namespaces", restricted(&["true"]).is_ok_and(|output| output.status.success())) {
+        return;
+    }
+    fs::write(home.project().join(".envrc"), "").unwrap();
+    let arguments = r#"{"command": "echo x > ../user/new; echo ran"}"#;
+    let output = restricted(&[env!("CARGO_BIN_EXE_pagu"), "tool", "execute", arguments]).unwrap();
+    let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
+    assert!(stdout.contains("Permission denied\nran"), "{stdout}{stderr}");
+    assert_eq!(stderr.matches("only the file tools enforce").count(), 1, "{stderr}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_flood_of_output_costs_little_memory() {
+    let home = TestHome::default();
+    let script =
+        "step() { touch $1; while [ -e $1 ]; do sleep 0.02; done; }; step before; yes € | head -c 200M; step after";
+    let arguments = json!({"command": script, "timeout": 600_000}).to_string();
+    let mut pagu = command(&home, &["tool", "execute", &arguments]).stdout(Stdio::null()).spawn().unwrap();
+    let [before, after] = ["before", "after"].map(|step| {
+        eventually(step, || home.project().join(step).exists().then_some(()));
+        let status = fs::read_to_string(format!("/proc/{}/status", pagu.id())).unwrap();
+        fs::remove_file(home.project().join(step)).unwrap();
+        status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap().parse::<u64>().unwrap()
+    });
+    assert!(pagu.wait().unwrap().success());
+    assert!(after < before + 20_000, "{before} kB, then {after} kB");
+}
+
+#[test]
+fn a_proxy_is_no_way_to_a_private_address() {
+    let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
+    proxy.set_nonblocking(true).unwrap();
+    let home = TestHome::with_site(Site::new(&[("/tides", "Tides", "The moon pulls the sea.")]));
+    let home = home.set("HTTP_PROXY", &format!("http://{}", proxy.local_addr().unwrap())).set("NO_PROXY", "");
+    let arguments = ["tool", "web_fetch", &json!({"url": home.site().0.url("/tides")}).to_string()];
+    assert_eq!(pagu(&home, &arguments).ok().trim_end(), "Tides\n\nThe moon pulls the sea.");
+
+    let refused = pagu(&home.set("PAGU_ALLOW_HOSTS", ""), &arguments);
+    assert!(refused.code == Some(1) && (refused.stdout + &refused.stderr).contains("private address"));
+    assert_eq!(proxy.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
+}
