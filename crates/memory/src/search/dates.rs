@@ -131,7 +131,7 @@ fn relative(words: &[&str], today: Date) -> Option<(usize, Date, Span)> {
         [run, ..] if run.contains("上周") || run.contains("先週") => back(0, 1, "week"),
         ["last", name, ..] if weekday(name).is_some() => {
             let ahead = i64::from(today.weekday().to_monday_zero_offset()) - weekday(name)? as i64;
-            back(1, (ahead - 1).rem_euclid(7) + 1, "day")
+            back(2, (ahead - 1).rem_euclid(7) + 1, "day")
         }
         ["this", unit, ..] => back(2, 0, unit),
         ["last", unit, ..] => back(2, 1, unit),
