@@ -8,7 +8,7 @@ mod model;
 mod providers;
 mod remote;
 
-pub use door::{Models, estimate_tokens};
+pub use door::{Models, estimate_tokens, leading_examples};
 pub use meter::{Allowance, Caps, Charge, Meter, Spend, SpendRow};
 pub use model::*;
 pub use providers::{Choice, Listing, Providers};

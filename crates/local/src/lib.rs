@@ -13,6 +13,7 @@ mod weights;
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -36,6 +37,7 @@ const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 pub struct Engine {
     hub: Arc<Hub>,
     limits: Limits,
+    openings: PathBuf,
     models: Mutex<HashMap<Option<String>, Arc<Shared>>>,
     encoders: Mutex<HashMap<String, Arc<Encoder>>>,
 }
@@ -48,7 +50,8 @@ impl Engine {
             threads: config.local.local_threads.map_or_else(cores, |threads| threads.get().into()),
             idle: config.local.unload_after.value().map_or(Duration::MAX, |span| span.0),
         };
-        Self { hub: Arc::new(Hub::new(config)), limits, models: Mutex::default(), encoders: Mutex::default() }
+        let openings = config.home.path().join("cache/prompts");
+        Self { hub: Arc::new(Hub::new(config)), limits, openings, models: Mutex::default(), encoders: Mutex::default() }
     }
 
     fn encoder(&self, name: &str) -> Arc<Encoder> {
@@ -59,7 +62,7 @@ impl Engine {
 
 impl LocalModels for Engine {
     fn model(&self, name: Option<&str>, context_window: Option<u32>) -> Arc<dyn Model> {
-        let new = || Arc::new(Shared::new(name, self.hub.clone(), self.limits));
+        let new = || Arc::new(Shared::new(name, self.hub.clone(), self.limits, self.openings.clone()));
         let shared = lock(&self.models).entry(name.map(Into::into)).or_insert_with(new).clone();
         Arc::new(LanguageModel { shared, context_window })
     }
@@ -75,4 +78,8 @@ impl LocalModels for Engine {
 
 fn unavailable(error: anyhow::Error) -> ModelError {
     ModelError::Unavailable(format!("{error:#}"))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -37,12 +37,13 @@ pub struct Shared {
 }
 
 impl Shared {
-    pub fn new(name: Option<&str>, hub: Arc<Hub>, limits: Limits) -> Self {
+    pub fn new(name: Option<&str>, hub: Arc<Hub>, limits: Limits, openings: PathBuf) -> Self {
         let names = Mutex::new(name.map_or_else(|| choice::candidates(&hub), |name| vec![name.into()]));
         let trained_context = Arc::new(AtomicU32::new(u32::MAX));
         let learned = trained_context.clone();
         let chat = Resident::new(limits, move |path| {
-            Chat::open(path, KEPT_TOKENS).inspect(|chat| learned.store(chat.trained_context as u32, Ordering::Relaxed))
+            Chat::open(path, KEPT_TOKENS, openings.clone())
+                .inspect(|chat| learned.store(chat.trained_context as u32, Ordering::Relaxed))
         });
         Self { hub, names, trained_context, chat }
     }

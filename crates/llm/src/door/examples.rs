@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use pagu_protocol::{Assistant, Message, ToolCall, ToolResult, ToolSpec};
 
+use crate::Request;
+
 static EXAMPLES: LazyLock<Vec<Vec<Message>>> =
     LazyLock::new(|| include_str!("../../prompts/examples.md").split("\n## ").skip(1).enumerate().map(parse).collect());
 
@@ -19,6 +21,12 @@ pub(super) fn for_tools(tools: &[ToolSpec]) -> Vec<Message> {
         _ => true,
     };
     EXAMPLES.iter().filter(|example| example.iter().all(usable)).flatten().cloned().collect()
+}
+
+/// How many of a request's first messages are examples, and so the same in every conversation.
+pub fn leading_examples(request: &Request) -> usize {
+    let examples = for_tools(request.tools);
+    if request.messages.starts_with(&examples) { examples.len() } else { 0 }
 }
 
 fn parse((number, example): (usize, &str)) -> Vec<Message> {

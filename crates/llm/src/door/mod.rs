@@ -14,7 +14,7 @@ use pagu_protocol::Clock;
 use parking_lot::Mutex;
 
 pub(crate) use self::link::{Link, backoff};
-pub use self::size::estimate_tokens;
+pub use self::{examples::leading_examples, size::estimate_tokens};
 use crate::{Caps, Charge, Meter, Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Terms};
 
 const COOL_DOWN: Duration = Duration::from_secs(5 * 60);

@@ -2,11 +2,15 @@
 
 mod draft;
 mod grammar;
+mod openings;
 mod prompt;
 mod sampler;
 mod vocabulary;
 
-use std::{path::Path, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result};
 use llguidance::toktrie::TokenizerEnv;
@@ -17,6 +21,7 @@ use serde_json::Value;
 use self::{
     draft::{Draft, Part},
     grammar::Grammars,
+    openings::{Openings, Recalled},
     vocabulary::Vocabulary,
 };
 use crate::decoder::{Backend, Checkpoint, Decoder};
@@ -29,6 +34,8 @@ pub struct Job {
     system: String,
     tools: Vec<ToolSpec>,
     messages: Vec<Message>,
+    /// How many of the messages are worked examples.
+    examples: usize,
     answer_schema: Option<Value>,
     max_output_tokens: usize,
     temperature: Option<f32>,
@@ -42,6 +49,7 @@ impl Job {
             system: request.system.into(),
             tools: request.tools.into(),
             messages: request.messages.into(),
+            examples: pagu_llm::leading_examples(request),
             answer_schema: request.answer_schema.cloned(),
             max_output_tokens: request.max_output_tokens as usize,
             temperature: request.temperature,
@@ -55,20 +63,25 @@ impl Job {
 struct Habits {
     temperature: f32,
     most_calls: usize,
+    /// Tools are listed by their signatures rather than their schemas.
+    brief_tools: bool,
     /// The longest repeats, in tokens, that go unpunished in prose and in a call.
     free_repeats: [usize; 2],
     /// After this many tokens of prose, or three times as many of JSON, ending grows likelier with each one.
     long_enough: usize,
 }
 
-const CAPABLE: Habits = Habits { temperature: 0.7, most_calls: 8, free_repeats: [48, 96], long_enough: 1 << 20 };
+const CAPABLE: Habits =
+    Habits { temperature: 0.7, most_calls: 8, brief_tools: false, free_repeats: [48, 96], long_enough: 1 << 20 };
 /// A small model loops, rambles, and plans a second call without the first one's result.
-const SMALL: Habits = Habits { temperature: 0.3, most_calls: 1, free_repeats: [5, 12], long_enough: 120 };
+const SMALL: Habits =
+    Habits { temperature: 0.3, most_calls: 1, brief_tools: true, free_repeats: [5, 12], long_enough: 120 };
 
 pub struct Chat {
     decoder: Decoder,
     vocabulary: Arc<Vocabulary>,
     grammars: Grammars,
+    openings: Openings,
     /// Tokens that end a reply, a string or a list.
     closers: Vec<u32>,
     /// Seeded alike in every process, so that a run can be repeated while a retry still differs.
@@ -77,7 +90,7 @@ pub struct Chat {
 }
 
 impl Chat {
-    pub fn open(path: &Path, kept_tokens: usize) -> Result<Self> {
+    pub fn open(path: &Path, kept_tokens: usize, openings: PathBuf) -> Result<Self> {
         let checkpoint = Checkpoint::open(path)?;
         let words = || {
             let vocabulary = Arc::new(Vocabulary::load(&checkpoint)?);
@@ -89,7 +102,15 @@ impl Chat {
             |token: &u32| matches!(vocabulary.bytes(*token), [b'"' | b']', ..] | [b'.' | b'!' | b'?', b'"', ..]);
         let closers = vocabulary.tokens().filter(closes).collect();
         let (random, trained_context) = (fastrand::Rng::with_seed(0), checkpoint.shape.trained_context);
-        Ok(Self { decoder, vocabulary, grammars, closers, random, trained_context })
+        Ok(Self {
+            decoder,
+            vocabulary,
+            grammars,
+            openings: Openings::new(openings, path),
+            closers,
+            random,
+            trained_context,
+        })
     }
 
     /// The inner error is the request's fault; the outer one is the model's.
@@ -100,7 +121,7 @@ impl Chat {
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Result<Reply, ModelError>> {
         let window = job.context_window.min(self.trained_context);
-        let prompt = prompt::render(&self.vocabulary, job);
+        let (prompt, opening) = prompt::render(&self.vocabulary, job);
         if prompt.len() + LEAST_ROOM.min(job.max_output_tokens) > window {
             let problem = format!("a prompt of {} tokens leaves no room in a context window of {window}", prompt.len());
             return Ok(Err(ModelError::Overflow(problem)));
@@ -114,7 +135,7 @@ impl Chat {
         let mut draft = Draft::new(&vocabulary, call, answer, job.habits.most_calls);
 
         let limit = job.max_output_tokens.min(window - prompt.len());
-        let known = self.decoder.rewind(&prompt);
+        let Recalled { known, reused } = self.openings.recall(&mut self.decoder, &prompt, opening, cancelled)?;
         let (mut unread, mut written) = (prompt[known..].to_vec(), Vec::new());
         while draft.part != Part::Done && written.len() < limit {
             let mut logits = self.decoder.read(&unread, cancelled)?.context("the call was cancelled")?;
@@ -126,7 +147,7 @@ impl Chat {
         }
         let usage = Usage {
             input_tokens: prompt.len() as u64,
-            cache_read_tokens: known as u64,
+            cache_read_tokens: reused as u64,
             output_tokens: written.len().min(limit) as u64,
             ..Usage::default()
         };

@@ -18,20 +18,17 @@ struct Prompt<'a> {
     text: String,
 }
 
-pub fn render(vocabulary: &Vocabulary, job: &Job) -> Vec<u32> {
+/// The tokens, and how many of them are the opening that no conversation changes.
+pub fn render(vocabulary: &Vocabulary, job: &Job) -> (Vec<u32>, usize) {
     let mut prompt = Prompt { vocabulary, tokens: Vec::new(), text: String::new() };
+    let (examples, messages) = job.messages.split_at(job.examples);
     prompt.system(job);
-    let both_results = |a: &Message, b: &Message| matches!((a, b), (Message::Tool(_), Message::Tool(_)));
-    for turn in job.messages.chunk_by(both_results) {
-        match &turn[0] {
-            Message::User { text, .. } => prompt.open("user").write(text).close(),
-            Message::Assistant(said) => prompt.assistant(said),
-            Message::Tool(_) => prompt.results(turn),
-        }
-    }
+    prompt.turns(examples);
+    let opening = prompt.tokens.len();
+    prompt.turns(messages);
     prompt.open_reply();
     prompt.flush();
-    prompt.tokens
+    (prompt.tokens, opening)
 }
 
 impl Prompt<'_> {
@@ -67,22 +64,32 @@ impl Prompt<'_> {
     }
 
     fn system(&mut self, job: &Job) {
-        let mut text = job.system.trim_end().to_owned();
-        if !job.tools.is_empty() {
-            let tools: Vec<_> = job.tools.iter().map(describe).collect();
-            let (before, after) = include_str!("tools.md").trim_end().split_once("{tools}").unwrap_or_default();
-            self.open("system").write(&text).write(if text.is_empty() { "" } else { "\n\n" });
-            self.write(before).write(&tools.join("\n"));
-            text = after.into();
-            for marker in [CALL_START, CALL_END] {
-                let (before, after) = text.split_once(marker).unwrap_or_default();
-                self.write(before).mark(marker);
-                text = after.into();
-            }
-            self.write(&text).close();
-        } else if !text.is_empty() {
-            self.open("system").write(&text).close();
+        let text = job.system.trim_end();
+        if text.is_empty() && job.tools.is_empty() {
+            return;
         }
+        self.open("system").write(text);
+        if !job.tools.is_empty() {
+            let tools: Vec<_> = job.tools.iter().map(if job.habits.brief_tools { signature } else { schema }).collect();
+            let (before, after) = include_str!("tools.md").split_once("{tools}").unwrap_or_default();
+            self.write(if text.is_empty() { "" } else { "\n\n" }).write(before).write(&tools.join("\n")).write(after);
+            self.call(r#"{"name": <tool name>, "arguments": <object>}"#);
+        }
+        self.close();
+    }
+
+    fn turns(&mut self, messages: &[Message]) {
+        for turn in messages.chunk_by(|a, b| matches!((a, b), (Message::Tool(_), Message::Tool(_)))) {
+            match &turn[0] {
+                Message::User { text, .. } => self.open("user").write(text).close(),
+                Message::Assistant(said) => self.assistant(said),
+                Message::Tool(_) => self.results(turn),
+            }
+        }
+    }
+
+    fn call(&mut self, json: &str) {
+        self.mark(CALL_START).write("\n").write(json).write("\n").mark(CALL_END);
     }
 
     fn assistant(&mut self, said: &Assistant) {
@@ -90,8 +97,7 @@ impl Prompt<'_> {
         self.write(&said.text);
         for (index, call) in said.calls.iter().enumerate() {
             self.write(if index == 0 && said.text.is_empty() { "" } else { "\n" });
-            let call = spaced(&json!({"name": call.name, "arguments": call.arguments}));
-            self.mark(CALL_START).write("\n").write(&call).write("\n").mark(CALL_END);
+            self.call(&spaced(&json!({"name": call.name, "arguments": call.arguments})));
         }
         self.close();
     }
@@ -110,7 +116,12 @@ impl Prompt<'_> {
     }
 }
 
-fn describe(tool: &ToolSpec) -> String {
+fn signature(tool: &ToolSpec) -> String {
+    let arguments = tool.parameters["properties"].as_object().into_iter().flat_map(|all| all.keys());
+    format!("{}({}): {}", tool.name, arguments.cloned().collect::<Vec<_>>().join(", "), tool.description)
+}
+
+fn schema(tool: &ToolSpec) -> String {
     spaced(&json!({"type": "function", "function": tool}))
 }
 

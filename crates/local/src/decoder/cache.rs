@@ -1,8 +1,8 @@
 //! The keys and values of recent prompts. Prompts that start alike share their pages.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, io, sync::Arc};
 
-use super::shared_start;
+use super::{checkpoint::Shape, shared_start};
 use crate::math::{PAGE, Page};
 
 const MOST_PROMPTS: usize = 32;
@@ -19,11 +19,37 @@ pub struct Cache {
     /// Most recently used first.
     earlier: Vec<Sequence>,
     kept_pages: usize,
+    shape: Shape,
 }
 
 impl Cache {
-    pub fn new(kept_tokens: usize) -> Self {
-        Self { current: Sequence::default(), earlier: Vec::new(), kept_pages: kept_tokens / PAGE }
+    pub fn new(shape: Shape, kept_tokens: usize) -> Self {
+        Self { current: Sequence::default(), earlier: Vec::new(), kept_pages: kept_tokens / PAGE, shape }
+    }
+
+    fn blank_page(&self) -> Vec<Page> {
+        vec![Page::new(self.shape.key_heads, self.shape.head_width); self.shape.layers]
+    }
+
+    pub fn make_room(&mut self, tokens: usize) {
+        while self.current.pages.len() * PAGE < tokens {
+            self.current.pages.push(Arc::new(self.blank_page()));
+        }
+    }
+
+    pub fn save(&self, file: &mut dyn io::Write) -> io::Result<()> {
+        self.current.pages.iter().flat_map(|layers| layers.iter()).try_for_each(|page| page.save(file))
+    }
+
+    /// Makes a saved sequence the current one. A failure changes nothing.
+    pub fn restore(&mut self, tokens: &[u32], file: &mut dyn io::Read) -> io::Result<()> {
+        let pages = tokens.chunks(PAGE).map(|_| {
+            let mut layers = self.blank_page();
+            layers.iter_mut().try_for_each(|page| page.restore(file))?;
+            Ok(Arc::new(layers))
+        });
+        self.current = Sequence { tokens: tokens.into(), pages: pages.collect::<io::Result<_>>()? };
+        Ok(())
     }
 
     /// Makes the longest known start of `prompt` the current sequence and returns its length.

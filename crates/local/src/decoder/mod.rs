@@ -12,6 +12,8 @@ use candle_core::Device;
 
 pub(crate) use checkpoint::{Checkpoint, Source};
 
+pub(crate) use cache::Cache;
+
 use crate::math::Isa;
 
 /// Tokens that pass through the layers together.
@@ -32,6 +34,10 @@ trait Network: Send {
     fn rewind(&mut self, prompt: &[u32]) -> usize;
     /// Reads at most [`CHUNK`] tokens. The logits are empty unless they are wanted.
     fn read(&mut self, tokens: &[u32], wants_logits: bool) -> Result<Vec<f32>>;
+
+    fn cache(&mut self) -> Option<&mut Cache> {
+        None
+    }
 }
 
 /// A language model without its tokenizer. It computes on the calling thread's rayon pool.
@@ -62,6 +68,11 @@ impl Decoder {
     /// Starts on a new prompt and says how many of its tokens are read already. The last never is.
     pub fn rewind(&mut self, prompt: &[u32]) -> usize {
         self.network.rewind(&prompt[..prompt.len().saturating_sub(1)])
+    }
+
+    /// What has been read, where it is in a form that can be saved.
+    pub(crate) fn cache(&mut self) -> Option<&mut Cache> {
+        self.network.cache()
     }
 
     /// Reads on and gives the logits of the next token, or `None` once `cancelled` says so.

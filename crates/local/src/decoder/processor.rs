@@ -10,7 +10,7 @@ use super::{
     cache::Cache,
     checkpoint::{Layer, Parts, Shape},
 };
-use crate::math::{self, Inputs, Isa, Matrix, PAGE, Page};
+use crate::math::{self, Inputs, Isa, Matrix, PAGE};
 
 pub struct Processor {
     isa: Isa,
@@ -22,7 +22,7 @@ pub struct Processor {
 impl Processor {
     pub fn load(checkpoint: &Checkpoint, isa: Isa, kept_tokens: usize) -> Result<Self> {
         let parts = checkpoint.parts(|stored| stored.matrix(isa), Ok)?;
-        Ok(Self { isa, shape: checkpoint.shape, parts, cache: Cache::new(kept_tokens) })
+        Ok(Self { isa, shape: checkpoint.shape, parts, cache: Cache::new(checkpoint.shape, kept_tokens) })
     }
 
     fn normalised(&self, states: &[f32], weights: &[f32]) -> Inputs {
@@ -67,13 +67,16 @@ impl Network for Processor {
         self.cache.rewind(prompt)
     }
 
+    fn cache(&mut self) -> Option<&mut Cache> {
+        Some(&mut self.cache)
+    }
+
     fn read(&mut self, tokens: &[u32], wants_logits: bool) -> Result<Vec<f32>> {
         let Shape { width, heads, key_heads, head_width, layers, .. } = self.shape;
         let (query_width, key_width) = (heads * head_width, key_heads * head_width);
         let start = self.cache.current.tokens.len();
         let end = start + tokens.len();
-        let blank = || Arc::new(vec![Page::new(key_heads, head_width); layers]);
-        self.cache.current.pages.resize_with(end.div_ceil(PAGE), blank);
+        self.cache.make_room(end);
         let turns: Vec<_> = (start..end).map(|position| self.shape.turns(position).collect()).collect();
         let mut states: Vec<_> = tokens.iter().flat_map(|&token| self.parts.embeddings.row(token as usize)).collect();
 

@@ -232,5 +232,5 @@ fn sync_and_verify(path: &Path, tag: &str) -> io::Result<bool> {
     while let read @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..read]);
     }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>().eq_ignore_ascii_case(tag))
+    Ok(crate::hex(&hash.finalize()).eq_ignore_ascii_case(tag))
 }

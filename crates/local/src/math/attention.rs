@@ -1,6 +1,6 @@
 //! Attention over keys and values kept in pages of `f16`.
 
-use std::array::from_fn;
+use std::{array::from_fn, io};
 
 use half::{f16, slice::HalfFloatSliceExt};
 use rayon::prelude::*;
@@ -36,6 +36,18 @@ impl Page {
             self.lines[first..].iter_mut().zip(halves).for_each(|(line, key)| line[slot] = key);
             self.lines[first + width + slot].convert_from_f32_slice(values);
         }
+    }
+
+    pub fn save(&self, file: &mut dyn io::Write) -> io::Result<()> {
+        self.lines.iter().try_for_each(|line| file.write_all(line.map(f16::to_le_bytes).as_flattened()))
+    }
+
+    pub fn restore(&mut self, file: &mut dyn io::Read) -> io::Result<()> {
+        let mut bytes = vec![0; size_of_val(&*self.lines)];
+        file.read_exact(&mut bytes)?;
+        let halves = self.lines.as_flattened_mut().iter_mut();
+        halves.zip(bytes.as_chunks().0).for_each(|(half, &bytes)| *half = f16::from_le_bytes(bytes));
+        Ok(())
     }
 
     fn heads(&self) -> usize {

@@ -1,4 +1,8 @@
 //! Behaviour of `pagu-local` through its public surface.
 
+mod chat;
+mod decoder;
+mod hub;
 mod real;
 mod support;
+mod tiny;

@@ -4,9 +4,13 @@ use pagu_llm::{LocalModels, Request, TextRole};
 use pagu_local::Engine;
 use pagu_protocol::{Assistant, Message, ToolCall, ToolResult};
 use pagu_testkit::available;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::support::{self, ask, tool};
+use crate::{
+    support::{self, ask, tool},
+    tiny::REFERENCE,
+};
 
 const SMOLLM: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
@@ -43,6 +47,21 @@ async fn embedders_find_the_note_that_answers() {
         let alone = embedder.embed(&notes[1..2], TextRole::Document).await.unwrap();
         assert_eq!(alone[0], vectors[1], "{name}: a vector does not depend on its batch");
     }
+}
+
+#[tokio::test]
+async fn encoders_match_transformers() {
+    let Some(engine) = engine() else { return };
+    let [query, text] = ["query", "text"].map(|key| REFERENCE[key].as_str().unwrap());
+    for name in ["sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2"] {
+        let vectors = engine.embedder(Some(name)).embed(&texts(&[query]), TextRole::Query).await.unwrap();
+        let cosine = dot(&vectors[0], &Vec::deserialize(&REFERENCE[name]).unwrap());
+        println!("{name}: {cosine}");
+        assert!(cosine > 0.999);
+    }
+    let score = engine.reranker(None).rerank(query, &texts(&[text])).await.unwrap()[0];
+    println!("{score} against {}", REFERENCE["score"]);
+    assert!((f64::from(score) - REFERENCE["score"].as_f64().unwrap()).abs() < 0.15);
 }
 
 #[tokio::test]
@@ -83,4 +102,18 @@ async fn smollm_answers_calls_a_tool_and_follows_a_schema() {
     let reply = ask(&*model, &Request { tools: &tools, ..Request::new("", &messages, 100) }).await.message;
     assert_eq!((reply.text.as_str(), reply.calls.len()), ("", 1), "{reply:?}");
     assert_eq!((reply.calls[0].name.as_str(), &reply.calls[0].arguments), ("weather", &json!({"city": "Lima"})));
+}
+
+#[tokio::test]
+async fn smollm_reads_a_prompt_alike_from_gguf_and_safetensors() {
+    let gguf = std::env::var("PAGU_TEST_GGUF").ok();
+    let Some(engine) = engine().filter(|_| available("PAGU_TEST_GGUF, SmolLM2-360M as GGUF", gguf.is_some())) else {
+        return;
+    };
+    let question = [Message::user("It's  2031, in Zürich 🦀.\n\nWhat is the capital of Japan?")];
+    let request = Request { temperature: Some(0.0), ..Request::new("Answer briefly.", &question, 20) };
+    let converted = ask(&*engine.model(gguf.as_deref(), None), &request).await;
+    let original = ask(&*engine.model(Some(SMOLLM), None), &request).await;
+    assert_eq!(converted.usage.input_tokens, original.usage.input_tokens);
+    assert!(converted.message.text.contains("Tokyo"), "{converted:?}");
 }

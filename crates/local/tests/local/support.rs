@@ -7,8 +7,8 @@ use pagu_protocol::ToolSpec;
 use serde_json::Value;
 
 pub fn engine(models: &Path, variables: &[(&str, &str)]) -> Engine {
-    let home = tempfile::tempdir().unwrap();
-    let places = [("PAGU_HOME", home.path().to_str().unwrap()), ("PAGU_MODELS_FOLDER", models.to_str().unwrap())];
+    let home = models.join("home");
+    let places = [("PAGU_HOME", home.to_str().unwrap()), ("PAGU_MODELS_FOLDER", models.to_str().unwrap())];
     let environment = places.iter().chain(variables).map(|&(name, value)| (name.into(), value.into())).collect();
     Engine::new(&Config::load(Sources { environment, ..Sources::default() }).unwrap())
 }
