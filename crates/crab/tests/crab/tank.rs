@@ -90,6 +90,7 @@ impl Tank {
         while let Next::At(time) = self.settle().await
             && time < end
         {
+            assert!(time > self.clock.now(), "the crab asks to wait for the past");
             self.clock.set(time);
         }
         self.clock.set(end);
@@ -100,6 +101,7 @@ impl Tank {
         while let Next::At(time) = self.settle().await
             && self.crab.status().unwrap().cycles < cycles
         {
+            assert_eq!(self.crab.status().unwrap().problem, None);
             self.clock.set(time);
         }
     }
