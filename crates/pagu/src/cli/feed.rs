@@ -137,7 +137,7 @@ fn gist(arguments: &Value) -> String {
 }
 
 fn clock(at: Timestamp, format: &str) -> String {
-    at.to_zoned(TimeZone::system()).strftime(format).to_string()
+    at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
 }
 
 /// Lines of at most `width`, without the control characters by which outside text could steer the terminal.

@@ -1,8 +1,11 @@
 //! The command line: one file a command.
 
+mod feed;
+mod hatch;
 mod model;
 mod run;
 mod runs;
+mod serve;
 mod tool;
 mod wiring;
 
@@ -20,6 +23,11 @@ use pagu_config::{Config, Sources};
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    listen: serve::Args,
+    /// A subject for the first crab
+    #[arg(long, value_name = "TOPIC")]
+    about: Option<String>,
     /// The same as `pagu run TASK`
     #[arg(long, value_name = "TASK")]
     task: Option<String>,
@@ -30,6 +38,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Hatch a crab
+    Hatch(hatch::Args),
+    /// Run every crab and the API
+    Serve(serve::Args),
     /// Carry out one task in the current folder, sandboxed
     Run(run::Args),
     /// Call one tool, under the same rules as `run`
@@ -44,27 +56,29 @@ pub fn run() -> Result<ExitCode> {
     let mut cli = Cli::parse();
     tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
     let mut project = std::env::current_dir().ok();
-    if let Some(task) = cli.task {
+    if let Some(task) = cli.task.take() {
         ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");
         (cli.command, project) = (Some(Command::Run(run::Args::for_task(task))), project.map(run::dotenv_folder));
     }
-    let sources = Sources { flags: cli.set, project, ..Sources::from_process() };
+    let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     let config = Config::load(sources)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    let result = runtime.block_on(dispatch(cli.command, config));
+    let result = runtime.block_on(dispatch(cli, config));
     // A model call or a read of the terminal must not hold up the exit.
     runtime.shutdown_background();
     result
 }
 
-async fn dispatch(command: Option<Command>, config: Config) -> Result<ExitCode> {
-    match command {
+async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
+    match cli.command {
+        Some(Command::Hatch(args)) => hatch::run(args, &config),
+        Some(Command::Serve(args)) => serve::run(args.or(cli.listen), config).await,
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Model(args)) => model::run(args, config).await,
-        None => Ok(ExitCode::SUCCESS),
+        None => serve::live(cli.listen, cli.about, config).await,
     }
 }
 

@@ -1,6 +1,6 @@
 //! `pagu serve`, and `pagu` alone: every crab, the API and the live feed, until Ctrl-C.
 
-use std::{net::SocketAddr, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result};
 use pagu_config::{Config, Origin};
@@ -23,6 +23,13 @@ pub struct Args {
     /// The address to listen on [default: 127.0.0.1]
     #[arg(long, value_name = "H")]
     host: Option<String>,
+}
+
+impl Args {
+    /// The flags may also stand before the word `serve`.
+    pub fn or(self, earlier: Self) -> Self {
+        Self { port: self.port.or(earlier.port), host: self.host.or(earlier.host) }
+    }
 }
 
 /// `pagu` alone: hatches a crab if there is none, and serves.
@@ -58,7 +65,7 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     let (machine, lives) = Machine::start(lock, config.clone(), providers.clone(), Arc::new(SystemClock))?;
     let driver: Arc<dyn Driver> = machine;
     Feed::new(driver.clone())?.show();
-    println!("The room: {}", link(address, token.expose()));
+    println!("The room: {}", pagu_server::link(address, &token));
     let app = pagu_server::App { config, driver: driver.clone(), providers, token, address };
     tokio::select! {
         served = pagu_server::serve(listener, app) => served?,
@@ -71,13 +78,6 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn link(mut address: SocketAddr, token: &str) -> String {
-    if address.ip().is_unspecified() {
-        address.set_ip([127, 0, 0, 1].into());
-    }
-    format!("http://{address}/?token={token}")
-}
-
 /// Names the model, the cap and what it buys, before anything is spent.
 async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
     let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
@@ -85,7 +85,7 @@ async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
         (Err(error), _) | (_, Err(error)) => return Ok(eprintln!("No model: {error}\nMessages wait until there is one.")),
     };
     let (info, caps) = (models.info(), models.caps());
-    eprintln!("Model: {} on {} ({}).", info.name, info.provider, choice.why);
+    eprintln!("Model: {} on {}, because {}.", info.name, info.provider, choice.why);
     let limits = [caps.usd.map(|usd| format!("${usd:.2}")), caps.tokens.map(|tokens| format!("{tokens} tokens"))];
     let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     match pagu_crab::cycles_per_day(&info, &caps) {

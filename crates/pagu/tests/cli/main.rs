@@ -1,4 +1,6 @@
 //! Behaviour of the built binary.
 
+mod crashes;
+mod life;
 mod sandbox;
 mod support;
