@@ -15,3 +15,5 @@ mkdir -p "$CACHE/gguf"
 
 export PAGU_TEST_LLAMA_SERVER="$CACHE/llama/bin/llama-server"
 [ -x "$PAGU_TEST_LLAMA_SERVER" ] || conda_install "$CACHE/llama" 'llama.cpp=9222=cpu*'
+export PAGU_TEST_OLLAMA="$CACHE/ollama/bin/ollama"
+[ -x "$PAGU_TEST_OLLAMA" ] || conda_install "$CACHE/ollama" 'ollama=0.24.0=cpu*'

@@ -1,10 +1,10 @@
-use std::{fmt, num::NonZeroU32, str::FromStr};
+use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::{Limit, Span};
 
-/// Where a setting names a model, it may name its provider too: `ollama:qwen3:4b`.
+/// A model other than `model` may be named with its provider: `ollama:qwen3:4b`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelSettings {
@@ -16,8 +16,8 @@ pub struct ModelSettings {
     pub small_model: Option<bool>,
     /// How hard a reasoning model thinks, in its provider's words (`low`, `high`).
     pub reasoning_effort: Option<String>,
-    /// The most searches that OpenAI's hosted web search may run in one call. Unset, it is not offered.
-    pub hosted_searches: Option<NonZeroU32>,
+    /// The most searches that OpenAI's hosted web search may run in one call. With 0 it is not offered.
+    pub hosted_searches: u32,
     /// How long a model server may stay silent.
     pub stall_timeout: Option<Span>,
     /// Models to try, in order, when the one before fails.

@@ -23,8 +23,9 @@ const RETRIES: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// A longer delay is left to the caller, who may have better things to do than wait.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
-/// The most that one hosted search adds to a prompt.
+/// What one hosted search is taken to add to a prompt at most.
 const MOST_SEARCH_TOKENS: u64 = 128_000;
+const BEGIN_IN_THOUGHT: [&str; 3] = ["deepseek-r1", "qwq", "-thinking"];
 
 pub(crate) struct Link {
     pub model: Arc<dyn Model>,
@@ -42,14 +43,14 @@ pub(crate) struct Link {
 
 impl Link {
     pub fn new(model: Arc<dyn Model>, terms: Terms) -> Self {
-        let (hosted_searches, prefixes, cooling, begins_in_thought) = Default::default();
+        let name = model.info().name.to_lowercase();
         Self {
             model,
             terms,
-            hosted_searches,
-            prefixes,
-            cooling,
-            begins_in_thought,
+            hosted_searches: 0,
+            prefixes: size::Prefixes::default(),
+            cooling: Mutex::default(),
+            begins_in_thought: BEGIN_IN_THOUGHT.iter().any(|family| name.contains(family)).into(),
             unpriced: Once::new(),
             uncounted: Once::new(),
         }
@@ -73,7 +74,9 @@ impl Link {
     }
 
     pub fn cool(&self, until: Timestamp, why: &ModelError) {
-        *self.cooling.lock() = Some((until, why.to_string()));
+        let mut cooling = self.cooling.lock();
+        let until = cooling.as_ref().map_or(until, |(before, _)| until.max(*before));
+        *cooling = Some((until, why.to_string()));
     }
 
     pub fn recover(&self) {

@@ -13,6 +13,8 @@ enum Mark {
     CallEnd,
     /// Opens a call and is a part of it.
     Function,
+    /// The beginning of a closing tag, at the very end.
+    Stump,
 }
 
 const MARKS: [(&str, Mark); 17] = [
@@ -115,7 +117,8 @@ impl Filter {
             Place::Code(_) => {}
             _ => match find_mark(rest, last) {
                 Found::TooEarly => return None,
-                Found::Mark(mark, length) if self.obey(mark, &rest[..length]) => return Some(length),
+                Found::Mark(_, length) if length == rest.len() && !last => return None,
+                Found::Mark(mark, length) if self.obey(mark, &rest[..length], &rest[length..]) => return Some(length),
                 _ => {}
             },
         }
@@ -123,7 +126,7 @@ impl Filter {
     }
 
     /// Whether the mark was markup rather than text.
-    fn obey(&mut self, mark: Mark, written: &str) -> bool {
+    fn obey(&mut self, mark: Mark, written: &str, after: &str) -> bool {
         match (self.place, mark) {
             (Place::Thought, Mark::ThoughtEnd) => (self.place, self.muted) = (Place::Answer, false),
             (Place::Call, Mark::CallEnd) if !self.calls.last().is_some_and(|call| in_json_string(call)) => {
@@ -132,9 +135,11 @@ impl Filter {
             (Place::Call, Mark::Call) if !self.calls.last().is_some_and(|call| in_json_string(call)) => {
                 self.calls.push(String::new());
             }
+            (_, Mark::Stump) => {}
             (Place::Thought | Place::Call, _) => return false,
             (_, Mark::Call | Mark::CallEnd | Mark::Function) if !self.expects_calls => return false,
-            _ if is_mention(&self.answer) => return false,
+            _ if self.answer.starts_with('{') && in_json_string(&self.answer) => return false,
+            _ if is_mention(mark, &self.answer, after) => return false,
             (_, Mark::Thought) => (self.place, self.thought) = (Place::Thought, true),
             (_, Mark::ThoughtEnd) if !self.thought => {
                 (self.began_in_thought, self.thought) = (true, true);
@@ -183,20 +188,26 @@ fn find_mark(text: &str, last: bool) -> Found {
         _ if text.len() >= LONGEST_TAG => Found::Nothing,
         _ if !last => Found::TooEarly,
         // The reply ended inside a tag.
-        Some((_, Mark::ThoughtEnd | Mark::CallEnd)) if seen.len() > 2 => Found::Mark(Mark::CallEnd, text.len()),
+        Some((_, Mark::ThoughtEnd | Mark::CallEnd)) if seen.len() > 2 => Found::Mark(Mark::Stump, text.len()),
         Some((_, Mark::Thought)) if seen.len() > 2 => Found::Mark(Mark::Thought, text.len()),
         _ => Found::Nothing,
     }
 }
 
 /// A tag that stands in a sentence as a word ("use the <think> tag") or in quotes is being talked about.
-fn is_mention(before: &str) -> bool {
+fn is_mention(mark: Mark, before: &str, after: &str) -> bool {
     let mut letters = before.chars().rev();
-    match (letters.next(), letters.next()) {
+    let follows_word = match (letters.next(), letters.next()) {
         (Some(' '), Some(letter)) => letter.is_alphanumeric(),
         (Some('"' | '\'' | '('), Some(' ')) => true,
-        _ => before.starts_with('{') && in_json_string(before),
-    }
+        _ => false,
+    };
+    let opens_something = match mark {
+        Mark::Call => after.starts_with(['{', '[', '<', '\n']),
+        Mark::Function => false,
+        _ => after.starts_with(char::is_alphanumeric),
+    };
+    follows_word && !opens_something
 }
 
 fn in_json_string(json: &str) -> bool {

@@ -147,6 +147,8 @@ impl Models {
     fn failed(&self, link: &Link, error: &ModelError) {
         let pause = match error {
             ModelError::Quota(_) => QUOTA_COOL_DOWN,
+            // The next call may be smaller, or the owner's.
+            ModelError::Budget { .. } => Duration::ZERO,
             ModelError::Transient { retry_after: Some(wait), .. } => COOL_DOWN.max(*wait),
             _ => COOL_DOWN,
         };

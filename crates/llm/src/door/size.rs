@@ -33,6 +33,8 @@ pub fn estimate_tokens(request: &Request) -> u64 {
 pub(super) fn estimate_reply(reply: &Assistant) -> u64 {
     let mut guess = Guess::default();
     assistant(reply, &mut guess);
+    // Its reasoning was written too.
+    reply.opaque.iter().for_each(|opaque| guess.json(&opaque.data));
     guess.quarters.div_ceil(4)
 }
 

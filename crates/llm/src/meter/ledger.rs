@@ -4,7 +4,8 @@ use pagu_protocol::Usage;
 use rusqlite::{Connection, OptionalExtension, Result, params};
 use serde::Serialize;
 
-pub(super) const MIGRATIONS: &[&str] = &["
+pub(super) const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE ledger (
         day TEXT, crab TEXT, model TEXT, purpose TEXT,
         calls INTEGER, tokens INTEGER, unpriced_tokens INTEGER, nano_usd INTEGER,
@@ -15,7 +16,9 @@ pub(super) const MIGRATIONS: &[&str] = &["
         day TEXT PRIMARY KEY, calls INTEGER, tokens INTEGER, unpriced_tokens INTEGER, nano_usd INTEGER
     ) WITHOUT ROWID;
     CREATE TABLE listings (model TEXT PRIMARY KEY, day TEXT, listing TEXT) WITHOUT ROWID;
-"];
+    ",
+    "CREATE TABLE overruns (day TEXT, model TEXT, tokens INTEGER, nano_usd INTEGER, PRIMARY KEY (day, model)) WITHOUT ROWID",
+];
 
 /// Far above any real call, and low enough that a server's wild figures cannot overflow a sum.
 const MOST_TOKENS_A_CALL: u64 = 1 << 32;
@@ -85,6 +88,10 @@ impl Amount {
         }
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        self.minus(Self::default().minus(other))
+    }
+
     pub fn usd(&self) -> f64 {
         self.nano_usd as f64 / 1e9
     }
@@ -127,6 +134,26 @@ pub(super) fn add(connection: &Connection, account: &Account, amount: Amount) ->
         output_tokens,
         estimated_calls,
     ))?;
+    Ok(())
+}
+
+/// The most by which a call to this model has passed its worst case today. A proxy may add to a prompt, and some
+/// servers do not count reasoning towards the output limit.
+pub(super) fn overrun(connection: &Connection, account: &Account, priced: bool) -> Result<Amount> {
+    let mut select = connection.prepare_cached("SELECT tokens, nano_usd FROM overruns WHERE day = ? AND model = ?")?;
+    let row = select.query_row([&account.day, &account.model], |row| row.try_into());
+    let (tokens, nano_usd) = row.optional()?.unwrap_or_default();
+    Ok(Amount { tokens, unpriced_tokens: if priced { 0 } else { tokens }, nano_usd, ..Amount::default() })
+}
+
+pub(super) fn note_overrun(connection: &Connection, account: &Account, over: Amount) -> Result<()> {
+    if over.tokens > 0 || over.nano_usd > 0 {
+        let mut upsert = connection.prepare_cached(
+            "INSERT INTO overruns VALUES (?1, ?2, ?3, ?4)
+             ON CONFLICT DO UPDATE SET tokens = max(tokens, ?3), nano_usd = max(nano_usd, ?4)",
+        )?;
+        upsert.execute((&account.day, &account.model, over.tokens.max(0), over.nano_usd.max(0)))?;
+    }
     Ok(())
 }
 

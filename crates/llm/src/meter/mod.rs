@@ -174,21 +174,23 @@ impl Meter {
         let account = Account { day, crab, model: model.into(), purpose: charge.purpose.into() };
         let least = if whole { worst.output_tokens } else { worst.output_tokens.min(LEAST_OUTPUT_TOKENS) };
         let booked = self.db.write(|connection| {
-            let worst = match self.fit(ledger::total(connection, &account.day)?, terms, charge, worst, least) {
+            let overrun = ledger::overrun(connection, &account, terms.tariff.is_some())?;
+            let worst = match self.fit(ledger::total(connection, &account.day)?, overrun, terms, charge, worst, least) {
                 Ok(worst) => worst,
                 Err(refusal) => return Ok(Err(refusal)),
             };
             let usd = terms.tariff.as_ref().map(|tariff| tariff.most(&worst));
             let (input_tokens, output_tokens) = (worst.input_tokens, worst.output_tokens.into());
-            let held = Amount::of(&Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() });
+            let usage = Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() };
+            let held = Amount::of(&usage).plus(overrun);
             ledger::add(connection, &account, held)?;
             if let Some(allowance) = charge.allowance {
                 *allowance.spent.lock() += held.usd();
             }
-            let counts = held.usd() > 0.0 || terms.caps.tokens.is_some();
+            let counts = usd != Some(0.0) || terms.caps.tokens.is_some();
             self.running.send_modify(|running| *running += usize::from(counts));
             let (meter, allowance) = (self.clone(), charge.allowance.cloned());
-            Ok(Ok(Reservation { meter, account, held, allowance, counts, output_tokens: worst.output_tokens }))
+            Ok(Ok(Reservation { meter, account, held, overrun, allowance, counts, output_tokens: worst.output_tokens }))
         });
         booked.unwrap_or_else(|error: rusqlite::Error| {
             let path = self.db.path().display();
@@ -199,6 +201,7 @@ impl Meter {
     fn fit(
         &self,
         spent: Amount,
+        overrun: Amount,
         terms: &Terms,
         charge: &Charge,
         worst: Worst,
@@ -213,8 +216,8 @@ impl Meter {
             ModelError::Budget { message, until: Some(self.midnight()) }
         };
         let affordable = |usd: f64| match &terms.tariff {
-            Some(tariff) => tariff.output_within(usd, &worst),
-            None if usd > 0.0 => f64::INFINITY,
+            Some(tariff) => tariff.output_within(usd - overrun.usd(), &worst),
+            None if usd > overrun.usd() => f64::INFINITY,
             None => -1.0,
         };
         let mut output = f64::from(worst.output_tokens);
@@ -227,11 +230,11 @@ impl Meter {
         {
             return Err(daily(format!("{} of {} is spent", dollars(spent.usd()), dollars(cap)), "usd_per_day"));
         }
+        let prompt = worst.input_tokens + overrun.tokens as u64;
         let used = if terms.stand_in_token_cap { spent.unpriced_tokens } else { spent.tokens };
         if let Some(cap) = terms.caps.tokens
-            && !shrink(cap as f64 * share - used as f64 - worst.input_tokens as f64)
+            && !shrink(cap as f64 * share - used as f64 - prompt as f64)
         {
-            let prompt = worst.input_tokens;
             let state = format!("{used} of {cap} tokens are used, its prompt may take {prompt} more");
             return Err(daily(state, "tokens_per_day"));
         }
@@ -256,6 +259,8 @@ pub(crate) struct Reservation {
     meter: Meter,
     account: Account,
     held: Amount,
+    /// The part of `held` that allows for what earlier calls took beyond their worst case.
+    overrun: Amount,
     allowance: Option<Allowance>,
     counts: bool,
     pub output_tokens: u32,
@@ -276,7 +281,13 @@ impl Reservation {
         if let Some(allowance) = &self.allowance {
             *allowance.spent.lock() += change.usd();
         }
-        if let Err(error) = self.meter.db.write(|connection| ledger::add(connection, &self.account, change)) {
+        let saved = self.meter.db.write(|connection| {
+            if self.counts {
+                ledger::note_overrun(connection, &self.account, change.plus(self.overrun))?;
+            }
+            ledger::add(connection, &self.account, change)
+        });
+        if let Err(error) = saved {
             tracing::warn!("the ledger keeps a call's worst case, because its real cost cannot be saved: {error}");
         }
     }

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Model, ModelError, ModelInfo, Models, OnText, Price, Reply, Request,
     door::Link,
+    meter::Terms,
     remote::{Endpoint, Quirks, Remote},
 };
 
@@ -32,31 +33,29 @@ impl Assembly<'_> {
     pub async fn models(&mut self, provider: Provider, model: Option<&str>) -> Result<Models, ModelError> {
         let config = self.config;
         check(config)?;
-        let mut built = vec![(provider, model, self.link(provider, model, true).await)];
+        let mut wanted = vec![(provider, model)];
         for spec in config.models.fallback.iter().chain(&config.models.chore_model) {
             let (other, model) = vendors::split(spec);
-            let provider = other.unwrap_or(provider);
-            built.push((provider, model, self.link(provider, model, false).await));
+            wanted.push((other.unwrap_or(provider), model));
         }
-        if let Some(error) = built[..=config.models.fallback.len()]
-            .iter()
-            .map(|(.., link)| link.as_ref().err())
-            .collect::<Option<Vec<_>>>()
+        let (mut chain, mut errors) = (Vec::new(), Vec::new());
+        for (at, (provider, model)) in wanted.into_iter().enumerate() {
+            chain.push(self.link(provider, model, at == 0).await.unwrap_or_else(|error| {
+                errors.push((at, error.clone()));
+                Missing::link(provider, model, error)
+            }));
+        }
+        // `none` means no model at all, whatever the fallbacks are.
+        if provider == Provider::None
+            || (0..=config.models.fallback.len()).all(|at| errors.get(at).is_some_and(|(failed, _)| *failed == at))
         {
-            return Err(error[0].clone());
+            return Err(errors.swap_remove(0).1);
         }
-        let mut notices = Vec::new();
-        let mut chain = Vec::from_iter(built.into_iter().map(|(provider, model, link)| {
-            link.unwrap_or_else(|error| {
-                self.provisional = true;
-                let info = ModelInfo::new(&provider.to_string(), model.unwrap_or("default"), USUAL_CONTEXT_WINDOW);
-                notices.push(format!("{}:{} cannot be used: {error}", info.provider, info.name));
-                let link =
-                    Link::new(Arc::new(Missing(info, error.clone())), terms(config, Some(Price::default().into())));
-                link.cool(jiff::Timestamp::MAX, &error);
-                link
-            })
-        }));
+        self.provisional |= !errors.is_empty();
+        // The owner hears of the main model's trouble when another answers for it.
+        let others = errors.iter().filter(|(at, _)| *at > 0);
+        let notices =
+            Vec::from_iter(others.map(|(at, error)| format!("{} cannot be used: {error}", chain[*at].label())));
         let chore = chain.pop_if(|_| config.models.chore_model.is_some());
         let models = Models::of(chain, chore, self.providers.meter().clone(), self.providers.clock.clone());
         notices.into_iter().for_each(|notice| models.notify(notice));
@@ -103,7 +102,8 @@ impl Assembly<'_> {
             small,
             ..ModelInfo::new(&provider.to_string(), &name, window.unwrap_or(USUAL_CONTEXT_WINDOW))
         };
-        let hosted_searches = config.models.hosted_searches.filter(|_| provider == Provider::OpenAi).map(u32::from);
+        let hosted_searches =
+            Some(config.models.hosted_searches).filter(|most| *most > 0 && provider == Provider::OpenAi);
         let reasoning_effort = config.models.reasoning_effort.as_ref().filter(|_| is_main).map(|it| it.to_lowercase());
         let terms = terms(config, tariff.clone());
         let remote = Remote { endpoint, info, quirks: quirks.into(), reasoning_effort, hosted_searches, tariff };
@@ -161,6 +161,15 @@ fn unavailable(why: &str) -> ModelError {
 
 /// Holds the place in a chain of a model that could not be set up.
 struct Missing(ModelInfo, ModelError);
+
+impl Missing {
+    fn link(provider: Provider, model: Option<&str>, error: ModelError) -> Link {
+        let info = ModelInfo::new(&provider.to_string(), model.unwrap_or("default"), USUAL_CONTEXT_WINDOW);
+        let link = Link::new(Arc::new(Self(info, error.clone())), Terms::default());
+        link.cool(jiff::Timestamp::MAX, &error);
+        link
+    }
+}
 
 #[async_trait]
 impl Model for Missing {

@@ -17,6 +17,8 @@ pub(super) struct Vendor {
     pub provider: Provider,
     url: &'static str,
     keys: &'static [&'static str],
+    /// Variables with which other programs send those keys to some other server.
+    detours: &'static [&'static str],
     pub model: &'static str,
 }
 
@@ -26,30 +28,39 @@ pub(super) const VENDORS: [Vendor; 4] = [
         provider: Provider::OpenAi,
         url: "https://api.openai.com/v1",
         keys: &["OPENAI_API_KEY"],
+        detours: &["OPENAI_BASE_URL", "OPENAI_API_BASE"],
         model: "gpt-6-luna",
     },
     Vendor {
         provider: Provider::Anthropic,
         url: "https://api.anthropic.com/v1",
         keys: &["ANTHROPIC_API_KEY"],
+        detours: &["ANTHROPIC_BASE_URL"],
         model: "claude-haiku-5-5",
     },
     Vendor {
         provider: Provider::Gemini,
         url: "https://generativelanguage.googleapis.com/v1beta",
         keys: &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+        detours: &["GOOGLE_GEMINI_BASE_URL"],
         model: "gemini-3.5-flash-lite",
     },
     Vendor {
         provider: Provider::OpenRouter,
         url: "https://openrouter.ai/api/v1",
         keys: &["OPENROUTER_API_KEY"],
+        detours: &["OPENROUTER_BASE_URL"],
         model: "openai/gpt-6-luna",
     },
 ];
 
-const OLLAMA_CLOUD: Vendor =
-    Vendor { provider: Provider::Ollama, url: "https://ollama.com", keys: &["OLLAMA_API_KEY"], model: "" };
+const OLLAMA_CLOUD: Vendor = Vendor {
+    provider: Provider::Ollama,
+    url: "https://ollama.com",
+    keys: &["OLLAMA_API_KEY"],
+    detours: &[],
+    model: "",
+};
 
 impl Vendor {
     pub fn of(provider: Provider) -> Option<&'static Self> {
@@ -57,7 +68,14 @@ impl Vendor {
     }
 
     pub fn key(&self, config: &Config) -> Option<(&'static str, Secret)> {
-        self.keys.iter().find_map(|name| Some((*name, config.variable(name)?.clone())))
+        let key = self.keys.iter().find_map(|name| Some((*name, config.variable(name)?.clone())));
+        key.filter(|_| self.detour(config).is_none())
+    }
+
+    /// The variable that shows the key to be another server's.
+    fn detour(&self, config: &Config) -> Option<&'static str> {
+        let leads_away = |url: &Secret| !Url::parse(url.expose()).is_ok_and(|url| self.owns(&url));
+        self.detours.iter().copied().find(|name| config.variable(name).is_some_and(leads_away))
     }
 
     /// Whether the name is of the same family as the default model's, or like it has a vendor in front.
@@ -90,7 +108,7 @@ pub(super) fn split(spec: &str) -> (Option<Provider>, Option<&str>) {
 
 /// Every variable that an endpoint can depend on.
 pub(super) fn variables(config: &Config) -> Vec<Option<Secret>> {
-    let keys = VENDORS.iter().chain([&OLLAMA_CLOUD]).flat_map(|vendor| vendor.keys);
+    let keys = VENDORS.iter().chain([&OLLAMA_CLOUD]).flat_map(|vendor| vendor.keys.iter().chain(vendor.detours));
     keys.chain(&[OWN_KEY, "OLLAMA_HOST"]).map(|name| config.variable(name).cloned()).collect()
 }
 
@@ -119,7 +137,12 @@ pub(super) fn endpoint(
     let key = own_key.or_else(|| owner?.key(config));
     if let (None, Some(owner)) = (&key, owner) {
         let (name, dotenv) = (owner.keys[0], config.home.path().join(".env"));
-        let fix = format!("Set {name} in the environment or in {}", dotenv.display());
+        let fix = match owner.detour(config) {
+            Some(detour) => format!(
+                "{name} is not used, since {detour} gives it to another server. Set {OWN_KEY}, and PAGU_BASE_URL for that server"
+            ),
+            None => format!("Set {name} in the environment or in {}", dotenv.display()),
+        };
         return Err(ModelError::Unavailable(format!("the {provider} provider needs a key. {fix}")));
     }
     let usual_stall = if url.scheme() == "http" { SELF_HOSTED_STALL_TIMEOUT } else { STALL_TIMEOUT };

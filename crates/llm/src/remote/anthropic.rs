@@ -42,9 +42,18 @@ fn thinking(call: &Call, adaptive: bool) -> Option<Value> {
         Some(json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}))
     } else if call.quirks.thinking_budget {
         let budget = call.thinking_tokens().filter(|tokens| *tokens >= LEAST_THINKING_TOKENS)?;
-        Some(json!({"type": "enabled", "budget_tokens": budget}))
+        may_think(call).then(|| json!({"type": "enabled", "budget_tokens": budget}))
     } else {
         adaptive.then(|| json!({"type": "adaptive"}))
+    }
+}
+
+/// Thinking cannot be switched on in the middle of a run of calls that began without it.
+fn may_think(call: &Call) -> bool {
+    let since_user = call.request.messages.rsplit(|message| matches!(message, Message::User { .. })).next();
+    match since_user.and_then(<[_]>::first) {
+        Some(Message::Assistant(turn)) => matches!(call.pieces(turn).first(), Some(Piece::Block(_))),
+        _ => true,
     }
 }
 

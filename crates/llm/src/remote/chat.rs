@@ -172,28 +172,34 @@ fn read_call(fragment: &Value, draft: &mut Draft) {
         .or_else(|| latest(&same_id).filter(|_| name.is_empty()))
         .or_else(|| latest(&same_index))
         .or_else(|| latest(&|_| name.is_empty()));
-    let continues = |at: &usize| {
-        let part = &draft.parts[*at];
-        let whole =
+    // Some send `{}` with the name, or the whole arguments once more at the end.
+    let replaces = |part: &Part| {
+        let repeats = arguments.ends_with('}') && part.written == arguments && (name.is_empty() || same_id(part));
+        arguments.starts_with('{') && (repeats || part.written == "{}" && name.is_empty())
+    };
+    let continues = |part: &Part| {
+        let is_whole =
             || part.written.trim_end().ends_with('}') && serde_json::from_str::<IgnoredAny>(&part.written).is_ok();
-        match (name.is_empty() || part.name.is_empty(), same_id(part)) {
-            (true, _) => same_id(part) || id.is_empty() || !whole(),
-            (false, true) => name == part.name && (arguments.is_empty() || arguments == part.written || !whole()),
-            (false, false) => name == part.name && id.is_empty() && !whole(),
+        let is_another =
+            !name.is_empty() && !part.name.is_empty() && (name != part.name || !id.is_empty() && !same_id(part));
+        let adds_nothing = !arguments.starts_with('{') && (name.is_empty() && id.is_empty() || same_id(part));
+        !is_another && (adds_nothing || replaces(part) || !is_whole())
+    };
+    let part = match found {
+        Some(at) if continues(&draft.parts[at]) => &mut draft.parts[at],
+        _ => {
+            // Its name came in a fragment that looked like the end of the call before.
+            let inherited = found.filter(|_| name.is_empty() && id.is_empty()).map(|at| draft.parts[at].name.clone());
+            draft.push(Part { kind: Kind::Call, index, name: inherited.unwrap_or_default(), ..Part::default() })
         }
     };
-    let part = match found.filter(continues) {
-        Some(at) => &mut draft.parts[at],
-        None => draft.push(Part { kind: Kind::Call, index, ..Part::default() }),
-    };
+    if replaces(part) {
+        part.written.clear();
+    }
     for (field, value) in [(&mut part.id, id), (&mut part.name, name)] {
         if field.is_empty() {
             field.push_str(value);
         }
-    }
-    // Some send `{}` with the name, or the whole arguments once more at the end.
-    if arguments.starts_with('{') && (part.written == "{}" || arguments.ends_with('}') && part.written == arguments) {
-        part.written.clear();
     }
     part.written.push_str(&arguments);
     part.keep(fragment, &["extra_content"]);

@@ -115,12 +115,12 @@ pub(super) fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     match string(&candidate["finishReason"]) {
         "" | "FINISH_REASON_UNSPECIFIED" => return Ok(()),
         "STOP" => {}
-        "MAX_TOKENS" => draft.cut_off = true,
+        "MAX_TOKENS" | "CONTINUATION" => draft.cut_off = true,
         // A call with no name is one that cannot be read, which the door asks for again.
         "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL" => {
             draft.push(Part::call(&Value::Null, &Value::Null, &Value::Null));
         }
-        "OTHER" => return Err(Failure::new(500, "it ended the reply without a reason")),
+        "OTHER" | "MALFORMED_RESPONSE" => return Err(Failure::new(500, "it gave up on the reply")),
         reason => return Err(Failure::new(400, format!("it stopped the reply for {reason}"))),
     }
     draft.finished = true;

@@ -24,7 +24,8 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const MOST_RESPONSE_BYTES: usize = 64 << 20;
 const MOST_ERROR_BYTES: usize = 64 << 10;
-const ANTHROPIC_VERSION: &str = "2026-10-21";
+/// The version that compatible servers speak too. Requests keep to what later versions also accept.
+const ANTHROPIC_VERSION: &str = "2023-06-01";
 
 /// A client with pagu's TLS (ring, the system's roots) and the usual proxy variables.
 pub fn http_client_builder() -> ClientBuilder {

@@ -98,7 +98,8 @@ impl Model for Remote {
     }
 
     async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError> {
-        let mut quirks = *self.quirks.lock();
+        let known = *self.quirks.lock();
+        let mut quirks = known;
         loop {
             let reply = match quirks.prompted_tools && !request.tools.is_empty() {
                 true => {
@@ -108,13 +109,22 @@ impl Model for Remote {
                 false => self.call(*request, quirks, on_text).await,
             };
             let failure = match reply {
-                Ok(reply) => return Ok(reply),
+                Ok(reply) => {
+                    // A guess at what the server disliked is kept only once it has proved right.
+                    if quirks != known {
+                        *self.quirks.lock() = quirks;
+                    }
+                    return Ok(reply);
+                }
                 Err(Rejection::Lost(error)) => return Err(error),
                 Err(Rejection::Said(failure)) => failure,
             };
-            let learned = quirks.after(&failure).inspect(|learned| *self.quirks.lock() = *learned);
-            // Taking images out of a history is the door's job.
-            quirks = learned.filter(|new| new.blind == quirks.blind).ok_or_else(|| self.endpoint.explain(&failure))?;
+            quirks = quirks.after(&failure).ok_or_else(|| self.endpoint.explain(&failure))?;
+            if quirks.blind && !known.blind {
+                // Taking images out of a history is the door's job.
+                self.quirks.lock().blind = true;
+                return Err(self.endpoint.explain(&failure));
+            }
         }
     }
 }

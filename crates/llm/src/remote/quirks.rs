@@ -1,6 +1,6 @@
 //! What one model does differently: known from a table, and learned from what its server refuses.
 
-use super::failure::Failure;
+use super::failure::{Failure, Meaning};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Quirks {
@@ -37,7 +37,7 @@ const KNOWN: &[Rule] = &[
     (&["claude", "gemini-3", "gemini-4", "kimi-k2-5"], |it| it.fixed_temperature = true),
     (&["claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4", "gemini-2"], |it| it.thinking_budget = true),
     (&["claude-sonnet-4-6", "claude-opus-4-6", "claude-opus-4-7", "claude-opus-4-8"], |it| it.thinking_budget = false),
-    (&["claude-fable-5-1"], |it| it.bound_thinking = true),
+    (&["claude-fable-5-1", "claude-fable-5-2"], |it| it.bound_thinking = true),
     (&["gemini-3", "gemini-4"], |it| it.reasons = true),
     (&["gpt-3-5", "o1-mini", "o3-mini", "gpt-oss", "deepseek-chat", "deepseek-reasoner"], |it| it.blind = true),
 ];
@@ -46,6 +46,10 @@ const KNOWN: &[Rule] = &[
 const LEARNED: &[Rule] = &[
     (&["temperature"], |it| it.fixed_temperature = true),
     (&["use 'max_completion_tokens'"], |it| it.completion_tokens_field = true),
+    (&["max_tokens is too large", "invalid max_tokens", "maximum allowed number of output tokens"], |it| {
+        it.most_output_tokens = Some(4_096);
+    }),
+    (&["bound to a different conversation"], |it| it.bound_thinking = true),
     (&["stream_options"], |it| it.no_stream_usage = true),
     (&["response_format", "json_schema", "output_config.format"], |it| it.no_answer_schema = true),
     (&["reasoning.effort", "thinking level", "encrypted content is not supported"], |it| it.reasons = false),
@@ -80,7 +84,8 @@ impl Quirks {
 
     /// The quirks under which a refused request may pass. Each rule changes something at most once.
     pub(super) fn after(self, refusal: &Failure) -> Option<Self> {
-        let telling = |(words, _): &&Rule| matches!(refusal.status, 400 | 404 | 422 | 500) && refusal.says(words);
+        let is_about_form = matches!(refusal.meaning(), Meaning::Refused) || refusal.status == 500;
+        let telling = |(words, _): &&Rule| is_about_form && refusal.says(words);
         LEARNED.iter().filter(telling).find_map(|(_, apply)| {
             let mut learned = self;
             apply(&mut learned);

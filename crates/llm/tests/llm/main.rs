@@ -1,1 +1,13 @@
-//! Behaviour of `pagu-llm` through its public surface.
+//! The door to models, through its public surface.
+
+mod choice;
+mod dialects;
+mod failures;
+mod history;
+mod meter;
+mod real;
+mod retrieval;
+mod rules;
+mod sloppy;
+mod streams;
+mod support;
