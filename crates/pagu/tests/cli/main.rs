@@ -2,5 +2,6 @@
 
 mod crashes;
 mod life;
+mod model;
 mod sandbox;
 mod support;

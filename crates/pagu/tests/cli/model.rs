@@ -1,0 +1,61 @@
+use pagu_testkit::{ChatServer, TestHome, call, text};
+use serde_json::json;
+
+use crate::support::pagu;
+
+/// A home in a zone where the day will not end during the test.
+fn at_midday() -> TestHome {
+    let hour = jiff::Timestamp::now().as_second() / 3_600 % 24;
+    TestHome::default().set("TZ", &format!("MID{:+}", hour - 12))
+}
+
+#[test]
+fn the_model_is_shown_tested_and_accounted_for() {
+    let server = ChatServer::new([call("read_file", json!({"path": "tides.txt"})).using(1_000, 100)]);
+    let home = at_midday().with_model(&server).set("PAGU_MODEL", "gpt-4o").set("PAGU_USD_PER_DAY", "2");
+    assert!(pagu(&home, &["model", "test"]).ok().contains("It called the tool"));
+    let shown = pagu(&home, &["model"]).ok();
+    for fact in
+        ["custom, because `provider` is set in the environment", "$2.5 in", "$2 a day", "1 call, 1100 tokens, $0.0035"]
+    {
+        assert!(shown.contains(fact), "{fact} is not in {shown}");
+    }
+    assert_eq!(pagu(&home, &["model", "spend", "--json"]).json()[0]["usd"], 0.0035);
+}
+
+#[test]
+fn with_no_model_the_fix_is_named() {
+    let home = TestHome::default();
+    assert_eq!(pagu(&home, &["model", "--json"]).json()["provider"], "none");
+    assert!(pagu(&home, &["model", "test"]).failed().contains("pagu model set"));
+}
+
+#[test]
+fn setting_a_model_keeps_the_rest_of_the_file_and_drops_what_described_the_old_one() {
+    let server = ChatServer::new([text("Hello.")]);
+    let home = TestHome::default().set("PAGU_PROVIDER", "");
+    let file = home.path().join("config.toml");
+    let before = "# Mine\npace = \"9s\"\nprovider = \"none\"\nprice_input = 0\nprice_output = 0\n";
+    std::fs::write(&file, before).unwrap();
+    assert!(pagu(&home, &["model", "set", "custom", "acme-9"]).failed().contains("--url"));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), before);
+
+    assert!(pagu(&home, &["model", "set", "Custom", "acme-9", "--url", &server.url()]).ok().contains("acme-9"));
+    assert_eq!(pagu(&home, &["model", "test", "--json"]).json()["model"], "acme-9");
+    let after = std::fs::read_to_string(&file).unwrap();
+    assert!(after.starts_with("# Mine\npace = \"9s\"\n") && !after.contains("price_"), "{after}");
+    let overruled = pagu(&home.set("PAGU_MODEL", "other"), &["model", "set", "none"]);
+    assert!(overruled.stderr.contains("also set in the environment"), "{}", overruled.stderr);
+}
+
+#[test]
+fn processes_that_race_never_pass_the_cap() {
+    let server = ChatServer::answering(|request| text("Done.").using(1, request["max_tokens"].as_u64().unwrap()));
+    let home = at_midday().with_model(&server).set("PAGU_PRICE_INPUT", "0").set("PAGU_PRICE_OUTPUT", "300");
+    let refusals = std::thread::scope(|scope| {
+        let runs = [(); 8].map(|()| scope.spawn(|| pagu(&home, &["model", "test"])));
+        runs.into_iter().map(|run| run.join().unwrap()).filter(|ran| ran.stderr.contains("daily cap")).count()
+    });
+    let tokens: u64 = server.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).sum();
+    assert!((3_300..=3_333).contains(&tokens) && refusals >= 3, "{tokens} tokens, {refusals} refusals");
+}
