@@ -128,7 +128,8 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 fn version(connection: &Connection, part: &str) -> rusqlite::Result<usize> {
-    if !connection.table_exists(None::<&str>, "versions")? {
+    // `table_exists` would answer from this connection's copy of the schema, which another process may have outdated.
+    if !connection.prepare("SELECT 1 FROM sqlite_schema WHERE name = 'versions'")?.exists([])? {
         return Ok(0);
     }
     let row = connection.query_row("SELECT version FROM versions WHERE part = ?", [part], |row| row.get::<_, u32>(0));

@@ -39,3 +39,13 @@ fn a_file_from_a_newer_release_is_refused_untouched() {
     assert!(error.to_string().contains("newer pagu"), "{error}");
     assert_eq!(std::fs::read(&path).unwrap(), before);
 }
+
+#[test]
+fn a_migration_that_another_connection_made_is_not_made_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let [first, second] = [(); 2].map(|()| Db::open(&folder.path().join("shared.db")).unwrap());
+    second.migrate("nothing", &[]).unwrap();
+    for db in [first, second] {
+        db.migrate("notes", &["CREATE TABLE notes (text TEXT)"]).unwrap();
+    }
+}
