@@ -2,7 +2,7 @@
 //!
 //! The tools are described in the prompt, and the server constrains the reply to one valid call or an answer.
 
-use pagu_protocol::{Assistant, Message, ToolCall, text::as_data};
+use pagu_protocol::{Assistant, Message, ToolCall};
 use serde_json::{Value, json};
 
 use crate::{Reply, Request};
@@ -70,8 +70,8 @@ fn plain(message: &Message) -> Vec<Message> {
             turn.calls.iter().map(|call| said(json!({"tool": call.name, "arguments": call.arguments}))).collect()
         }
         Message::Tool(result) => {
-            let source = if result.ok { result.name.clone() } else { format!("{}, which failed", result.name) };
-            vec![Message::User { text: as_data(&source, &result.text), images: result.images.clone() }]
+            let text = format!("{} from {}:\n{}", if result.ok { "Result" } else { "Error" }, result.name, result.text);
+            vec![Message::User { text, images: result.images.clone() }]
         }
     }
 }
