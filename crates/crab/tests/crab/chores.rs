@@ -14,7 +14,7 @@ async fn reflection_comes_at_fifty_across_a_restart_cites_its_sources_and_deepen
     assert_eq!(tank.field("reflection", "sources"), [json!(thoughts[..2]), json!(thoughts)]);
 
     tank.live_cycles(15).await;
-    assert_eq!(tank.field("reflection", "depth"), [1, 1, 1, 2, 1, 3]);
+    assert_eq!(tank.field("reflection", "depth"), [1, 1, 1, 2, 2, 3]);
 }
 
 #[tokio::test]

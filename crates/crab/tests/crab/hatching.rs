@@ -22,9 +22,9 @@ fn every_genome_gives_distinct_traits_and_every_trait_is_reached() {
 #[test]
 fn a_genome_gives_the_same_traits_in_every_release() {
     let traits = "Ab".repeat(32).parse::<Genome>().unwrap().traits();
-    assert_eq!(traits.domains, ["DOMAINS"]);
-    assert_eq!(traits.thinking_styles, ["STYLES"]);
-    assert_eq!(traits.temperament, "TEMPERAMENT");
+    assert_eq!(traits.domains, ["lighthouses and sea marks", "how cities get their water", "whale song"]);
+    assert_eq!(traits.thinking_styles, ["looking for the oldest example", "sorting things into families"]);
+    assert_eq!(traits.temperament, "gently sceptical");
 }
 
 #[test]

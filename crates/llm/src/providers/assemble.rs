@@ -74,7 +74,8 @@ impl Assembly<'_> {
                 if is_main {
                     model.settle().await;
                 }
-                return Ok(Link::new(Arc::new(Resized(model, small)), terms(config, Some(Price::default().into()))));
+                let terms = terms(config, Some(model.info().price.unwrap_or_default().into()));
+                return Ok(Link::new(Arc::new(Resized(model, small)), terms));
             }
             _ => vendors::endpoint(config, provider, None, self.providers.clock.clone())?,
         };
