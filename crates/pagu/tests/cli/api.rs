@@ -23,7 +23,8 @@ fn crabs_hatch_from_a_genome_or_from_keys() {
     let given = hatch(json!({"name": "Old Salt", "genome": "AB".repeat(32), "about": "knots"})).json();
     assert_eq!([&given["id"], &given["genome"], &given["about"]], ["old-salt", &"ab".repeat(32), "knots"]);
 
-    let genome = |name: &str, ms: f64| hatch(json!({"name": name, "keys": [["é", 1], ["b", ms]]})).json()["genome"].take();
+    let genome =
+        |name: &str, ms: f64| hatch(json!({"name": name, "keys": [["é", 1], ["b", ms]]})).json()["genome"].take();
     let (a, b, c) = (genome("a", 20.5), genome("b", 20.5), genome("c", 20.6));
     assert!(a == b && b != c, "the same keys at the same times give the same genome");
 
@@ -117,14 +118,21 @@ fn files_go_in_and_come_out_and_no_path_leaves_the_box() {
     let granted = home.project().join("granted.txt");
     fs::write(&granted, "the crab's tools may read this").unwrap();
     let (server, home) = coral(home.set("PAGU_SANDBOX_READ", granted.to_str().unwrap()));
-    let give = |name: &str| server.ask(&format!("POST /api/crabs/coral/files?name={name}"), "<p>").json()["path"].take();
-    assert_eq!([give("a%20b.html"), give("../../a%20b.html"), give("c.SVG")], ["raw/a b.html", "raw/a b-2.html", "raw/c.SVG"]);
+    let give =
+        |name: &str| server.ask(&format!("POST /api/crabs/coral/files?name={name}"), "<p>").json()["path"].take();
+    assert_eq!(
+        [give("a%20b.html"), give("../../a%20b.html"), give("c.SVG")],
+        ["raw/a b.html", "raw/a b-2.html", "raw/c.SVG"]
+    );
 
     let file = |path: &str| server.ask(&format!("GET /api/crabs/coral/files/{path}"), "");
     for (path, kind) in [("raw/a%20b.html", "application/octet-stream"), ("raw/c.SVG", "image/svg+xml")] {
         let answer = file(path);
         assert_eq!((answer.body.as_slice(), answer.header("content-type")), (&b"<p>"[..], kind));
-        assert_eq!((answer.header("content-disposition"), answer.header("x-content-type-options")), ("attachment", "nosniff"));
+        assert_eq!(
+            (answer.header("content-disposition"), answer.header("x-content-type-options")),
+            ("attachment", "nosniff")
+        );
         assert!(answer.header("content-security-policy").contains("sandbox"));
     }
 
@@ -141,5 +149,8 @@ fn files_go_in_and_come_out_and_no_path_leaves_the_box() {
     file("a%00b").refused(400);
     let listing = server.fetch("/api/crabs/coral/files");
     let paths: Vec<_> = listing["files"].as_array().unwrap().iter().map(|file| &file["path"]).collect();
-    assert_eq!((paths, &listing["complete"]), (vec![&json!("raw/a b-2.html"), &json!("raw/a b.html"), &json!("raw/c.SVG")], &json!(true)));
+    assert_eq!(
+        (paths, &listing["complete"]),
+        (vec![&json!("raw/a b-2.html"), &json!("raw/a b.html"), &json!("raw/c.SVG")], &json!(true))
+    );
 }

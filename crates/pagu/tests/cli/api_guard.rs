@@ -14,7 +14,8 @@ fn every_described_route_exists_and_all_but_health_need_the_token() {
     let (server, _home) = coral(TestHome::default());
     let api = server.fetch("/api/openapi.json");
     let paths = api["paths"].as_object().unwrap();
-    for fixed in ["/", "/health", "/api/crabs", "/api/crabs/{id}/messages", "/api/crabs/{id}/files/{path}", "/ws/{id}"] {
+    for fixed in ["/", "/health", "/api/crabs", "/api/crabs/{id}/messages", "/api/crabs/{id}/files/{path}", "/ws/{id}"]
+    {
         assert!(paths.contains_key(fixed), "{fixed} is not described");
     }
     for (path, methods) in paths {

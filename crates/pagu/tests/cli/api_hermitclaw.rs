@@ -37,7 +37,10 @@ fn a_cycle_is_told_in_hermitclaws_frames_and_routes() {
     let waiting = json!({"state": "waiting", "message": "Written.", "timeout": 600});
     assert_eq!(told("conversation"), [waiting, json!({"state": "ended"})]);
     let entries = told("entry");
-    assert_eq!(fields(&entries[0], ["type", "tool", "args", "thought_number"]), json!(["tool_call", "move", {"location": "desk"}, 1]));
+    assert_eq!(
+        fields(&entries[0], ["type", "tool", "args", "thought_number"]),
+        json!(["tool_call", "move", {"location": "desk"}, 1])
+    );
     assert!(entries[0]["timestamp"].as_str().unwrap().parse::<jiff::civil::DateTime>().is_ok());
     assert_eq!(server.fetch("/api/events?limit=0"), json!(entries));
     assert_eq!(server.fetch("/api/events?limit=2"), json!(entries[entries.len() - 2..]));

@@ -1,5 +1,9 @@
 //! Behaviour of the built binary.
 
+mod api;
+mod api_guard;
+mod api_hermitclaw;
+mod api_support;
 mod crashes;
 mod life;
 mod model;
