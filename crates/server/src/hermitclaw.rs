@@ -109,7 +109,8 @@ fn position(location: Location) -> Value {
 
 fn entry(entry: &Entry, thought_number: u64) -> Option<Value> {
     let mut data = match &entry.event {
-        Event::Thought { text, .. } => json!({"type": "thought", "text": text}),
+        // An answer that ends a cycle is a thought there.
+        Event::Thought { text, .. } | Event::Said { text, until: None } => json!({"type": "thought", "text": text}),
         Event::Reflection { text, .. } => json!({"type": "reflection", "text": text}),
         Event::Plan { text, .. } => json!({"type": "planning", "text": text}),
         Event::Error { text } => json!({"type": "error", "text": text}),
@@ -299,8 +300,8 @@ impl Teller {
             Event::ToolResult { .. } => frame("activity", json!({"type": "idle", "detail": ""})),
             Event::FileDropped { .. } => json!({"event": "alert"}),
             Event::Focus { on } => frame("focus_mode", json!({"enabled": on})),
-            Event::Said { text, until } => {
-                let timeout = until.map_or(0.0, |until| until.duration_since(line.at).as_secs_f64().round()) as u64;
+            Event::Said { text, until: Some(until) } => {
+                let timeout = until.duration_since(line.at).as_secs_f64().round() as u64;
                 frame("conversation", json!({"state": "waiting", "message": text, "timeout": timeout}))
             }
             Event::ReplyWindowClosed { .. } => frame("conversation", json!({"state": "ended"})),
