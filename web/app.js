@@ -7,9 +7,9 @@ import { useLife } from "./lib/life.js";
 import { link, useRoute } from "./lib/route.js";
 import { html, render, useEffect, useErrorBoundary, useLayoutEffect, useState } from "./lib/ui.js";
 import { PANELS } from "./panels/index.js";
+import { Dialog } from "./parts/dialog.js";
 import { DropZone } from "./parts/give.js";
 import { Hatchery } from "./parts/hatchery.js";
-import { Dialog } from "./parts/dialog.js";
 import { Header } from "./parts/header.js";
 import { Icon } from "./parts/icon.js";
 import { Problem, Toasts } from "./parts/notice.js";
@@ -40,9 +40,10 @@ function Home({ crab, route, trouble }) {
     <section class="desk" aria-label=${panel.title}>
       <nav class="tabs" aria-label="Panels">
         ${PANELS.map(
-          ({ id, title, icon }) =>
+          ({ id, title, icon, hasNews }) =>
             html`<a href=${link(crab.id, id)} aria-current=${id === panel.id ? "page" : undefined}>
               <${Icon} name=${icon} />${title}
+              ${id !== panel.id && hasNews?.(life) && html`<i class="news" role="img" aria-label="has news"></i>`}
             </a>`,
         )}
       </nav>

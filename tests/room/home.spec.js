@@ -62,7 +62,7 @@ test("with no model, a failing one or a broken crab, the page says what to mend"
   pagu.env.PAGU_PROVIDER = "none";
   await open();
   await expect(page.getByRole("alert")).toContainText("No model is working");
-  await expect(page.getByRole("alert")).toContainText("PAGU_PROVIDER");
+  await expect(page.getByRole("alert")).toContainText("pagu model set");
   await expectAccessible(page);
 
   await page.goto("about:blank");

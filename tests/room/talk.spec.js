@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { button, expect, expectAccessible, journal, test } from "./fixtures.js";
+import { button, expect, expectAccessible, journal, tab, test } from "./fixtures.js";
 import { call } from "./harness.js";
 
 const lastRequest = (model) => JSON.stringify(model.requests.at(-1) ?? "");
@@ -14,7 +14,10 @@ test("an answer inside the countdown is the tool's result, and a late one is the
   await box.pressSequentially("Coral");
   await box.press("Enter");
   await expect(page.locator("li.message")).toHaveText("You: Hello,\nCoral");
+  await tab(page, "Mind").click();
+  await expect(page.getByLabel("Search memories")).toBeVisible();
   model.say(call("respond", { message: "Shall I look at *limpets*?" }));
+  await tab(page, "Feed has news").click();
   await expect(page.locator("li.said em")).toHaveText("limpets");
   const seconds = async () => parseInt(await page.getByRole("timer").locator("b").textContent());
   const first = await seconds();
@@ -62,7 +65,7 @@ test("files are given by picking or dropping, and one over the limit is refused"
 test("pause, snapshot, focus and resume work from the keyboard alone", async ({ page, pagu, model, open }) => {
   pagu.env.PAGU_PACE = "0s";
   await open();
-  await expect(page.locator(".doing")).toHaveText("Thinking");
+  await expect.poll(() => model.requests.length).toBe(1);
   const tabTo = async (target, key = "Tab") => {
     for (let presses = 0; presses < 30; presses++) {
       if (await target.evaluate((element) => element === document.activeElement)) return;

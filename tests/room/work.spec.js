@@ -37,7 +37,8 @@ test.describe(() => {
     await file(page, "The plan").click();
     await expect(viewer).toContainText("A field guide to the four zones");
 
-    await file(page, "limpets.md").click();
+    await tab(page, "Feed").click();
+    await journal(page).getByRole("link", { name: "Open notes/limpets.md" }).click();
     await expect(viewer).toContainText("Each grinds a scar");
     model.say(call("write_file", { path: "notes/limpets.md", content: "They follow their own trail." }));
     await expect(viewer, "an open file follows the crab's edits").toContainText("They follow their own trail.");

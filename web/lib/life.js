@@ -47,6 +47,8 @@ export class Life {
   call = null;
   /** @type {Entry | null} */
   said = null;
+  /** The crab has spoken since the feed was last on show. */
+  unread = false;
   /** A dropped file has not been looked at yet. */
   alert = false;
   /** The last entries that may have changed the box and the vault: views of them reload when these do. */
@@ -199,6 +201,7 @@ export class Life {
     if (["reflection", "cycle_end"].includes(type)) this.changed.memories = seq;
     if (type === "said") {
       this.said = entry;
+      this.unread = this.loaded;
       if (document.hidden) document.title = `${this.crab.name} says: ${entry.text.slice(0, 60)}`;
     }
   }

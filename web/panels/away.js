@@ -6,11 +6,9 @@ import { useLoad } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Icon, IconButton } from "../parts/icon.js";
+import { Markdown } from "../parts/markdown.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
-
-/** @param {string} title @param {string[]} texts @returns {View} */
-const quoted = (title, texts) => texts.length > 0 && html`<dt>${title}</dt>${texts.map((text) => html`<dd>${text}</dd>`)}`;
 
 /** @param {{ life: import("../lib/life.js").Life }} props @returns {View} */
 export function Away({ life }) {
@@ -30,6 +28,10 @@ export function Away({ life }) {
     digest.reflections && count(digest.reflections, "reflection"),
     digest.errors && count(digest.errors, "error"),
   ];
+  /** @param {string} title @param {string[]} texts */
+  const quoted = (title, texts) =>
+    texts.length > 0 &&
+    html`<dt>${title}</dt>${texts.map((text) => html`<dd><${Markdown} text=${text} crab=${life.crab.id} /></dd>`)}`;
   const file = (/** @type {string} */ path) =>
     html`<a class="file" href=${link(life.crab.id, "work", path)}><${Icon} name="file" /><span>${path}</span></a>`;
   return html`<section class="away scroll" aria-label="While you were away" tabindex="0">

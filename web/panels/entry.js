@@ -15,6 +15,7 @@ import { Portrait } from "../parts/portrait.js";
  * @typedef {object} Props
  * @property {import("../lib/life.js").Entry} entry
  * @property {import("../lib/life.js").Entry} [result]
+ * @property {boolean} [wrote] the call changed the file that it names
  * @property {import("../lib/life.js").Crab} crab
  * @property {(id: number) => void} onPrompt
  */
@@ -64,14 +65,18 @@ function ToolCall({ entry, result }) {
 const VIEWS = {
   hatched: ({ entry, crab }) => html`<${Portrait} genome=${crab.genome} />${note(`${entry.name} hatched.`)}`,
   cycle_start: ({ entry }) =>
-    html`<time datetime=${entry.at}>${clock(entry.at)}</time> ${TRIGGERS[entry.trigger] ?? entry.mood}`,
+    html`<time datetime=${entry.at}>${clock(entry.at)}</time> ${TRIGGERS[entry.trigger] ?? (entry.mood && `${entry.mood} mood`)}`,
   thought: (props) =>
     html`${words(props)}
       <div class="sources">
         ${props.entry.memory && html`<a href=${link(props.crab.id, "mind", props.entry.memory)}>Memory</a>`}
         ${promptButton(props)}
       </div>`,
-  tool_call: (props) => html`<${ToolCall} ...${props} />`,
+  tool_call: (props) => {
+    const path = props.wrote && props.entry.arguments.path;
+    return html`<${ToolCall} ...${props} />
+      ${path && html`<a href=${link(props.crab.id, "work", path)} aria-label=${`Open ${path}`}>Open</a>`}`;
+  },
   message: ({ entry }) =>
     html`<p class="bubble" title=${moment(entry.at)}><span class="unseen">You: </span>${entry.text}</p>`,
   said: (props) =>

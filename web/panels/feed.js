@@ -17,28 +17,32 @@ const NEAR = 60;
 const MARKS = /\[(imp|project done)[^\]\n]{0,20}(\]|$)/gi;
 
 /**
- * A call and its result are one row.
+ * A call, its result and the file that it names and wrote are one row.
  * @param {import("../lib/life.js").Entry[]} entries
  * @param {{ crab: import("../lib/life.js").Crab, onPrompt: (id: number) => void }} shared
  * @returns {View[]}
  */
 function rows(entries, shared) {
-  const [calls, results] = [new Map(), new Map()];
-  for (const entry of entries) {
+  const [calls, results, folded] = [new Map(), new Map(), new Set()];
+  for (const [index, entry] of entries.entries()) {
+    if (entry.type === "wrote" && entries[index - 1]?.arguments?.path === entry.path) folded.add(entry.seq);
     if (entry.type === "tool_call") calls.set(entry.id, entry.seq);
     if (entry.type === "tool_result") results.set(calls.get(entry.id), entry);
   }
   return entries
-    .filter((entry) => isShown(entry, results.get(entry.seq)))
+    .filter((entry) => !folded.has(entry.seq) && isShown(entry, results.get(entry.seq)))
     .flatMap((entry, index, shown) => [
       ...(index && sameDay(entry.at, shown[index - 1].at)
         ? []
         : [html`<li key=${`day ${entry.seq}`} class="day">${day(entry.at)}</li>`]),
       html`<li key=${entry.seq} data-seq=${entry.seq} class=${entry.type}>
-        <${Entry} entry=${entry} result=${results.get(entry.seq)} ...${shared} />
+        <${Entry} entry=${entry} result=${results.get(entry.seq)} wrote=${folded.has(entry.seq + 1)} ...${shared} />
       </li>`,
     ]);
 }
+
+/** @param {HTMLElement} list @returns {boolean} */
+const isAtEnd = (list) => list.scrollHeight - list.scrollTop - list.clientHeight < NEAR;
 
 /**
  * Keeps the end in view while following, and otherwise keeps still the row that is being read.
@@ -66,7 +70,11 @@ function useScroll(life) {
   useLayoutEffect(() => {
     life.following = true;
     if (life.hasNewer) life.latest().catch(toastError);
-    const observer = new ResizeObserver(settle);
+    const observer = new ResizeObserver(() => {
+      settle();
+      // A feed too short to scroll sends no scroll event to say that the reader is back at its end.
+      if (ref.current && isAtEnd(ref.current) && !life.hasNewer) follow(true);
+    });
     if (ref.current) [ref.current, ...ref.current.children].forEach((element) => observer.observe(element));
     return () => {
       observer.disconnect();
@@ -81,7 +89,7 @@ function useScroll(life) {
   /** The end that the reader is scrolling into, if any. */
   const onScroll = () => {
     const list = /** @type {HTMLElement} */ (ref.current);
-    const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < NEAR;
+    const atEnd = isAtEnd(list);
     const rose = list.scrollTop < last.top;
     // Content that grows is not the reader leaving: only a move upwards is.
     follow(atEnd ? !life.hasNewer : life.following && !rose);
@@ -97,6 +105,7 @@ export function Feed({ life }) {
   const paging = useRef(false);
   const list = useMemo(() => rows(life.entries, { crab: life.crab, onPrompt: setPrompt }), [life.entries]);
 
+  useLayoutEffect(() => void (life.unread = false));
   const draft = life.draft.replace(MARKS, "").trim();
 
   const page = async (/** @type {"older" | "newer" | null} */ side) => {

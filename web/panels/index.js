@@ -14,11 +14,18 @@ import { Work } from "./work.js";
  */
 
 /**
- * A `wide` panel takes space from the room.
- * @type {{ id: string, title: string, icon: string, wide?: boolean, view: (props: PanelProps) => import("../lib/ui.js").View }[]}
+ * @typedef {object} Panel
+ * @property {string} id
+ * @property {string} title
+ * @property {string} icon
+ * @property {(props: PanelProps) => import("../lib/ui.js").View} view
+ * @property {boolean} [wide] it takes space from the room
+ * @property {(life: PanelProps["life"]) => boolean} [hasNews] puts a dot on its tab
  */
+
+/** @type {Panel[]} */
 export const PANELS = [
-  { id: "feed", title: "Feed", icon: "talking", view: Feed },
+  { id: "feed", title: "Feed", icon: "talking", view: Feed, hasNews: (life) => life.unread },
   { id: "work", title: "Work", icon: "reading", view: Work, wide: true },
   { id: "mind", title: "Mind", icon: "remembering", view: Mind },
   { id: "spend", title: "Spend", icon: "chart", view: Spend },

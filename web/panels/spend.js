@@ -1,7 +1,7 @@
 // What the whole home has spent: today against its caps, and by day and purpose.
 
 import { get } from "../lib/api.js";
-import { compact, count, date, dollars, moment } from "../lib/format.js";
+import { clock, compact, count, date, dollars } from "../lib/format.js";
 import { useLoad, useTick } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
 import { Problem } from "../parts/notice.js";
@@ -48,7 +48,7 @@ function todayView({ usd, tokens, unpriced_tokens: unpriced, calls, caps, resets
       ${gauge(compact(tokens), caps.tokens === null ? "tokens" : `of ${compact(caps.tokens)} tokens`, tokens, caps.tokens)}
     </div>
     <p class="quiet">
-      ${count(calls, "model call")}, all crabs together. ${capped ? `The cap lifts ${moment(resets_at)}.` : "No cap is set."}
+      ${count(calls, "model call")}, all crabs together. ${capped ? `The count starts again at ${clock(resets_at)}.` : "No cap is set."}
       ${unpriced > 0 && ` No price is known for ${compact(unpriced)} of these tokens.`}
     </p>`;
 }

@@ -81,7 +81,7 @@ export function Viewer(props) {
         <b>${path}</b>
         ${file && html`<small>${size(file.size)} · ${moment(file.modified)}</small>`}
       </div>
-      <a class="round" href=${fileUrl(crab, path)} download aria-label="Download" title="Download">
+      <a class="round" href=${fileUrl(crab, path)} download=${path.split("/").pop()} aria-label="Download" title="Download">
         <${Icon} name="download" />
       </a>
     </div>
