@@ -6,7 +6,7 @@ const lastRequest = (model) => JSON.stringify(model.requests.at(-1) ?? "");
 
 test.use({ settings: { pace: "off" } });
 
-test("an answer inside the countdown is the tool's result, and a late one is the next message", async ({ page, pagu, model, open }) => {
+test("an answer inside the countdown is the tool's result", async ({ page, model, open }) => {
   await open();
   const box = page.getByLabel("Message");
   await box.fill("Hello,");
@@ -29,12 +29,18 @@ test("an answer inside the countdown is the tool's result, and a late one is the
   await box.press("Enter");
   await expect(page.getByRole("timer")).toHaveCount(0);
   await expect.poll(() => model.requests[1]?.messages.at(-1)).toMatchObject({ role: "tool", content: expect.stringContaining("Yes please") });
-  model.say("Limpets it is.");
-  await pagu.nth("coral", "cycle_end");
+});
 
-  await box.fill("And barnacles");
-  await box.press("Enter");
-  await expect.poll(() => model.requests[2]?.messages.at(-1)).toMatchObject({ role: "user", content: expect.stringContaining("And barnacles") });
+test("a late answer is simply the next message", async ({ page, pagu, model, open }) => {
+  pagu.env.PAGU_REPLY_WINDOW = "200ms";
+  model.say(call("respond", { message: "Limpets or barnacles?" }), "No answer, so I will wait.");
+  await open();
+  await pagu.api("crabs/coral/messages", { text: "Hello" });
+  await expect(journal(page)).toContainText("No answer, so I will wait.");
+  await expect(page.getByRole("timer")).toHaveCount(0);
+  await page.getByLabel("Message").fill("Barnacles, please");
+  await button(page, "Send").click();
+  await expect.poll(() => model.requests[2]?.messages.at(-1)).toMatchObject({ role: "user", content: expect.stringContaining("Barnacles, please") });
 });
 
 test("files are given by picking or dropping, and one over the limit is refused", async ({ page, pagu, model, open }) => {
