@@ -26,6 +26,7 @@ pub struct Agent {
     crab: Option<String>,
     purpose: String,
     for_owner: bool,
+    offers_tools: bool,
     allowance: Option<Allowance>,
 }
 
@@ -47,6 +48,7 @@ impl Agent {
             crab: None,
             purpose: "task".into(),
             for_owner: true,
+            offers_tools: true,
             allowance: None,
         }
     }
@@ -98,10 +100,15 @@ impl Agent {
         format!("{}{}", self.instruction, self.context)
     }
 
+    /// Shows the model no tools. Calls that the caller puts into the conversation still run.
+    pub fn without_offering_tools(self) -> Self {
+        Self { offers_tools: false, ..self }
+    }
+
     /// The tools that the model is offered.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let specs = self.tools.specs().into_iter().chain(self.subagents.spec());
-        specs.filter(|spec| self.control.ban(&spec.name).is_none()).collect()
+        specs.filter(|spec| self.offers_tools && self.control.ban(&spec.name).is_none()).collect()
     }
 
     pub fn toolbox(&self) -> &Toolbox {

@@ -9,6 +9,7 @@ use pagu_tools::Output;
 
 use crate::{
     Crab, Error, Next, Result, World,
+    guide::{Guide, Lead},
     inbox::{self, Item},
     journal::{self, Slot},
     life::{Cycle, Life},
@@ -30,10 +31,20 @@ impl Crab {
             return Ok(Next::At(until));
         }
         let has_finished = matches!(talk.messages().last(), Some(Message::Assistant(_)));
-        if talk.can_hear() && !has_finished && talk.rounds() < self.config.life.cycle_rounds {
+        if talk.can_hear() && !has_finished && cycle.guide.is_none() && talk.rounds() < self.config.life.cycle_rounds {
             self.hear(&mut cycle, &mut talk, models).await?;
         }
-        let agent = self.agent(&cycle, models).await?;
+        // A guide cannot take in news, so its cycle gives way unless it is about to write or already serves the owner.
+        let is_looking = matches!(cycle.guide, Some(Guide::Asking | Guide::Looking { .. }));
+        if is_looking && talk.can_hear() && self.db.read(inbox::newest)? > 0 {
+            return self.end_cycle(life, &talk, Ok(String::new())).map(|()| Next::Now);
+        }
+        if let Some(guide) = &mut cycle.guide
+            && let Lead::Finished(thought) = self.lead(guide, &mut talk)?
+        {
+            return self.end_cycle(life, &talk, Ok(thought)).map(|()| Next::Now);
+        }
+        let (agent, is_guided) = (self.agent(&cycle, models).await?, cycle.guide.is_some());
         life.cycle = Some(cycle);
         self.save_cycle(life, &talk, [])?;
 
@@ -43,6 +54,7 @@ impl Crab {
         })?;
         match round {
             Round::Continue | Round::Waiting => {}
+            Round::Done(_) if is_guided => {}
             Round::Done(answer) => self.end_cycle(life, &talk, Ok(answer))?,
             Round::Stopped(status) => self.end_cycle(life, &talk, Err(status))?,
         }
@@ -52,7 +64,15 @@ impl Crab {
     async fn agent(&self, cycle: &Cycle, models: &Arc<Models>) -> Result<Agent> {
         let (settings, model) = (&self.config.life, models.info());
         let purpose = if cycle.serves_owner() { "talk" } else { "think" };
-        Ok(Agent::new(models.clone(), self.system_prompt(&model)?, self.toolbox(&model).await?)
+        let (system, tools) = (self.system_prompt(&model)?, self.toolbox(&model).await?);
+        let agent = match cycle.guide {
+            // The guide makes the calls, and each of its instructions is whole in itself.
+            Some(_) => Agent::new(models.clone(), system, tools).without_offering_tools().before_model(|messages| {
+                messages.drain(..messages.len().saturating_sub(1));
+            }),
+            None => Agent::new(models.clone(), system, tools),
+        };
+        Ok(agent
             .configured(&self.config)
             .charged_to(Some(&self.identity.id), purpose, cycle.serves_owner())
             .max_rounds(settings.cycle_rounds.max(1))
@@ -83,6 +103,7 @@ impl Crab {
             owes_answer: news.as_ref().is_some_and(|news| news.has_messages),
             listening_until: None,
             has_read: false,
+            guide: nudge.guide,
             prompt: None,
         };
         *talk = Conversation::default();

@@ -108,7 +108,7 @@ fn checked_project(project: &Path, home: &Home) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn slug(name: &str) -> String {
+pub(crate) fn slug(name: &str) -> String {
     let words = name.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("-").to_lowercase()
 }

@@ -8,6 +8,7 @@ mod digest;
 mod driver;
 mod files;
 mod genome;
+mod guide;
 mod identity;
 mod inbox;
 mod journal;

@@ -59,6 +59,7 @@ pub(crate) struct Cycle {
     pub owes_answer: bool,
     pub listening_until: Option<Timestamp>,
     pub has_read: bool,
+    pub guide: Option<crate::guide::Guide>,
     /// The stored request behind the latest reply.
     pub prompt: Option<u64>,
 }

@@ -25,6 +25,8 @@ pub(crate) struct News {
     pub images: Vec<Image>,
     /// The owner's words alone.
     pub words: String,
+    /// The name and text of the first file.
+    pub first_document: Option<(String, String)>,
     pub has_messages: bool,
     pub has_files: bool,
 }
@@ -36,6 +38,8 @@ impl Crab {
         let (mut news, mut paths) = (News::default(), Vec::new());
         for (id, item) in self.db.read(|tx| inbox::waiting(tx, after, MOST_ITEMS))? {
             match item {
+                // A small model takes one thing at a time.
+                _ if model.small && news.up_to > 0 => break,
                 Item::Message(text) if news.has_messages && news.words.len() + text.len() > room => break,
                 Item::Message(text) => {
                     news.words += &format!("{}\n\n", fit(&text, room));
@@ -48,7 +52,7 @@ impl Crab {
         }
         let mut files = Vec::new();
         for path in paths.iter().take(FILES_SHOWN) {
-            files.push(self.show(path, &mut news.images).await?);
+            files.push(self.show(path, &mut news).await?);
         }
         files.extend(paths.iter().take(FILES_NAMED).skip(FILES_SHOWN).map(|path| format!("- {}", self.name_of(path))));
         files.extend((paths.len() > FILES_NAMED).then(|| format!("- and {} more", paths.len() - FILES_NAMED)));
@@ -57,16 +61,17 @@ impl Crab {
         Ok((news.up_to > 0).then_some(news))
     }
 
-    async fn show(&self, path: &str, images: &mut Vec<Image>) -> Result<String> {
+    async fn show(&self, path: &str, news: &mut News) -> Result<String> {
         let chars = if path.to_lowercase().ends_with(".pdf") { PDF_CHARS } else { TEXT_CHARS };
         let document = pagu_tools::read_document(&*self.workspace()?, Path::new(path), chars).await;
         let name = self.name_of(path);
-        images.extend(document.images);
+        news.images.extend(document.images);
+        news.first_document.get_or_insert((name.clone(), document.text.clone()));
         Ok(format!("- {name}\n{}", data(&name, &document.text)))
     }
 
     /// The path by which the crab's tools reach a file in its box.
-    fn name_of(&self, path: &str) -> String {
+    pub(crate) fn name_of(&self, path: &str) -> String {
         let path = if self.identity.project.is_some() { self.box_path().join(path) } else { path.into() };
         text::one_line(&path.to_string_lossy(), 300)
     }

@@ -8,14 +8,17 @@ use pagu_protocol::{Event, Image, Message, Trigger, text};
 
 use crate::{
     Crab, Result, World,
+    guide::Guide,
     journal::{self, Slot},
     life::Life,
     news::News,
     plan,
-    prompt::{data, fill, fit, list},
+    prompt::{data, fill, fit, list, section, sections},
 };
 
 const MOODS: &str = include_str!("../prompts/moods.md");
+const NUDGES: &str = include_str!("../prompts/nudges.md");
+const SMALL_SYSTEM: &str = include_str!("../prompts/small-system.md");
 const MOST_ORDERS_BYTES: usize = 6_000;
 const RECENT_EVENTS: usize = 4;
 /// Memories this young are in the prompt already, as recent events.
@@ -25,6 +28,7 @@ pub(crate) struct Nudge {
     pub message: Message,
     pub mood: Option<String>,
     pub shows_room: bool,
+    pub guide: Option<Guide>,
 }
 
 /// The changing parts of a cycle's opening message. Empty ones are left out.
@@ -40,15 +44,17 @@ struct Parts {
 
 impl Crab {
     /// The same bytes from cycle to cycle, so that providers can cache it.
-    pub(crate) fn system_prompt(&self, _model: &ModelInfo) -> Result<String> {
+    pub(crate) fn system_prompt(&self, model: &ModelInfo) -> Result<String> {
         let project = self.identity.project.as_ref().map(|project| project.display().to_string());
         let values = [
+            ("name", self.identity.name.clone()),
             ("persona", self.persona()),
             ("project", project.unwrap_or_default()),
             ("box", self.box_path().display().to_string()),
             ("orders", self.orders()?),
         ];
-        Ok(fill(include_str!("../prompts/system.md"), &values))
+        let template = if model.small { SMALL_SYSTEM } else { include_str!("../prompts/system.md") };
+        Ok(fill(template, &values))
     }
 
     pub(crate) fn persona(&self) -> String {
@@ -81,13 +87,16 @@ impl Crab {
         model: &ModelInfo,
         world: &World,
     ) -> Result<Nudge> {
+        let mut dice = fastrand::Rng::with_seed(world.seed ^ self.identity.genome.number("cycle", life.cycles));
+        if model.small {
+            return self.small_nudge(trigger, news, life, &mut dice).await;
+        }
         let mut mood = None;
         let parts = match (news, trigger) {
             (Some(news), _) => self.for_owner(news).await?,
             (None, Trigger::Wake) => self.on_waking().await?,
             (None, Trigger::Focus) => self.in_focus_mode()?,
             (None, _) => {
-                let mut dice = fastrand::Rng::with_seed(world.seed ^ self.identity.genome.number("cycle", life.cycles));
                 let (name, ask) = dice.choice(sections(MOODS)).unwrap_or_default();
                 mood = Some(name.into());
                 self.thinking_freely(life, ask, &mut dice).await?
@@ -109,7 +118,7 @@ impl Crab {
         let shows_room = room.is_some();
         let images = news.into_iter().flat_map(|news| news.images.clone()).chain(room).collect();
         let message = Message::User { text: fill(include_str!("../prompts/cycle.md"), &values), images };
-        Ok(Nudge { message, mood, shows_room })
+        Ok(Nudge { message, mood, shows_room, guide: None })
     }
 
     async fn for_owner(&self, news: &News) -> Result<Parts> {
@@ -149,8 +158,7 @@ impl Crab {
         let files = fit(&self.newest_files(6)?.join(", "), 200);
         if life.repeating {
             // Its own recent thoughts are what holds it in the rut, so they are left out.
-            let domains = &self.identity.traits.domains;
-            let elsewhere = dice.choice(domains).map_or("", String::as_str);
+            let elsewhere = self.curiosity(dice.usize(..));
             let subject = self
                 .identity
                 .about
@@ -172,21 +180,30 @@ impl Crab {
     }
 
     fn ask(&self, name: &str, subject: &str) -> String {
-        fill(section(name), &[("subject", subject)])
+        fill(section(NUDGES, name), &[("subject", subject)])
     }
 
     /// The owner's subject, or else one of the crab's curiosities.
-    fn subject(&self, pick: usize) -> &str {
-        let domains = &self.identity.traits.domains;
-        let own = domains.get(pick.checked_rem(domains.len()).unwrap_or_default());
-        self.identity.about.as_ref().or(own).map_or("anything", String::as_str)
+    pub(crate) fn subject(&self, pick: usize) -> &str {
+        self.identity.about.as_deref().unwrap_or(self.curiosity(pick))
     }
 
-    fn focus(&self) -> String {
+    pub(crate) fn curiosity(&self, pick: usize) -> &str {
+        let domains = &self.identity.traits.domains;
+        domains.get(pick.checked_rem(domains.len()).unwrap_or_default()).map_or("anything", String::as_str)
+    }
+
+    pub(crate) fn focus(&self) -> String {
         plan::focus_of(&self.read_plan())
     }
 
-    async fn recalled(&self, cue: &str, limit: usize, bytes: usize, before: Option<jiff::Timestamp>) -> Result<String> {
+    pub(crate) async fn recalled(
+        &self,
+        cue: &str,
+        limit: usize,
+        bytes: usize,
+        before: Option<jiff::Timestamp>,
+    ) -> Result<String> {
         let hits =
             self.vault.search(&Query { text: fit(cue, 600), limit: limit + 1, before, ..Query::default() }).await?;
         let others = hits.into_iter().map(|hit| hit.memory.content).filter(|content| content != cue);
@@ -219,18 +236,7 @@ impl Crab {
 fn write_up(cycles_only_reading: u32) -> &'static str {
     match cycles_only_reading {
         0..3 => "",
-        3..5 => section("write up"),
-        5.. => section("write up now"),
+        3..5 => section(NUDGES, "write up"),
+        5.. => section(NUDGES, "write up now"),
     }
-}
-
-fn section(name: &str) -> &'static str {
-    let mut nudges = sections(include_str!("../prompts/nudges.md")).into_iter();
-    nudges.find(|(heading, _)| *heading == name).map_or("", |(_, text)| text)
-}
-
-/// Each `# heading` of a prompt file, with its text.
-fn sections(file: &str) -> Vec<(&str, &str)> {
-    let sections = file.trim_start_matches("# ").split("\n# ");
-    sections.filter_map(|section| section.split_once('\n')).map(|(heading, text)| (heading, text.trim())).collect()
 }

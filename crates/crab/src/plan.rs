@@ -64,7 +64,7 @@ impl Crab {
         self.read_own(PLAN).unwrap_or_default()
     }
 
-    fn read_own(&self, path: &str) -> Result<String> {
+    pub(crate) fn read_own(&self, path: &str) -> Result<String> {
         match self.workspace()?.read(Path::new(path), MOST_FILE_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
             file => Ok(text::decode(&file?)),

@@ -42,3 +42,13 @@ pub(crate) fn data(source: &str, text: &str) -> String {
 pub(crate) fn json_in<T: serde::de::DeserializeOwned>(reply: &str) -> Option<T> {
     serde_json::from_str(reply.get(reply.find('{')?..=reply.rfind('}')?)?).ok()
 }
+
+/// Each `# heading` of a prompt file, with its text.
+pub(crate) fn sections(file: &str) -> Vec<(&str, &str)> {
+    let sections = file.trim_start_matches("# ").split("\n# ");
+    sections.filter_map(|section| section.split_once('\n')).map(|(heading, text)| (heading, text.trim())).collect()
+}
+
+pub(crate) fn section<'a>(file: &'a str, name: &str) -> &'a str {
+    sections(file).into_iter().find(|(heading, _)| *heading == name).map_or("", |(_, text)| text)
+}

@@ -22,9 +22,13 @@ pub(crate) struct Move {
 }
 
 impl Crab {
-    pub(crate) async fn toolbox(&self, _model: &ModelInfo) -> Result<Toolbox> {
-        let mut tools = pagu_tools::standard(self.hands()?, &self.config, Profile::Crab).await;
+    pub(crate) async fn toolbox(&self, model: &ModelInfo) -> Result<Toolbox> {
+        let profile = if model.small { Profile::Small } else { Profile::Crab };
+        let mut tools = pagu_tools::standard(self.hands()?, &self.config, profile).await;
         tools.add(pagu_tools::remember(self.vault.clone())).add(pagu_tools::recall(self.vault.clone()));
+        if model.small {
+            return Ok(tools);
+        }
         tools.add(tool("respond", "Say something to your owner, and wait a moment for an answer.", respond));
         tools.add(tool("move", "Walk to a place in your room.", walk));
         Ok(tools)

@@ -4,6 +4,7 @@ mod budget;
 mod chores;
 mod files;
 mod hatching;
+mod small;
 mod talking;
 mod tank;
 mod thinking;

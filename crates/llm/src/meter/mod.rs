@@ -220,13 +220,17 @@ impl Meter {
             None if usd > overrun.usd() => f64::INFINITY,
             None => -1.0,
         };
+        // A reply squeezed below what calls have cost today would most likely be cut off, and its price wasted.
+        let is_worth_trying = |usd: f64| {
+            affordable(usd) >= f64::from(worst.output_tokens) || usd * spent.calls.max(1) as f64 >= spent.usd()
+        };
         let mut output = f64::from(worst.output_tokens);
         let mut shrink = |to: f64| {
             output = output.min(to);
             output >= f64::from(least)
         };
         if let Some(cap) = terms.caps.usd
-            && !shrink(affordable(cap * share - spent.usd()))
+            && !(shrink(affordable(cap * share - spent.usd())) && is_worth_trying(cap * share - spent.usd()))
         {
             return Err(daily(format!("{} of {} is spent", dollars(spent.usd()), dollars(cap)), "usd_per_day"));
         }

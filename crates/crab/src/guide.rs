@@ -1,0 +1,199 @@
+//! Cycles for a model too small to find its own way.
+//!
+//! Left alone, such a model talks about researching instead of doing it. So code takes the path (search, read, write
+//! down) and the model does one narrow thing at a time: ask a question, sum up a page. Each turn is still a round of
+//! the one loop, and each call passes the same permissions.
+
+use pagu_agent::Conversation;
+use pagu_protocol::{Assistant, Event, Message, ToolCall, ToolResult, Trigger, text};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{
+    Crab, Result, identity, journal,
+    life::Life,
+    news::News,
+    nudge::Nudge,
+    prompt::{data, fill, fit, list, section},
+};
+
+const GUIDE: &str = include_str!("../prompts/guide.md");
+const MOODS: [&str; 6] = ["research", "research", "deep-dive", "deep-dive", "explorer", "writer"];
+const PAGE_BYTES: usize = 2_500;
+/// Pages among this many of the latest tool calls are not read again.
+const CALLS_REMEMBERED: usize = 300;
+
+/// Where a guided cycle stands.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) enum Guide {
+    /// The model is choosing a question.
+    Asking,
+    Looking {
+        question: String,
+    },
+    /// The model is writing what will go into the file `path`, between `heading` and `credit`.
+    Writing {
+        path: String,
+        heading: String,
+        credit: String,
+    },
+    /// Only the closing thought is left: the model's next words, unless it has said them.
+    Closing {
+        thought: Option<String>,
+    },
+}
+
+pub(crate) enum Lead {
+    On,
+    Finished(String),
+}
+
+impl Crab {
+    /// The opening of a small model's cycle. A request from the owner has no guide, only a few tools.
+    pub(crate) async fn small_nudge(
+        &self,
+        trigger: Trigger,
+        news: Option<&News>,
+        life: &Life,
+        dice: &mut fastrand::Rng,
+    ) -> Result<Nudge> {
+        let (text, guide, mood) = match news {
+            Some(news) if news.has_messages => {
+                let (text, guide) = self.small_answer(news).await?;
+                (text, guide, None)
+            }
+            Some(news) => {
+                let (name, document) = news.first_document.clone().unwrap_or_default();
+                let guide =
+                    writing("notes", name.rsplit('/').next().unwrap_or_default(), "", format!("Source: {name}"));
+                (notes_on(&name, &document), Some(guide), None)
+            }
+            None => {
+                let last = self.vault.recent(1)?.pop().map(|memory| fit(&memory.content, 400));
+                let is_fresh_start = last.is_none() || life.repeating || trigger != Trigger::Free;
+                let mood = if is_fresh_start { MOODS[0] } else { dice.choice(MOODS).unwrap_or_default() };
+                let (subject, elsewhere) = (self.small_subject(life, dice)?, self.curiosity(dice.usize(..)));
+                let values = [("subject", &*subject), ("elsewhere", elsewhere), ("last", &last.unwrap_or_default())];
+                let poem = || writing("poems", &subject, "", String::new());
+                (
+                    fill(section(GUIDE, mood), &values),
+                    Some(if mood == "writer" { poem() } else { Guide::Asking }),
+                    Some(mood),
+                )
+            }
+        };
+        Ok(Nudge { message: Message::user(text), mood: mood.map(Into::into), shows_room: false, guide })
+    }
+
+    fn small_subject(&self, life: &Life, dice: &mut fastrand::Rng) -> Result<String> {
+        let given = self.db.read(|tx| match journal::Slot::Focus.get(tx)? {
+            true => journal::latest(tx, &["file_dropped", "message"], 1),
+            false => Ok(Vec::new()),
+        })?;
+        let focus = self.focus();
+        Ok(match given.into_iter().next().map(|entry| entry.event) {
+            Some(Event::FileDropped { path: given } | Event::Message { text: given }) => text::one_line(&given, 200),
+            _ if !focus.is_empty() && !life.repeating && dice.u8(..3) == 0 => fit(&focus, 120),
+            _ => self.subject(dice.usize(..)).into(),
+        })
+    }
+
+    /// A plain question is answered from memory; anything else is a task.
+    async fn small_answer(&self, news: &News) -> Result<(String, Option<Guide>)> {
+        let words = news.words.trim();
+        let names_a_place =
+            |word: &str| word.trim_matches(|letter: char| !letter.is_alphanumeric()).contains(['.', '/']);
+        if !words.ends_with(['?', '？']) || words.split_whitespace().any(names_a_place) {
+            return Ok((words.into(), None));
+        }
+        let mut notes = self.recalled(words, 3, 500, None).await?;
+        if notes.is_empty() {
+            notes = list(self.vault.recent(2)?.into_iter().map(|memory| memory.content), 300);
+        }
+        let ask = fill(section(GUIDE, "answer"), &[("notes", notes.as_str()), ("question", words)]);
+        Ok((ask, Some(Guide::Closing { thought: None })))
+    }
+
+    /// Adds the next turn to a guided conversation, if the last one is over.
+    pub(crate) fn lead(&self, guide: &mut Guide, talk: &mut Conversation) -> Result<Lead> {
+        let last = talk.messages().last().filter(|_| talk.can_hear()).cloned();
+        let id = format!("led{}", talk.messages().len());
+        let call = |name: &str, arguments: Value| {
+            let calls = vec![ToolCall { id, name: name.into(), arguments }];
+            Message::Assistant(Assistant { calls, ..Assistant::default() })
+        };
+        let (turn, next) = match (guide.clone(), last) {
+            (Guide::Asking, Some(Message::Assistant(said))) => {
+                let question = first_question(&said.text);
+                (call("web_search", json!({"query": question})), Guide::Looking { question })
+            }
+            (Guide::Looking { question }, Some(Message::Tool(result))) => match self.next_page(&result)? {
+                Some(url) => (call("web_fetch", json!({"url": url})), Guide::Looking { question }),
+                None => after_looking(&question, &result, talk),
+            },
+            (Guide::Writing { path, heading, credit }, Some(Message::Assistant(said))) => {
+                let old = self.read_own(&path)?;
+                let content = [old.trim(), &heading, said.text.trim(), &credit];
+                let content =
+                    content.into_iter().filter(|part| !part.is_empty() && (*part != heading || !old.contains(part)));
+                let content = content.collect::<Vec<_>>().join("\n\n") + "\n";
+                let write = call("write_file", json!({"path": self.name_of(&path), "content": content}));
+                (write, Guide::Closing { thought: Some(said.text) })
+            }
+            (Guide::Closing { thought: Some(thought) }, Some(Message::Tool(_))) => return Ok(Lead::Finished(thought)),
+            (Guide::Closing { .. }, Some(Message::Assistant(said))) => return Ok(Lead::Finished(said.text)),
+            _ => return Ok(Lead::On),
+        };
+        talk.push(turn);
+        *guide = next;
+        Ok(Lead::On)
+    }
+
+    /// The first search result that the crab has not read lately.
+    fn next_page(&self, result: &ToolResult) -> Result<Option<String>> {
+        if !result.ok || result.name != "web_search" {
+            return Ok(None);
+        }
+        let calls = self.db.read(|tx| journal::latest(tx, &["tool_call"], CALLS_REMEMBERED))?;
+        let is_read = |url: &str| {
+            calls
+                .iter()
+                .any(|entry| matches!(&entry.event, Event::ToolCall { arguments, .. } if arguments["url"] == url))
+        };
+        Ok(result.text.lines().find(|line| line.starts_with("http") && !is_read(line)).map(Into::into))
+    }
+}
+
+/// Notes on the page just fetched or, with no new page to read, the model's own answer, marked as such.
+fn after_looking(question: &str, result: &ToolResult, talk: &Conversation) -> (Message, Guide) {
+    let url = talk.messages().iter().rev().find_map(|message| match message {
+        Message::Assistant(turn) => turn.calls.first()?.arguments["url"].as_str(),
+        _ => None,
+    });
+    let Some(url) = url.filter(|_| result.ok) else {
+        let guide = writing("", "musings", question, "*From my own head, with no source.*".into());
+        return (Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide);
+    };
+    let page = result.text.lines().filter(|line| !line.starts_with("<data ") && *line != "</data>");
+    let page = page.collect::<Vec<_>>().join("\n");
+    let title = text::one_line(page.lines().next().unwrap_or_default(), 80);
+    (Message::user(notes_on(url, &page)), writing("notes", &title, "", format!("Source: <{url}>")))
+}
+
+fn notes_on(source: &str, text: &str) -> String {
+    fill(section(GUIDE, "notes"), &[("text", data(source, &fit(text, PAGE_BYTES)))])
+}
+
+fn writing(folder: &str, title: &str, question: &str, credit: String) -> Guide {
+    let name: String = identity::slug(title).chars().take(50).collect();
+    let path = format!("{folder}/{}.md", if name.is_empty() { "untitled" } else { name.trim_end_matches('-') });
+    let heading = if question.is_empty() { format!("# {title}") } else { format!("## {question}") };
+    Guide::Writing { path: path.trim_start_matches('/').into(), heading, credit }
+}
+
+/// A small model wraps its question in chatter.
+fn first_question(reply: &str) -> String {
+    let mut sentences = reply.split_inclusive(['.', '?', '!', ':', '\n']);
+    let question = sentences.find(|sentence| sentence.ends_with('?')).unwrap_or(reply);
+    text::one_line(question.trim_start_matches(|letter: char| !letter.is_alphanumeric()), 200)
+}

@@ -1,0 +1,50 @@
+use pagu_testkit::{Say, ScriptedModel, call, text};
+use serde_json::json;
+
+use crate::tank::Tank;
+
+fn small(replies: impl IntoIterator<Item = Say>, pace: &str) -> Tank {
+    let model = ScriptedModel::new(replies);
+    model.info.lock().unwrap().small = true;
+    Tank::new(model, &[("PAGU_PACE", pace)])
+}
+
+#[tokio::test]
+async fn a_small_model_is_led_from_a_question_to_sourced_notes() {
+    let replies = ["Sure! Here is one: Where do limpets go? I wonder.", "They go home.", "Why?", "Who knows."];
+    let mut tank = small(replies.map(text), "5s");
+    tank.settle().await;
+    let source = tank.home.site().0.url("/limpets");
+    assert_eq!(tank.field("tool_call", "arguments")[0], json!({"query": "Where do limpets go?"}));
+    assert_eq!(tank.read("notes/limpets.md"), format!("# Limpets\n\nThey go home.\n\nSource: <{source}>\n"));
+    assert_eq!(tank.field("thought", "text"), ["They go home."]);
+    let request = &tank.model.requests()[1];
+    assert!(request["tools"] == json!([]) && request["messages"][1].is_null() && tank.told()[1].contains("same scar"));
+
+    tank.restart();
+    tank.settle().await;
+    assert_eq!(tank.read("musings.md"), "## Why?\n\nWho knows.\n\n*From my own head, with no source.*\n");
+}
+
+#[tokio::test]
+async fn its_research_gives_way_to_the_owner() {
+    let tank = small(["Where do limpets go?", "Hello!"].map(text), "5s");
+    tank.step().await;
+    tank.say("Hello.");
+    tank.settle().await;
+    assert_eq!(tank.field("said", "text"), ["Hello!"]);
+}
+
+#[tokio::test]
+async fn it_sums_up_a_file_answers_from_memory_and_uses_tools_for_a_task() {
+    let write = call("write_file", json!({"path": "hi.txt", "content": "hi"}));
+    let tank = small([text("The survey found 41 crabs."), text("41."), write, text("Done.")], "off");
+    tank.put("survey.txt", "We counted 41 crabs.");
+    tank.settle().await;
+    assert_eq!(tank.read("notes/survey-txt.md"), "# survey.txt\n\nThe survey found 41 crabs.\n\nSource: survey.txt\n");
+    tank.say("How many crabs did the survey find?");
+    tank.say("Write hi to hi.txt.");
+    tank.settle().await;
+    assert!(tank.told()[1].contains("The survey found 41 crabs."));
+    assert_eq!((tank.read("hi.txt").as_str(), tank.field("said", "text")), ("hi", vec![json!("41."), json!("Done.")]));
+}
