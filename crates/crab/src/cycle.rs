@@ -100,7 +100,7 @@ impl Crab {
             trigger,
             after_seq: self.db.read(journal::last_seq)?,
             heard: news.as_ref().map_or(0, |news| news.up_to),
-            owes_answer: news.as_ref().is_some_and(|news| news.has_messages),
+            owes_answer: news.as_ref().is_some_and(|news| news.has_messages || model.small),
             listening_until: None,
             has_read: false,
             guide: nudge.guide,

@@ -69,7 +69,7 @@ impl Crab {
                 (notes_on(&name, &document), Some(guide), None)
             }
             None => {
-                let last = self.vault.recent(1)?.pop().map(|memory| fit(&memory.content, 400));
+                let last = self.last_thought()?.map(|thought| fit(&thought, 400));
                 let is_fresh_start = last.is_none() || life.repeating || trigger != Trigger::Free;
                 let mood = if is_fresh_start { MOODS[0] } else { dice.choice(MOODS).unwrap_or_default() };
                 let (subject, elsewhere) = (self.small_subject(life, dice)?, self.curiosity(dice.usize(..)));
@@ -177,7 +177,9 @@ fn after_looking(question: &str, result: &ToolResult, talk: &Conversation) -> (M
     let page = result.text.lines().filter(|line| !line.starts_with("<data ") && *line != "</data>");
     let page = page.collect::<Vec<_>>().join("\n");
     let title = text::one_line(page.lines().next().unwrap_or_default(), 80);
-    (Message::user(notes_on(url, &page)), writing("notes", &title, "", format!("Source: <{url}>")))
+    // Shown the title, it often gives back only that.
+    let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);
+    (Message::user(notes_on(url, body)), writing("notes", &title, "", format!("Source: <{url}>")))
 }
 
 fn notes_on(source: &str, text: &str) -> String {

@@ -169,14 +169,15 @@ impl Crab {
         let focus = self.focus();
         let subject = if focus.is_empty() { self.subject(dice.usize(..)) } else { "your current focus" };
         let ask = fill(mood, &[("subject", subject)]);
-        let last = self.db.read(|tx| journal::latest(tx, &["thought"], 1))?.pop();
-        let cue = match last.map(|entry| entry.event) {
-            Some(Event::Thought { text, .. }) => text,
-            _ => focus.clone(),
-        };
+        let cue = self.last_thought()?.unwrap_or(focus.clone());
         let memories = self.recalled(&cue, 3, 160, Some(self.clock.now() - TOO_FRESH)).await?;
         let recent = self.recent(&["thought", "tool_call", "reflection", "said"], 200)?;
         Ok(Parts { files, focus, memories, recent, ask, ..Parts::default() })
+    }
+
+    pub(crate) fn last_thought(&self) -> Result<Option<String>> {
+        let last = self.db.read(|tx| journal::latest(tx, &["thought"], 1))?.pop().map(|entry| entry.event);
+        Ok(if let Some(Event::Thought { text, .. }) = last { Some(text) } else { None })
     }
 
     fn ask(&self, name: &str, subject: &str) -> String {

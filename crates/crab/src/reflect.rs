@@ -48,7 +48,8 @@ impl Crab {
 
         life.importance = 0;
         let mut insights = parse(&reply.message.text, reply.cut_off);
-        insights.dedup_by(|a, b| a.text == b.text);
+        // Repeating a memory is not an insight.
+        insights.retain(|insight| material.iter().all(|memory| !memory.content.contains(insight.text.trim())));
         self.commit(|_| {
             insights.into_iter().take(MOST_INSIGHTS).try_for_each(|it| self.keep_insight(it, &material, prompt))?;
             self.save(life, [])
@@ -83,7 +84,6 @@ impl Crab {
             sources: sources.clone(),
             ..NewMemory::default()
         })?;
-        // Repeating a memory is not an insight.
         if added.merged {
             return Ok(());
         }

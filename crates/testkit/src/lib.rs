@@ -31,7 +31,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed().as_secs() < 120, "gave up waiting for {what}");
+        assert!(started.elapsed().as_secs() < 300, "gave up waiting for {what}");
         std::thread::sleep(std::time::Duration::from_millis(15));
     }
 }

@@ -46,5 +46,6 @@ async fn it_sums_up_a_file_answers_from_memory_and_uses_tools_for_a_task() {
     tank.say("Write hi to hi.txt.");
     tank.settle().await;
     assert!(tank.told()[1].contains("The survey found 41 crabs."));
-    assert_eq!((tank.read("hi.txt").as_str(), tank.field("said", "text")), ("hi", vec![json!("41."), json!("Done.")]));
+    assert_eq!(tank.read("hi.txt"), "hi");
+    assert_eq!(tank.field("said", "text"), ["The survey found 41 crabs.", "41.", "Done."]);
 }

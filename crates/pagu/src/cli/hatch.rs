@@ -62,7 +62,8 @@ pub fn first_crab(about: Option<String>, config: &Config) -> Result<()> {
         return Ok(());
     }
     eprintln!("There is an egg here.\n");
-    let ask_name = || Ok::<_, anyhow::Error>(ask(&format!("Name your crab [{DEFAULT_NAME}]:"))?.unwrap_or(DEFAULT_NAME.into()));
+    let ask_name =
+        || Ok::<_, anyhow::Error>(ask(&format!("Name your crab [{DEFAULT_NAME}]:"))?.unwrap_or(DEFAULT_NAME.into()));
     egg.name = ask_name()?;
     if egg.about.is_none() {
         egg.about = ask("Give it a subject, or press Enter to let it choose:")?;

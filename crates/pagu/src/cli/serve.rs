@@ -82,7 +82,9 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
 async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
     let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
         (Ok(choice), Ok(models)) => (choice, models),
-        (Err(error), _) | (_, Err(error)) => return Ok(eprintln!("No model: {error}\nMessages wait until there is one.")),
+        (Err(error), _) | (_, Err(error)) => {
+            return Ok(eprintln!("No model: {error}\nMessages wait until there is one."));
+        }
     };
     let (info, caps) = (models.info(), models.caps());
     eprintln!("Model: {} on {}, because {}.", info.name, info.provider, choice.why);

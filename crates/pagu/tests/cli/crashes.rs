@@ -32,7 +32,9 @@ fn a_hundred_kills_lose_no_message_and_repeat_no_tool_call() {
     let model = ChatServer::answering(move |request| {
         calls += 1;
         match request["messages"].as_array().unwrap().last().unwrap()["role"].as_str() {
-            Some("user") if request["tools"].is_array() => call("execute", json!({"command": format!("echo {calls} >> ran.txt")})),
+            Some("user") if request["tools"].is_array() => {
+                call("execute", json!({"command": format!("echo {calls} >> ran.txt")}))
+            }
             _ => text(&format!("Thought {calls}.")),
         }
     });
@@ -40,7 +42,10 @@ fn a_hundred_kills_lose_no_message_and_repeat_no_tool_call() {
     pagu(&home, &["hatch", "Coral"]).ok();
     let send = |server: &Server, number: usize| {
         let message = json!({"text": format!("parcel <{number}>"), "key": number.to_string()});
-        server.request("POST", "/api/crabs/coral/messages", &message).inspect(|reply| assert_eq!(reply.0, 202)).is_some()
+        server
+            .request("POST", "/api/crabs/coral/messages", &message)
+            .inspect(|reply| assert_eq!(reply.0, 202))
+            .is_some()
     };
 
     let (mut dice, mut acknowledged) = (fastrand::Rng::with_seed(9), 0);
@@ -61,7 +66,9 @@ fn a_hundred_kills_lose_no_message_and_repeat_no_tool_call() {
     let server = Server::start(&home);
     assert!(send(&server, acknowledged));
     let last = format!("parcel <{acknowledged}>");
-    let heard = eventually("the last message", || Some(Value::from(model.requests()).to_string()).filter(|all| all.contains(&last)));
+    let heard = eventually("the last message", || {
+        Some(Value::from(model.requests()).to_string()).filter(|all| all.contains(&last))
+    });
     let events = server.events("coral");
     drop(server);
 

@@ -35,7 +35,10 @@ fn one_command_hatches_a_crab_that_works_answers_and_carries_on_after_ctrl_c() {
     server.say("pagu", "What did you do?");
     eventually("the answer in the feed", || server.output().contains("says  I wrote about tides.").then_some(()));
     let output = server.output();
-    assert!(output.contains("writes  tides.md") && output.contains("pulls the sea") && !output.contains('\u{1b}'), "{output}");
+    assert!(
+        output.contains("writes  tides.md") && output.contains("pulls the sea") && !output.contains('\u{1b}'),
+        "{output}"
+    );
 
     let refusal = pagu(&home, &["serve", "--port", "0"]).failed();
     assert!(refusal.contains(&format!("pid {}", server.child.id())) && refusal.contains(&server.address), "{refusal}");
@@ -102,5 +105,8 @@ fn before_spending_it_names_the_model_the_cap_and_what_that_buys() {
     let model = ChatServer::new([]);
     let home = TestHome::default().with_model(&model).set("PAGU_TOKENS_PER_DAY", "950000");
     let output = Server::start(&home).output();
-    assert!(output.contains("scripted") && output.contains("950000 tokens a day, which buys about 100 cycles"), "{output}");
+    assert!(
+        output.contains("scripted") && output.contains("950000 tokens a day, which buys about 100 cycles"),
+        "{output}"
+    );
 }

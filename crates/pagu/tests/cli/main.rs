@@ -7,5 +7,7 @@ mod api_support;
 mod crashes;
 mod life;
 mod model;
+#[cfg(feature = "local")]
+mod real_life;
 mod sandbox;
 mod support;
