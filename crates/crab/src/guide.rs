@@ -17,7 +17,7 @@ use crate::{
     prompt::{data, fill, fit, list, section},
 };
 
-const GUIDE: &str = include_str!("../prompts/guide.md");
+pub(crate) const GUIDE: &str = include_str!("../prompts/guide.md");
 const MOODS: [&str; 6] = ["research", "research", "deep-dive", "deep-dive", "explorer", "writer"];
 const PAGE_BYTES: usize = 2_500;
 /// Pages among this many of the latest tool calls are not read again.
@@ -132,13 +132,13 @@ impl Crab {
                 None => after_looking(&question, &result, talk),
             },
             (Guide::Writing { path, heading, credit }, Some(Message::Assistant(said))) => {
-                let old = self.read_own(&path)?;
-                let content = [old.trim(), &heading, said.text.trim(), &credit];
+                let (old, words) = (self.read_own(&path)?, unframed(&said.text));
+                let content = [old.trim(), &heading, &words, &credit];
                 let content =
                     content.into_iter().filter(|part| !part.is_empty() && (*part != heading || !old.contains(part)));
                 let content = content.collect::<Vec<_>>().join("\n\n") + "\n";
                 let write = call("write_file", json!({"path": self.name_of(&path), "content": content}));
-                (write, Guide::Closing { thought: Some(said.text) })
+                (write, Guide::Closing { thought: Some(words) })
             }
             (Guide::Closing { thought: Some(thought) }, Some(Message::Tool(_))) => return Ok(Lead::Finished(thought)),
             (Guide::Closing { .. }, Some(Message::Assistant(said))) => return Ok(Lead::Finished(said.text)),
@@ -174,12 +174,17 @@ fn after_looking(question: &str, result: &ToolResult, talk: &Conversation) -> (M
         let guide = writing("", "musings", question, "*From my own head, with no source.*".into());
         return (Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide);
     };
-    let page = result.text.lines().filter(|line| !line.starts_with("<data ") && *line != "</data>");
-    let page = page.collect::<Vec<_>>().join("\n");
+    let page = unframed(&result.text);
     let title = text::one_line(page.lines().next().unwrap_or_default(), 80);
     // Shown the title, it often gives back only that.
     let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);
     (Message::user(notes_on(url, body)), writing("notes", &title, "", format!("Source: <{url}>")))
+}
+
+/// The text without the frame that marks data, which a small model may copy along with it.
+fn unframed(text: &str) -> String {
+    let lines = text.lines().filter(|line| !line.starts_with("<data"));
+    lines.collect::<Vec<_>>().join("\n").replace("</data>", "").trim().into()
 }
 
 fn notes_on(source: &str, text: &str) -> String {
@@ -194,7 +199,7 @@ fn writing(folder: &str, title: &str, question: &str, credit: String) -> Guide {
 }
 
 /// A small model wraps its question in chatter.
-fn first_question(reply: &str) -> String {
+pub(crate) fn first_question(reply: &str) -> String {
     let mut sentences = reply.split_inclusive(['.', '?', '!', ':', '\n']);
     let question = sentences.find(|sentence| sentence.ends_with('?')).unwrap_or(reply);
     text::one_line(question.trim_start_matches(|letter: char| !letter.is_alphanumeric()), 200)

@@ -8,7 +8,7 @@ use pagu_protocol::{Event, Image, Message, Trigger, text};
 
 use crate::{
     Crab, Result, World,
-    guide::Guide,
+    guide::{GUIDE, Guide},
     journal::{self, Slot},
     life::Life,
     news::News,
@@ -47,8 +47,7 @@ impl Crab {
     pub(crate) fn system_prompt(&self, model: &ModelInfo) -> Result<String> {
         let project = self.identity.project.as_ref().map(|project| project.display().to_string());
         let values = [
-            ("name", self.identity.name.clone()),
-            ("persona", self.persona()),
+            ("persona", self.persona(model)),
             ("project", project.unwrap_or_default()),
             ("box", self.box_path().display().to_string()),
             ("orders", self.orders()?),
@@ -57,7 +56,7 @@ impl Crab {
         Ok(fill(template, &values))
     }
 
-    pub(crate) fn persona(&self) -> String {
+    pub(crate) fn persona(&self, model: &ModelInfo) -> String {
         let identity = &self.identity;
         let values = [
             ("name", identity.name.as_str()),
@@ -66,7 +65,8 @@ impl Crab {
             ("styles", &identity.traits.thinking_styles.join(", and by ")),
             ("about", identity.about.as_deref().unwrap_or_default()),
         ];
-        fill(include_str!("../prompts/persona.md"), &values)
+        // A small model mixes whatever it is told about itself into its notes.
+        fill(if model.small { section(GUIDE, "persona") } else { include_str!("../prompts/persona.md") }, &values)
     }
 
     fn orders(&self) -> Result<String> {

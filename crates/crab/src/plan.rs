@@ -9,8 +9,9 @@ use serde_json::json;
 
 use crate::{
     Crab, Result,
+    guide::{GUIDE, first_question},
     life::Life,
-    prompt::{data, fill, fit, json_in, list},
+    prompt::{data, fill, fit, json_in, list, section},
 };
 
 const PLAN: &str = "projects.md";
@@ -34,19 +35,24 @@ struct Plan {
 impl Crab {
     pub(crate) async fn plan(&self, life: &mut Life, models: &Models) -> Result<()> {
         let old = self.read_plan();
-        let memories = list(self.vault.recent(10)?.into_iter().map(|memory| memory.content), 250);
+        let is_small = models.info().small;
+        let memories =
+            list(self.vault.recent(if is_small { 3 } else { 10 })?.into_iter().map(|memory| memory.content), 250);
         let values = [
+            ("subject", self.subject(life.cycles as usize).into()),
             ("plan", fit(&old, 2_000)),
             ("files", self.newest_files(30)?.join(", ")),
             ("memories", data("your memory", &memories)),
         ];
-        let messages = [Message::user(fill(include_str!("../prompts/plan.md"), &values))];
-        let (system, schema) = (self.persona(), schema());
-        let request = Request { answer_schema: Some(&schema), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
+        let template = if is_small { section(GUIDE, "plan") } else { include_str!("../prompts/plan.md") };
+        let messages = [Message::user(fill(template, &values))];
+        let (system, schema) = (self.persona(&models.info()), (!is_small).then(schema));
+        let request = Request { answer_schema: schema.as_ref(), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
         let (reply, prompt) = self.ponder(life, models, State::Planning, &request).await?;
 
         (life.cycles_since_plan, life.project_ended) = (0, false);
-        let plan = json_in::<Plan>(&reply.message.text).filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty());
+        let plan = if is_small { Some(self.small_plan(&reply.message.text)?) } else { json_in(&reply.message.text) };
+        let plan = plan.filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty());
         let outcome = match plan {
             None => Err("the model's plan was cut off or had no focus".into()),
             Some(_) if self.read_plan() != old => Err("it was edited while the crab was planning".into()),
@@ -57,6 +63,15 @@ impl Crab {
             Err(why) => Event::Notice { text: format!("{PLAN} stays as it was: {why}") },
         };
         self.save(life, [event])
+    }
+
+    /// A small model names the next question, and the box tells the rest.
+    fn small_plan(&self, reply: &str) -> Result<Plan> {
+        let mut completed = self.newest_files(8)?;
+        completed.retain(|path| path != PLAN && !path.starts_with("logs/"));
+        let log = if completed.is_empty() { String::new() } else { format!("Latest work: {}.", completed.join(", ")) };
+        let projects = vec![self.subject(0).into()];
+        Ok(Plan { focus: first_question(reply), projects, ideas: self.identity.traits.domains.clone(), completed, log })
     }
 
     /// Empty when there is none that can be read.

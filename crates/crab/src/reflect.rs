@@ -7,9 +7,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    Crab, Result, journal,
+    Crab, Result,
+    guide::GUIDE,
+    journal,
     life::Life,
-    prompt::{data, fill, json_in},
+    prompt::{data, fill, json_in, section},
 };
 
 const MEMORIES: usize = 15;
@@ -34,16 +36,23 @@ struct Insight {
 
 impl Crab {
     pub(crate) async fn reflect(&self, life: &mut Life, models: &Models) -> Result<()> {
-        let material = self.material()?;
+        let mut material = self.material()?;
+        let is_small = models.info().small;
+        if is_small && material.len() > 2 {
+            // A small model can connect two notes, and only copies more.
+            let older = material.remove(life.cycles as usize % (material.len() - 1));
+            material = [older].into_iter().chain(material.pop()).collect();
+        }
         if material.is_empty() {
             life.importance = 0;
             return Ok(());
         }
         let numbered = material.iter().zip(1..).map(|(it, n)| format!("{n}. {}\n", text::one_line(&it.content, 300)));
         let memories = data("your memory", &numbered.collect::<String>());
-        let messages = [Message::user(fill(include_str!("../prompts/reflect.md"), &[("memories", &memories)]))];
-        let (system, schema) = (self.persona(), schema(material.len()));
-        let request = Request { answer_schema: Some(&schema), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
+        let template = if is_small { section(GUIDE, "reflect") } else { include_str!("../prompts/reflect.md") };
+        let messages = [Message::user(fill(template, &[("memories", &memories)]))];
+        let (system, schema) = (self.persona(&models.info()), (!is_small).then(|| schema(material.len())));
+        let request = Request { answer_schema: schema.as_ref(), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
         let (reply, prompt) = self.ponder(life, models, State::Reflecting, &request).await?;
 
         life.importance = 0;
