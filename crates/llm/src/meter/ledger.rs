@@ -48,6 +48,8 @@ pub(super) struct Account {
     pub crab: String,
     pub model: String,
     pub purpose: String,
+    /// Paid from an allowance: its dollars are in the history, but not in the sum that the daily cap checks.
+    pub granted: bool,
 }
 
 /// Money is counted in whole billionths of a dollar, so that taking a reservation back leaves nothing behind.
@@ -108,13 +110,13 @@ pub(super) fn total(connection: &Connection, day: &str) -> Result<Amount> {
 }
 
 pub(super) fn add(connection: &Connection, account: &Account, amount: Amount) -> Result<()> {
-    let Account { day, crab, model, purpose } = account;
+    let Account { day, crab, model, purpose, granted } = account;
     let Amount { calls, tokens, unpriced_tokens, nano_usd, cached_tokens, output_tokens, estimated_calls } = amount;
     let mut days = connection.prepare_cached(
         "INSERT INTO ledger_days VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET
          calls = calls + ?2, tokens = tokens + ?3, unpriced_tokens = unpriced_tokens + ?4, nano_usd = nano_usd + ?5",
     )?;
-    days.execute(params![day, calls, tokens, unpriced_tokens, nano_usd])?;
+    days.execute(params![day, calls, tokens, unpriced_tokens, if *granted { 0 } else { nano_usd }])?;
     let mut rows = connection.prepare_cached(
         "INSERT INTO ledger VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11) ON CONFLICT DO UPDATE SET
          calls = calls + ?5, tokens = tokens + ?6, unpriced_tokens = unpriced_tokens + ?7, nano_usd = nano_usd + ?8,

@@ -40,7 +40,8 @@ impl<'a> Charge<'a> {
     }
 }
 
-/// What one run may spend, inside the daily caps. Clones share it.
+/// Dollars that the owner grants one run, outside the daily dollar cap. A token cap still holds, since it is all
+/// that stops a model of unknown price. Clones share it.
 #[derive(Clone, Debug)]
 pub struct Allowance {
     usd: f64,
@@ -170,8 +171,8 @@ impl Meter {
         worst: Worst,
         whole: bool,
     ) -> Result<Reservation, ModelError> {
-        let (day, crab) = (self.day(), charge.crab.unwrap_or_default().into());
-        let account = Account { day, crab, model: model.into(), purpose: charge.purpose.into() };
+        let (day, crab, granted) = (self.day(), charge.crab.unwrap_or_default().into(), charge.allowance.is_some());
+        let account = Account { day, crab, model: model.into(), purpose: charge.purpose.into(), granted };
         let least = if whole { worst.output_tokens } else { worst.output_tokens.min(LEAST_OUTPUT_TOKENS) };
         let booked = self.db.write(|connection| {
             let overrun = ledger::overrun(connection, &account, terms.tariff.is_some())?;
@@ -229,7 +230,7 @@ impl Meter {
             output = output.min(to);
             output >= f64::from(least)
         };
-        if let Some(cap) = terms.caps.usd
+        if let Some(cap) = terms.caps.usd.filter(|_| charge.allowance.is_none())
             && !(shrink(affordable(cap * share - spent.usd())) && is_worth_trying(cap * share - spent.usd()))
         {
             return Err(daily(format!("{} of {} is spent", dollars(spent.usd()), dollars(cap)), "usd_per_day"));

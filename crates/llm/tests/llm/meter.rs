@@ -123,7 +123,9 @@ async fn an_allowance_is_shared_and_never_lifts() {
         ask(&models, &Charge { allowance: Some(allowance), ..THOUGHT }, 2_000).await.unwrap();
     }
     let refused = ask(&models, &Charge { allowance: Some(&allowance), ..THOUGHT }, 2_000).await;
-    assert!(matches!(refused, Err(ModelError::Budget { until: None, .. })) && spent(&models) <= 0.25);
+    assert!(matches!(refused, Err(ModelError::Budget { until: None, .. })));
+    let in_history = models.meter().history(1).unwrap()[0].usd.unwrap();
+    assert!((0.2..=0.25).contains(&in_history) && spent(&models) == 0.0, "{in_history}");
 }
 
 #[tokio::test]
