@@ -14,7 +14,7 @@ use crate::{control::Control, subagents::SubAgents, trajectory::Excerpts};
 pub struct Agent {
     pub(crate) models: Arc<Models>,
     instruction: String,
-    pub(crate) context: String,
+    pub(crate) context: Vec<String>,
     pub(crate) tools: Toolbox,
     pub(crate) control: Control,
     pub(crate) subagents: SubAgents,
@@ -36,7 +36,7 @@ impl Agent {
         Self {
             models,
             instruction: system,
-            context: String::new(),
+            context: Vec::new(),
             tools,
             control: Control::default(),
             subagents: SubAgents::default(),
@@ -97,7 +97,7 @@ impl Agent {
 
     /// The system prompt as the model gets it.
     pub fn system(&self) -> String {
-        format!("{}{}", self.instruction, self.context)
+        self.context.iter().fold(self.instruction.clone(), |system, text| system + "\n\n" + text)
     }
 
     /// Shows the model no tools. Calls that the caller puts into the conversation still run.

@@ -9,6 +9,7 @@ use crate::{Agent, AgentError, AgentEvent, Conversation, Recorder};
 
 const KEPT_MESSAGES: usize = 6;
 const MAX_OVERFLOWS: u32 = 3;
+const MAX_UNDERCOUNT: u64 = 300;
 const MAX_SUMMARY_TOKENS: u64 = 2_000;
 const MIN_OUTPUT_TOKENS: u32 = 512;
 /// No text is cut shorter than this many characters; the user's own words get ten times as many.
@@ -20,28 +21,30 @@ const SHORTEST: usize = 200;
 pub(crate) struct Room {
     /// Our estimate of the smallest request that the server refused. It outranks what the model claims.
     refused: Option<u64>,
+    /// By how many percent the model's count of the last request passed our estimate. Digits and code count high,
+    /// and some servers cut a long prompt without a word.
+    undercount: u64,
     overflows: u32,
     just_compacted: bool,
 }
 
 impl Room {
-    fn window(&self, claimed: u32) -> u64 {
-        self.refused.map_or(claimed.into(), |refused| refused.min(claimed.into()))
-    }
-
+    /// In estimated tokens.
     fn for_input(&self, window: u32) -> u64 {
-        self.window(window) * 3 / 4
+        (u64::from(window) * 100 / (100 + self.undercount)).min(self.refused.unwrap_or(u64::MAX)) * 3 / 4
     }
 
     pub fn for_output(&self, window: u32, wanted: u32) -> u32 {
-        wanted.min(((self.window(window) / 4) as u32).max(MIN_OUTPUT_TOKENS))
+        let window = self.refused.unwrap_or(u64::MAX).min(window.into()) as u32;
+        wanted.min((window / 4).max(MIN_OUTPUT_TOKENS))
     }
 
-    pub fn is_crowded(&self, window: u32, request: &Request) -> bool {
-        !self.just_compacted && estimate_tokens(request) > self.for_input(window)
+    pub fn is_crowded(&self, window: u32, estimate: u64) -> bool {
+        !self.just_compacted && estimate > self.for_input(window)
     }
 
-    pub fn replied(&mut self) {
+    pub fn replied(&mut self, estimate: u64, counted: u64) {
+        self.undercount = (counted.saturating_mul(100) / estimate.max(1)).saturating_sub(100).min(MAX_UNDERCOUNT);
         (self.overflows, self.just_compacted) = (0, false);
     }
 
@@ -52,7 +55,7 @@ impl Room {
                  Use a model with a larger context window, fewer tools or a shorter AGENTS.md"
             )));
         }
-        *self = Self { refused: Some(tokens), overflows: self.overflows + 1, just_compacted: false };
+        *self = Self { refused: Some(tokens), overflows: self.overflows + 1, just_compacted: false, ..*self };
         Ok(())
     }
 }

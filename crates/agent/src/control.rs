@@ -114,10 +114,11 @@ impl Agent {
         self
     }
 
-    /// Adds `text` to the system prompt.
+    /// Adds `text` to the system prompt, once.
     pub fn inject_context(mut self, text: &str) -> Self {
-        if !text.trim().is_empty() {
-            self.context.extend(["\n\n", text.trim()]);
+        let text = text.trim();
+        if !text.is_empty() && self.context.iter().all(|earlier| earlier != text) {
+            self.context.push(text.into());
         }
         self
     }

@@ -115,7 +115,6 @@ impl Conversation {
         let cut_off = reply.cut_off && turn.calls.is_empty();
         self.state.usage += reply.usage;
         self.state.rounds += 1;
-        self.state.room.replied();
         self.state.guards.replied(cut_off);
         if cut_off {
             self.state.unfinished.push_str(&turn.text);

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use pagu_llm::{ModelError, Request};
+use pagu_llm::{ModelError, Request, estimate_tokens};
 use pagu_protocol::Message;
 
 use crate::{Agent, AgentError, AgentEvent, Conversation, Recorder, Round, Status};
@@ -44,7 +44,8 @@ impl Agent {
         let (system, tools, window) = (&self.system(), &self.specs(), self.models.info().context_window);
         let max_output_tokens = conversation.state.room.for_output(window, self.max_output_tokens);
         let empty = Request { tools, temperature: self.temperature, ..Request::new(system, &[], max_output_tokens) };
-        if conversation.state.room.is_crowded(window, &Request { messages: &conversation.messages, ..empty }) {
+        let estimate = estimate_tokens(&Request { messages: &conversation.messages, ..empty });
+        if conversation.state.room.is_crowded(window, estimate) {
             return self.compact(&empty, conversation, recorder).await;
         }
 
@@ -56,12 +57,12 @@ impl Agent {
         let on_text = |text: &str| drop(recorder.record(&AgentEvent::Text(text), conversation));
         match self.models.ask(&request, &self.charge(), &on_text).await {
             Ok(reply) => {
+                conversation.state.room.replied(estimate, reply.usage.input_tokens);
                 conversation.add_reply(&reply);
                 Ok(recorder.record(&AgentEvent::Reply(&reply), conversation)?)
             }
             Err(ModelError::Overflow(why)) => {
-                let refused = pagu_llm::estimate_tokens(&request);
-                conversation.state.room.overflowed(refused, &why)?;
+                conversation.state.room.overflowed(estimate, &why)?;
                 let warning = format!("the request was too long for the model, so it will be shortened ({why})");
                 Ok(recorder.record(&AgentEvent::Warning(&warning), conversation)?)
             }

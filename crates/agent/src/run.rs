@@ -63,6 +63,7 @@ impl Agent {
             () = cancelled => Ok((Status::Cancelled, "the run was cancelled".into())),
             ending = self.rounds(conversation, &mut run) => ending,
         };
+        conversation.state.usage += *run.tally.delegated();
         let last_turn = run.end_turn(conversation).map_err(AgentError::from);
         let (status, result) = last_turn.and(ending).unwrap_or_else(|error| match error {
             AgentError::Model(ModelError::Budget { .. }) => (Status::Budget, error.to_string()),

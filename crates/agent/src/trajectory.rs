@@ -116,15 +116,21 @@ impl From<&AgentSettings> for Excerpts {
 pub(crate) struct Tally {
     excerpts: Excerpts,
     turn: Mutex<Option<Turn>>,
+    /// What a running sub-agent has used, which reaches the conversation only if it ends.
+    delegated: Mutex<Usage>,
 }
 
 impl Tally {
     pub fn new(excerpts: Excerpts) -> Self {
-        Self { excerpts, turn: Mutex::default() }
+        Self { excerpts, turn: Mutex::default(), delegated: Mutex::default() }
     }
 
     pub fn turn(&self) -> MutexGuard<'_, Option<Turn>> {
         self.turn.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn delegated(&self) -> MutexGuard<'_, Usage> {
+        self.delegated.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn note(&self, event: &AgentEvent, calls: &mut Vec<CallRecord>) {
@@ -142,6 +148,7 @@ impl Tally {
             }
             // A sub-agent runs alone, so its steps belong to the latest call.
             AgentEvent::Sub(event) => return calls.last_mut().map_or((), |task| self.note(event, &mut task.calls)),
+            AgentEvent::Reply(reply) => return *self.delegated() += reply.usage,
             AgentEvent::Ran { call, output, took } => (call, output.ok, output.text.as_str(), took),
             AgentEvent::Skipped { call, reason } => (call, false, reason, Default::default()),
             _ => return,
@@ -163,6 +170,7 @@ impl Recorder for Tally {
                 let text = clip(&reply.message.text, self.excerpts.reply).into();
                 *turn = Some(Turn { text, usage: reply.usage, ..Turn::default() });
             }
+            AgentEvent::ToolResult(_) => *self.delegated() = Usage::default(),
             AgentEvent::ToolCall(_) => self.note(event, &mut turn.get_or_insert_default().calls),
             _ => turn.iter_mut().for_each(|turn| self.note(event, &mut turn.calls)),
         }

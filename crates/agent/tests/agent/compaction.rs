@@ -68,6 +68,21 @@ async fn a_task_larger_than_the_window_keeps_both_ends_and_says_so() {
     assert!(heard.warnings().iter().any(|warning| warning.contains("only its start and its end")));
 }
 
+#[tokio::test]
+async fn compaction_begins_at_three_quarters_of_the_window_as_the_model_counts_it() {
+    // Each round adds about 1,000 tokens by pagu's estimate.
+    for (model_counts, first_summary) in [(1, 14..=15), (3, 5..=6)] {
+        let mut rounds = 0..;
+        let rig = Rig::answering(move |request| match rounds.next().unwrap() {
+            _ if is_summary(request) => text("Notes."),
+            round => on("read", 2_000 + round).using(round * 1_000 * model_counts, 10),
+        });
+        rig.model.info.lock().unwrap().context_window = 20_000;
+        rig.agent.clone().max_rounds(17).run("go").await;
+        assert!(first_summary.contains(&rig.model.requests().iter().position(is_summary).unwrap()));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 48, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
 

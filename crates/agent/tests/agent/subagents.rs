@@ -1,7 +1,10 @@
-use pagu_agent::Status;
+use std::future::pending;
+
+use pagu_agent::{Event, Status};
 use pagu_config::SubAgent;
 use pagu_llm::{Allowance, Price};
 use pagu_testkit::{Say, call, text};
+use pagu_tools::tool;
 use serde_json::json;
 
 use crate::support::*;
@@ -46,6 +49,15 @@ async fn a_subagent_that_stops_short_is_a_failed_call() {
     let rig = Rig::new([greedy, on("write", 1), on("write", 2), text("Done.")]);
     let outcome = rig.agent.clone().with_subagents(1).max_rounds(2).run("go").await;
     assert!(outcome.warning.unwrap().contains("limit of 2 rounds"));
+}
+
+#[tokio::test]
+async fn a_run_cancelled_inside_a_subagent_still_reports_what_that_cost() {
+    let hang = tool("hang", "", |_: Path| pending::<Result<String, String>>());
+    let mut run = Rig::new([task("work"), on("hang", "")]).agent.tool(hang).with_subagents(1).start("go");
+    while !matches!(run.event().await.unwrap(), Event::ToolCall { depth: 1, .. }) {}
+    run.cancel();
+    assert_eq!(run.outcome().await.usage.tokens(), 220);
 }
 
 #[tokio::test]
