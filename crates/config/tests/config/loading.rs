@@ -164,3 +164,27 @@ fn saving_keeps_comments_and_a_new_home_is_private() {
     home.save("model", Some("new")).unwrap();
     assert_eq!(fs::read_to_string(home.config()).unwrap(), "# mine\nmodel = \"new\" # why\n");
 }
+
+#[test]
+fn clawagents_variables_choose_a_model_but_never_overrule_the_owners_provider() {
+    let models = "OPENAI_MODEL=nano\nGEMINI_MODEL=flash\nGEMINI_API_KEY=g\nMAX_ITERATIONS=9\n";
+    let cases = [
+        ("", "", Provider::Gemini, Some("flash")),
+        ("OPENAI_API_KEY=o", "", Provider::OpenAi, Some("nano")),
+        ("OPENAI_API_KEY=o\nPROVIDER=Gemini", "", Provider::Gemini, Some("flash")),
+        ("PROVIDER=aws", "", Provider::Gemini, Some("flash")),
+        ("PROVIDER=gemini", "provider = 'openai'", Provider::OpenAi, Some("nano")),
+        ("PROVIDER=gemini", "provider = 'local'", Provider::Local, None),
+        ("PAGU_MODEL=own", "", Provider::Gemini, Some("own")),
+    ];
+    for (more, owners, provider, model) in cases {
+        let files = Files::new(&[("project/.env", &format!("{models}{more}")), ("home/config.toml", owners)]);
+        let config = files.load(&[]).unwrap();
+        assert_eq!(
+            (config.models.provider, config.models.model.as_deref()),
+            (Some(provider), model),
+            "{more} {owners}"
+        );
+        assert_eq!(config.agent.max_rounds, 9);
+    }
+}

@@ -5,9 +5,11 @@ mod api_guard;
 mod api_hermitclaw;
 mod api_support;
 mod crashes;
+mod gateway;
+mod library;
 mod life;
 mod model;
-#[cfg(feature = "local")]
 mod real_life;
+mod run;
 mod sandbox;
 mod support;
