@@ -36,6 +36,7 @@ macro_rules! parser {
 }
 
 impl Parser {
+    /// A helper that dies or is stopped gives [`io::ErrorKind::InvalidData`].
     pub async fn parse(&self, input: &[u8]) -> io::Result<String> {
         let (child, mut socket) = helper::spawn(self.role, None)?;
         let _child = KillOnDrop(child);
@@ -47,9 +48,10 @@ impl Parser {
         };
         // However the exchange ended, only a whole answer counts.
         let _ = tokio::time::timeout(WALL_TIME, exchange).await;
-        let answer: Result<String, String> = serde_json::from_slice(&answer).unwrap_or_else(|_| {
-            Err(format!("it is damaged, or needs over {CPU_SECONDS} s or {} GiB to read", MEMORY_BYTES >> 30))
-        });
+        let answer: Result<String, String> = serde_json::from_slice(&answer).map_err(|_| {
+            let why = format!("it is damaged, or needs over {CPU_SECONDS} s or {} GiB to read", MEMORY_BYTES >> 30);
+            io::Error::new(io::ErrorKind::InvalidData, why)
+        })?;
         answer.map_err(io::Error::other)
     }
 

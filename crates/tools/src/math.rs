@@ -1,6 +1,6 @@
 //! Exact arithmetic with units.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -8,8 +8,10 @@ use serde::Deserialize;
 use crate::{FnTool, tool};
 
 const MAX_CHARS: usize = 1_000;
-const TIME_LIMIT: Duration = Duration::from_secs(3);
-const STACK_BYTES: usize = 128 << 20;
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+// A short expression can recurse without end, fill the memory or run for hours. Only a process can be stopped.
+pagu_sandbox::parser!(CALCULATOR, evaluate);
 
 #[derive(Deserialize, JsonSchema)]
 struct Math {
@@ -18,41 +20,24 @@ struct Math {
 
 pub(crate) fn math() -> FnTool {
     let description = "Calculate exactly, with units: `2^100`, `1/3 + 1/6`, `15% of 80`, `5 ft to cm`.";
-    tool("math", description, calculate).reads_only().alias("expr", "expression")
+    tool("math", description, calculate).reads_only().with_time_limit(Some(TIME_LIMIT)).alias("expr", "expression")
 }
 
 async fn calculate(Math { expression }: Math) -> Result<String, String> {
-    if expression.trim().is_empty() || expression.chars().count() > MAX_CHARS {
-        return Err(format!("the expression must have 1 to {MAX_CHARS} characters"));
+    if expression.chars().count() > MAX_CHARS {
+        return Err(format!("an expression may have at most {MAX_CHARS} characters"));
     }
-    let (send, answer) = tokio::sync::oneshot::channel();
-    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-    thread.spawn(move || send.send(evaluate(&expression))).map_err(|error| error.to_string())?;
-    answer.await.map_err(|_| "the calculator crashed on this expression")?
+    CALCULATOR.parse(expression.as_bytes()).await.map_err(|error| match error.kind() {
+        std::io::ErrorKind::InvalidData => "the calculation is too large, or has no end".into(),
+        _ => error.to_string(),
+    })
 }
 
-fn evaluate(expression: &str) -> Result<String, String> {
-    let limits = Limits { deadline: Instant::now() + TIME_LIMIT, stack_start: stack_position() };
-    match fend_core::evaluate_with_interrupt(expression, &mut fend_core::Context::new(), &limits) {
-        Ok(answer) => Ok(answer.get_main_result().into()),
-        Err(why) if why == "interrupted" => Err(format!("too large to calculate in {TIME_LIMIT:?}, or endless")),
-        Err(why) => Err(why),
+fn evaluate(expression: &[u8]) -> Result<String, String> {
+    let answer = fend_core::evaluate(&String::from_utf8_lossy(expression), &mut fend_core::Context::new())?;
+    if answer.output_is_empty() {
+        Err("the expression has no value".into())
+    } else {
+        Ok(answer.get_main_result().into())
     }
-}
-
-/// The language has functions, so an expression can recurse without end, and a stack overflow would end the process.
-struct Limits {
-    deadline: Instant,
-    stack_start: usize,
-}
-
-impl fend_core::Interrupt for Limits {
-    fn should_interrupt(&self) -> bool {
-        stack_position().abs_diff(self.stack_start) > STACK_BYTES / 4 || Instant::now() > self.deadline
-    }
-}
-
-fn stack_position() -> usize {
-    let marker = 0_u8;
-    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
