@@ -14,6 +14,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use clap::{Parser, Subcommand};
 use pagu_config::{Config, Sources};
+use tracing_subscriber::{filter::Targets, prelude::*};
 
 /// Keeps AI agents ("crabs") alive on your own machine.
 ///
@@ -54,7 +55,9 @@ enum Command {
 
 pub fn run() -> Result<ExitCode> {
     let mut cli = Cli::parse();
-    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).init();
+    // Libraries narrate what pagu already reports in its own words.
+    let own = Targets::new().with_target("pagu", tracing::Level::INFO);
+    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).finish().with(own).init();
     let mut project = std::env::current_dir().ok();
     if let Some(task) = cli.task.take() {
         ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");

@@ -4,9 +4,7 @@ use std::{
     collections::{BTreeMap, HashMap},
     error::Error,
     path::PathBuf,
-    process::Stdio,
     sync::LazyLock,
-    time::Duration,
 };
 
 use pagu_config::{Config, McpServer};
@@ -15,17 +13,20 @@ use regex::{Captures, Regex};
 use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::{
     RoleClient,
-    model::{ClientConfig, Implementation, ProtocolVersion, Tool},
-    service::{ClientLifecycleMode, ClientServiceExt, RunningService},
+    model::{ClientConfig, ErrorCode, Implementation, ProtocolVersion, Tool},
+    service::{
+        ClientInitializeError::{self, JsonRpcError},
+        ClientLifecycleMode, ClientServiceExt, RunningService,
+    },
     transport::{
-        IntoTransport, StreamableHttpClientTransport, TokioChildProcess,
-        streamable_http_client::StreamableHttpClientTransportConfig,
+        StreamableHttpClientTransport, TokioChildProcess,
+        streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError},
     },
 };
-use tokio::{io::AsyncReadExt, process::ChildStderr, sync::watch};
+
+use super::process::Process;
 
 const MAX_TOOLS: usize = 1_000;
-const LOG_BYTES: usize = 400;
 
 /// All that a server inherits. Keys reach it only through its own `env`.
 const INHERITED: [&str; 18] = [
@@ -66,12 +67,12 @@ pub(super) struct Launch {
 
 pub(super) struct Connection {
     pub client: Client,
-    log: Log,
+    process: Process,
 }
 
 impl Connection {
-    pub async fn explain(&self, error: &(dyn Error + Sync)) -> String {
-        self.log.added_to(causes(error)).await
+    pub async fn explain(&self, error: &(dyn Error + Sync + 'static)) -> String {
+        self.process.with_last_words(cause(error)).await
     }
 }
 
@@ -90,21 +91,44 @@ impl Launch {
     }
 
     pub async fn connect(&self) -> Result<(Connection, Vec<Tool>), String> {
-        let mut log = Log::default();
+        let mut process = Process::default();
         let start = async {
-            let client = match (&self.settings.command, &self.settings.url) {
-                (Some(command), None) => greet(self.spawn(command, &mut log)?).await?,
-                (None, Some(url)) => greet(self.http(url)?).await?,
-                _ => return Err("give it either a `command` or a `url`".into()),
+            let modern = || vec![ProtocolVersion::LATEST];
+            let either = ClientLifecycleMode::Auto { preferred_versions: modern(), legacy_version: None };
+            let client = match self.greet(either, &mut process).await? {
+                // A server that is slow to start finds both greetings waiting. It takes the first and refuses the second.
+                Err(JsonRpcError(refusal)) if refusal.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION => {
+                    self.greet(ClientLifecycleMode::Discover { preferred_versions: modern() }, &mut process).await?
+                }
+                // Some old servers die of a request that they do not know.
+                Err(_) => self.greet(ClientLifecycleMode::Initialize, &mut process).await?,
+                client => client,
             };
-            let tools = client.list_all_tools().await.map_err(|error| causes(&error))?;
+            let client = client.map_err(|error| cause(&error))?;
+            let tools = client.list_all_tools().await.map_err(|error| cause(&error))?;
             Ok((client, tools))
         };
         let limit = self.settings.start_timeout.0;
         let too_slow = |_| Err(format!("no answer in {limit:?}, which is its `start_timeout`"));
         match tokio::time::timeout(limit, start).await.unwrap_or_else(too_slow) {
-            Ok((client, tools)) => Ok((Connection { client, log }, self.chosen(tools))),
-            Err(why) => Err(log.added_to(why).await),
+            Ok((client, tools)) => Ok((Connection { client, process }, self.chosen(tools))),
+            Err(why) => Err(process.with_last_words(why).await),
+        }
+    }
+
+    /// The outer error is in the settings, so no other greeting would help.
+    async fn greet(
+        &self,
+        how: ClientLifecycleMode,
+        process: &mut Process,
+    ) -> Result<Result<Client, ClientInitializeError>, String> {
+        let mut pagu = ClientConfig::default();
+        pagu.client_info = Implementation::new("pagu", env!("CARGO_PKG_VERSION"));
+        pagu.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
+        match (&self.settings.command, &self.settings.url) {
+            (Some(command), None) => Ok(pagu.serve_with_lifecycle(self.spawn(command, process)?, how).await),
+            (None, Some(url)) => Ok(pagu.serve_with_lifecycle(self.http(url)?, how).await),
+            _ => Err("give it either a `command` or a `url`".into()),
         }
     }
 
@@ -122,7 +146,7 @@ impl Launch {
         tools
     }
 
-    fn spawn(&self, program: &str, log: &mut Log) -> Result<TokioChildProcess, String> {
+    fn spawn(&self, program: &str, process: &mut Process) -> Result<TokioChildProcess, String> {
         let from_user = |word: &str| match (word.strip_prefix("~/"), &self.user) {
             (Some(rest), Some(user)) => user.join(rest),
             _ => word.into(),
@@ -132,10 +156,10 @@ impl Launch {
         let mut command = tokio::process::Command::new(from_user(program));
         command.args(self.settings.args.iter().map(|word| from_user(word)));
         command.current_dir(&folder).env_clear().envs(self.environment.clone()?);
-        let (process, stderr) = (TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn())
+        let transport;
+        (*process, transport) = Process::start(command)
             .map_err(|error| format!("cannot start `{program}` in {}: {error}", folder.display()))?;
-        *log = stderr.map(Log::of).unwrap_or_default();
-        Ok(process)
+        Ok(transport)
     }
 
     fn http(&self, url: &str) -> Result<StreamableHttpClientTransport<reqwest::Client>, String> {
@@ -149,23 +173,10 @@ impl Launch {
             [first, rest @ ..] if rest.len() < 5 && first.origin() == next.url().origin() => next.follow(),
             _ => next.stop(),
         });
-        let client = pagu_llm::http_client_builder().redirect(same_origin).build().map_err(|error| causes(&error))?;
+        let client = pagu_llm::http_client_builder().redirect(same_origin).build().map_err(|error| cause(&error))?;
         let settings = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers);
         Ok(StreamableHttpClientTransport::with_client(client, settings))
     }
-}
-
-/// Tries the protocol without a handshake first, then the older one.
-async fn greet<E: Error + Send + Sync + 'static, A>(
-    transport: impl IntoTransport<RoleClient, E, A>,
-) -> Result<Client, String> {
-    let mut pagu = ClientConfig::default();
-    pagu.client_info = Implementation::new("pagu", env!("CARGO_PKG_VERSION"));
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-    };
-    pagu.serve_with_lifecycle(transport, lifecycle).await.map_err(|error| causes(&error))
 }
 
 fn filled_in(values: &Variables, config: &Config) -> Result<Variables, String> {
@@ -181,37 +192,12 @@ fn filled_in(values: &Variables, config: &Config) -> Result<Variables, String> {
 }
 
 /// The innermost cause, since the outer ones name the types of the library.
-fn causes(error: &dyn Error) -> String {
-    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    one_line(&innermost.to_string(), 400)
-}
-
-/// The end of what a server wrote to standard error, which usually says why it stopped.
-#[derive(Default)]
-struct Log(Option<watch::Receiver<Vec<u8>>>);
-
-impl Log {
-    fn of(mut stderr: ChildStderr) -> Self {
-        let (end, log) = watch::channel(Vec::new());
-        tokio::spawn(async move {
-            let mut buffer = [0; 4_096];
-            while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-                end.send_modify(|end| {
-                    end.extend(&buffer[..length]);
-                    end.drain(..end.len().saturating_sub(LOG_BYTES));
-                });
-            }
-        });
-        Self(Some(log))
-    }
-
-    async fn added_to(&self, why: String) -> String {
-        let Some(mut log) = self.0.clone() else { return why };
-        // Its last words may still be in the pipe. The wait ends when that closes.
-        let _ = tokio::time::timeout(Duration::from_secs(2), async { while log.changed().await.is_ok() {} }).await;
-        match one_line(String::from_utf8_lossy(&log.borrow()).trim_start_matches('\u{FFFD}'), LOG_BYTES) {
-            last if last.is_empty() => why,
-            last => format!("{why}. It last wrote: {last}"),
-        }
-    }
+fn cause(error: &(dyn Error + 'static)) -> String {
+    let inner = match (error.downcast_ref(), error.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
+        (Some(ClientInitializeError::ConnectionClosed(_)), _) => return "it stopped without answering".into(),
+        (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(error as &dyn Error),
+        (_, Some(StreamableHttpError::Client(error))) => Some(error as &dyn Error),
+        _ => error.source(),
+    };
+    inner.map_or_else(|| one_line(&error.to_string(), 400), cause)
 }

@@ -1,6 +1,7 @@
 //! The tools of the owner's MCP servers.
 
 mod connect;
+mod process;
 mod server;
 
 use std::{
