@@ -63,6 +63,10 @@ impl Reach {
             }
             reach.granted.push((path, access));
         }
+        // A skill's instructions may say to run its scripts.
+        let skills = config.home_skill_folders().into_iter().filter_map(|folder| reach.settled(&folder));
+        let skills: Vec<_> = skills.filter(|folder| !reach.exposes_home(folder)).collect();
+        reach.granted.extend(skills.into_iter().map(|folder| (folder, Access::Read)));
         Ok(reach)
     }
 

@@ -6,11 +6,7 @@ use pagu_config::Config;
 use pagu_protocol::text::decode;
 use pagu_sandbox::Workspace;
 
-use crate::{
-    Profile,
-    long_output::head,
-    skills::{Skills, home_folders},
-};
+use crate::{Profile, long_output::head, skills::Skills};
 
 const MEMORY_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CLAWAGENTS.md"];
 const MAX_MEMORY_BYTES: u64 = 8 << 20;
@@ -65,7 +61,7 @@ fn skill_list(workspace: &dyn Workspace, config: &Config, room: usize) -> Vec<St
     if room == 0 {
         return Vec::new();
     }
-    let mut lines: Vec<_> = Skills::read(workspace, &home_folders(config)).summaries().collect();
+    let mut lines: Vec<_> = Skills::read(workspace, &config.home_skill_folders()).summaries().collect();
     let mut used = 0;
     let overflows = |line: &String| {
         used += line.chars().count() + 1;

@@ -33,7 +33,7 @@ const MAX_LISTED_PER_SERVER: usize = 20;
 /// connections to servers outlive the toolbox.
 pub async fn standard(workspace: Arc<dyn Workspace>, config: &Config, profile: Profile) -> Toolbox {
     let saved = SavedOutputs::new(&config.home, workspace.root());
-    let skill_folders = skills::home_folders(config);
+    let skill_folders = config.home_skill_folders();
     let shared = |tool: FnTool| Arc::new(tool) as Arc<dyn Tool>;
     let skill_tools = skills::tools(&workspace, &skill_folders);
     let built_in = (files::tools(Files { workspace: workspace.clone(), saved: saved.clone(), skill_folders }))

@@ -1,8 +1,11 @@
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Span;
+use crate::{Config, Span};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +28,20 @@ impl Default for ToolSettings {
             skill_folders: Vec::new(),
             mcp_servers: BTreeMap::new(),
         }
+    }
+}
+
+impl Config {
+    /// The owner's folders of skills, weakest first.
+    pub fn home_skill_folders(&self) -> Vec<PathBuf> {
+        let user = self.variable("HOME").map(|user| Path::new(user.expose()));
+        // A relative folder starts from pagu's home, so that a project cannot stand in for it.
+        let named = self.tools.skill_folders.iter().map(|folder| match (folder.strip_prefix("~"), user) {
+            (Ok(rest), Some(user)) => user.join(rest),
+            _ => self.home.path().join(folder),
+        });
+        let usual = user.map(|user| user.join(".agents/skills")).into_iter().chain([self.home.path().join("skills")]);
+        usual.chain(named).collect()
     }
 }
 
@@ -56,7 +73,7 @@ impl Default for McpServer {
             url: None,
             headers: BTreeMap::new(),
             tools: Vec::new(),
-            start_timeout: Span::seconds(30),
+            start_timeout: Span::seconds(60),
             timeout: Span::seconds(120),
         }
     }

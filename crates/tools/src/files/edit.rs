@@ -121,7 +121,8 @@ fn replace(text: &mut String, edit: &Edit) -> io::Result<String> {
         copied = place.end;
     }
     *text = edited + &text[copied..];
-    Ok(format!("Edited {path}: {} at line {lines}", counted(places.len(), "replacement")))
+    let plural = if places.len() == 1 { "" } else { "s" };
+    Ok(format!("Edited {path}: {} at line{plural} {lines}", counted(places.len(), "replacement")))
 }
 
 /// With `all`, the matches that do not overlap. Without, enough to show an ambiguity, such as `aa` in `aaa`.

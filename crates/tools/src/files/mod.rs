@@ -109,7 +109,7 @@ impl Files {
     fn list(&self, path: &str) -> io::Result<Vec<DirEntry>> {
         match self.outside_workspace(path)? {
             Some(folder) => list_on_disk(&folder),
-            None => self.workspace.list(if path.is_empty() { "." } else { path }.as_ref()),
+            None => self.workspace.list(path.as_ref()),
         }
     }
 

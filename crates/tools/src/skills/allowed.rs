@@ -163,7 +163,7 @@ fn simple_commands(line: &str) -> Option<Vec<String>> {
             (Some(_), _) => {}
             (None, '\'' | '"') => quote = Some(character),
             (None, '(' | ')') => return None,
-            (None, '#') if command.is_empty() || command.ends_with([' ', '\t']) => return None,
+            (None, '#') if command.is_empty() || command.ends_with([' ', '\t', '\n']) => return None,
             (None, '<' | '>') => {
                 length = HARMLESS.iter().find(|it| rest.strip_prefix(**it).is_some_and(ends_word))?.len()
             }

@@ -11,7 +11,6 @@ use std::{
     sync::Arc,
 };
 
-use pagu_config::Config;
 use pagu_protocol::text::{decode, one_line};
 use pagu_sandbox::{DirEntry, Kind, Workspace};
 use schemars::JsonSchema;
@@ -34,21 +33,6 @@ const PROJECT_FOLDERS: [&str; 7] =
 const MAX_SKILL_BYTES: u64 = 1 << 20;
 const MAX_FOLDER_ENTRIES: usize = 2_000;
 const MAX_FILES_NAMED: usize = 40;
-
-/// The owner's folders of skills, weakest first.
-pub(crate) fn home_folders(config: &Config) -> Vec<PathBuf> {
-    let user = config.variable("HOME").map(|user| Path::new(user.expose()));
-    // A relative folder starts from pagu's home, so that a project cannot stand in for it.
-    let named = config.tools.skill_folders.iter().map(|folder| match (folder.strip_prefix("~"), user) {
-        (Ok(rest), Some(user)) => user.join(rest),
-        _ => config.home.path().join(folder),
-    });
-    user.map(|user| user.join(".agents/skills"))
-        .into_iter()
-        .chain([config.home.path().join("skills")])
-        .chain(named)
-        .collect()
-}
 
 /// A project's skills are read through its workspace, so a link among them cannot lead out of it.
 #[derive(Clone, Copy)]
