@@ -12,4 +12,5 @@ mod model;
 mod real_life;
 mod run;
 mod sandbox;
+mod skills_and_servers;
 mod support;

@@ -33,7 +33,7 @@ async fn fetch_body(content_type: &'static str, body: impl Into<Vec<u8>>) -> Out
 }
 
 /// A PDF with one page for each list of drawing operators.
-fn pdf(pages: &[&str]) -> Vec<u8> {
+pub fn pdf(pages: &[&str]) -> Vec<u8> {
     let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
     let mut objects = vec![
         "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
