@@ -9,6 +9,7 @@ mod gateway;
 mod library;
 mod life;
 mod model;
+#[cfg(feature = "local")]
 mod real_life;
 mod run;
 mod sandbox;
