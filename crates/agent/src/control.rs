@@ -154,7 +154,7 @@ impl Agent {
     }
 
     /// Whether the call may run, or why not.
-    pub(crate) async fn permit(&self, call: &ToolCall) -> Result<(), String> {
+    pub async fn permit(&self, call: &ToolCall) -> Result<(), String> {
         let (control, name) = (&self.control, &call.name);
         if let Some(cause) = control.ban(name) {
             return Err(format!("`{name}` is blocked by {cause}."));

@@ -9,13 +9,16 @@ use pagu_protocol::{Clock, Entry, Event, Live, Location, State};
 use pagu_store::Db;
 use rusqlite::Connection;
 use serde::Serialize;
-use tokio::sync::broadcast;
+use tokio::sync::{broadcast, mpsc};
 
 use crate::{
     Identity, Rest, Result,
     journal::{self, Slot, sql},
     life::Life,
 };
+
+/// A file in the crab's folder that the driver watches.
+pub(crate) const BELL: &str = ".bell";
 
 /// Any number of handles, in any process, may read a crab and send it inputs. Only its driver steps it.
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub struct Crab {
     pub(crate) vault: Vault,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) live: Option<broadcast::Sender<Live>>,
+    /// The way to the driver, in the driver's own process.
+    pub(crate) bell: Option<mpsc::UnboundedSender<PathBuf>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -55,8 +60,9 @@ impl Crab {
         let config = config.for_crab(&folder.join("crab.toml"))?;
         let db = Db::open(&folder.join("state.db"))?;
         journal::migrate(&db)?;
+        crate::rhythm::migrate(&db)?;
         let vault = Vault::open(db.clone(), clock.clone())?;
-        Ok(Self { identity: identity.into(), config: config.into(), db, vault, clock, live: None })
+        Ok(Self { identity: identity.into(), config: config.into(), db, vault, clock, live: None, bell: None })
     }
 
     pub fn identity(&self) -> &Identity {
@@ -123,6 +129,25 @@ impl Crab {
     /// One transaction, after which those who watch are told to read on.
     pub(crate) fn commit<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.db.write(work).inspect(|_| self.announce())
+    }
+
+    /// A change from outside a step: on the disk when this returns, and the driver woken. It can be nested.
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let changed =
+            self.db.read(|tx| if tx.is_autocommit() { self.db.write_synced(work) } else { self.db.write(work) })?;
+        self.announce();
+        self.ring();
+        Ok(changed)
+    }
+
+    /// Makes the running driver, in this process or another, step the crab and read on in its journal.
+    pub fn ring(&self) {
+        let bell = self.folder().join(BELL);
+        // A driver that misses it finds the change at its next wake.
+        match &self.bell {
+            Some(driver) => drop(driver.send(bell)),
+            None => drop(std::fs::write(bell, "\n")),
+        }
     }
 
     /// Joins the transaction under way.

@@ -63,7 +63,8 @@ impl Crab {
 
     async fn agent(&self, cycle: &Cycle, models: &Arc<Models>) -> Result<Agent> {
         let (settings, model) = (&self.config.life, models.info());
-        let purpose = if cycle.serves_owner() { "talk" } else { "think" };
+        let assignment = cycle.assignment.as_ref().filter(|_| !cycle.serves_owner());
+        let purpose = if cycle.serves_owner() { "talk" } else { assignment.map_or("think", |work| &work.purpose) };
         let (system, tools) = (self.system_prompt(&model)?, self.toolbox(&model).await?);
         let agent = match cycle.guide {
             // The guide makes the calls, and each of its instructions is whole in itself.
@@ -74,6 +75,7 @@ impl Crab {
         };
         Ok(agent
             .configured(&self.config)
+            .block_tools(assignment.filter(|work| !work.may_speak()).map(|_| "respond"))
             .charged_to(Some(&self.identity.id), purpose, cycle.serves_owner())
             .max_rounds(settings.cycle_rounds.max(1))
             .max_output_tokens(settings.cycle_output_tokens))
@@ -88,16 +90,22 @@ impl Crab {
     ) -> Result<Cycle> {
         let model = models.info();
         let news = self.news(0, &model).await?;
+        let assignment = self.next_assignment()?.filter(|_| news.is_none());
         let trigger = match &news {
             Some(news) if news.has_files => Trigger::File,
             Some(_) => Trigger::Message,
+            None if assignment.is_some() => Trigger::Assignment,
             None if life.waking => Trigger::Wake,
             None if self.db.read(|tx| Slot::Focus.get(tx))? => Trigger::Focus,
             None => Trigger::Free,
         };
-        let nudge = self.nudge(trigger, news.as_ref(), life, &model, world).await?;
+        let nudge = match &assignment {
+            Some(assignment) => self.nudge_for(assignment),
+            None => self.nudge(trigger, news.as_ref(), life, &model, world).await?,
+        };
         let cycle = Cycle {
             trigger,
+            assignment,
             after_seq: self.db.read(journal::last_seq)?,
             heard: news.as_ref().map_or(0, |news| news.up_to),
             owes_answer: news.as_ref().is_some_and(|news| news.has_messages || model.small),
@@ -109,7 +117,7 @@ impl Crab {
         *talk = Conversation::default();
         talk.push(nudge.message);
         life.cycles += 1;
-        life.waking &= news.is_some();
+        life.waking &= news.is_some() || trigger == Trigger::Assignment;
         life.cycle = Some(cycle.clone());
         self.commit(|tx| {
             if nudge.shows_room {
@@ -154,6 +162,11 @@ impl Crab {
     fn end_cycle(&self, life: &mut Life, talk: &Conversation, outcome: Result<String, Status>) -> Result<()> {
         let Some(cycle) = life.cycle.take() else { return Ok(()) };
         self.commit(|tx| {
+            self.hand_in(tx, &cycle, &outcome)?;
+            // Work by the clock leads to no reflection and no plan, so it costs its own calls and no more.
+            if cycle.assignment.is_some() && !cycle.serves_owner() && outcome.is_ok() {
+                return self.close_cycle(life, talk);
+            }
             let written = journal::select(tx, "WHERE type = 'wrote' AND seq > ?", [journal::sql(cycle.after_seq)])?;
             let has_written =
                 written.iter().any(|it| !matches!(&it.event, Event::Wrote { path } if path == "projects.md"));
@@ -178,13 +191,16 @@ impl Crab {
     /// Drops a conversation that the model will not take. What it had not yet heard stays in the inbox.
     pub(crate) fn abandon_cycle(&self, life: &mut Life) -> Result<()> {
         let talk: Conversation = self.db.read(|tx| Slot::Conversation.get(tx))?;
-        if talk.rounds() > 0 && life.cycle.take().is_some() {
+        if talk.rounds() > 0
+            && let Some(cycle) = life.cycle.take()
+        {
+            self.abandon_assignment(&cycle)?;
             self.close_cycle(life, &talk)?;
         }
         Ok(())
     }
 
-    fn close_cycle(&self, life: &mut Life, talk: &Conversation) -> Result<()> {
+    pub(crate) fn close_cycle(&self, life: &mut Life, talk: &Conversation) -> Result<()> {
         life.state = State::Idle;
         self.commit(|tx| {
             Slot::Conversation.clear(tx)?;

@@ -57,11 +57,13 @@ impl Crab {
 
     /// Where the crab's tools work.
     pub(crate) fn hands(&self) -> Result<Arc<dyn Workspace>> {
+        Ok(self.watched(self.workplace()?, false))
+    }
+
+    pub(crate) fn workplace(&self) -> Result<DiskWorkspace> {
         Ok(match &self.identity.project {
-            Some(project) => {
-                self.watched(DiskWorkspace::open(project, &self.config)?.with_root(self.box_path())?, false)
-            }
-            None => self.watched(DiskWorkspace::open(self.box_path(), &self.config)?, false),
+            Some(project) => DiskWorkspace::open(project, &self.config)?.with_root(self.box_path())?,
+            None => DiskWorkspace::open(self.box_path(), &self.config)?,
         })
     }
 

@@ -53,6 +53,7 @@ pub fn hatch(home: &Home, egg: Egg, clock: &dyn Clock) -> Result<Identity> {
     fs::create_dir(draft.path().join("box"))?;
     write_atomically(&draft.path().join("crab.toml"), identity.to_toml().as_bytes())?;
     fs::write(draft.path().join("OPERATOR.md"), include_str!("../prompts/operator.md"))?;
+    fs::write(draft.path().join("HEARTBEAT.md"), include_str!("../prompts/checklist.md"))?;
     let db = Db::open(&draft.path().join("state.db"))?;
     journal::migrate(&db)?;
     db.write(|tx| journal::append(tx, identity.born, &Event::Hatched { name: identity.name.clone() }))?;

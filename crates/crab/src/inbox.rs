@@ -34,6 +34,9 @@ impl Crab {
             }
         })?;
         self.announce();
+        if self.bell.is_none() {
+            self.ring();
+        }
         Ok(())
     }
 }

@@ -34,6 +34,10 @@ pub(crate) enum Slot {
     Work,
     /// Tool output is gone up to this `seq`.
     Expired,
+    /// The heartbeat's last beat and its alerts.
+    Pulse,
+    /// When monitors last woke the crab.
+    MonitorsHeard,
 }
 
 impl Slot {
@@ -46,6 +50,8 @@ impl Slot {
             Self::Snapshot => "snapshot",
             Self::Work => "work",
             Self::Expired => "expired",
+            Self::Pulse => "pulse",
+            Self::MonitorsHeard => "monitors_heard",
         }
     }
 

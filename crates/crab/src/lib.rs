@@ -21,6 +21,7 @@ mod prompt;
 mod recorder;
 mod reflect;
 mod rest;
+mod rhythm;
 mod step;
 mod thought;
 mod tools;
@@ -34,6 +35,10 @@ pub use inbox::MAX_MESSAGE_CHARS;
 pub use life::Rest;
 pub use machine::{HomeLock, Machine};
 pub use rest::cycles_per_day;
+pub use rhythm::{
+    Action, Alert, Author, Call, Heartbeat, Job, Monitor, NewJob, NewMonitor, Outcome, Report, Run, Schedule, Step,
+    Workflow, time_zone,
+};
 pub use step::{Next, World};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -45,6 +50,9 @@ pub enum Error {
     NoSuchCrab(String),
     #[error("there is already a crab `{0}`. Choose another name")]
     Taken(String),
+    /// A job, a workflow or the like that is not there.
+    #[error("{0}")]
+    Missing(String),
     /// The caller's mistake; the text says how to mend it.
     #[error("{0}")]
     Invalid(String),

@@ -37,6 +37,8 @@ pub(crate) struct Life {
     pub rest: Option<Rest>,
     pub failures: u32,
     pub problem: Option<String>,
+    /// The failure that the owner last heard of from work that nobody was waiting for.
+    pub reported: Option<String>,
     pub tidied: Timestamp,
 }
 
@@ -44,7 +46,7 @@ impl Life {
     /// A model has answered, so whatever held the crab back is over.
     pub fn replied(&mut self, usage: Usage) {
         self.effort.get_or_insert_default().usage += usage;
-        (self.failures, self.problem, self.rest) = (0, None, None);
+        (self.failures, self.problem, self.reported, self.rest) = (0, None, None, None);
         self.next_attempt = Timestamp::default();
     }
 }
@@ -52,6 +54,7 @@ impl Life {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Cycle {
     pub trigger: Trigger,
+    pub assignment: Option<crate::rhythm::Assignment>,
     /// The journal's length when the cycle began.
     pub after_seq: u64,
     /// The newest inbox item in the conversation.

@@ -22,6 +22,16 @@ pub enum Next {
     OnInput,
 }
 
+impl Next {
+    fn no_later_than(self, time: Option<Timestamp>) -> Self {
+        match (self, time) {
+            (Self::At(own), Some(time)) => Self::At(own.min(time)),
+            (Self::OnInput, Some(time)) => Self::At(time),
+            _ => self,
+        }
+    }
+}
+
 /// What a driver lends to a step.
 pub struct World {
     pub providers: Arc<Providers>,
@@ -44,16 +54,32 @@ impl Crab {
     pub async fn step(&self, world: &World) -> Result<Next> {
         let life = &mut self.wake(world)?;
         self.notice_files()?;
-        let (paused, newest) = self.db.read(|tx| Ok::<_, Error>((Slot::Paused.get(tx)?, inbox::newest(tx)?)))?;
-        if paused {
+        if self.db.read(|tx| Slot::Paused.get(tx))? {
             return Ok(Next::OnInput);
         }
+        let next_duty = self.duties(life).await?;
+        Ok(self.attend(life, world).await?.no_later_than(next_duty))
+    }
+
+    /// What code does by the clock, with no model. Each duty does what is due, and says when it is next due.
+    async fn duties(&self, life: &mut Life) -> Result<Option<Timestamp>> {
+        let mut times = Vec::new();
+        times.extend(self.keep_schedule().await?);
+        times.extend(self.keep_heartbeat(life)?);
+        times.extend(self.hear_monitors()?);
+        Ok(times.into_iter().min())
+    }
+
+    async fn attend(&self, life: &mut Life, world: &World) -> Result<Next> {
+        let newest = self.db.read(inbox::newest)?;
         if self.clock.now() < life.next_attempt && newest <= life.attempted {
             return Ok(Next::At(life.next_attempt));
         }
         life.attempted = newest;
-        match self.work(life, world, newest > 0).await {
-            Err(Error::Model(error)) => self.set_back(life, &error),
+        match self.work(life, world, newest > 0 || self.next_assignment()?.is_some()).await {
+            Err(Error::Model(error)) => {
+                self.assignment_set_back(life, &error).and_then(|()| self.set_back(life, &error))
+            }
             other => other,
         }
     }
@@ -75,7 +101,7 @@ impl Crab {
         next
     }
 
-    /// The owner comes first, then chores, then the crab's own thoughts.
+    /// The owner and assignments come first, then chores, then the crab's own thoughts.
     fn due(&self, life: &Life, called: bool) -> Option<Work> {
         let settings = &self.config.life;
         if life.cycle.is_some() || called {

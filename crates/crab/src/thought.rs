@@ -80,14 +80,16 @@ impl Crab {
     }
 
     fn has_thought(&self, text: &str) -> Result<bool> {
-        let new = wording(text);
         let recent = self.db.read(|tx| journal::latest(tx, &["thought"], THOUGHTS_COMPARED))?;
-        Ok(recent.iter().any(|entry| {
-            let Event::Thought { text, memory: Some(_), .. } = &entry.event else { return false };
-            let old = wording(text);
-            new.intersection(&old).count() as f64 >= SAME_THOUGHT * new.union(&old).count() as f64
-        }))
+        Ok(recent.iter().any(
+            |entry| matches!(&entry.event, Event::Thought { text: old, memory: Some(_), .. } if is_same(old, text)),
+        ))
     }
+}
+
+pub(crate) fn is_same(old: &str, new: &str) -> bool {
+    let (old, new) = (wording(old), wording(new));
+    new.intersection(&old).count() as f64 >= SAME_THOUGHT * new.union(&old).count() as f64
 }
 
 /// Runs of four letters, which need no word boundaries and so work in any script.

@@ -99,6 +99,24 @@ pub enum Event {
     Pause {
         on: bool,
     },
+    /// A job was added, or the owner or the crab changed its state.
+    JobChanged {
+        job: String,
+        state: JobState,
+        text: String,
+    },
+    /// Recorded before the run does anything. Without `job`, it was started by hand.
+    JobStart {
+        job: Option<String>,
+        run: u64,
+        missed: u32,
+    },
+    JobEnd {
+        job: Option<String>,
+        run: u64,
+        ok: bool,
+        output: String,
+    },
     /// Something that the owner should know, such as a change of model.
     Notice {
         text: String,
@@ -114,9 +132,35 @@ pub enum Event {
 pub enum Trigger {
     File,
     Message,
+    /// A routine, a heartbeat or other work that is not the owner's message. The cycle's `mood` says which.
+    Assignment,
     Wake,
     Focus,
     Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum JobState {
+    /// It waits for the owner's yes.
+    Pending,
+    Active,
+    Paused,
+    /// Its last time has come.
+    Finished,
+    Removed,
+}
+
+impl JobState {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Active => "active",
+            Self::Paused => "paused",
+            Self::Finished => "finished",
+            Self::Removed => "removed",
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

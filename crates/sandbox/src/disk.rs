@@ -47,6 +47,11 @@ impl DiskWorkspace {
         self.shell.confinement().await
     }
 
+    /// Like `execute` with no time limit, but hands on the output as it comes.
+    pub async fn follow(&self, command: &str, on_output: &(dyn Fn(&[u8]) + Sync)) -> io::Result<Finished> {
+        self.shell.run(&self.reach, command, Duration::MAX, on_output).await
+    }
+
     /// Judges the real path, then acts through a handle that no link swapped in meanwhile can lead out of.
     fn within<T>(
         &self,
@@ -111,7 +116,7 @@ impl Workspace for DiskWorkspace {
     }
 
     async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {
-        self.shell.run(&self.reach, command, timeout).await
+        self.shell.run(&self.reach, command, timeout, &|_| {}).await
     }
 }
 

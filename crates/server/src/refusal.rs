@@ -46,9 +46,9 @@ impl IntoResponse for Refusal {
 
 impl From<pagu_crab::Error> for Refusal {
     fn from(error: pagu_crab::Error) -> Self {
-        use pagu_crab::Error::{Invalid, Io, Memory, NoSuchCrab, Taken};
+        use pagu_crab::Error::{Invalid, Io, Memory, Missing, NoSuchCrab, Taken};
         match error {
-            NoSuchCrab(_) => Self::missing(error),
+            NoSuchCrab(_) | Missing(_) => Self::missing(error),
             Taken(_) => Self::new(StatusCode::CONFLICT, error),
             Invalid(_) => Self::invalid(error),
             Memory(error) => error.into(),

@@ -90,6 +90,11 @@ impl Toolbox {
         Self { caller: Caller { state: Arc::new(Mutex::new(state)), ..self.caller }, ..self.clone() }
     }
 
+    /// One tool's whole schema, listed or on demand.
+    pub fn spec(&self, name: &str) -> Option<&ToolSpec> {
+        self.find(name).map(|tool| tool.spec())
+    }
+
     fn find(&self, name: &str) -> Option<&Arc<dyn Tool>> {
         self.entries.iter().map(|entry| &entry.tool).find(|tool| tool.spec().name == name)
     }

@@ -5,13 +5,14 @@ mod life;
 mod local;
 mod memory;
 mod models;
+mod rhythm;
 mod sandbox;
 mod server;
 mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{agent::*, life::*, local::*, memory::*, models::*, sandbox::*, server::*, tools::*};
+pub use self::{agent::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -19,6 +20,8 @@ pub struct Settings {
     pub models: ModelSettings,
     #[serde(flatten)]
     pub life: LifeSettings,
+    #[serde(flatten)]
+    pub rhythm: RhythmSettings,
     #[serde(flatten)]
     pub local: LocalSettings,
     #[serde(flatten)]

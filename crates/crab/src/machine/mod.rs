@@ -1,6 +1,7 @@
 //! The driver for one machine: a timer and a doorbell for each crab, and one file watcher.
 
 mod lock;
+mod monitors;
 mod watcher;
 
 use std::{
@@ -13,6 +14,7 @@ use std::{
 use async_trait::async_trait;
 use jiff::Timestamp;
 pub use lock::HomeLock;
+use monitors::Monitors;
 use notify::RecursiveMode;
 use pagu_config::Config;
 use pagu_llm::Providers;
@@ -90,6 +92,11 @@ impl Machine {
             }
             for path in paths {
                 match path.strip_prefix(self.config.home.crabs()).ok().and_then(|inside| inside.iter().next()) {
+                    Some(id) if path.ends_with(crate::crab::BELL) => {
+                        // Another process may have added to the journal.
+                        let _ = self.live.send(Live::Journal { crab: id.to_string_lossy().into() });
+                        self.ring(&id.to_string_lossy());
+                    }
                     Some(id) => self.ring(&id.to_string_lossy()),
                     None => self.doorbells().values().for_each(|doorbell| doorbell.notify_one()),
                 }
@@ -114,10 +121,10 @@ impl Machine {
     }
 
     async fn keep_alive(self: Arc<Self>, id: String, doorbell: Arc<Notify>) {
-        let mut reported = None;
+        let (mut reported, monitors) = (None, Arc::default());
         loop {
             // In a task of its own, a panic costs one step of one crab.
-            let mut waking = JoinSet::from_iter([self.clone().step_until_idle(id.clone())]);
+            let mut waking = JoinSet::from_iter([self.clone().step_until_idle(id.clone(), Arc::clone(&monitors))]);
             let outcome = match waking.join_next().await {
                 Some(Ok(Err(crate::Error::NoSuchCrab(_)))) | None => return drop(self.doorbells().remove(&id)),
                 Some(Ok(stepped)) => stepped.map_err(|error| error.to_string()),
@@ -141,12 +148,13 @@ impl Machine {
         }
     }
 
-    async fn step_until_idle(self: Arc<Self>, id: String) -> Result<Next> {
+    async fn step_until_idle(self: Arc<Self>, id: String, monitors: Arc<Mutex<Monitors>>) -> Result<Next> {
         let _awake = self.awake.acquire().await;
         let crab = self.crab(&id)?;
         let crabs = self.doorbells().len() as u32;
         let world = World { providers: self.providers.clone(), since: self.started, seed: self.seed, crabs };
         loop {
+            monitors.lock().unwrap_or_else(PoisonError::into_inner).follow(&crab)?;
             match crab.step(&world).await? {
                 Next::Now => tokio::task::yield_now().await,
                 later => return Ok(later),
@@ -189,7 +197,8 @@ impl Driver for Machine {
     fn crab(&self, id: &str) -> Result<Crab> {
         let crab = Crab::open(&self.config, id, self.clock.clone())?;
         let (embedder, reranker) = (self.providers.embedder(&crab.config), self.providers.reranker(&crab.config));
-        Ok(Crab { live: Some(self.live.clone()), vault: crab.vault.with_models(embedder, reranker), ..crab })
+        let (live, bell) = (Some(self.live.clone()), Some(self.changed.clone()));
+        Ok(Crab { live, bell, vault: crab.vault.with_models(embedder, reranker), ..crab })
     }
 
     async fn hatch(&self, egg: Egg) -> Result<Identity> {

@@ -8,6 +8,8 @@ use std::{
 use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher as _};
 use tokio::sync::mpsc;
 
+use crate::crab::BELL;
+
 pub(super) struct Watcher(Mutex<Option<RecommendedWatcher>>);
 
 impl Watcher {
@@ -34,7 +36,8 @@ impl Watcher {
 fn matters(home: &Path, path: &Path) -> bool {
     let Ok(inside) = path.strip_prefix(home) else { return true };
     let names: Vec<_> = inside.iter().filter_map(|name| name.to_str()).collect();
-    matches!(names[..], ["config.toml" | ".env"] | ["crabs", _] | ["crabs", _, "crab.toml"] | ["crabs", _, "box", ..])
+    matches!(names[..], ["config.toml" | ".env"] | ["crabs", _] | ["crabs", _, "box", ..])
+        || matches!(names[..], ["crabs", _, "crab.toml" | "HEARTBEAT.md" | BELL])
 }
 
 fn warn(path: &Path, error: &notify::Error) {

@@ -32,9 +32,27 @@ pub struct Models {
     answering: Mutex<usize>,
 }
 
+struct NoModel;
+
+#[async_trait::async_trait]
+impl Model for NoModel {
+    fn info(&self) -> ModelInfo {
+        ModelInfo::new("none", "none", 0)
+    }
+
+    async fn complete(&self, _: &Request<'_>, _: OnText<'_>) -> Result<Reply, ModelError> {
+        Err(ModelError::Unavailable("this tool was started without a model".into()))
+    }
+}
+
 impl Models {
     pub fn new(model: Arc<dyn Model>, meter: Meter, caps: Caps, clock: Arc<dyn Clock>) -> Self {
         Self::of(vec![Link::new(model, Terms { caps, ..Terms::default() })], None, meter, clock)
+    }
+
+    /// For an agent whose tools are called by code: every request is refused.
+    pub fn absent(meter: Meter, clock: Arc<dyn Clock>) -> Self {
+        Self::new(Arc::new(NoModel), meter, Caps::default(), clock)
     }
 
     pub(crate) fn of(chain: Vec<Link>, chore: Option<Link>, meter: Meter, clock: Arc<dyn Clock>) -> Self {

@@ -105,7 +105,7 @@ fn describe(event: &Event) -> Option<(&'static str, &'static str, String)> {
                 Trigger::Message => "your message",
                 Trigger::Wake => "waking up",
                 Trigger::Focus => "focus mode",
-                Trigger::Free => mood.as_deref().unwrap_or_default(),
+                Trigger::Free | Trigger::Assignment => mood.as_deref().unwrap_or_default(),
             };
             (DIM, "cycle", format!("{cycle}: {why}"))
         }
@@ -124,6 +124,11 @@ fn describe(event: &Event) -> Option<(&'static str, &'static str, String)> {
         }
         Event::Focus { on } => (YELLOW, "focus", if *on { "on" } else { "off" }.into()),
         Event::Pause { on } => (YELLOW, if *on { "pauses" } else { "resumes" }, String::new()),
+        Event::JobChanged { text, .. } => (YELLOW, "schedule", text.clone()),
+        Event::JobEnd { job, ok, output, .. } => {
+            let text = format!("{}: {}", job.as_deref().unwrap_or("by hand"), one_line(output, 200));
+            if *ok { (BLUE, "ran", text) } else { (RED, "failed", text) }
+        }
         Event::Notice { text } => (YELLOW, "notice", text.clone()),
         Event::Error { text } => (RED, "error", text.clone()),
         _ => return None,

@@ -4,7 +4,7 @@ use std::{io::Write, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use pagu_config::Config;
-use pagu_llm::{Caps, Model, ModelError, ModelInfo, Models, OnText, Reply, Request};
+use pagu_llm::Models;
 use pagu_protocol::{SystemClock, text::one_line};
 use serde_json::Value;
 
@@ -30,9 +30,8 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
     let providers = super::wiring::providers(&config)?;
     let models = match name.as_deref() {
         Some("task") => providers.models(&config).await?,
-        _ => {
-            Arc::new(Models::new(Arc::new(NoModel), providers.meter().clone(), Caps::default(), Arc::new(SystemClock)))
-        }
+        // Only `task` needs a model, so the other tools work where there is none.
+        _ => Arc::new(Models::absent(providers.meter().clone(), Arc::new(SystemClock))),
     };
     let agent = agent(&config, &providers, models, &rules).await?;
     let mut stdout = std::io::stdout();
@@ -53,18 +52,4 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
     let line_end = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
     write!(stdout, "{}{line_end}", output.text)?;
     Ok(if output.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// Only `task` needs a model, so the other tools work where there is none.
-struct NoModel;
-
-#[async_trait::async_trait]
-impl Model for NoModel {
-    fn info(&self) -> ModelInfo {
-        ModelInfo::new("none", "none", 0)
-    }
-
-    async fn complete(&self, _: &Request<'_>, _: OnText<'_>) -> Result<Reply, ModelError> {
-        Err(ModelError::Unavailable("this tool was started without a model".into()))
-    }
 }

@@ -37,6 +37,8 @@ const REFUSALS: [(&[&str], &str); 3] = [
 const PROTECTED: &str = "The `protected_paths` and `hidden_paths` settings keep commands from changing files such \
                          as .git/config, .git/hooks and .env.";
 
+pub(crate) type OnOutput<'a> = &'a (dyn Fn(&[u8]) + Sync);
+
 /// What holds a command in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Confinement {
@@ -64,7 +66,13 @@ impl Shell {
         }
     }
 
-    pub async fn run(&self, reach: &Reach, command: &str, timeout: Duration) -> io::Result<Finished> {
+    pub async fn run(
+        &self,
+        reach: &Reach,
+        command: &str,
+        timeout: Duration,
+        on_output: OnOutput<'_>,
+    ) -> io::Result<Finished> {
         if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
             let message = "a command must be under 128 KiB and hold no NUL byte. Write long text to a file instead";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
@@ -73,7 +81,7 @@ impl Shell {
         let confinement = self.confinement().await?;
         if confinement == Confinement::Off {
             return Plan { job, folder, variables: home::unconfined_variables(&self.config), walls: None }
-                .run(timeout)
+                .follow(timeout, on_output)
                 .await;
         }
         let view = self.view.get_or_try_init(|| {
@@ -91,8 +99,9 @@ impl Shell {
                 );
             });
         }
-        let mut finished =
-            Plan { job, folder, variables: view.variables.clone(), walls: Some(walls) }.run(timeout).await?;
+        let mut finished = Plan { job, folder, variables: view.variables.clone(), walls: Some(walls) }
+            .follow(timeout, on_output)
+            .await?;
         finished.notes.extend(refusals(&finished.output, reach).into_iter().map(String::from));
         Ok(finished)
     }

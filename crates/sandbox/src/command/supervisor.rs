@@ -25,7 +25,7 @@ use rustix::{
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
-use super::{capture::Capture, planted::Vacancy, selftest::Probe};
+use super::{OnOutput, capture::Capture, planted::Vacancy, selftest::Probe};
 use crate::{
     Exit, Finished, helper,
     kernel::{self, Walls},
@@ -60,12 +60,20 @@ struct Report {
 
 impl Plan {
     pub async fn run(&self, timeout: Duration) -> io::Result<Finished> {
+        self.follow(timeout, &|_| {}).await
+    }
+
+    pub async fn follow(&self, timeout: Duration, on_output: OnOutput<'_>) -> io::Result<Finished> {
         let (their_output, mut output) = tokio::net::unix::pipe::pipe()?;
         let (_supervisor, mut socket) = helper::spawn(ROLE, Some(their_output.into_blocking_fd()?))?;
         let (reports, mut orders) = socket.split();
         orders.write_all((serde_json::to_string(self)? + "\n").as_bytes()).await?;
 
         let (mut capture, mut buffer) = (Capture::default(), vec![0; 64 * 1024]);
+        let mut hear = |bytes: &[u8]| {
+            capture.push(bytes);
+            on_output(bytes);
+        };
         let (mut reports, mut timed_out) = (tokio::io::BufReader::new(reports).lines(), false);
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
         let report = loop {
@@ -73,7 +81,7 @@ impl Plan {
                 report = reports.next_line() => break report?,
                 read = output.read(&mut buffer) => match read? {
                     0 => break reports.next_line().await?,
-                    size => capture.push(&buffer[..size]),
+                    size => hear(&buffer[..size]),
                 },
                 () = &mut deadline => {
                     if std::mem::replace(&mut timed_out, true) {
@@ -89,7 +97,7 @@ impl Plan {
         // kernel takes to dismantle the namespaces.
         for _ in 0..16 {
             let Ok(size @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
-            capture.push(&buffer[..size]);
+            hear(&buffer[..size]);
         }
         let output = capture.into_text();
         let Report { exit, notes } = match report {

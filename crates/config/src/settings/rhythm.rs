@@ -1,0 +1,89 @@
+use jiff::{Timestamp, civil::Time, tz::TimeZone};
+use serde::{Deserialize, Serialize};
+
+use crate::{Limit, Span};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RhythmSettings {
+    /// The time between two checks of `HEARTBEAT.md`.
+    pub heartbeat: Limit<Span>,
+    /// When the heartbeat beats. With `off`, all day.
+    pub active_hours: Limit<Hours>,
+    /// A longer wait after a beat that found nothing. An edit of the checklist ends it.
+    pub heartbeat_cooldown: Limit<Span>,
+    /// The least time between two cycles on monitors' output.
+    pub monitor_gap: Span,
+}
+
+impl Default for RhythmSettings {
+    fn default() -> Self {
+        Self {
+            heartbeat: Limit::At(Span::seconds(30 * 60)),
+            active_hours: Hours::try_from("08:00-23:00".to_owned()).map_or(Limit::Off, Limit::At),
+            heartbeat_cooldown: Limit::Off,
+            monitor_gap: Span::seconds(60),
+        }
+    }
+}
+
+/// A part of every day, written `08:00-23:00` or `22:00-06:00 Europe/Berlin`. The end is not part of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Hours {
+    start: Time,
+    end: Time,
+    zone: Option<TimeZone>,
+}
+
+impl Hours {
+    /// `zone` counts where the hours name none.
+    pub fn contains(&self, instant: Timestamp, zone: &TimeZone) -> bool {
+        let time = self.zone.as_ref().unwrap_or(zone).to_datetime(instant).time();
+        let (has_begun, has_not_ended) = (time >= self.start, time < self.end);
+        if self.start < self.end { has_begun && has_not_ended } else { has_begun || has_not_ended }
+    }
+
+    /// The first instant within the hours, from `instant` on.
+    pub fn next_open(&self, instant: Timestamp, zone: &TimeZone) -> Timestamp {
+        if self.contains(instant, zone) { instant } else { self.next(self.start, instant, zone) }
+    }
+
+    /// When the hours next end.
+    pub fn next_close(&self, instant: Timestamp, zone: &TimeZone) -> Timestamp {
+        self.next(self.end, instant, zone)
+    }
+
+    fn next(&self, time: Time, instant: Timestamp, zone: &TimeZone) -> Timestamp {
+        let zone = self.zone.as_ref().unwrap_or(zone);
+        let days = std::iter::successors(Some(zone.to_datetime(instant).date()), |day| day.tomorrow().ok());
+        let mut instants = days.take(3).filter_map(|day| zone.to_timestamp(day.to_datetime(time)).ok());
+        instants.find(|next| *next > instant).unwrap_or(instant)
+    }
+}
+
+impl TryFrom<String> for Hours {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let time = |text: &str| {
+            let (hour, minute) = text.split_once(':').unwrap_or((text, "0"));
+            let (hour, minute) = (hour.trim().parse().ok()?, minute.trim().parse().ok()?);
+            Time::new(if (hour, minute) == (24, 0) { 0 } else { hour }, minute, 0, 0).ok()
+        };
+        let read = || {
+            let (times, zone) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+            let (start, end) = times.split_once(['-', '–'])?;
+            let zone = if zone.is_empty() { None } else { Some(TimeZone::get(zone.trim()).ok()?) };
+            Some(Self { start: time(start)?, end: time(end)?, zone })
+        };
+        read().ok_or("expected hours such as `08:00-23:00` or `22:00-06:00 Europe/Berlin`")
+    }
+}
+
+impl From<Hours> for String {
+    fn from(Hours { start, end, zone }: Hours) -> Self {
+        let zone = zone.as_ref().and_then(TimeZone::iana_name).unwrap_or_default();
+        format!("{}-{} {zone}", start.strftime("%H:%M"), end.strftime("%H:%M")).trim_end().into()
+    }
+}
