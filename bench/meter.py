@@ -52,20 +52,22 @@ def fill(home: str, days: int) -> None:
 def main(pagu: str) -> None:
     server = HTTPServer(("127.0.0.1", 0), Model)
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    with tempfile.TemporaryDirectory() as home:
-        environment = {
-            "PAGU_HOME": home,
-            "PAGU_PROVIDER": "custom",
-            "PAGU_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
-            "PAGU_MODEL": "scripted",
-            "PAGU_PRICE_INPUT": "1",
-            "PAGU_PRICE_OUTPUT": "1",
-        }
-        milliseconds(pagu, environment)
-        for days in (0, 1_000):
-            fill(home, days)
-            median = statistics.median(milliseconds(pagu, environment) for _ in range(RUNS))
-            print(f"{days * ROWS_A_DAY:>9,} rows: {median:.1f} ms")
+    settings = {
+        "PAGU_PROVIDER": "custom",
+        "PAGU_BASE_URL": f"http://127.0.0.1:{server.server_port}/v1",
+        "PAGU_MODEL": "scripted",
+        "PAGU_PRICE_INPUT": "1",
+        "PAGU_PRICE_OUTPUT": "1",
+    }
+    with tempfile.TemporaryDirectory() as scratch:
+        homes = {days: settings | {"PAGU_HOME": f"{scratch}/{days}"} for days in (0, 1_000)}
+        for days, home in homes.items():
+            milliseconds(pagu, home)
+            fill(home["PAGU_HOME"], days)
+        # Taking turns spreads the machine's changing load over both.
+        turns = [[milliseconds(pagu, home) for home in homes.values()] for _ in range(RUNS)]
+        for days, times in zip(homes, zip(*turns, strict=True), strict=True):
+            print(f"{days * ROWS_A_DAY:>9,} rows: {statistics.median(times):.1f} ms")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import sys
 import types
 import typing
 from collections.abc import Mapping
+from typing import NotRequired, Required, get_args, get_origin
 
 import ollama
 from anthropic.types import message_create_params as anthropic
@@ -13,7 +14,7 @@ from anthropic.types.beta import message_create_params as anthropic_beta
 from google.genai import types as gemini
 from openai.types.chat import completion_create_params as chat
 from openai.types.responses import response_create_params as responses
-from typing_extensions import NotRequired, Required, get_args, get_origin, get_type_hints, is_typeddict
+from typing_extensions import get_type_hints, is_typeddict
 
 hints = functools.cache(lambda kind: get_type_hints(kind, include_extras=True))
 
