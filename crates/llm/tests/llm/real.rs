@@ -6,8 +6,8 @@ use std::{
     time::Duration,
 };
 
-use pagu_llm::{ModelError, Request, TextRole, http_client_builder};
-use pagu_protocol::{Assistant, Message, ToolCall};
+use pagu_llm::{ModelError, Reply, Request, TextRole, http_client_builder};
+use pagu_protocol::{Assistant, Message, ToolCall, ToolSpec};
 use serde_json::json;
 
 use crate::support::*;
@@ -76,21 +76,39 @@ async fn answers_and_overflows(caller: &Caller) {
     assert!(matches!(refused, Err(ModelError::Overflow(_))), "{refused:?}");
 }
 
-/// The model's own template knows nothing of tools, so this works only because its decoding is constrained.
-async fn reads_a_file(caller: &Caller) {
+/// Calls a tool and answers from its result. The tool has a name that no built-in example uses, and two earlier
+/// turns show the way, so that this tests the wire and not the model's wit.
+async fn calls_a_tool(caller: &Caller) -> Reply {
+    let tools = [ToolSpec { name: "read_note".into(), ..tools().remove(0) }];
+    let mut messages = Vec::new();
+    for (id, file, content) in [("k1", "tea.txt", "Green."), ("k2", "jam.txt", "Plum.")] {
+        let call = ToolCall { id: id.into(), name: "read_note".into(), arguments: json!({"path": file}) };
+        let read = Message::Tool(result(&call, content));
+        let turn = Message::Assistant(Assistant { calls: vec![call], ..Assistant::default() });
+        messages.extend([Message::user(format!("Read {file}")), turn, read, Message::assistant(content)]);
+    }
+    messages.push(Message::user("Read shed.txt"));
+    let ask = async |messages: &[Message]| {
+        let request = Request { tools: &tools, temperature: Some(0.0), ..Request::new("", messages, 48) };
+        caller.send(&request).await.0.unwrap()
+    };
+    let reply = ask(&messages).await;
+    assert_eq!(calls(&reply), json!([["read_note", {"path": "shed.txt"}]]), "{reply:?}");
+    let read = Message::Tool(result(&reply.message.calls[0], "4417."));
+    messages.extend([Message::Assistant(reply.message), read]);
+    let answer = ask(&messages).await;
+    assert!(answer.message.text.contains("4417"), "{answer:?}");
+    answer
+}
+
+/// The model's own template knows nothing of tools, so they go into its prompt and its decoding is constrained.
+async fn is_known_to_be_small(caller: &Caller) {
     let info = caller.models().await.info();
     assert!(info.small && info.on_this_machine && !info.sees_images && info.context_window == 1_024, "{info:?}");
-    let (tools, mut messages) = (tools(), vec![Message::user("What is the shed code in shed.txt?")]);
-    let ask = async |messages: &[Message]| {
-        let request = Request { tools: &tools[..1], temperature: Some(0.0), ..Request::new("", messages, 64) };
-        caller.send(&request).await.0.unwrap().message
-    };
-    let turn = ask(&messages).await;
-    assert_eq!(turn.calls.first().map(|call| &call.arguments["path"]), Some(&json!("shed.txt")), "{turn:?}");
-    let read = result(&turn.calls[0], "The shed code is 4417.");
-    messages.extend([Message::Assistant(turn), Message::Tool(read)]);
-    let answer = ask(&messages).await;
-    assert!(answer.text.contains("4417"), "{answer:?}");
+    calls_a_tool(caller).await;
+    let (question, schema) = ([Message::user("Write a poem.")], json!({"enum": ["tide"]}));
+    let constrained = caller.send(&Request { answer_schema: Some(&schema), ..Request::new("", &question, 16) }).await;
+    assert_eq!(constrained.0.unwrap().message.text, "\"tide\"");
 }
 
 fn notes() -> [String; 3] {
@@ -111,7 +129,7 @@ async fn llama_server_runs_a_small_model_with_constrained_tools() {
     let server = Running::llama(&program, &model, &["-c", "1024"]).await;
     let caller = Caller::at(&server.url(), "custom", "", &[]);
     answers_and_overflows(&caller).await;
-    reads_a_file(&caller).await;
+    is_known_to_be_small(&caller).await;
 }
 
 #[tokio::test]
@@ -120,29 +138,13 @@ async fn llama_server_calls_tools_in_three_dialects() {
     let template = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/llm/tools.jinja");
     let server =
         Running::llama(&program, &model, &["-c", "1024", "--temp", "0", "--chat-template-file", template]).await;
-    let mut messages = Vec::new();
-    for (id, file, content) in [("k1", "tea.txt", "Green."), ("k2", "jam.txt", "Plum.")] {
-        let call = ToolCall { id: id.into(), name: "read_file".into(), arguments: json!({"path": file}) };
-        let read = Message::Tool(result(&call, content));
-        let turn = Message::Assistant(Assistant { calls: vec![call], ..Assistant::default() });
-        messages.extend([Message::user(format!("Read {file}")), turn, read, Message::assistant(content)]);
-    }
-    messages.push(Message::user("Read shed.txt"));
-    let tools = tools();
     let callers = ["custom", "openai", "anthropic"]
         .map(|it| Caller::at(&server.url(), it, "smol", &[("PAGU_SMALL_MODEL", "no")]));
     for caller in &callers {
         answers_and_overflows(caller).await;
     }
     for caller in &callers {
-        let ask = async |messages: &[Message]| {
-            caller.send(&Request { tools: &tools[..1], ..Request::new("", messages, 48) }).await.0.unwrap()
-        };
-        let reply = ask(&messages).await;
-        assert_eq!(calls(&reply), json!([["read_file", {"path": "shed.txt"}]]), "{reply:?}");
-        let read = Message::Tool(result(&reply.message.calls[0], "4417."));
-        let answer = ask(&[&messages[..], &[Message::Assistant(reply.message), read]].concat()).await;
-        assert!(answer.message.text.contains("4417") && answer.usage.cache_read_tokens > 0, "{answer:?}");
+        assert!(calls_a_tool(caller).await.usage.cache_read_tokens > 0);
     }
 }
 
@@ -187,7 +189,7 @@ async fn ollama_is_found_and_chats_calls_and_embeds() {
     let caller = Caller::new(&[&found[..], &[("PAGU_EMBEDDER", "ollama:mini")]].concat(), None);
     assert_eq!(caller.providers.choice(&caller.config).await.unwrap().model, "smol:latest");
     answers_and_overflows(&caller).await;
-    reads_a_file(&caller).await;
+    is_known_to_be_small(&caller).await;
     embeds(&caller).await;
     let missing = Caller::at(&server.url(), "ollama", "absent", &[]).ask().await.unwrap_err();
     assert!(missing.to_string().contains("ollama pull absent"), "{missing}");
