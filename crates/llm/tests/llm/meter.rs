@@ -40,13 +40,16 @@ fn spent(models: &Models) -> f64 {
 async fn the_output_shrinks_to_fit_and_a_fifth_is_kept_for_the_owner() {
     let model = priced(0.0, uses_its_limit);
     let models = door(&model, DOLLAR);
-    while ask(&models, &THOUGHT, 3_000).await.is_ok() {}
+    for _ in 0..6 {
+        ask(&models, &THOUGHT, 500).await.unwrap();
+    }
+    while ask(&models, &THOUGHT, 9_000).await.is_ok() {}
     assert!((0.799..=0.8).contains(&spent(&models)), "{}", spent(&models));
     while ask(&models, &Charge::owner("talk"), 3_000).await.is_ok() {}
-    assert!((0.999..=1.0).contains(&spent(&models)) && model.requests().len() == 4);
+    assert!((0.999..=1.0).contains(&spent(&models)) && model.requests().len() == 8);
     let rows = models.meter().history(1).unwrap();
     let accounts = Vec::from_iter(rows.iter().map(|row| (row.crab.as_deref(), row.purpose.as_str(), row.calls)));
-    assert_eq!(accounts, [(None, "talk", 1), (Some("pip"), "think", 3)]);
+    assert_eq!(accounts, [(None, "talk", 1), (Some("pip"), "think", 7)]);
 }
 
 #[tokio::test]
@@ -95,15 +98,15 @@ async fn a_call_dropped_midway_stands_at_its_worst_case() {
     let server = Server::new([Answer { then: Some(""), ..begun }, Answer::text("Next.")]);
     let models = server.caller("custom", "acme-9", &PRICED).models().await;
     let (heard, messages) = (tokio::sync::Notify::new(), [Message::user("Go on.")]);
-    let (request, on_text) = (Request::new("", &messages, 6_000), |_: &str| heard.notify_one());
+    let (request, on_text) = (Request::new("", &messages, 3_000), |_: &str| heard.notify_one());
     tokio::select! {
         _ = models.ask(&request, &THOUGHT, &on_text) => panic!("the stream never ends"),
         () = heard.notified() => {}
     }
     let row = models.meter().history(1).unwrap().remove(0);
-    assert_eq!((row.usd, row.estimated), (Some(0.6), true));
+    assert_eq!((row.usd, row.estimated), (Some(0.3), true));
     ask(&models, &THOUGHT, 6_000).await.unwrap();
-    assert!((1_999..=2_000).contains(&server.bodies()[1]["max_tokens"].as_u64().unwrap()));
+    assert!((4_999..=5_000).contains(&server.bodies()[1]["max_tokens"].as_u64().unwrap()));
 }
 
 #[tokio::test]

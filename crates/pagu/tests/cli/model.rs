@@ -57,5 +57,5 @@ fn processes_that_race_never_pass_the_cap() {
         runs.into_iter().map(|run| run.join().unwrap()).filter(|ran| ran.stderr.contains("daily cap")).count()
     });
     let tokens: u64 = server.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).sum();
-    assert!((3_300..=3_333).contains(&tokens) && refusals >= 3, "{tokens} tokens, {refusals} refusals");
+    assert_eq!((tokens, refusals), (3 * 1_024, 5), "a dollar buys three whole replies");
 }
