@@ -61,6 +61,7 @@ impl Crab {
         let db = Db::open(&folder.join("state.db"))?;
         journal::migrate(&db)?;
         crate::rhythm::migrate(&db)?;
+        crate::duty::migrate(&db)?;
         let vault = Vault::open(db.clone(), clock.clone())?;
         Ok(Self { identity: identity.into(), config: config.into(), db, vault, clock, live: None, bell: None })
     }

@@ -30,6 +30,8 @@ pub(crate) enum Slot {
     Focus,
     Paused,
     Snapshot,
+    /// The start of the driver for which the boot skill has run.
+    Booted,
     /// What the crab's tools are doing to the box right now.
     Work,
     /// Tool output is gone up to this `seq`.
@@ -48,6 +50,7 @@ impl Slot {
             Self::Focus => "focus",
             Self::Paused => "paused",
             Self::Snapshot => "snapshot",
+            Self::Booted => "booted",
             Self::Work => "work",
             Self::Expired => "expired",
             Self::Pulse => "pulse",

@@ -6,6 +6,8 @@ use pagu_llm::ModelInfo;
 use pagu_memory::Query;
 use pagu_protocol::{Event, Image, Message, Trigger, text};
 
+use pagu_tools::Profile;
+
 use crate::{
     Crab, Result, World,
     guide::{GUIDE, Guide},
@@ -19,7 +21,7 @@ use crate::{
 const MOODS: &str = include_str!("../prompts/moods.md");
 const NUDGES: &str = include_str!("../prompts/nudges.md");
 const SMALL_SYSTEM: &str = include_str!("../prompts/small-system.md");
-const MOST_ORDERS_BYTES: usize = 6_000;
+pub(crate) const MOST_ORDERS_BYTES: usize = 6_000;
 const RECENT_EVENTS: usize = 4;
 /// Memories this young are in the prompt already, as recent events.
 const TOO_FRESH: jiff::SignedDuration = jiff::SignedDuration::from_secs(30);
@@ -53,7 +55,9 @@ impl Crab {
             ("orders", self.orders()?),
         ];
         let template = if model.small { SMALL_SYSTEM } else { include_str!("../prompts/system.md") };
-        Ok(fill(template, &values))
+        let profile = if model.small { Profile::Small } else { Profile::Crab };
+        let skills_and_notes = pagu_tools::instructions(&self.workplace()?, &self.config, profile);
+        Ok(fill(template, &values) + &skills_and_notes)
     }
 
     pub(crate) fn persona(&self, model: &ModelInfo) -> String {
@@ -69,7 +73,7 @@ impl Crab {
         fill(if model.small { section(GUIDE, "persona") } else { include_str!("../prompts/persona.md") }, &values)
     }
 
-    fn orders(&self) -> Result<String> {
+    pub(crate) fn orders(&self) -> Result<String> {
         let file = match fs::read(self.folder().join("OPERATOR.md")) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             file => file?,
@@ -195,7 +199,8 @@ impl Crab {
     }
 
     pub(crate) fn focus(&self) -> String {
-        plan::focus_of(&self.read_plan())
+        let task = self.open_session().ok().flatten().map(|session| text::one_line(&session.task, 300));
+        task.unwrap_or_else(|| plan::focus_of(&self.read_plan()))
     }
 
     pub(crate) async fn recalled(

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::{
     Crab, Result,
+    duty::Suggestion,
     guide::GUIDE,
     journal,
     life::Life,
@@ -24,6 +25,12 @@ const OUTPUT_TOKENS: u32 = 1_500;
 #[derive(Deserialize)]
 struct Insights {
     insights: Vec<Insight>,
+}
+
+/// Read on its own, so that a bad proposal does not cost the insights.
+#[derive(Deserialize)]
+struct Proposing {
+    proposal: Suggestion,
 }
 
 #[derive(Deserialize)]
@@ -47,11 +54,15 @@ impl Crab {
             life.importance = 0;
             return Ok(());
         }
-        let numbered = material.iter().zip(1..).map(|(it, n)| format!("{n}. {}\n", text::one_line(&it.content, 300)));
+        let patterns = if is_small { Vec::new() } else { self.patterns()? };
+        let shown = material.iter().map(|memory| text::one_line(&memory.content, 300));
+        let shown = shown.chain(patterns.iter().map(|pattern| pattern.text.clone()));
+        let numbered = shown.zip(1..).map(|(text, number)| format!("{number}. {text}\n"));
         let memories = data("your memory", &numbered.collect::<String>());
         let template = if is_small { section(GUIDE, "reflect") } else { include_str!("../prompts/reflect.md") };
         let messages = [Message::user(fill(template, &[("memories", &memories)]))];
-        let (system, schema) = (self.persona(&models.info()), (!is_small).then(|| schema(material.len())));
+        let (system, schema) =
+            (self.persona(&models.info()), (!is_small).then(|| schema(material.len() + patterns.len())));
         let request = Request { answer_schema: schema.as_ref(), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
         let (reply, prompt) = self.ponder(life, models, State::Reflecting, &request).await?;
 
@@ -61,6 +72,9 @@ impl Crab {
         insights.retain(|insight| material.iter().all(|memory| !memory.content.contains(insight.text.trim())));
         self.commit(|_| {
             insights.into_iter().take(MOST_INSIGHTS).try_for_each(|it| self.keep_insight(it, &material, prompt))?;
+            if let Some(Proposing { proposal }) = json_in(&reply.message.text) {
+                self.propose(proposal, &material, &patterns)?;
+            }
             self.save(life, [])
         })
     }
@@ -112,7 +126,21 @@ fn schema(memories: usize) -> serde_json::Value {
         "additionalProperties": false,
     });
     let insights = json!({"type": "array", "items": insight, "minItems": 2, "maxItems": MOST_INSIGHTS});
-    json!({"type": "object", "properties": {"insights": insights}, "required": ["insights"], "additionalProperties": false})
+    let words = json!({"type": "string", "maxLength": 1_500});
+    let proposal = json!({
+        "type": "object",
+        "properties": {
+            "sources": {"type": "array", "items": source, "minItems": 1, "maxItems": 10},
+            "kind": {"enum": ["routine", "orders", "skill"]},
+            "title": words,
+            "text": words,
+            "schedule": words,
+        },
+        "required": ["sources", "kind", "title", "text"],
+        "additionalProperties": false,
+    });
+    let properties = json!({"insights": insights, "proposal": proposal});
+    json!({"type": "object", "properties": properties, "required": ["insights"], "additionalProperties": false})
 }
 
 /// A model that answers in prose gives one insight a line, each citing all the material.

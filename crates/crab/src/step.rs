@@ -64,9 +64,12 @@ impl Crab {
     /// What code does by the clock, with no model. Each duty does what is due, and says when it is next due.
     async fn duties(&self, life: &mut Life) -> Result<Option<Timestamp>> {
         let mut times = Vec::new();
+        self.boot(life)?;
         times.extend(self.keep_schedule().await?);
         times.extend(self.keep_heartbeat(life)?);
         times.extend(self.hear_monitors()?);
+        times.extend(self.keep_session(life)?);
+        times.extend(self.keep_proposals()?);
         Ok(times.into_iter().min())
     }
 

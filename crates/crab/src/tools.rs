@@ -32,6 +32,7 @@ impl Crab {
         tools.add(tool("respond", "Say something to your owner, and wait a moment for an answer.", respond));
         tools.add(tool("move", "Walk to a place in your room.", walk));
         self.add_rhythm_tools(&mut tools);
+        self.add_duty_tools(&mut tools);
         Ok(tools)
     }
 }

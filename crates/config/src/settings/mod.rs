@@ -1,6 +1,7 @@
 //! Every setting, grouped by the part of pagu that reads it. Keys are flat: the groups exist only in code.
 
 mod agent;
+mod duty;
 mod life;
 mod local;
 mod memory;
@@ -12,7 +13,7 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{agent::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*};
+pub use self::{agent::*, duty::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
@@ -20,6 +21,8 @@ pub struct Settings {
     pub models: ModelSettings,
     #[serde(flatten)]
     pub life: LifeSettings,
+    #[serde(flatten)]
+    pub duty: DutySettings,
     #[serde(flatten)]
     pub rhythm: RhythmSettings,
     #[serde(flatten)]

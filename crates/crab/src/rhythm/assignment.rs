@@ -171,7 +171,7 @@ pub(super) fn waiting(tx: &Connection) -> Result<Vec<Assignment>> {
     rows(tx, "SELECT json_set(waiting, '$.id', id) FROM assignments WHERE waiting IS NOT NULL ORDER BY id", [])
 }
 
-pub(super) fn is_waiting(tx: &Connection, purpose: &str) -> Result<bool> {
+pub(crate) fn is_waiting(tx: &Connection, purpose: &str) -> Result<bool> {
     Ok(waiting(tx)?.iter().any(|assignment| assignment.purpose == purpose))
 }
 

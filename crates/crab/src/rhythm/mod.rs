@@ -14,7 +14,7 @@ mod tools;
 mod workflows;
 
 pub use action::{Action, Call, Report, Step};
-pub(crate) use assignment::Assignment;
+pub(crate) use assignment::{Assignment, is_waiting};
 pub use heartbeat::{Alert, Heartbeat};
 pub use jobs::{Author, Job, NewJob};
 pub use monitors::{Monitor, NewMonitor};
@@ -33,7 +33,7 @@ pub(crate) fn migrate(db: &pagu_store::Db) -> Result<()> {
 }
 
 /// The rows of a query whose one column is JSON.
-fn rows<T: DeserializeOwned>(tx: &Connection, query: &str, params: impl Params) -> Result<Vec<T>> {
+pub(crate) fn rows<T: DeserializeOwned>(tx: &Connection, query: &str, params: impl Params) -> Result<Vec<T>> {
     let mut select = tx.prepare_cached(query)?;
     let rows = select.query_map(params, |row| row.get::<_, String>(0))?;
     rows.map(|row| Ok(serde_json::from_str(&row?)?)).collect()
@@ -51,7 +51,7 @@ fn check_name(of: &str, name: &str) -> Result<()> {
     invalid(format!("a {of}'s name is 1 to {MOST_NAME_BYTES} letters, digits, dots, dashes or underscores"))
 }
 
-fn check_room(tx: &Connection, rows: &str, most: u32, what: &str) -> Result<()> {
+pub(crate) fn check_room(tx: &Connection, rows: &str, most: u32, what: &str) -> Result<()> {
     let count: u32 = tx.query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0))?;
     if count < most { Ok(()) } else { invalid(format!("a crab has at most {most} {what}. Remove one first")) }
 }

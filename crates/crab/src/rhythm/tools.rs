@@ -60,7 +60,7 @@ impl Crab {
             .add_on_demand(self.own("run_workflow", "Run a saved workflow.", run_workflow).with_time_limit(None));
     }
 
-    fn own<A, F>(&self, name: &str, description: &str, function: fn(Crab, A) -> F) -> FnTool
+    pub(crate) fn own<A, F>(&self, name: &str, description: &str, function: fn(Crab, A) -> F) -> FnTool
     where
         A: DeserializeOwned + JsonSchema + 'static,
         F: Future<Output = Result<Output>> + Send + 'static,

@@ -4,6 +4,8 @@ mod budget;
 mod chores;
 mod files;
 mod hatching;
+mod proposals;
+mod sessions;
 mod small;
 mod talking;
 mod tank;

@@ -1,6 +1,6 @@
 //! `pagu serve`, and `pagu` alone: every crab, the API and the live feed, until Ctrl-C.
 
-use std::{process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use pagu_config::{Config, Origin};
@@ -14,6 +14,8 @@ use tokio::{
 };
 
 use super::{feed::Feed, hatch, wiring};
+
+const SHUTDOWN_TIME: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -67,15 +69,33 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     Feed::new(driver.clone())?.show();
     println!("The room: {}", pagu_server::link(address, &token));
     let app = pagu_server::App { config, driver: driver.clone(), providers, token, address };
+    let mut asked_to_stop = async || tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} };
+    let mut lives = std::pin::pin!(lives);
     tokio::select! {
         served = pagu_server::serve(listener, app) => served?,
-        () = lives => {}
+        () = &mut lives => {}
         () = relay_typing(&*driver) => {}
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        () = asked_to_stop() => {}
+    }
+    tokio::select! {
+        _ = tokio::time::timeout(SHUTDOWN_TIME, follow_shutdown_skills(&*driver)) => {}
+        () = lives => {}
+        () = asked_to_stop() => {}
     }
     eprintln!("\nStopped. Every crab carries on from here at the next start.");
     Ok(ExitCode::SUCCESS)
+}
+
+/// A skill that the time runs out on is carried on at the next start.
+async fn follow_shutdown_skills(driver: &dyn Driver) {
+    let start = |id: &str| driver.crab(id).ok().and_then(|crab| Some((crab.start_shutdown().ok()??.id, crab)));
+    let runs: Vec<_> = driver.crabs().unwrap_or_default().iter().filter_map(|crab| start(&crab.id)).collect();
+    if !runs.is_empty() {
+        eprintln!("\nFollowing the shutdown skill, for up to a minute. Ctrl-C again stops at once.");
+    }
+    while runs.iter().any(|(run, crab)| crab.run(*run).is_ok_and(|run| !run.outcome.is_over())) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+    }
 }
 
 /// Names the model, the cap and what it buys, before anything is spent.

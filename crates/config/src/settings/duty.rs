@@ -1,0 +1,22 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DutySettings {
+    /// The most cycles that a crab gives to a task before it waits for its owner.
+    pub session_cycles: u32,
+    /// A work session closes by itself after this long without progress.
+    pub session_idle: Span,
+    /// A skill to follow when pagu starts, with any arguments after its name.
+    pub boot_skill: Option<String>,
+    /// A skill to follow when pagu is asked to stop.
+    pub shutdown_skill: Option<String>,
+}
+
+impl Default for DutySettings {
+    fn default() -> Self {
+        Self { session_cycles: 5, session_idle: Span::seconds(12 * 3600), boot_skill: None, shutdown_skill: None }
+    }
+}

@@ -1,0 +1,97 @@
+//! What a crab does for its owner over days: work sessions, briefs and proposals.
+//!
+//! The database is the truth. The Markdown files beside the box are copies of it, for people to read.
+
+mod briefs;
+mod patterns;
+mod proposals;
+mod session_files;
+mod sessions;
+
+pub use briefs::BriefKind;
+use pagu_tools::{Output, Toolbox};
+use patterns::Pattern;
+pub(crate) use proposals::Suggestion;
+pub use proposals::{Change, Decision, Proposal, ProposalState};
+use rusqlite::{Connection, Params};
+use schemars::JsonSchema;
+use serde::{Deserialize, de::DeserializeOwned};
+pub use sessions::{Closing, Session, SessionStatus, Task};
+
+use crate::{Action, Crab, Result, Run, journal::Slot, life::Life};
+
+const SCHEMA: &str = "
+    CREATE TABLE tasks (number INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL);
+    CREATE TABLE work_sessions (number INTEGER PRIMARY KEY, data TEXT NOT NULL);
+    CREATE TABLE proposals (number INTEGER PRIMARY KEY, data TEXT NOT NULL);
+";
+
+pub(crate) fn migrate(db: &pagu_store::Db) -> Result<()> {
+    Ok(db.migrate("duty", &[SCHEMA])?)
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Progress {
+    /// What you have just done or found.
+    note: Option<String>,
+    /// Replaces the steps of your plan.
+    plan: Option<Vec<String>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Brief {
+    kind: BriefKind,
+}
+
+async fn progress(crab: Crab, Progress { note, plan }: Progress) -> Result<Output> {
+    crab.note_progress(note.as_deref(), plan).map(|_| Output::ok("Noted."))
+}
+
+async fn close(crab: Crab, closing: Closing) -> Result<Output> {
+    crab.close_after_cycle(closing).map(|()| Output::ok("Closed."))
+}
+
+async fn brief(crab: Crab, Brief { kind }: Brief) -> Result<Output> {
+    crab.brief(kind).map(Output::ok)
+}
+
+impl Crab {
+    pub(crate) fn add_duty_tools(&self, tools: &mut Toolbox) {
+        tools
+            .add_on_demand(self.own("progress", "Note progress on your task, or set its plan.", progress))
+            .add_on_demand(self.own("close_session", "Close your task, with what it taught you.", close))
+            .add_on_demand(self.own("brief", "A short account of your work for your owner.", brief).reads_only());
+    }
+
+    /// Starts the owner's boot skill, once for each start of the driver.
+    pub(crate) fn boot(&self, life: &Life) -> Result<()> {
+        let Some(skill) = &self.config.duty.boot_skill else { return Ok(()) };
+        self.db.write(|tx| {
+            if Slot::Booted.get::<jiff::Timestamp>(tx)? != life.awake_since {
+                self.start_skill(skill)?;
+                Slot::Booted.set(tx, &life.awake_since)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Starts the owner's shutdown skill, if there is one and the crab is not paused.
+    pub fn start_shutdown(&self) -> Result<Option<Run>> {
+        let is_paused: bool = self.db.read(|tx| Slot::Paused.get(tx))?;
+        self.config.duty.shutdown_skill.as_ref().filter(|_| !is_paused).map(|skill| self.start_skill(skill)).transpose()
+    }
+
+    fn start_skill(&self, line: &str) -> Result<Run> {
+        let (name, args) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
+        self.start_action(Action::Skill { name: name.into(), args: args.into() })
+    }
+}
+
+/// `S-007`, `prop-7` and `7` are all 7.
+fn number_in(id: &str) -> u32 {
+    id.rsplit('-').next().and_then(|number| number.trim().parse().ok()).unwrap_or_default()
+}
+
+fn first<T: DeserializeOwned>(tx: &Connection, query: &str, params: impl Params) -> Result<Option<T>> {
+    Ok(crate::rhythm::rows(tx, query, params)?.into_iter().next())
+}

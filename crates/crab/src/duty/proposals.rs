@@ -1,0 +1,226 @@
+//! Proposals: the one way in which a crab can change its orders, and only with its owner's yes.
+
+use std::{fs, io};
+
+use jiff::{SignedDuration, Timestamp};
+use pagu_config::write_atomically;
+use pagu_memory::Memory;
+use pagu_protocol::{Event, text};
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::{Pattern, first, number_in, patterns::RECURS};
+use crate::{Action, Crab, Error, NewJob, Result, Schedule, identity::slug, rhythm::rows, thought::is_same};
+
+/// With this many unanswered, a crab proposes nothing more.
+const MOST_OPEN: usize = 5;
+const MOST_TEXT_BYTES: usize = 3_000;
+const MOST_EVIDENCE: usize = 10;
+const DEFERRED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
+const SHORTEST_ROUTINE: SignedDuration = SignedDuration::from_mins(15);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Change {
+    /// A recurring job on the prompt `text`.
+    Routine { schedule: String, text: String },
+    /// `text` is added to `OPERATOR.md`.
+    Orders { text: String },
+    /// `text` becomes a skill in the home.
+    Skill { text: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProposalState {
+    Proposed,
+    Accepted,
+    Deferred,
+    Dismissed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Decision {
+    Accept,
+    Defer,
+    Dismiss,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Proposal {
+    /// `PROP-001`.
+    pub id: String,
+    pub title: String,
+    pub change: Change,
+    pub evidence: Vec<String>,
+    pub state: ProposalState,
+    pub created: Timestamp,
+    pub decided: Option<Timestamp>,
+    #[serde(default)]
+    pub(super) patterns: Vec<String>,
+}
+
+/// A proposal as a reflection words it.
+#[derive(Deserialize)]
+pub(crate) struct Suggestion {
+    title: String,
+    #[serde(flatten)]
+    change: Change,
+    /// Positions among the memories and then the patterns that the model was shown, from 1.
+    sources: std::collections::BTreeSet<usize>,
+}
+
+impl Change {
+    fn text(&self) -> &str {
+        let (Self::Routine { text, .. } | Self::Orders { text } | Self::Skill { text }) = self;
+        text.trim()
+    }
+}
+
+impl std::fmt::Display for Change {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Routine { schedule, .. } => write!(out, "A routine at `{schedule}`:\n{}", self.text()),
+            Self::Orders { .. } => write!(out, "A new standing order:\n{}", self.text()),
+            Self::Skill { .. } => write!(out, "A new skill, which every crab can use:\n{}", self.text()),
+        }
+    }
+}
+
+impl Crab {
+    /// Newest first.
+    pub fn proposals(&self) -> Result<Vec<Proposal>> {
+        self.db.read(|tx| rows(tx, "SELECT data FROM proposals ORDER BY number DESC", []))
+    }
+
+    /// The owner's answer. Accepting applies the change; a deferred proposal comes back in a week.
+    pub fn decide(&self, id: &str, decision: Decision) -> Result<Proposal> {
+        self.change(|tx| {
+            let found = first(tx, "SELECT data FROM proposals WHERE number = ?", [number_in(id)])?;
+            let missing = || Error::Missing(format!("there is no proposal `{}`", text::one_line(id, 40)));
+            let mut proposal: Proposal = found.ok_or_else(missing)?;
+            let (state, word) = match decision {
+                Decision::Accept => (ProposalState::Accepted, "accepted"),
+                Decision::Defer => (ProposalState::Deferred, "deferred"),
+                Decision::Dismiss => (ProposalState::Dismissed, "dismissed"),
+            };
+            match (proposal.state, state) {
+                (old, new) if old == new => return Ok(proposal),
+                (ProposalState::Accepted, _) => {
+                    let id = &proposal.id;
+                    return Err(Error::Invalid(format!("{id} is applied. Remove its job, order or skill instead")));
+                }
+                (_, ProposalState::Accepted) => self.apply(&proposal)?,
+                _ => {}
+            }
+            (proposal.state, proposal.decided) = (state, Some(self.clock.now()));
+            self.log(Event::Notice { text: format!("{} is {word}: {}", proposal.id, proposal.title) })?;
+            store(tx, &proposal).map(|()| proposal)
+        })
+    }
+
+    /// Harmless to repeat, since a crash may come between a file and the commit.
+    fn apply(&self, proposal: &Proposal) -> Result<()> {
+        let Proposal { id, title, change, .. } = proposal;
+        let text = change.text();
+        match change {
+            Change::Routine { schedule, .. } => {
+                let job = NewJob::new(schedule, Action::Prompt { text: text.into() });
+                self.add_job(NewJob { id: Some(id.to_lowercase()), ..job }).map(drop)
+            }
+            Change::Orders { .. } if self.orders()?.contains(text) => Ok(()),
+            Change::Orders { .. } if self.orders()?.len() + text.len() + 2 > crate::nudge::MOST_ORDERS_BYTES => {
+                Err(Error::Invalid("OPERATOR.md has no room for it. Shorten that file, and accept again".into()))
+            }
+            Change::Orders { .. } => {
+                let path = self.folder().join("OPERATOR.md");
+                let old = match fs::read(&path) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+                    old => text::decode(&old?),
+                };
+                Ok(write_atomically(&path, format!("{}\n\n{text}\n", old.trim_end()).trim_start().as_bytes())?)
+            }
+            Change::Skill { .. } => {
+                let plain: String = title.chars().filter(char::is_ascii).take(40).collect();
+                let name = slug(&format!("{plain} {}", number_in(id)));
+                let path = self.config.home.path().join("skills").join(&name).join("SKILL.md");
+                let skill = format!("---\nname: {name}\ndescription: {}\n---\n\n{text}\n", serde_json::json!(title));
+                if fs::read(&path).is_ok_and(|old| old != skill.as_bytes()) {
+                    return Err(Error::Invalid(format!("{} exists. Move it away, and accept again", path.display())));
+                }
+                fs::create_dir_all(path.parent().unwrap_or(&path))?;
+                Ok(write_atomically(&path, skill.as_bytes())?)
+            }
+        }
+    }
+
+    /// Puts a suggestion to the owner if it rests on something that recurs, can be applied, and is new.
+    pub(crate) fn propose(&self, suggestion: Suggestion, memories: &[Memory], patterns: &[Pattern]) -> Result<()> {
+        let Suggestion { title, change, sources } = suggestion;
+        let (title, positions) =
+            (text::one_line(&title, 100), sources.iter().filter_map(|source| source.checked_sub(1)));
+        let patterns: Vec<_> =
+            positions.clone().filter_map(|at| patterns.get(at.checked_sub(memories.len())?)).collect();
+        let remembered = positions.filter_map(|at| memories.get(at));
+        let remembered =
+            remembered.map(|memory| format!("memory {}: {}", memory.id, text::one_line(&memory.content, 200)));
+        let evidence = patterns.iter().flat_map(|pattern| pattern.evidence.clone()).chain(remembered);
+        let evidence: Vec<_> = evidence.take(MOST_EVIDENCE).collect();
+
+        let is_sound = match &change {
+            Change::Routine { schedule, .. } => self.is_leisurely(schedule),
+            // A comment would hide the owner's later orders.
+            Change::Orders { text } => !text.contains("<!--"),
+            Change::Skill { .. } => patterns.iter().any(|pattern| pattern.is_clean_run),
+        };
+        // The owner must be able to read all that they would accept.
+        let is_plain = (1..=MOST_TEXT_BYTES).contains(&change.text().len())
+            && !change.text().contains(|letter: char| letter.is_control() && letter != '\n');
+        let earlier = self.proposals()?;
+        let is_new =
+            earlier.iter().all(|old| !is_same(&old.title, &title) && !is_same(old.change.text(), change.text()));
+        let has_room = earlier.iter().filter(|old| old.state == ProposalState::Proposed).count() < MOST_OPEN;
+        if !(is_sound && is_plain && is_new && has_room && evidence.len() >= RECURS && !title.is_empty()) {
+            return Ok(());
+        }
+        let id = format!("PROP-{:03}", earlier.first().map_or(0, |last| number_in(&last.id)) + 1);
+        let patterns = patterns.iter().map(|pattern| pattern.key.clone()).collect();
+        let (state, created) = (ProposalState::Proposed, self.clock.now());
+        self.put_forward(&Proposal { id, title, change, evidence, state, created, decided: None, patterns })
+    }
+
+    fn is_leisurely(&self, schedule: &str) -> bool {
+        let Ok(schedule) = Schedule::parse(schedule, self.clock.zone(), self.clock.now()) else { return false };
+        let first = schedule.after(self.clock.now());
+        first.is_some_and(|first| schedule.after(first).is_some_and(|second| second >= first + SHORTEST_ROUTINE))
+    }
+
+    fn put_forward(&self, proposal: &Proposal) -> Result<()> {
+        let Proposal { id, title, change, evidence, .. } = proposal;
+        let how = format!("`pagu proposal accept {id} --crab {}`", self.identity.id);
+        let words = format!(
+            "{id}: {title}\n\n{change}\n\nIt rests on {} findings. Decide in my room, or with {how}.",
+            evidence.len()
+        );
+        self.commit(|tx| store(tx, proposal).and_then(|()| self.tell_owner(&words)))
+    }
+
+    /// Brings back the deferred proposals whose week is over, and says when the next one's is.
+    pub(crate) fn keep_proposals(&self) -> Result<Option<Timestamp>> {
+        let query = "SELECT data FROM proposals WHERE data ->> 'state' = 'deferred'";
+        let mut waits = Vec::new();
+        for proposal in self.db.read(|tx| rows::<Proposal>(tx, query, []))? {
+            match proposal.decided.unwrap_or_default() + DEFERRED_FOR {
+                back if back > self.clock.now() => waits.push(back),
+                _ => self.put_forward(&Proposal { state: ProposalState::Proposed, decided: None, ..proposal })?,
+            }
+        }
+        Ok(waits.into_iter().min())
+    }
+}
+
+fn store(tx: &Connection, proposal: &Proposal) -> Result<()> {
+    tx.execute("REPLACE INTO proposals VALUES (?, ?)", (number_in(&proposal.id), serde_json::to_string(proposal)?))?;
+    Ok(())
+}

@@ -1,0 +1,263 @@
+//! Work sessions: one task at a time, from the owner's queue to a numbered report.
+
+use jiff::{SignedDuration, Timestamp};
+use pagu_memory::{NewMemory, Source};
+use pagu_protocol::{Event, Trigger, Usage, text::one_line};
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{first, number_in};
+use crate::{
+    Crab, Error, Result, journal,
+    life::Life,
+    prompt::{fill, fit},
+    rhythm::{check_room, rows},
+};
+
+const PURPOSE: &str = "session";
+const MOST_QUEUED: u32 = 200;
+const MOST_TASK_CHARS: usize = 8_000;
+const MOST_LINES: usize = 200;
+const MOST_LESSONS: usize = 6;
+const LINE_CHARS: usize = 500;
+const LESSON_IMPORTANCE: u8 = 7;
+/// Midnight closes a session only after this much quiet.
+const LULL: SignedDuration = SignedDuration::from_mins(10);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub number: u32,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SessionStatus {
+    #[default]
+    Completed,
+    Partial,
+    Blocked,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Closing {
+    pub status: SessionStatus,
+    /// What is worth knowing next time.
+    pub lessons: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Session {
+    /// `S-001`.
+    pub id: String,
+    pub task: String,
+    pub plan: Vec<String>,
+    pub progress: Vec<(Timestamp, String)>,
+    pub changed: Vec<String>,
+    /// Of the session's own cycles and the owner's. Work by the clock is not the session's.
+    pub usage: Usage,
+    pub started: Timestamp,
+    pub closing: Option<Closing>,
+    pub closed: Option<Timestamp>,
+    /// `owner`, `crab` or `auto`.
+    pub closed_by: String,
+    /// The last time that the session moved.
+    touched: Timestamp,
+    /// The journal is taken in up to here.
+    seq: u64,
+    /// Whether the cycle that the journal is in counts, and whether it has used a tool.
+    in_cycle: Option<bool>,
+    /// Its last cycle did something, so another may be worth its cost.
+    is_moving: bool,
+    /// Cycles since the owner last spoke.
+    cycles: u32,
+}
+
+impl Crab {
+    /// Adds a task. The crab opens a session on it as soon as it has no other.
+    pub fn queue_task(&self, text: &str) -> Result<Task> {
+        let text = text.trim();
+        if text.is_empty() || text.chars().count() > MOST_TASK_CHARS {
+            return Err(Error::Invalid(format!("a task is 1 to {MOST_TASK_CHARS} characters")));
+        }
+        self.change(|tx| {
+            check_room(tx, "tasks", MOST_QUEUED, "queued tasks")?;
+            let number =
+                tx.query_row("INSERT INTO tasks (text) VALUES (?) RETURNING number", [text], |row| row.get(0))?;
+            self.log(Event::Notice { text: format!("task {number} is queued: {}", one_line(text, 200)) })?;
+            Ok(Task { number, text: text.into() })
+        })
+    }
+
+    pub fn queued_tasks(&self) -> Result<Vec<Task>> {
+        self.db.read(|tx| rows(tx, "SELECT json_object('number', number, 'text', text) FROM tasks ORDER BY number", []))
+    }
+
+    pub fn drop_task(&self, number: u32) -> Result<()> {
+        self.change(|tx| match tx.execute("DELETE FROM tasks WHERE number = ?", [number])? {
+            0 => Err(Error::Missing(format!("no task {number} is queued"))),
+            _ => self.log(Event::Notice { text: format!("task {number} is dropped") }),
+        })
+    }
+
+    /// The newest `limit` sessions, newest first. Only the first can be open.
+    pub fn sessions(&self, limit: u32) -> Result<Vec<Session>> {
+        self.db.read(|tx| rows(tx, "SELECT data FROM work_sessions ORDER BY number DESC LIMIT ?", [limit]))
+    }
+
+    pub fn session(&self, id: &str) -> Result<Session> {
+        let found = self.db.read(|tx| first(tx, "SELECT data FROM work_sessions WHERE number = ?", [number_in(id)]))?;
+        found.ok_or_else(|| Error::Missing(format!("there is no session `{}`", one_line(id, 40))))
+    }
+
+    pub fn open_session(&self) -> Result<Option<Session>> {
+        Ok(self.sessions(1)?.pop().filter(|session| session.closed.is_none()))
+    }
+
+    /// Any number of processes can do this at once, and no line is lost.
+    pub fn note_progress(&self, note: Option<&str>, plan: Option<Vec<String>>) -> Result<Session> {
+        self.edit_session(|session| {
+            session.touched = self.clock.now();
+            note.inspect(|note| session.note(session.touched, note));
+            session.plan = plan.map_or(std::mem::take(&mut session.plan), |plan| lines(&plan, MOST_LINES));
+            Ok(())
+        })
+    }
+
+    pub fn close_session(&self, closing: Closing) -> Result<Session> {
+        self.edit_session(|session| self.close(session, closing, "owner"))
+    }
+
+    /// The report waits for the end of the cycle, so that it holds that cycle's cost and answer.
+    pub(super) fn close_after_cycle(&self, closing: Closing) -> Result<()> {
+        self.edit_session(|session| {
+            session.closing = Some(closing);
+            Ok(())
+        })
+        .map(drop)
+    }
+
+    fn edit_session(&self, edit: impl FnOnce(&mut Session) -> Result<()>) -> Result<Session> {
+        self.change(|tx| {
+            let none = || Error::Missing("no work session is open. `pagu session start TASK` opens one".into());
+            let mut session = self.open_session()?.ok_or_else(none)?;
+            session.take_in(tx)?;
+            edit(&mut session)?;
+            self.keep(tx, &session).map(|()| session)
+        })
+    }
+
+    /// Opens, carries on or closes the session, and says when it would close by itself.
+    pub(crate) fn keep_session(&self, life: &Life) -> Result<Option<Timestamp>> {
+        if life.cycle.is_some() || self.open_session()?.is_none() && self.queued_tasks()?.is_empty() {
+            return Ok(None);
+        }
+        self.commit(|tx| {
+            loop {
+                let before = self.open_session()?;
+                let Some(mut session) = before.clone().map_or_else(|| self.open_next(tx), |open| Ok(Some(open)))?
+                else {
+                    return Ok(None);
+                };
+                session.take_in(tx)?;
+                let is_assigned = crate::rhythm::is_waiting(tx, PURPOSE)?;
+                let deadline = self.deadline(&session);
+                if let Some(closing) = session.closing.clone() {
+                    self.close(&mut session, closing, "crab")?;
+                } else if !is_assigned && session.is_moving && session.cycles < self.config.duty.session_cycles {
+                    (session.is_moving, session.cycles) = (false, session.cycles + 1);
+                    let work =
+                        fill(include_str!("../../prompts/session.md"), &[("session", fit(&session.outline(), 12_000))]);
+                    self.assign(&work, PURPOSE, None)?;
+                } else if !is_assigned && self.clock.now() >= deadline {
+                    self.close(&mut session, Closing { status: SessionStatus::Partial, lessons: Vec::new() }, "auto")?;
+                }
+                if before.as_ref() != Some(&session) {
+                    self.keep(tx, &session)?;
+                }
+                if session.closed.is_none() {
+                    return Ok(Some(deadline).filter(|deadline| *deadline > self.clock.now()));
+                }
+            }
+        })
+    }
+
+    fn open_next(&self, tx: &Connection) -> Result<Option<Session>> {
+        let Some(Task { number, text: task }) = self.queued_tasks()?.into_iter().next() else { return Ok(None) };
+        tx.execute("DELETE FROM tasks WHERE number = ?", [number])?;
+        let id = format!("S-{:03}", self.sessions(1)?.pop().map_or(0, |last| number_in(&last.id)) + 1);
+        self.log(Event::Notice { text: format!("session {id} is open: {}", one_line(&task, 200)) })?;
+        let (now, seq) = (self.clock.now(), journal::last_seq(tx)?);
+        Ok(Some(Session { id, task, started: now, touched: now, seq, is_moving: true, ..Session::default() }))
+    }
+
+    fn deadline(&self, session: &Session) -> Timestamp {
+        let zone = self.clock.zone();
+        let midnight =
+            zone.to_datetime(session.touched).date().tomorrow().and_then(|day| zone.to_timestamp(day.into()));
+        let midnight = midnight.unwrap_or(Timestamp::MAX).max(session.touched + LULL);
+        midnight.min(session.touched + self.config.duty.session_idle.0)
+    }
+
+    fn close(&self, session: &mut Session, mut closing: Closing, by: &str) -> Result<()> {
+        closing.lessons = lines(&closing.lessons, MOST_LESSONS);
+        for lesson in &closing.lessons {
+            let source = if by == "owner" { Source::Owner } else { Source::Thought };
+            let (content, kind, importance) = (lesson.clone(), "lesson".into(), LESSON_IMPORTANCE);
+            self.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?;
+        }
+        (session.closing, session.closed, session.closed_by) = (Some(closing), Some(self.clock.now()), by.into());
+        self.db.write(|tx| tx.execute("DELETE FROM assignments WHERE waiting ->> 'purpose' = ?", [PURPOSE]))?;
+        self.log(Event::Notice { text: format!("session {}", session.summary()) })
+    }
+
+    fn keep(&self, tx: &Connection, session: &Session) -> Result<()> {
+        tx.execute(
+            "REPLACE INTO work_sessions VALUES (?, ?)",
+            (number_in(&session.id), serde_json::to_string(session)?),
+        )?;
+        self.write_session_files(session)
+    }
+}
+
+impl Session {
+    fn note(&mut self, at: Timestamp, text: &str) {
+        self.progress.extend(Some((at, one_line(text, LINE_CHARS))).filter(|(_, line)| !line.is_empty()));
+        self.progress.drain(..self.progress.len().saturating_sub(MOST_LINES));
+    }
+
+    /// Reads on in the journal, so that cost and changed files are pagu's record and not the model's claim.
+    fn take_in(&mut self, tx: &Connection) -> Result<()> {
+        let query = "WHERE seq > ? AND type IN ('cycle_start', 'tool_call', 'wrote', 'said', 'cycle_end') ORDER BY seq";
+        for entry in journal::select(tx, query, [journal::sql(self.seq)])? {
+            self.seq = entry.seq;
+            match (entry.event, self.in_cycle) {
+                (Event::CycleStart { trigger, mood, .. }, _) => {
+                    let is_owners = matches!(trigger, Trigger::Message | Trigger::File);
+                    self.in_cycle = (is_owners || mood.as_deref() == Some(PURPOSE)).then_some(false);
+                    self.cycles = if is_owners { 0 } else { self.cycles };
+                }
+                (Event::ToolCall { name, .. }, Some(_)) if name != "respond" => self.in_cycle = Some(true),
+                (Event::Wrote { path }, Some(_))
+                    if !self.changed.contains(&path) && self.changed.len() < MOST_LINES =>
+                {
+                    self.changed.push(path);
+                }
+                (Event::Said { text, .. }, Some(_)) => self.note(entry.at, &text),
+                (Event::CycleEnd { usage, .. }, Some(has_worked)) => {
+                    self.usage += usage;
+                    (self.touched, self.is_moving, self.in_cycle) = (entry.at, has_worked, None);
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+fn lines(texts: &[String], most: usize) -> Vec<String> {
+    texts.iter().map(|text| one_line(text, LINE_CHARS)).filter(|line| !line.is_empty()).take(most).collect()
+}

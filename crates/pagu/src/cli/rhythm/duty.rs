@@ -1,0 +1,137 @@
+//! `pagu session`, `pagu brief` and `pagu proposal`.
+
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{Args, Subcommand};
+use jiff::tz::TimeZone;
+use pagu_config::Config;
+use pagu_crab::{BriefKind, Closing, Decision, Proposal, Session, SessionStatus};
+use pagu_protocol::text::one_line;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+
+use super::Common;
+
+#[derive(Args)]
+pub struct SessionArgs {
+    #[command(subcommand)]
+    command: Option<SessionCommand>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum SessionCommand {
+    /// Give the crab a task. It waits in a queue while another is open
+    Start { task: String },
+    /// List the queue and the latest sessions (the default)
+    List,
+    /// Print the open session, or the report of another
+    Show { id: Option<String> },
+    /// Add a line to the open session's progress
+    Log { note: String },
+    /// Close the open session into a report
+    Close {
+        /// completed, partial or blocked
+        #[arg(long, default_value = "completed", value_parser = word::<SessionStatus>)]
+        status: SessionStatus,
+        /// Something worth knowing next time; may be repeated
+        #[arg(long)]
+        lesson: Vec<String>,
+    },
+    /// Take a task out of the queue
+    Drop { number: u32 },
+}
+
+pub fn session(SessionArgs { command, common }: SessionArgs, config: &Config) -> Result<ExitCode> {
+    let crab = common.open(config)?;
+    let whole = |session: Session| common.show(json!(session), &session.to_markdown(&TimeZone::system()), "");
+    match command.unwrap_or(SessionCommand::List) {
+        SessionCommand::Start { task } => {
+            let task = crab.queue_task(&task)?;
+            let text = format!("Task {} is queued. While pagu runs, the crab takes it up when it is free.", task.number);
+            common.show(json!(task), &text, "")
+        }
+        SessionCommand::List => {
+            let (queued, sessions) = (crab.queued_tasks()?, crab.sessions(30)?);
+            let waiting = queued.iter().map(|task| format!("task {} queued: {}", task.number, one_line(&task.text, 80)));
+            let text = waiting.chain(sessions.iter().map(Session::summary)).collect::<Vec<_>>().join("\n");
+            common.show(json!({"queued": queued, "sessions": sessions}), &text, "None yet: `pagu session start TASK`.")
+        }
+        SessionCommand::Show { id: Some(id) } => whole(crab.session(&id)?),
+        SessionCommand::Show { id: None } => {
+            whole(crab.sessions(1)?.pop().ok_or(anyhow!("there is no session yet. `pagu session start TASK` opens one"))?)
+        }
+        SessionCommand::Log { note } => common.show(json!(crab.note_progress(Some(&note), None)?), "", "Noted."),
+        SessionCommand::Close { status, lesson } => whole(crab.close_session(Closing { status, lessons: lesson })?),
+        SessionCommand::Drop { number } => common.show(json!(crab.drop_task(number)?), "", "Dropped."),
+    }
+}
+
+#[derive(Args)]
+pub struct BriefArgs {
+    /// now, morning, evening or weekly
+    #[arg(default_value = "now", value_parser = word::<BriefKind>)]
+    kind: BriefKind,
+    /// Have the crab say it regularly, at its usual time or on this schedule
+    #[arg(long, value_name = "WHEN", num_args = 0..=1)]
+    schedule: Option<Option<String>>,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub fn brief(BriefArgs { kind, schedule, common }: BriefArgs, config: &Config) -> Result<ExitCode> {
+    let crab = common.open(config)?;
+    let Some(schedule) = schedule else {
+        let text = crab.brief(kind)?;
+        return common.show(json!({"text": text}), &text, "");
+    };
+    let job = crab.schedule_brief(kind, schedule.as_deref())?;
+    let text = format!("It comes at `{}`. `pagu cron remove {}` ends that.", job.schedule, job.id);
+    common.show(json!(job), &text, "")
+}
+
+#[derive(Args)]
+pub struct ProposalArgs {
+    #[command(subcommand)]
+    command: Option<ProposalCommand>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Subcommand)]
+enum ProposalCommand {
+    /// List the proposals, each with its change and evidence (the default)
+    List,
+    /// Apply a proposal
+    Accept { id: String },
+    /// Have it put to you again in a week
+    Defer { id: String },
+    /// Refuse it for good
+    Dismiss { id: String },
+}
+
+pub fn proposal(ProposalArgs { command, common }: ProposalArgs, config: &Config) -> Result<ExitCode> {
+    let crab = common.open(config)?;
+    let decided = match command.unwrap_or(ProposalCommand::List) {
+        ProposalCommand::Accept { id } => crab.decide(&id, Decision::Accept)?,
+        ProposalCommand::Defer { id } => crab.decide(&id, Decision::Defer)?,
+        ProposalCommand::Dismiss { id } => crab.decide(&id, Decision::Dismiss)?,
+        ProposalCommand::List => {
+            let proposals = crab.proposals()?;
+            let text = proposals.iter().map(describe).collect::<Vec<_>>().join("\n");
+            return common.show(json!(proposals), &text, "The crab has proposed nothing yet.");
+        }
+    };
+    common.show(json!(decided), &describe(&decided), "")
+}
+
+fn describe(Proposal { id, title, change, evidence, state, .. }: &Proposal) -> String {
+    let evidence: String = evidence.iter().map(|line| format!("  - {line}\n")).collect();
+    format!("{id} ({}): {title}\n{change}\nEvidence:\n{evidence}", format!("{state:?}").to_lowercase())
+}
+
+fn word<T: DeserializeOwned>(word: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(word.to_lowercase().into())
+}

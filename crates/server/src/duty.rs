@@ -1,0 +1,130 @@
+//! A crab's work sessions, briefs and proposals.
+
+use axum::{Json, extract::Path, http::StatusCode};
+use jiff::tz::TimeZone;
+use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, Session, Task};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::{
+    Routes,
+    extract::{CrabId, Named, Sent},
+    refusal::Result,
+};
+
+const SESSIONS_LISTED: u32 = 50;
+
+pub(crate) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_sessions))
+        .routes(routes!(note_progress))
+        .routes(routes!(close_session))
+        .routes(routes!(queue_task))
+        .routes(routes!(drop_task))
+        .routes(routes!(get_brief, schedule_brief))
+        .routes(routes!(list_proposals))
+        .routes(routes!(decide))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Words {
+    text: String,
+}
+
+/// The queued tasks and the latest 50 sessions, newest first, each with its `summary` and `report`.
+#[utoipa::path(get, path = "/api/crabs/{id}/sessions", params(CrabId), responses((status = OK, body = Object)))]
+async fn list_sessions(Named(crab): Named) -> Result<Json<Value>> {
+    let listed = |session: Session| {
+        let mut listed = json!(session);
+        listed["summary"] = session.summary().into();
+        listed["report"] = session.to_markdown(&TimeZone::system()).into();
+        listed
+    };
+    let sessions: Vec<_> = crab.sessions(SESSIONS_LISTED)?.into_iter().map(listed).collect();
+    Ok(Json(json!({"queued": crab.queued_tasks()?, "sessions": sessions})))
+}
+
+/// Adds a line to the open session's progress.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/sessions/progress", params(CrabId), request_body = Words,
+    responses((status = OK, body = Object)),
+)]
+async fn note_progress(Named(crab): Named, Sent(words): Sent<Words>) -> Result<Json<Session>> {
+    Ok(Json(crab.note_progress(Some(&words.text), None)?))
+}
+
+/// Closes the open session: `{status?: "completed" | "partial" | "blocked", lessons?}`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/sessions/close", params(CrabId), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn close_session(Named(crab): Named, Sent(closing): Sent<Closing>) -> Result<Json<Session>> {
+    Ok(Json(crab.close_session(closing)?))
+}
+
+/// Queues a task, which opens a session as soon as no other is open.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/tasks", params(CrabId), request_body = Words,
+    responses((status = CREATED, body = Object)),
+)]
+async fn queue_task(Named(crab): Named, Sent(words): Sent<Words>) -> Result<(StatusCode, Json<Task>)> {
+    Ok((StatusCode::CREATED, Json(crab.queue_task(&words.text)?)))
+}
+
+/// Takes a task out of the queue.
+#[utoipa::path(
+    delete, path = "/api/crabs/{id}/tasks/{number}", params(CrabId, ("number" = u32, Path)),
+    responses((status = NO_CONTENT)),
+)]
+async fn drop_task(Named(crab): Named, Path((_, number)): Path<(String, u32)>) -> Result<StatusCode> {
+    crab.drop_task(number)?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// A brief: `now`, `morning`, `evening` or `weekly`.
+#[utoipa::path(
+    get, path = "/api/crabs/{id}/briefs/{kind}", params(CrabId, ("kind" = String, Path)),
+    responses((status = OK, body = Words)),
+)]
+async fn get_brief(Named(crab): Named, Path((_, kind)): Path<(String, BriefKind)>) -> Result<Json<Value>> {
+    Ok(Json(json!({"text": crab.brief(kind)?})))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct When {
+    /// Without it, the brief's usual time.
+    schedule: Option<String>,
+}
+
+/// Makes a brief the job `KIND-brief`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/briefs/{kind}", params(CrabId, ("kind" = String, Path)), request_body = When,
+    responses((status = OK, body = Object)),
+)]
+async fn schedule_brief(
+    Named(crab): Named,
+    Path((_, kind)): Path<(String, BriefKind)>,
+    Sent(when): Sent<When>,
+) -> Result<Json<Job>> {
+    Ok(Json(crab.schedule_brief(kind, when.schedule.as_deref())?))
+}
+
+/// A crab's proposals, newest first.
+#[utoipa::path(get, path = "/api/crabs/{id}/proposals", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_proposals(Named(crab): Named) -> Result<Json<Vec<Proposal>>> {
+    Ok(Json(crab.proposals()?))
+}
+
+/// Decides a proposal: `accept` applies it, `defer` brings it back in a week, `dismiss` is for good.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/proposals/{proposal}/{decision}",
+    params(CrabId, ("proposal" = String, Path), ("decision" = String, Path)), responses((status = OK, body = Object)),
+)]
+async fn decide(
+    Named(crab): Named,
+    Path((_, proposal, decision)): Path<(String, String, Decision)>,
+) -> Result<Json<Proposal>> {
+    Ok(Json(crab.decide(&proposal, decision)?))
+}
