@@ -3,6 +3,7 @@
 import { Feed } from "./feed.js";
 import { Mind } from "./mind.js";
 import { Spend } from "./spend.js";
+import { Tasks } from "./tasks.js";
 import { Work } from "./work.js";
 
 /**
@@ -27,6 +28,7 @@ import { Work } from "./work.js";
 export const PANELS = [
   { id: "feed", title: "Feed", icon: "talking", view: Feed, hasNews: (life) => life.unread },
   { id: "work", title: "Work", icon: "reading", view: Work, wide: true },
+  { id: "tasks", title: "Tasks", icon: "plan", view: Tasks },
   { id: "mind", title: "Mind", icon: "remembering", view: Mind },
   { id: "spend", title: "Spend", icon: "chart", view: Spend },
 ];

@@ -56,7 +56,11 @@ impl Crab {
         ];
         let template = if model.small { SMALL_SYSTEM } else { include_str!("../prompts/system.md") };
         let profile = if model.small { Profile::Small } else { Profile::Crab };
-        let skills_and_notes = pagu_tools::instructions(&self.workplace()?, &self.config, profile);
+        // Notes that a crab left in its own box must not become its orders.
+        let skills_and_notes = match self.identity.project {
+            Some(_) => pagu_tools::instructions(&self.workplace()?, &self.config, profile),
+            None => pagu_tools::instructions(&pagu_sandbox::MemoryWorkspace::default(), &self.config, profile),
+        };
         Ok(fill(template, &values) + &skills_and_notes)
     }
 

@@ -4,6 +4,7 @@
 //! [`router`] is behind the guard and in the OpenAPI document with no further work.
 
 mod crabs;
+mod duty;
 mod extract;
 mod files;
 mod gateway;
@@ -63,6 +64,7 @@ pub fn router(app: App) -> Router {
         .merge(hermitclaw::widen(crabs::list_and_hatch()))
         .merge(crabs::routes())
         .merge(journal::routes())
+        .merge(duty::routes())
         .merge(files::routes())
         .merge(memories::routes())
         .merge(models::routes())

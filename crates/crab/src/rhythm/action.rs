@@ -213,6 +213,7 @@ impl Crab {
     pub(super) async fn job_hands(&self, author: Author, dry_run: bool) -> Result<Hands> {
         let mut tools = pagu_tools::standard(self.hands()?, &self.config, Profile::Task).await;
         tools.add(pagu_tools::remember(self.vault.clone())).add(pagu_tools::recall(self.vault.clone()));
+        self.add_duty_tools(&mut tools);
         let crab = self.clone();
         let respond = move |Respond { message }| {
             let said = if message.trim().is_empty() { Ok(()) } else { crab.tell_owner(&message) };
