@@ -13,7 +13,9 @@ mod tools;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{agent::*, duty::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*};
+pub use self::{
+    agent::*, duty::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
