@@ -4,7 +4,7 @@ use std::{convert::Infallible, error::Error, fs, sync::Arc, time::Instant};
 
 use axum::{
     Extension, Json,
-    extract::State,
+    extract::{FromRequest, Request, State},
     http::{StatusCode, header},
     response::{
         IntoResponse, Response, Sse,
@@ -25,7 +25,7 @@ use crate::{
     App, Routes, Shared,
     extract::Sent,
     lanes::{Lanes, Load, Ticket},
-    refusal::{Refusal, Result},
+    refusal::Refusal,
 };
 
 pub(crate) fn routes(config: &Config) -> Routes {
@@ -40,12 +40,22 @@ struct Job {
     lane: Option<String>,
 }
 
-impl Job {
-    fn read(body: Map<String, Value>) -> Result<(String, Lane)> {
-        let job = Self::deserialize(body).ok().filter(|job| !job.task.trim().is_empty());
-        let job = job.ok_or_else(|| Refusal::invalid(r#"send {"task": "what to do"}, and if you like a "lane""#))?;
+/// A task and its place in a lane.
+struct Queued(String, Ticket);
+
+impl FromRequest<Shared> for Queued {
+    type Rejection = Response;
+
+    async fn from_request(request: Request, app: &Shared) -> Result<Self, Response> {
+        let lanes = request.extensions().get::<Arc<Lanes>>().cloned().expect("`routes` adds the lanes");
+        let Sent::<Map<String, Value>>(body) =
+            Sent::from_request(request, app).await.map_err(Refusal::into_response)?;
+        let Some(job) = Job::deserialize(body).ok().filter(|job| !job.task.trim().is_empty()) else {
+            return Err(Refusal::invalid(r#"send {"task": "what to do"}, and if you like a "lane""#).into_response());
+        };
         let lane = job.lane.and_then(|name| Lane::deserialize(json!(name.trim().to_lowercase())).ok());
-        Ok((job.task, lane.unwrap_or(Lane::Main)))
+        let lane = lane.unwrap_or(Lane::Main);
+        lanes.join(lane).map(|ticket| Self(job.task, ticket)).ok_or_else(|| full(lane))
     }
 }
 
@@ -54,18 +64,12 @@ impl Job {
     (status = OK, body = Object),
     (status = TOO_MANY_REQUESTS, description = "The lane is full"),
 ))]
-async fn chat(
-    State(app): State<Shared>,
-    Extension(lanes): Extension<Arc<Lanes>>,
-    Sent(body): Sent<Map<String, Value>>,
-) -> Result<Response> {
-    let (task, lane) = Job::read(body)?;
-    let Some(ticket) = lanes.join(lane) else { return Ok(full(lane)) };
+async fn chat(State(app): State<Shared>, Queued(task, ticket): Queued) -> Response {
     // The server drops this future when the client leaves, and that cancels the run.
-    Ok(match run(&app, ticket, task, |_, _| {}).await {
+    match run(&app, ticket, task, |_, _| {}).await {
         Ok(report) => Json(report).into_response(),
         Err(failure) => (StatusCode::INTERNAL_SERVER_ERROR, Json(failure)).into_response(),
-    })
+    }
 }
 
 /// The same as server-sent events: `queued`, `started`, many `agent`, then `done` or `error`.
@@ -73,20 +77,14 @@ async fn chat(
     (status = OK, content_type = "text/event-stream", body = String),
     (status = TOO_MANY_REQUESTS, description = "The lane is full"),
 ))]
-async fn chat_stream(
-    State(app): State<Shared>,
-    Extension(lanes): Extension<Arc<Lanes>>,
-    Sent(body): Sent<Map<String, Value>>,
-) -> Result<Response> {
-    let (task, lane) = Job::read(body)?;
-    let Some(ticket) = lanes.join(lane) else { return Ok(full(lane)) };
+async fn chat_stream(State(app): State<Shared>, Queued(task, ticket): Queued) -> Response {
     // The run has a task of its own and never waits for the client, so one that stops reading cannot hold the lane.
     let (sender, mut frames) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         let send = |name: &str, data: Value| {
             drop(sender.send(Ok::<_, Infallible>(sse::Event::default().event(name).data(data.to_string()))));
         };
-        send("queued", json!({"lane": lane, "position": ticket.position}));
+        send("queued", json!({"lane": ticket.lane, "position": ticket.position}));
         tokio::select! {
             () = sender.closed() => {}
             ended = run(&app, ticket, task, send) => match ended {
@@ -96,7 +94,7 @@ async fn chat_stream(
         }
     });
     let frames = stream::poll_fn(move |context| frames.poll_recv(context));
-    Ok(Sse::new(frames).keep_alive(KeepAlive::default()).into_response())
+    Sse::new(frames).keep_alive(KeepAlive::default()).into_response()
 }
 
 /// How many tasks each lane holds.

@@ -2,8 +2,8 @@
 
 use std::{
     fs,
-    io::Write,
-    process::{Child, Stdio},
+    io::{Write, pipe},
+    process::Stdio,
 };
 
 use pagu_testkit::{ChatServer, Say, TestHome, call, eventually, text};
@@ -27,10 +27,6 @@ fn count(home: &TestHome) -> usize {
 
 fn messages(request: &Value) -> &[Value] {
     request["messages"].as_array().unwrap()
-}
-
-fn spawn(home: &TestHome, arguments: &[&str]) -> Child {
-    command(home, arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
 
 #[test]
@@ -151,15 +147,16 @@ fn an_allowance_is_outside_the_daily_cap() {
 #[test]
 fn piped_input_is_context_and_an_idle_pipe_is_not_waited_for() {
     let (home, server) = with([text("One."), text("Two.")]);
-    let mut child = spawn(&home, &["run", "explain", "--stdin"]);
-    child.stdin.take().unwrap().write_all(b"\xEF\xBB\xBFerror 41\r\nline 2\r\n").unwrap();
-    assert_eq!(child.wait_with_output().unwrap().stdout, b"One.\n");
+    let explain = |input| command(&home, &["run", "explain"]).stdin(input).output().unwrap().stdout;
+    let (input, mut writer) = pipe().unwrap();
+    writer.write_all(b"\xEF\xBB\xBFerror 41\r\nline 2\r\n").unwrap();
+    drop(writer);
+    assert_eq!(explain(input), b"One.\n");
     let asked = "explain\n\n<data from=\"standard input\">\nerror 41\nline 2\n</data>";
     assert_eq!(messages(&server.requests()[0])[1]["content"], asked);
 
-    let mut child = spawn(&home, &["run", "explain"]);
-    let _held_open = child.stdin.take();
-    assert_eq!(child.wait_with_output().unwrap().stdout, b"Two.\n");
+    let (input, _held_open) = pipe().unwrap();
+    assert_eq!(explain(input), b"Two.\n");
 }
 
 #[test]
