@@ -98,6 +98,8 @@ export function Spend({ life }) {
 
   /** @type {Row[]} */
   const history = value.history;
+  /** @type {{ name: string, usd: number, cap: number }[]} */
+  const periods = value.periods;
   const priced = sum(history, "usd") > 0;
   const unit = chosen ?? (priced ? "usd" : "tokens");
   /** @param {Unit} to @param {string} label */
@@ -105,6 +107,10 @@ export function Spend({ life }) {
   const crabs = grouped(history, "crab");
   return html`<div class="spend scroll" tabindex="0">
     ${todayView(value.today)}
+    ${periods.length > 0 &&
+    html`<div class="gauges">
+      ${periods.map(({ name, usd, cap }) => gauge(dollars(usd), `of the ${name} ${dollars(cap)}`, usd, cap))}
+    </div>`}
     <div class="head">
       <h3>The last ${DAYS} days</h3>
       ${priced && html`<div class="choices">${choice("usd", "Dollars")}${choice("tokens", "Tokens")}</div>`}

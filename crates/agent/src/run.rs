@@ -80,7 +80,8 @@ impl Agent {
         run.recorder.record(&AgentEvent::Started, conversation)?;
         loop {
             let round = self.round(conversation, &(&run.tally, run.recorder)).await;
-            for notice in self.models.take_notices() {
+            let alerts = self.models.take_alerts(None).unwrap_or_default();
+            for notice in self.models.take_notices().into_iter().chain(alerts) {
                 run.recorder.record(&AgentEvent::Warning(&notice), conversation)?;
             }
             run.end_turn(conversation)?;

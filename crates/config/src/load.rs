@@ -73,10 +73,10 @@ impl Config {
     /// Reads the files again with a crab's own on top. Its `identity` table is not a setting.
     pub fn for_crab(&self, crab_toml: &Path) -> Result<Self, Error> {
         let mut crab = Layer::from_toml(crab_toml, &["identity"])?;
-        for key in ["usd_per_day", "tokens_per_day"] {
+        for key in ["usd_per_day", "usd_per_week", "usd_per_month", "tokens_per_day"] {
             if crab.values.remove(key).is_some() {
                 crab.warnings.push(format!(
-                    "`{key}` in {} is ignored: it caps the whole home, so set it in config.toml",
+                    "`{key}` in {} is ignored: it caps the whole home, so set it in config.toml. A crab's own cap is `crab_usd_per_day`",
                     crab.origin
                 ));
             }

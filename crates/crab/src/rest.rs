@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use pagu_llm::{Caps, ModelError, ModelInfo, Models, Spend};
+use pagu_llm::{Caps, ModelError, ModelInfo, Models};
 use pagu_protocol::{Event, State, Usage};
 
 use crate::{
@@ -56,9 +56,8 @@ impl Crab {
             return Ok(Next::OnInput);
         };
         if let Some(effort) = life.effort.take() {
-            let today = models.meter().today(&models.caps())?;
             let rests = [
-                (self.saving(&effort.usage, &today, world), "spreading the day's budget over the day"),
+                (self.saving(&effort.usage, models, world)?, "making its budget last"),
                 (self.cooling(&effort, &models.info(), world), "letting this machine cool down"),
             ];
             let now = self.clock.now();
@@ -75,17 +74,25 @@ impl Crab {
         Ok(Next::At(life.next_thought))
     }
 
-    /// The rest after which spending like this would last until the cap lifts.
-    fn saving(&self, usage: &Usage, today: &Spend, world: &World) -> Duration {
-        let now = self.clock.now();
-        let cost = share_of(&today.caps, usage.usd.unwrap_or(0.0), usage.tokens() as f64);
-        let used = share_of(&today.caps, today.usd, today.tokens as f64);
-        if cost == 0.0 || now < world.since + LIVELY_FOR && used < LIVELY_SHARE {
-            return Duration::ZERO;
-        }
-        let day_left = Duration::try_from(today.resets_at.duration_since(now)).unwrap_or_default();
-        let part = cost * f64::from(world.crabs) / (FREE_SHARE - used);
-        if (0.0..1.0).contains(&part) { day_left.mul_f64(part) } else { day_left }
+    /// The rest after which spending like this would last until every cap lifts.
+    fn saving(&self, usage: &Usage, models: &Models, world: &World) -> Result<Duration> {
+        let (now, usd, today) = (self.clock.now(), usage.usd.unwrap_or(0.0), models.meter().today(&models.caps())?);
+        let rest = |cost: f64, used: f64, crabs: u32, resets_at: Timestamp| {
+            let left = Duration::try_from(resets_at.duration_since(now)).unwrap_or_default();
+            let part = cost * f64::from(crabs) / (FREE_SHARE - used);
+            match part {
+                _ if cost == 0.0 || now < world.since + LIVELY_FOR && used < LIVELY_SHARE => Duration::ZERO,
+                0.0..1.0 => left.mul_f64(part),
+                _ => left,
+            }
+        };
+        let (cost, used) =
+            (share_of(&today.caps, usd, usage.tokens() as f64), share_of(&today.caps, today.usd, today.tokens as f64));
+        let others = models.periods(Some(&self.identity.id))?.into_iter().map(|period| {
+            let crabs = if period.is_crabs_own { 1 } else { world.crabs };
+            rest(usd / period.cap, period.usd / period.cap, crabs, period.resets_at)
+        });
+        Ok(others.fold(rest(cost, used, world.crabs, today.resets_at), Duration::max))
     }
 
     fn cooling(&self, effort: &Effort, model: &ModelInfo, world: &World) -> Duration {

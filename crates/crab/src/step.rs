@@ -100,7 +100,9 @@ impl Crab {
             let took = self.clock.now().duration_since(began).try_into().unwrap_or_default();
             life.effort.get_or_insert_default().time += took;
         }
-        self.save(life, models.take_notices().into_iter().map(|text| Event::Notice { text }))?;
+        let notices = models.take_notices().into_iter().map(|text| Event::Notice { text });
+        let alerts = models.take_alerts(Some(&self.identity.id))?;
+        self.save(life, notices.chain(alerts.into_iter().map(|text| Event::Said { text, until: None })))?;
         next
     }
 

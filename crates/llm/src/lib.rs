@@ -9,7 +9,7 @@ mod providers;
 mod remote;
 
 pub use door::{Models, estimate_tokens, leading_examples};
-pub use meter::{Allowance, Caps, Charge, Meter, Spend, SpendRow};
+pub use meter::{Allowance, Caps, Charge, Meter, Period, Spend, SpendRow};
 pub use model::*;
 pub use providers::{Choice, Listing, Providers};
 pub use remote::http_client_builder;

@@ -69,6 +69,9 @@ struct Spending {
     /// `usd`, `tokens`, `unpriced_tokens`, `calls`, `caps` and `resets_at`.
     #[schema(value_type = Object)]
     today: Spend,
+    /// The weekly, monthly and per-crab caps that are set: `key`, `name`, `cap`, `usd` and `resets_at`.
+    #[schema(value_type = Vec<Object>)]
+    periods: Vec<pagu_llm::Period>,
     /// One row for each `day`, `crab`, `model` and `purpose`. Its `usd` is null when the price is unknown.
     #[schema(value_type = Vec<Object>)]
     history: Vec<SpendRow>,
@@ -81,11 +84,14 @@ async fn get_spend(
     Query(whose): Query<Whose>,
     Query(period): Query<Period>,
 ) -> Result<Json<Spending>> {
-    let caps = models(&app, whose.crab.as_deref()).await.map(|models| models.caps()).unwrap_or_default();
+    let models = models(&app, whose.crab.as_deref()).await.ok();
+    let caps = models.as_ref().map(|models| models.caps()).unwrap_or_default();
+    let periods = models.map_or(Ok(Vec::new()), |models| models.periods(whose.crab.as_deref()));
     let meter = app.providers.meter();
     Ok(Json(Spending {
         day: jiff::ZonedDateTime::now().date().to_string(),
         today: meter.today(&caps).map_err(Refusal::internal)?,
+        periods: periods.map_err(Refusal::internal)?,
         history: meter.history(period.days.unwrap_or(14).clamp(1, MAX_DAYS)).map_err(Refusal::internal)?,
     }))
 }

@@ -31,6 +31,10 @@ pub struct ModelSettings {
     /// The server of a `custom:` reranker, when it is not `base_url`.
     pub reranker_url: Option<String>,
     pub usd_per_day: Option<Limit<f64>>,
+    pub usd_per_week: Option<Limit<f64>>,
+    pub usd_per_month: Option<Limit<f64>>,
+    /// What each crab may spend of the home's caps.
+    pub crab_usd_per_day: Option<Limit<f64>>,
     pub tokens_per_day: Option<Limit<u64>>,
     /// US dollars for a million tokens of `model`, in place of the listed price.
     pub price_input: Option<f64>,

@@ -51,7 +51,8 @@ async fn free_thought_is_lively_at_first_then_lasts_the_day_and_leaves_a_fifth()
 
     tank.say("Still there?");
     tank.settle().await;
-    assert_eq!(tank.events("said").len(), 1);
+    assert_eq!(tank.field("cycle_start", "trigger").last().unwrap(), "message");
+    assert!(!tank.field("said", "text").is_empty());
 }
 
 #[tokio::test]

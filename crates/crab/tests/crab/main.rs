@@ -1,6 +1,7 @@
 //! Behaviour of `pagu-crab` through its public surface.
 
 mod budget;
+mod caps;
 mod chores;
 mod files;
 mod hatching;

@@ -19,7 +19,7 @@ async fn a_week_alone_stays_under_the_cap_answers_every_day_and_keeps_only_what_
     let mut days = std::collections::BTreeMap::<_, f64>::new();
     ledger.iter().for_each(|row| *days.entry(row.day.to_string()).or_default() += row.usd.unwrap());
     assert!(days.len() == 7 && days.values().all(|usd| (0.7..=1.0).contains(usd)), "{days:?}");
-    assert_eq!(tank.events("said").len(), 7);
+    assert_eq!(tank.field("said", "text").iter().filter(|text| !text.to_string().contains('$')).count(), 7);
     assert!(tank.events("plan").len() > 40 && tank.events("reflection").len() > 60);
     assert_eq!(std::fs::read_dir(tank.crab.box_path().join("logs")).unwrap().count(), 7);
 

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 
 pub(crate) use self::link::{Link, backoff};
 pub use self::{examples::leading_examples, size::estimate_tokens};
+use crate::Period;
 use crate::{Caps, Charge, Meter, Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Terms};
 
 const COOL_DOWN: Duration = Duration::from_secs(5 * 60);
@@ -83,6 +84,17 @@ impl Models {
     /// The caps on the model of [`Models::info`].
     pub fn caps(&self) -> Caps {
         self.chain[self.order()[0]].terms.caps
+    }
+
+    /// The weekly, monthly and per-crab caps that are set, with what has been spent under each.
+    pub fn periods(&self, crab: Option<&str>) -> Result<Vec<Period>, pagu_store::Error> {
+        let caps = self.chain[self.order()[0]].terms.more_caps;
+        Ok(self.meter.db.read(|connection| self.meter.periods(connection, caps, crab))?)
+    }
+
+    /// That four fifths of a cap are spent, or that today costs far more than usual. Each is handed out once.
+    pub fn take_alerts(&self, crab: Option<&str>) -> Result<Vec<String>, pagu_store::Error> {
+        Ok(self.meter.alerts(&self.chain[self.order()[0]].terms, crab)?)
     }
 
     pub fn clock(&self) -> Arc<dyn Clock> {

@@ -18,6 +18,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     CREATE TABLE listings (model TEXT PRIMARY KEY, day TEXT, listing TEXT) WITHOUT ROWID;
     ",
     "CREATE TABLE overruns (day TEXT, model TEXT, tokens INTEGER, nano_usd INTEGER, PRIMARY KEY (day, model)) WITHOUT ROWID",
+    "CREATE TABLE cost_alerts (key TEXT PRIMARY KEY) WITHOUT ROWID",
 ];
 
 /// Far above any real call, and low enough that a server's wild figures cannot overflow a sum.
@@ -181,4 +182,25 @@ pub(super) fn rows_after(connection: &Connection, day: &str) -> Result<Vec<Spend
         })
     })?;
     rows.collect()
+}
+
+pub(super) fn usd_since(connection: &Connection, day: &str) -> Result<f64> {
+    let mut select = connection.prepare_cached("SELECT total(nano_usd) / 1e9 FROM ledger_days WHERE day >= ?")?;
+    select.query_row([day], |row| row.get(0))
+}
+
+pub(super) fn usd_of_crab(connection: &Connection, day: &str, crab: &str) -> Result<f64> {
+    let mut select =
+        connection.prepare_cached("SELECT total(nano_usd) / 1e9 FROM ledger WHERE day = ? AND crab = ?")?;
+    select.query_row([day, crab], |row| row.get(0))
+}
+
+/// Days on which nothing was spent say nothing about what is usual.
+pub(super) fn usd_of_days_before(connection: &Connection, day: &str, days: u32) -> Result<Vec<f64>> {
+    let query = "SELECT nano_usd / 1e9 FROM ledger_days WHERE day < ? AND nano_usd > 0 ORDER BY day DESC LIMIT ?";
+    connection.prepare_cached(query)?.query_map((day, days), |row| row.get(0))?.collect()
+}
+
+pub(super) fn is_first_alert(connection: &Connection, key: &str) -> Result<bool> {
+    Ok(connection.prepare_cached("INSERT OR IGNORE INTO cost_alerts VALUES (?)")?.execute([key])? == 1)
 }

@@ -1,6 +1,7 @@
 //! Hard daily caps: the worst case of a call is reserved before it, and its real usage settled after.
 
 mod ledger;
+mod periods;
 mod tariff;
 
 use std::sync::Arc;
@@ -12,9 +13,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 
-pub use self::ledger::SpendRow;
 use self::ledger::{Account, Amount};
+pub(crate) use self::periods::MoreCaps;
 pub(crate) use self::tariff::Tariff;
+pub use self::{ledger::SpendRow, periods::Period};
 use crate::ModelError;
 
 /// The part of a cap that work nobody asked for may use.
@@ -82,6 +84,7 @@ pub struct Spend {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Terms {
     pub caps: Caps,
+    pub more_caps: MoreCaps,
     /// The token cap only stands in for an unknown price, so tokens that have a price do not count towards it.
     pub stand_in_token_cap: bool,
     pub tariff: Option<Tariff>,
@@ -176,7 +179,9 @@ impl Meter {
         let least = if whole { worst.output_tokens } else { worst.output_tokens.min(LEAST_OUTPUT_TOKENS) };
         let booked = self.db.write(|connection| {
             let overrun = ledger::overrun(connection, &account, terms.tariff.is_some())?;
-            let worst = match self.fit(ledger::total(connection, &account.day)?, overrun, terms, charge, worst, least) {
+            let spent =
+                (ledger::total(connection, &account.day)?, self.periods(connection, terms.more_caps, charge.crab)?);
+            let worst = match self.fit(spent, overrun, terms, charge, worst, least) {
                 Ok(worst) => worst,
                 Err(refusal) => return Ok(Err(refusal)),
             };
@@ -201,7 +206,7 @@ impl Meter {
 
     fn fit(
         &self,
-        spent: Amount,
+        (spent, periods): (Amount, Vec<Period>),
         overrun: Amount,
         terms: &Terms,
         charge: &Charge,
@@ -209,8 +214,8 @@ impl Meter {
         least: u32,
     ) -> Result<Worst, ModelError> {
         let share = if charge.for_owner { 1.0 } else { UNASKED_SHARE };
+        let kept = if charge.for_owner { "" } else { ", and the last fifth is kept for the owner" };
         let daily = |state: String, key: &str| {
-            let kept = if charge.for_owner { "" } else { ", and the last fifth is kept for the owner" };
             let message = format!(
                 "the next call could pass the daily cap: {state}{kept}. It resets at midnight; `{key}` raises it"
             );
@@ -230,6 +235,17 @@ impl Meter {
             output = output.min(to);
             output >= f64::from(least)
         };
+        for Period { key, name, cap, usd, resets_at, .. } in periods {
+            if charge.allowance.is_none()
+                && !(shrink(affordable(cap * share - usd)) && is_worth_trying(cap * share - usd))
+            {
+                let (usd, cap) = (dollars(usd), dollars(cap));
+                let message = format!(
+                    "the next call could pass the {name} cap: {usd} of {cap} is spent{kept}. `{key}` raises it"
+                );
+                return Err(ModelError::Budget { message, until: Some(resets_at) });
+            }
+        }
         if let Some(cap) = terms.caps.usd.filter(|_| charge.allowance.is_none())
             && !(shrink(affordable(cap * share - spent.usd())) && is_worth_trying(cap * share - spent.usd()))
         {

@@ -6,6 +6,7 @@ use pagu_config::{Config, Limit, Provider};
 use rusqlite::OptionalExtension;
 
 use super::Listing;
+use crate::meter::MoreCaps;
 use crate::{
     Caps, Meter, Price,
     meter::{Tariff, Terms},
@@ -84,5 +85,6 @@ pub(super) fn terms(config: &Config, tariff: Option<Tariff>) -> Terms {
     let usd = config.models.usd_per_day.map_or(Some(USUAL_USD_PER_DAY), Limit::value).filter(|_| !is_free);
     let tokens =
         config.models.tokens_per_day.map_or(tariff.is_none().then_some(USUAL_UNPRICED_TOKENS_PER_DAY), Limit::value);
-    Terms { caps: Caps { usd, tokens }, stand_in_token_cap: config.models.tokens_per_day.is_none(), tariff }
+    let more_caps = if is_free { MoreCaps::default() } else { MoreCaps::of(&config.models) };
+    Terms { caps: Caps { usd, tokens }, more_caps, stand_in_token_cap: config.models.tokens_per_day.is_none(), tariff }
 }

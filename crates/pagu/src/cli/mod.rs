@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod cost;
 mod feed;
 mod hatch;
 mod model;
@@ -51,6 +52,8 @@ enum Command {
     Runs(runs::Args),
     /// Show which model is in use and why, test it, or set another
     Model(model::Args),
+    /// What has been spent, by day, crab, model and purpose
+    Cost(cost::Args),
 }
 
 pub fn run() -> Result<ExitCode> {
@@ -80,6 +83,7 @@ async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
+        Some(Command::Cost(args)) => cost::run(args, &config),
         Some(Command::Model(args)) => model::run(args, config).await,
         None => serve::live(cli.listen, cli.about, config).await,
     }

@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Instant};
 
 use anyhow::{Result, bail};
 use pagu_config::{Config, Origin, Provider};
-use pagu_llm::{Caps, Charge, Listing, ModelInfo, Models, Request, Spend, SpendRow};
+use pagu_llm::{Caps, Charge, Listing, ModelInfo, Models, Request, Spend};
 use pagu_protocol::{Message, ToolSpec, text::one_line};
 use serde_json::json;
 
@@ -44,11 +44,6 @@ enum Action {
         #[arg(long)]
         url: Option<String>,
     },
-    /// Show what was used, by day, crab, model and purpose
-    Spend {
-        #[arg(long, default_value_t = 7)]
-        days: u32,
-    },
     /// Print the price table's entry. pagu runs this to keep the table out of its own memory
     #[command(hide = true)]
     Listing { seller: String, model: String },
@@ -59,7 +54,6 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
         None => show(&config, json).await?,
         Some(Action::Test) => test(&config, json).await?,
         Some(Action::Set { provider, model, url }) => set(&config, provider, model, url, json).await?,
-        Some(Action::Spend { days }) => spend(&wiring::providers(&config)?.meter().history(days)?, json),
         Some(Action::Listing { seller, model }) => {
             println!("{}", json!(Listing::look_up(&seller, &model, jiff::Timestamp::now())));
         }
@@ -133,7 +127,7 @@ fn used(today: &Spend) -> String {
     format!("{} call{}, {} tokens, {cost}", today.calls, if today.calls == 1 { "" } else { "s" }, today.tokens)
 }
 
-fn dollars(usd: Option<f64>) -> String {
+pub fn dollars(usd: Option<f64>) -> String {
     match usd {
         None => "unknown".into(),
         Some(0.0) => "$0".into(),
@@ -220,24 +214,4 @@ async fn set(
         tracing::warn!("it cannot be used yet: {error}");
     }
     Ok(())
-}
-
-fn spend(rows: &[SpendRow], json: bool) {
-    if json {
-        return println!("{}", json!(rows));
-    }
-    let head = ["Day", "Crab", "Model", "Purpose", "Calls", "Tokens", "Cached", "Cost"].map(String::from);
-    let cells = rows.iter().map(|row| {
-        let cost = format!("{}{}", dollars(row.usd), if row.estimated { " (estimated)" } else { "" });
-        let [calls, tokens, cached] = [row.calls, row.tokens, row.cached_tokens].map(|count| count.to_string());
-        let crab = row.crab.clone().unwrap_or("-".into());
-        [row.day.clone(), crab, row.model.clone(), row.purpose.clone(), calls, tokens, cached, cost]
-    });
-    let table: Vec<_> = [head].into_iter().chain(cells).collect();
-    let widths: [usize; 8] =
-        std::array::from_fn(|column| table.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in &table {
-        let padded = row.iter().zip(widths).map(|(cell, width)| format!("{cell:<width$}  "));
-        println!("{}", padded.collect::<String>().trim_end());
-    }
 }

@@ -20,7 +20,13 @@ fn the_model_is_shown_tested_and_accounted_for() {
     {
         assert!(shown.contains(fact), "{fact} is not in {shown}");
     }
-    assert_eq!(pagu(&home, &["model", "spend", "--json"]).json()[0]["usd"], 0.0035);
+    let by_model = pagu(&home, &["cost", "--by", "model", "--json"]).json();
+    assert!(
+        by_model[0]["usd"] == 0.0035 && by_model[0]["model"].is_string() && by_model[0]["day"].is_null(),
+        "{by_model}"
+    );
+    let table = pagu(&home, &["cost"]).ok();
+    assert!(table.starts_with("DAY") && table.lines().last().unwrap().ends_with("$0.0035"), "{table}");
 }
 
 #[test]
