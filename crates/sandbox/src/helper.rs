@@ -4,16 +4,23 @@
 //! starts with one thread, no keys and none of its parent's memory. Its standard input is a socket to its parent.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, IoSlice, IoSliceMut},
+    mem::MaybeUninit,
     os::{
-        fd::{FromRawFd, OwnedFd},
-        unix::net::UnixStream,
+        fd::{BorrowedFd, FromRawFd, OwnedFd},
+        unix::{net::UnixStream, process::CommandExt},
     },
-    process::Stdio,
+    process::{Command, Stdio},
 };
 
-use rustix::process::{getegid, geteuid, getgid, getuid};
-use tokio::process::{Child, Command};
+use rustix::{
+    net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+        recvmsg, sendmsg,
+    },
+    process::{getegid, geteuid, getgid, getuid},
+};
 
 const ROLE: &str = "_PAGU_HELPER";
 
@@ -34,8 +41,8 @@ macro_rules! before_main {
     };
 }
 
-/// Starts the helper for `role`. Its standard output and error go to `output`.
-pub(crate) fn spawn(role: &str, output: Option<OwnedFd>) -> io::Result<(Child, tokio::net::UnixStream)> {
+/// What starts the helper for `role`, and this end of its socket.
+pub(crate) fn command(role: &str) -> io::Result<(Command, UnixStream)> {
     let (ours, theirs) = UnixStream::pair()?;
     let mut command = Command::new(crate::kernel::this_executable()?);
     // In a group of its own it survives Ctrl-C, and so lives to clean up.
@@ -43,12 +50,38 @@ pub(crate) fn spawn(role: &str, output: Option<OwnedFd>) -> io::Result<(Child, t
     // An embedding program may not load without these.
     let loader = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH"];
     command.envs(loader.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-    match output {
-        Some(output) => command.stdout(output.try_clone()?).stderr(output),
-        None => command.stdout(Stdio::null()).stderr(Stdio::null()),
-    };
-    ours.set_nonblocking(true)?;
-    Ok((command.spawn()?, tokio::net::UnixStream::from_std(ours)?))
+    command.stdout(Stdio::null()).stderr(Stdio::null());
+    Ok((command, ours))
+}
+
+pub(crate) fn into_async(socket: UnixStream) -> io::Result<tokio::net::UnixStream> {
+    socket.set_nonblocking(true)?;
+    tokio::net::UnixStream::from_std(socket)
+}
+
+/// Sends a zero byte that carries up to two descriptors.
+pub(crate) fn send(socket: &UnixStream, descriptors: &[BorrowedFd]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    if !descriptors.is_empty() {
+        attached.push(SendAncillaryMessage::ScmRights(descriptors));
+    }
+    rustix::io::retry_on_intr(|| sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::empty()))?;
+    Ok(())
+}
+
+/// The descriptors from one [`send`]. If the other end wrote text instead, or closed, that is the error.
+pub(crate) fn receive(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let (mut attached, mut first) = (RecvAncillaryBuffer::new(&mut space), [0]);
+    let size = recvmsg(socket, &mut [IoSliceMut::new(&mut first)], &mut attached, RecvFlags::empty())?.bytes;
+    if first[..size] != [0] {
+        return Err(io::Error::other(io::read_to_string(io::Read::chain(&first[..size], socket))?));
+    }
+    Ok(match attached.drain().next() {
+        Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.collect(),
+        _ => Vec::new(),
+    })
 }
 
 /// If this process was started for `role`, does `work` and exits. Otherwise does nothing.
@@ -64,7 +97,7 @@ pub(crate) fn take_over(role: &str, work: impl FnOnce(UnixStream)) {
         // SAFETY: the code that may own these never runs again, as this function does not return.
         unsafe { libc::close(descriptor) };
     }
-    // SAFETY: `spawn` made standard input a socket, and nothing else here uses it.
+    // SAFETY: `command` made standard input a socket, and nothing else here uses it.
     work(unsafe { UnixStream::from_raw_fd(0) });
     exit(0)
 }

@@ -38,8 +38,9 @@ macro_rules! parser {
 impl Parser {
     /// A helper that dies or is stopped gives [`io::ErrorKind::InvalidData`].
     pub async fn parse(&self, input: &[u8]) -> io::Result<String> {
-        let (child, mut socket) = helper::spawn(self.role, None)?;
-        let _child = KillOnDrop(child);
+        let (command, socket) = helper::command(self.role)?;
+        let _child = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
+        let mut socket = helper::into_async(socket)?;
         let mut answer = Vec::new();
         let exchange = async {
             socket.write_all(input).await?;
@@ -72,13 +73,5 @@ impl Parser {
             let answer = confined.and_then(|()| (self.parse)(&input));
             let _ = socket.write_all(&serde_json::to_vec(&answer).unwrap_or_default());
         });
-    }
-}
-
-struct KillOnDrop(tokio::process::Child);
-
-impl Drop for KillOnDrop {
-    fn drop(&mut self) {
-        let _ = self.0.start_kill();
     }
 }

@@ -65,6 +65,15 @@ fn a_flood_of_output_costs_little_memory() {
 }
 
 #[test]
+fn a_descriptor_that_pagu_inherited_is_no_way_out() {
+    let home = TestHome::default();
+    fs::write(home.user().join("secret"), "kept").unwrap();
+    let pagu = [env!("CARGO_BIN_EXE_pagu"), "tool", "execute", r#"{"command": "cat <&9; true"}"#];
+    let output = home.command("sh").args(["-c", "exec \"$@\" 9< ~/secret", "sh"]).args(pagu).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stdout).contains("9: Bad file descriptor"), "{output:?}");
+}
+
+#[test]
 fn a_proxy_is_no_way_to_a_private_address() {
     let proxy = TcpListener::bind("127.0.0.1:0").unwrap();
     proxy.set_nonblocking(true).unwrap();

@@ -2,6 +2,7 @@
 
 mod capture;
 mod home;
+mod launcher;
 mod planted;
 mod selftest;
 mod supervisor;

@@ -4,10 +4,9 @@
 //! time limit, a cancellation or pagu's own death, the command is killed.
 
 use std::{
-    io::{self, BufRead, BufReader, IoSlice, IoSliceMut, Read, Write},
-    mem::MaybeUninit,
+    io::{self, BufRead, BufReader, Read, Write},
     os::{
-        fd::{AsFd, OwnedFd},
+        fd::AsFd,
         unix::{net::UnixStream, process::CommandExt},
     },
     path::{Path, PathBuf},
@@ -15,28 +14,18 @@ use std::{
     time::Duration,
 };
 
-use rustix::{
-    net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-        recvmsg, sendmsg,
-    },
-    process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait},
-};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
-use super::{OnOutput, capture::Capture, planted::Vacancy, selftest::Probe};
+use super::{OnOutput, capture::Capture, launcher, planted::Vacancy, selftest::Probe};
 use crate::{
     Exit, Finished, helper,
     kernel::{self, Walls},
 };
 
-const ROLE: &str = "supervisor";
 /// Only a process stuck in the kernel takes this long to die.
 const TIME_TO_DIE: Duration = Duration::from_secs(10);
-const READY: &[u8] = b"\0";
-
-crate::before_main!(HOOK, helper::take_over(ROLE, serve));
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
@@ -65,7 +54,7 @@ impl Plan {
 
     pub async fn follow(&self, timeout: Duration, on_output: OnOutput<'_>) -> io::Result<Finished> {
         let (their_output, mut output) = tokio::net::unix::pipe::pipe()?;
-        let (_supervisor, mut socket) = helper::spawn(ROLE, Some(their_output.into_blocking_fd()?))?;
+        let mut socket = helper::into_async(launcher::launch(their_output.into_blocking_fd()?)?)?;
         let (reports, mut orders) = socket.split();
         orders.write_all((serde_json::to_string(self)? + "\n").as_bytes()).await?;
 
@@ -109,7 +98,7 @@ impl Plan {
     }
 }
 
-fn serve(mut socket: UnixStream) {
+pub(super) fn serve(mut socket: UnixStream) {
     let report = supervise(&socket).map_err(|error| error.to_string());
     let _ = socket.write_all((serde_json::to_string(&report).unwrap_or_default() + "\n").as_bytes());
 }
@@ -118,8 +107,6 @@ fn supervise(socket: &UnixStream) -> io::Result<Report> {
     let mut line = String::new();
     BufReader::new(socket).read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
-    // SAFETY: the default action is valid. Were the signal ignored, `wait` would lose the exit code.
-    unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
     kernel::prepare(plan.walls.as_ref())?;
     let vacancies: Vec<_> = plan.walls.iter().flat_map(|walls| &walls.protected).filter_map(Vacancy::note).collect();
 
@@ -133,7 +120,7 @@ fn supervise(socket: &UnixStream) -> io::Result<Report> {
 }
 
 fn watch(command: Pid, start: &UnixStream, socket: &UnixStream, walls: Option<Walls>) -> io::Result<Exit> {
-    if let Some((questions, walls)) = await_ready(start)?.zip(walls) {
+    if let Some((questions, walls)) = helper::receive(start)?.pop().zip(walls) {
         std::thread::Builder::new().spawn(move || kernel::answer(&questions, &walls))?;
     }
     let mut socket = socket.try_clone()?;
@@ -156,7 +143,8 @@ fn become_command(plan: &Plan, mut start: UnixStream) -> ! {
     let confine = || {
         setsid()?;
         std::env::set_current_dir(&plan.folder).map_err(|error| crate::workspace::at(&plan.folder, error))?;
-        say_ready(&start, plan.walls.as_ref().map_or(Ok(None), kernel::confine)?)
+        let questions = plan.walls.as_ref().map_or(Ok(None), kernel::confine)?;
+        helper::send(&start, questions.as_ref().map(AsFd::as_fd).as_slice())
     };
     if let Err(error) = confine() {
         let _ = start.write_all(error.to_string().as_bytes());
@@ -173,29 +161,4 @@ fn become_command(plan: &Plan, mut start: UnixStream) -> ! {
             helper::exit(127)
         }
     }
-}
-
-/// `questions` is where the kernel asks about the calls that its own rules cannot judge.
-fn say_ready(start: &UnixStream, questions: Option<OwnedFd>) -> io::Result<()> {
-    let descriptors = Vec::from_iter(questions.as_ref().map(AsFd::as_fd));
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    if !descriptors.is_empty() {
-        attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-    }
-    sendmsg(start, &[IoSlice::new(READY)], &mut attached, SendFlags::empty())?;
-    Ok(())
-}
-
-fn await_ready(start: &UnixStream) -> io::Result<Option<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let (mut attached, mut said) = (RecvAncillaryBuffer::new(&mut space), [0; 1024]);
-    let size = recvmsg(start, &mut [IoSliceMut::new(&mut said)], &mut attached, RecvFlags::empty())?.bytes;
-    if &said[..size] != READY {
-        return Err(io::Error::other(String::from_utf8_lossy(&said[..size])));
-    }
-    Ok(attached.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    }))
 }

@@ -82,12 +82,12 @@ async fn no_key_is_in_reach() {
 }
 
 #[tokio::test]
-async fn an_inherited_descriptor_is_no_way_out() {
+async fn a_command_holds_none_of_the_helpers_descriptors() {
     for machine in every_machine().await {
-        let secret = machine.file("secret", "kept");
-        let inheritable = rustix::fs::open(secret, rustix::fs::OFlags::RDONLY, rustix::fs::Mode::empty()).unwrap();
-        let output = machine.run(&format!("cat <&{}", std::os::fd::AsRawFd::as_raw_fd(&inheritable))).await.output;
-        assert!(output.contains("Bad file descriptor"), "{output}");
+        assert_eq!(
+            machine.ok("for n in {0..40}; do [ -e /dev/fd/$n ] && echo $n; done; [ ! -S /dev/fd/0 ]").await,
+            "0\n1\n2\n"
+        );
     }
 }
 

@@ -128,3 +128,24 @@ async fn a_command_that_cannot_be_passed_on_is_refused() {
     }
     machine.ok(&"#".repeat(128 * 1024 - 1)).await;
 }
+
+/// Runs in a process of its own, whose helper no other test shares.
+#[tokio::test]
+async fn a_helper_that_died_is_replaced() {
+    if std::env::var_os("PAGU_TEST_ALONE").is_none() {
+        let mut alone = Command::new("/proc/self/exe");
+        alone.args(["--exact", "lifetime::a_helper_that_died_is_replaced"]).env("PAGU_TEST_ALONE", "1");
+        let said = String::from_utf8(alone.output().unwrap().stdout).unwrap();
+        return assert!(said.contains("1 passed"), "{said}");
+    }
+    let machine = Machine::new(&[("PAGU_SANDBOX", "off")]);
+    let field = |id: &str, at: usize| {
+        let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
+        stat.rsplit(')').next().unwrap().split_whitespace().nth(at).unwrap().to_owned()
+    };
+    let helper = machine.ok("cut -d' ' -f4 /proc/$PPID/stat").await.trim().to_owned();
+    assert_eq!(field(&helper, 1), std::process::id().to_string());
+    machine.ok(&format!("kill -9 {helper}")).await;
+    eventually("the helper to die", || (field(&helper, 0) == "Z").then_some(()));
+    assert_eq!(machine.ok("echo again").await, "again\n");
+}
