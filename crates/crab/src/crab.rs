@@ -62,7 +62,11 @@ impl Crab {
         journal::migrate(&db)?;
         crate::rhythm::migrate(&db)?;
         crate::duty::migrate(&db)?;
-        let vault = Vault::open(db.clone(), clock.clone())?;
+        let mut vault = Vault::open(db.clone(), clock.clone())?;
+        if config.memory.shared_vault {
+            vault = vault.also_reading(Vault::shared(&config, clock.clone())?);
+        }
+        let vault = vault.configured(&config);
         Ok(Self { identity: identity.into(), config: config.into(), db, vault, clock, live: None, bell: None })
     }
 

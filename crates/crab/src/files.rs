@@ -154,7 +154,7 @@ fn remember(tx: &Connection, path: &str, file: &Metadata) -> Result<()> {
 }
 
 /// Reads names and stamps only, and follows no link.
-fn walk(folder: &Path, prefix: &str, files: &mut BTreeMap<String, Metadata>) {
+pub(crate) fn walk(folder: &Path, prefix: &str, files: &mut BTreeMap<String, Metadata>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let (Ok(name), Ok(file)) = (entry.file_name().into_string(), entry.metadata()) else { continue };
         if name.starts_with('.') || files.len() >= MOST_FILES {

@@ -54,6 +54,7 @@ pub fn hatch(home: &Home, egg: Egg, clock: &dyn Clock) -> Result<Identity> {
     write_atomically(&draft.path().join("crab.toml"), identity.to_toml().as_bytes())?;
     fs::write(draft.path().join("OPERATOR.md"), include_str!("../prompts/operator.md"))?;
     fs::write(draft.path().join("HEARTBEAT.md"), include_str!("../prompts/checklist.md"))?;
+    fs::write(draft.path().join("knowledge-schema.md"), include_str!("../prompts/knowledge-schema.md"))?;
     let db = Db::open(&draft.path().join("state.db"))?;
     journal::migrate(&db)?;
     db.write(|tx| journal::append(tx, identity.born, &Event::Hatched { name: identity.name.clone() }))?;

@@ -40,6 +40,8 @@ pub(crate) enum Slot {
     Pulse,
     /// When monitors last woke the crab.
     MonitorsHeard,
+    /// What was forgotten while a step ran.
+    Forgetting,
 }
 
 impl Slot {
@@ -55,6 +57,7 @@ impl Slot {
             Self::Expired => "expired",
             Self::Pulse => "pulse",
             Self::MonitorsHeard => "monitors_heard",
+            Self::Forgetting => "forgetting",
         }
     }
 

@@ -15,6 +15,7 @@ mod inbox;
 mod journal;
 mod life;
 mod machine;
+mod mind;
 mod news;
 mod nudge;
 mod plan;

@@ -40,6 +40,8 @@ pub(crate) struct Life {
     /// The failure that the owner last heard of from work that nobody was waiting for.
     pub reported: Option<String>,
     pub tidied: Timestamp,
+    /// When it last looked for old thoughts to sum up.
+    pub slept: Timestamp,
 }
 
 impl Life {

@@ -22,6 +22,7 @@ const MOODS: &str = include_str!("../prompts/moods.md");
 const NUDGES: &str = include_str!("../prompts/nudges.md");
 const SMALL_SYSTEM: &str = include_str!("../prompts/small-system.md");
 pub(crate) const MOST_ORDERS_BYTES: usize = 6_000;
+const MOST_SCHEMA_BYTES: usize = 2_000;
 const RECENT_EVENTS: usize = 4;
 /// Memories this young are in the prompt already, as recent events.
 const TOO_FRESH: jiff::SignedDuration = jiff::SignedDuration::from_secs(30);
@@ -53,6 +54,8 @@ impl Crab {
             ("project", project.unwrap_or_default()),
             ("box", self.box_path().display().to_string()),
             ("orders", self.orders()?),
+            ("schema", self.owners_file("knowledge-schema.md", MOST_SCHEMA_BYTES)?),
+            ("core", self.core_memory()?),
         ];
         let template = if model.small { SMALL_SYSTEM } else { include_str!("../prompts/system.md") };
         let profile = if model.small { Profile::Small } else { Profile::Crab };
@@ -78,13 +81,18 @@ impl Crab {
     }
 
     pub(crate) fn orders(&self) -> Result<String> {
-        let file = match fs::read(self.folder().join("OPERATOR.md")) {
+        self.owners_file("OPERATOR.md", MOST_ORDERS_BYTES)
+    }
+
+    /// A file beside the box, where the crab cannot change it, without its comments.
+    fn owners_file(&self, name: &str, bytes: usize) -> Result<String> {
+        let file = match fs::read(self.folder().join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             file => file?,
         };
         let orders = format!("-->{}", text::decode(&file));
         let outside_comments = orders.split("<!--").filter_map(|piece| Some(piece.split_once("-->")?.1));
-        Ok(fit(&outside_comments.collect::<String>(), MOST_ORDERS_BYTES))
+        Ok(fit(&outside_comments.collect::<String>(), bytes))
     }
 
     pub(crate) async fn nudge(
@@ -115,6 +123,7 @@ impl Crab {
         let values = [
             ("plan", parts.plan.as_str()),
             ("files", &parts.files),
+            ("compiled", &if life.waking { self.compiled()? } else { String::new() }),
             ("focus", &parts.focus),
             ("memories", &data("your memory", &parts.memories)),
             ("recent", &parts.recent),

@@ -14,7 +14,7 @@ use crate::{
     prompt::{data, fill, fit, json_in, list, section},
 };
 
-const PLAN: &str = "projects.md";
+pub(crate) const PLAN: &str = "projects.md";
 const HEADINGS: [&str; 4] = ["Current Focus", "Active Projects", "Ideas Backlog", "Recently Completed"];
 const MOST_FILE_BYTES: u64 = 4 << 20;
 const OUTPUT_TOKENS: u32 = 2_000;

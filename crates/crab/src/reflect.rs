@@ -110,6 +110,10 @@ impl Crab {
         if added.merged {
             return Ok(());
         }
+        if !insight.sources.is_empty() {
+            // One that was forgotten while the model thought is no longer there to mark.
+            sources.iter().for_each(|id| drop(self.vault.mark_used(id)));
+        }
         self.log(Event::Reflection { text, memory: added.id, sources, depth: added.depth, prompt: Some(prompt) })
     }
 }

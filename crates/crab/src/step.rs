@@ -46,14 +46,27 @@ enum Work {
     Think,
     Reflect,
     Plan,
+    Sleep(Vec<pagu_memory::Memory>),
 }
 
 impl Crab {
     /// At most one model call and its tools. All that it changes is on disk when it returns, and it may be
     /// dropped or killed at any point.
     pub async fn step(&self, world: &World) -> Result<Next> {
+        self.finish_forgetting()?;
         let life = &mut self.wake(world)?;
         self.notice_files()?;
+        self.tidy(life)?;
+        self.index_box()?;
+        let next = self.act(life, world).await?;
+        if next != Next::Now {
+            self.finish_forgetting()?;
+            self.write_soul()?;
+        }
+        Ok(next)
+    }
+
+    async fn act(&self, life: &mut Life, world: &World) -> Result<Next> {
         if self.db.read(|tx| Slot::Paused.get(tx))? {
             return Ok(Next::OnInput);
         }
@@ -89,11 +102,12 @@ impl Crab {
 
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
         let models = world.providers.models(&self.config).await?;
-        let Some(work) = self.due(life, called) else { return self.rest(life, &models, world) };
+        let Some(work) = self.due(life, called)? else { return self.rest(life, &models, world) };
         let began = self.clock.now();
         let next = match work {
             Work::Think => self.think(life, &models, world).await,
             Work::Reflect => self.reflect(life, &models).await.map(|()| Next::Now),
+            Work::Sleep(thoughts) => self.sleep(life, &models, thoughts).await.map(|()| Next::Now),
             Work::Plan => self.plan(life, &models).await.map(|()| Next::Now),
         };
         if next.is_ok() {
@@ -107,18 +121,19 @@ impl Crab {
     }
 
     /// The owner and assignments come first, then chores, then the crab's own thoughts.
-    fn due(&self, life: &Life, called: bool) -> Option<Work> {
+    fn due(&self, life: &mut Life, called: bool) -> Result<Option<Work>> {
         let settings = &self.config.life;
-        if life.cycle.is_some() || called {
+        Ok(if life.cycle.is_some() || called {
             Some(Work::Think)
         } else if life.importance >= settings.reflect_at.max(1) {
             Some(Work::Reflect)
         } else if life.project_ended || life.cycles_since_plan >= settings.plan_every.max(1) {
             Some(Work::Plan)
+        } else if life.effort.is_none() && self.clock.now() >= life.next_thought && self.pace().is_some() {
+            Some(self.drowsy(life)?.map_or(Work::Think, Work::Sleep))
         } else {
-            let rested = life.effort.is_none() && self.clock.now() >= life.next_thought;
-            (rested && self.pace().is_some()).then_some(Work::Think)
-        }
+            None
+        })
     }
 
     /// Loads the life. A restart ends any rest, since the owner may have mended its cause.
@@ -131,11 +146,17 @@ impl Crab {
             (life.next_attempt, life.failures, life.problem) = (Timestamp::default(), 0, None);
             self.save(&life, [])?;
         }
+        Ok(life)
+    }
+
+    fn tidy(&self, life: &mut Life) -> Result<()> {
+        let now = self.clock.now();
         if now.duration_since(life.tidied).abs() >= TIDY_EVERY {
             life.tidied = now;
-            self.commit(|tx| journal::expire(tx, now, &self.config.life).and_then(|()| self.save(&life, [])))?;
+            self.commit(|tx| journal::expire(tx, now, &self.config.life).and_then(|()| self.save(life, [])))?;
+            self.expire_raw()?;
         }
-        Ok(life)
+        Ok(())
     }
 
     /// The one model call of a reflection or a plan, and the id of its stored prompt.

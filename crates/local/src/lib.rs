@@ -29,7 +29,7 @@ use crate::{
     resident::{Limits, lock},
 };
 
-const DEFAULT_EMBEDDER: &str = "sentence-transformers/all-MiniLM-L6-v2";
+const DEFAULT_EMBEDDER: &str = "intfloat/e5-small-v2";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 
 /// Every model of this process. Each is loaded once, however many ask for it, and has its own threads, so a search

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, rows, statement, words};
 
-pub(crate) const MAX_CONTENT_BYTES: usize = 1 << 20;
-const MAX_LABEL_BYTES: usize = 4096;
+const MAX_CONTENT_BYTES: usize = 1 << 20;
+pub(crate) const MAX_LABEL_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Added {

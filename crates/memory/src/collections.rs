@@ -136,9 +136,11 @@ impl Vault {
         for files in stale.chunks(FILES_AT_ONCE) {
             let mut texts = Vec::new();
             for file in files {
-                match file.text(&read) {
-                    Ok(text) => texts.push((*file, text)),
-                    Err(error) => indexed.skipped.push(format!("{}: {error}", file.path)),
+                let text = file.text(&read);
+                indexed.skipped.extend(text.as_ref().err().map(|error| format!("{}: {error}", file.path)));
+                // One that can never be indexed counts as empty, and is not read again until it changes.
+                if text.as_ref().err().is_none_or(|error| error.kind() == io::ErrorKind::InvalidData) {
+                    texts.push((*file, text.unwrap_or_default()));
                 }
             }
             self.db.write(|db| {
@@ -183,11 +185,11 @@ impl Vault {
                 .collect(),
             ..Memory::default()
         };
-        let (mut sections, mut seen) = (Vec::new(), HashMap::new());
+        let (mut sections, mut seen, title) = (Vec::new(), HashMap::new(), document.title().unwrap_or(&stem));
         for section in document.sections() {
             let trail = section.headings.join(" > ");
-            let mut titles = vec![document.title().unwrap_or(&stem)];
-            titles.extend(section.headings.iter().skip_while(|heading| Some(**heading) == document.title()));
+            let mut titles = vec![title];
+            titles.extend(section.headings.iter().skip_while(|heading| **heading == title));
             for passage in markdown::passages(&section.paragraphs) {
                 let place = seen.entry(trail.clone()).and_modify(|count| *count += 1).or_insert(0).to_string();
                 let id = format!("{:012x}", words::hash(&[collection, &file.path, &trail, &place]) as u64 >> 16);
@@ -214,11 +216,14 @@ impl FileStamp {
     }
 
     fn text(&self, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<String> {
+        let unfit = |why: &str| Err(io::Error::new(io::ErrorKind::InvalidData, why));
         if self.size > MAX_FILE_BYTES {
-            return Err(io::Error::other("it is over 8 MiB, the limit for one file"));
+            return unfit("it is over 8 MiB, the limit for one file");
+        } else if self.path.len() > add::MAX_LABEL_BYTES {
+            return unfit("its path is over 4 KiB");
         }
         let text = text::decode(&read(Path::new(&self.path))?);
-        if text.contains('\0') { Err(io::Error::other("it is not text")) } else { Ok(text) }
+        if text.contains('\0') { unfit("it is not text") } else { Ok(text) }
     }
 }
 

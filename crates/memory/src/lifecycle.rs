@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::Params;
 
-use crate::{Added, Error, Memory, NewMemory, Result, Vault, collections, rows, words};
+use crate::{Error, Memory, NewMemory, Result, Vault, collections, rows, words};
 
 /// A larger file takes too long to rewrite at every `forget`.
 const REWRITE_UP_TO_BYTES: u64 = 256 << 20;
@@ -46,11 +46,15 @@ impl Vault {
         })
     }
 
-    /// Stores a summary and archives the memories that it cites, all or nothing.
-    pub fn consolidate(&self, summary: NewMemory) -> Result<Added> {
+    /// Stores a summary and archives the memories that it cites, and returns its id. A summary that only repeats a
+    /// memory could cite nothing, so then nothing is archived.
+    pub fn consolidate(&self, summary: NewMemory) -> Result<Option<String>> {
         self.db.write(|_| {
-            summary.sources.iter().try_for_each(|id| self.archive(id))?;
-            self.add(summary)
+            let (sources, added) = (summary.sources.clone(), self.add(summary)?);
+            if added.merged {
+                return Ok(None);
+            }
+            sources.iter().try_for_each(|id| self.archive(id)).map(|()| Some(added.id))
         })
     }
 

@@ -4,6 +4,7 @@ use serde_json::{Map, Value};
 
 /// About what a small embedder reads at once.
 const PASSAGE_BYTES: usize = 1_500;
+const MAX_FRONT_MATTER_BYTES: usize = 16 << 10;
 
 pub struct Document<'a> {
     pub front_matter: Map<String, Value>,
@@ -20,6 +21,7 @@ impl<'a> Document<'a> {
     /// Front matter that cannot be read is taken for text.
     pub fn parse(text: &'a str) -> Self {
         let split = text.trim_start().strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
+        let split = split.filter(|(yaml, _)| yaml.len() <= MAX_FRONT_MATTER_BYTES);
         let parsed = split.and_then(|(yaml, body)| Some((serde_saphyr::from_str::<Map<_, _>>(yaml).ok()?, body)));
         let (fields, body) = parsed.unwrap_or((Map::new(), text));
         let front_matter = fields.into_iter().map(|(key, value): (String, _)| (key.to_lowercase(), value)).collect();

@@ -13,8 +13,8 @@ pub struct MemorySettings {
     pub consolidate_after: Limit<Span>,
     /// How long a file stays in `raw/` unless a compiled note names it.
     pub keep_raw: Limit<Span>,
-    /// The most characters of `compiled/` notes that a crab wakes up with.
-    pub compiled_chars: usize,
+    /// The most bytes of `compiled/` notes that a crab wakes up with.
+    pub compiled_bytes: usize,
 }
 
 impl Default for MemorySettings {
@@ -24,7 +24,7 @@ impl Default for MemorySettings {
             shared_vault: false,
             consolidate_after: Limit::At(Span::days(7)),
             keep_raw: Limit::At(Span::days(14)),
-            compiled_chars: 1_200,
+            compiled_bytes: 1_200,
         }
     }
 }

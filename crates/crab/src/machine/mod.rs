@@ -1,5 +1,6 @@
 //! The driver for one machine: a timer and a doorbell for each crab, and one file watcher.
 
+mod keeper;
 mod lock;
 mod monitors;
 mod watcher;
@@ -13,6 +14,7 @@ use std::{
 
 use async_trait::async_trait;
 use jiff::Timestamp;
+use keeper::Keeper;
 pub use lock::HomeLock;
 use monitors::Monitors;
 use notify::RecursiveMode;
@@ -83,6 +85,8 @@ impl Machine {
 
     async fn run(self: Arc<Self>, mut changes: mpsc::UnboundedReceiver<PathBuf>) {
         let mut lives = JoinSet::new();
+        let (for_keeper, keepers_changes) = mpsc::unbounded_channel();
+        lives.spawn(Keeper::new(self.clone()).run(keepers_changes));
         self.adopt(&mut lives);
         while let Some(first) = changes.recv().await {
             tokio::time::sleep(SETTLE).await;
@@ -91,6 +95,10 @@ impl Machine {
                 self.adopt(&mut lives);
             }
             for path in paths {
+                let _ = for_keeper.send(path.clone());
+                if Keeper::owns(self.config.home.path(), &path) {
+                    continue;
+                }
                 match path.strip_prefix(self.config.home.crabs()).ok().and_then(|inside| inside.iter().next()) {
                     Some(id) if path.ends_with(crate::crab::BELL) => {
                         // Another process may have added to the journal.
@@ -141,6 +149,8 @@ impl Machine {
                 }
             };
             reported = outcome.err();
+            // The steps may have left memories to embed.
+            let _ = self.changed.send(self.config.home.crabs().join(&id).join(crate::mind::SOUL));
             tokio::select! {
                 () = doorbell.notified() => {}
                 () = self.sleep_until(until) => {}

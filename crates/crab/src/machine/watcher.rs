@@ -17,7 +17,9 @@ impl Watcher {
         let on_event = move |event: notify::Result<notify::Event>| {
             let event = event.ok().filter(|event| !matches!(event.kind, EventKind::Access(_)));
             let paths = event.into_iter().flat_map(|event| event.paths);
-            paths.filter(|path| matters(&home, path)).for_each(|path| drop(changed.send(path)));
+            paths
+                .filter(|path| matters(&home, path) || super::Keeper::owns(&home, path))
+                .for_each(|path| drop(changed.send(path)));
         };
         let watcher = RecommendedWatcher::new(on_event, notify::Config::default().with_follow_symlinks(false));
         Self(Mutex::new(watcher.inspect_err(|error| warn(Path::new("any folder"), error)).ok()))

@@ -3,10 +3,12 @@
 mod cost;
 mod feed;
 mod hatch;
+mod memory;
 mod model;
 mod run;
 mod runs;
 mod serve;
+mod soul;
 mod tool;
 mod wiring;
 
@@ -54,6 +56,10 @@ enum Command {
     Model(model::Args),
     /// What has been spent, by day, crab, model and purpose
     Cost(cost::Args),
+    /// Add to, search and look after the shared vault, or a crab's own
+    Memory(memory::Args),
+    /// Print all that a crab is and knows, as Markdown
+    Soul(soul::Args),
 }
 
 pub fn run() -> Result<ExitCode> {
@@ -84,6 +90,8 @@ async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Cost(args)) => cost::run(args, &config),
+        Some(Command::Memory(args)) => memory::run(args, config).await,
+        Some(Command::Soul(args)) => soul::run(args, config),
         Some(Command::Model(args)) => model::run(args, config).await,
         None => serve::live(cli.listen, cli.about, config).await,
     }

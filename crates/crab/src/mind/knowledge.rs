@@ -1,0 +1,107 @@
+//! `raw/` holds inputs, which expire; `compiled/` holds what was made of them, which the crab wakes up with.
+
+use std::{io, path::Path};
+
+use pagu_memory::Document;
+use pagu_protocol::{Event, text};
+use pagu_sandbox::Workspace;
+
+use super::is_note;
+use crate::{
+    Crab, Error, Result, inbox,
+    journal::Slot,
+    prompt::{data, fit},
+};
+
+const MOST_NOTES: u32 = 500;
+const MOST_NOTE_BYTES: u64 = 1 << 20;
+/// A larger input stays where it is: moving it means holding it in memory.
+const MOST_MOVED_BYTES: u64 = 256 << 20;
+const CATALOG_LINE_BYTES: usize = 160;
+
+pub(super) struct Note {
+    pub path: String,
+    pub text: String,
+}
+
+impl Crab {
+    /// The notes in `compiled/`, the most recently changed first.
+    pub(super) fn compiled_notes(&self) -> Result<Vec<Note>> {
+        let sql = "SELECT path FROM files WHERE path GLOB 'compiled/*' ORDER BY stamp DESC LIMIT ?";
+        let (paths, workspace) = (self.paths(sql, MOST_NOTES.into())?, self.workspace()?);
+        let read = |path: String| {
+            let text = text::decode(&workspace.read(Path::new(&path), MOST_NOTE_BYTES).ok()?);
+            Some(Note { path, text })
+        };
+        Ok(paths.into_iter().filter(|path| is_note(path)).filter_map(read).collect())
+    }
+
+    /// Every note if they all fit the budget. Else foundational ones share half of it, and the rest get a line each.
+    pub(crate) fn compiled(&self) -> Result<String> {
+        let (notes, budget) = (self.compiled_notes()?, self.config.memory.compiled_bytes);
+        let mut notes: Vec<_> = notes.iter().map(|note| (&note.path, Document::parse(&note.text))).collect();
+        notes.sort_by_key(|(_, note)| !is_foundational(note));
+        let all_fit = notes.iter().map(|(path, note)| path.len() + note.body.len() + 4).sum::<usize>() <= budget;
+        let foundations = notes.iter().filter(|(_, note)| is_foundational(note)).count();
+        let for_foundations = if foundations == notes.len() { budget * 9 / 10 } else { budget / 2 };
+        let mut shown = String::new();
+        for (at, (path, note)) in notes.iter().enumerate() {
+            let entry = format!("{path}: {}", note.field(&["summary"]).filter(|_| !all_fit).unwrap_or(note.body));
+            let entry = match at < foundations {
+                _ if all_fit => entry,
+                true => fit(&format!("{path}: {}", note.body), (for_foundations / foundations).max(CATALOG_LINE_BYTES)),
+                false => fit(&text::one_line(&entry, CATALOG_LINE_BYTES), CATALOG_LINE_BYTES),
+            };
+            if shown.len() + entry.len() > budget {
+                shown += &format!("and {} more", notes.len() - at);
+                break;
+            }
+            shown.extend([&entry, "\n"]);
+        }
+        Ok(data("compiled/", &shown))
+    }
+
+    /// Moves inputs that no compiled note names to `raw/.archive/`. Age counts from when the crab last saw a file
+    /// change, since a file that was copied in may bring an old date with it.
+    pub(crate) fn expire_raw(&self) -> Result<()> {
+        let Some(keep) = self.config.memory.keep_raw.value() else { return Ok(()) };
+        if self.db.read(|tx| Ok::<_, Error>(inbox::newest(tx)? > 0 || Slot::Focus.get(tx)?))? {
+            return Ok(());
+        }
+        let sql = "SELECT path FROM files WHERE path GLOB 'raw/*' AND path NOT IN
+                   (SELECT data ->> 'path' FROM events WHERE type IN ('file_dropped', 'wrote') AND at > ?)";
+        let mut old = self.paths(sql, self.clock.now().as_millisecond() - keep.0.as_millis() as i64)?;
+        if old.is_empty() {
+            return Ok(());
+        }
+        let (notes, workspace) = (self.compiled_notes()?, self.workspace()?);
+        old.retain(|path| !notes.iter().any(|note| note.text.contains(path.rsplit('/').next().unwrap_or(path))));
+        old.retain(|path| {
+            archive(&*workspace, path).inspect_err(|error| tracing::debug!("{path} stays: {error}")).is_ok()
+        });
+        let text = format!("Moved to raw/.archive/, as no compiled note names them: {}", fit(&old.join(", "), 500));
+        self.commit(|_| if old.is_empty() { Ok(()) } else { self.log(Event::Notice { text }) })?;
+        self.notice_files()
+    }
+
+    fn paths(&self, sql: &str, value: i64) -> Result<Vec<String>> {
+        self.db
+            .read(|tx| Ok(tx.prepare_cached(sql)?.query_map([value], |row| row.get(0))?.collect::<Result<_, _>>()?))
+    }
+}
+
+fn is_foundational(note: &Document) -> bool {
+    let field = |key: &str| note.front_matter.get(key).unwrap_or_default();
+    let is_tagged = field("tags").as_array().is_some_and(|tags| tags.iter().any(|tag| tag == "foundational"));
+    is_tagged || field("foundational") == true || field("type") == "foundational"
+}
+
+/// An earlier file of the same name is kept too.
+fn archive(workspace: &dyn Workspace, path: &str) -> io::Result<()> {
+    let name = path.strip_prefix("raw/").unwrap_or(path);
+    let numbered = (2..).map(|number| format!("raw/.archive/{number}/{name}"));
+    let mut places = std::iter::once(format!("raw/.archive/{name}")).chain(numbered);
+    let place = places.find(|place| workspace.stat(Path::new(place)).is_err()).unwrap_or_default();
+    workspace.write(Path::new(&place), &workspace.read(Path::new(path), MOST_MOVED_BYTES)?)?;
+    workspace.remove(Path::new(path))
+}

@@ -1,0 +1,155 @@
+//! `pagu memory`: the shared vault, or a crab's own.
+
+mod change;
+mod print;
+mod search;
+mod upkeep;
+
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
+
+use anyhow::Result;
+use clap::Subcommand;
+use pagu_config::Config;
+use pagu_crab::Crab;
+use pagu_memory::{Listing, Vault};
+use pagu_protocol::SystemClock;
+
+use self::print::Printer;
+pub(super) use self::print::exit;
+use super::wiring;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Action,
+    /// Use this crab's vault in place of the shared one
+    #[arg(long, global = true, value_name = "ID")]
+    crab: Option<String>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Action {
+    /// Remember something, and print its id
+    Add(change::Add),
+    /// Find the memories that answer a question
+    Search(search::Args),
+    /// Print one memory in full
+    Show { id: String },
+    /// List the latest memories
+    List {
+        #[arg(short = 'n', long, default_value_t = 20)]
+        limit: u32,
+        #[arg(long)]
+        kind: Option<String>,
+        #[arg(long)]
+        session: Option<String>,
+        /// List the sections of this collection
+        #[arg(long)]
+        collection: Option<String>,
+        /// Only pinned memories
+        #[arg(long)]
+        pinned: bool,
+        /// Only archived and snoozed memories
+        #[arg(long)]
+        archived: bool,
+    },
+    /// Show what came before and after a memory
+    Timeline {
+        id: String,
+        #[arg(long, default_value_t = 5)]
+        before: u32,
+        #[arg(long, default_value_t = 5)]
+        after: u32,
+    },
+    /// Find the memories most like one
+    Similar {
+        id: String,
+        #[arg(short = 'n', long, default_value_t = 5)]
+        limit: usize,
+    },
+    #[command(flatten)]
+    Change(change::Action),
+    /// Show or edit core memory, which is in every prompt
+    Core {
+        #[command(subcommand)]
+        action: Option<change::Core>,
+    },
+    /// Read memories from JSON Lines (`-` for standard input)
+    Import { file: PathBuf },
+    /// Write the whole vault as JSON Lines, to standard output or a file
+    Export { file: Option<PathBuf> },
+    /// List, add or remove indexed folders
+    Collection {
+        #[command(subcommand)]
+        action: Option<upkeep::Collections>,
+    },
+    /// Read the files that changed in every collection
+    Index,
+    /// Embed every memory that has no vector yet
+    Embed,
+    /// Count what the vault holds
+    Status,
+    /// Rewrite the vault's file, leaving out free space and all that was deleted
+    Compact,
+}
+
+/// The vault that a command works on, and how to answer.
+struct Session {
+    config: Config,
+    crab: Option<Crab>,
+    vault: Vault,
+    print: Printer,
+}
+
+impl Session {
+    /// Only commands that need models pay for setting them up.
+    fn with_models(&self) -> Result<Vault> {
+        let providers = wiring::providers(&self.config)?;
+        Ok(self.vault.clone().with_models(providers.embedder(&self.config), providers.reranker(&self.config)))
+    }
+}
+
+pub async fn run(Args { action, crab, json }: Args, config: Config) -> Result<ExitCode> {
+    let clock = Arc::new(SystemClock);
+    let crab = crab.map(|id| Crab::open(&config, &id, clock.clone())).transpose()?;
+    let (vault, config) = match &crab {
+        Some(crab) => (crab.vault().clone(), crab.config().clone()),
+        None => (Vault::shared(&config, clock)?, config),
+    };
+    let session = Session { config, crab, vault, print: Printer { json } };
+    let may_change =
+        !matches!(action, Action::Search(_) | Action::Show { .. } | Action::List { .. } | Action::Export { .. });
+    let outcome = act(action, &session).await;
+    session.crab.iter().filter(|_| may_change).try_for_each(Crab::write_soul)?;
+    exit(outcome)
+}
+
+async fn act(action: Action, session: &Session) -> Result<()> {
+    let Session { vault, print, .. } = session;
+    match action {
+        Action::Add(add) => change::add(add, session),
+        Action::Search(args) => search::run(args, session).await,
+        Action::Show { id } => print.memory(&vault.resolve(&id)?),
+        Action::List { limit, kind, session, collection, pinned, archived: hidden } => {
+            let listing =
+                Listing { limit: limit as usize, kind, session, collection, pinned, hidden, ..Listing::default() };
+            print.memories(&vault.list(&listing)?)
+        }
+        Action::Timeline { id, before, after } => {
+            print.memories(&vault.timeline(&vault.resolve(&id)?.id, before as usize, after as usize)?)
+        }
+        Action::Similar { id, limit } => print.hits(&vault.similar(&vault.resolve(&id)?.id, limit)?, false),
+        Action::Change(action) => change::run(action, session),
+        Action::Core { action } => change::core(action, session),
+        Action::Import { file } => upkeep::import(&file, session),
+        Action::Export { file } => upkeep::export(file, vault),
+        Action::Collection { action } => upkeep::collections(action, session),
+        Action::Index => upkeep::index(session),
+        Action::Embed => upkeep::embed(session).await,
+        Action::Status => upkeep::status(session),
+        Action::Compact => Ok(vault.compact()?),
+    }
+}
