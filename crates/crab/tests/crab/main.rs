@@ -5,6 +5,7 @@ mod caps;
 mod chores;
 mod files;
 mod hatching;
+mod mind;
 mod proposals;
 mod sessions;
 mod small;

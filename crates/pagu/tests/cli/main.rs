@@ -8,6 +8,7 @@ mod crashes;
 mod gateway;
 mod library;
 mod life;
+mod memory;
 mod model;
 #[cfg(feature = "local")]
 mod real_life;
