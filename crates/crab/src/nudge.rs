@@ -23,6 +23,7 @@ const NUDGES: &str = include_str!("../prompts/nudges.md");
 const SMALL_SYSTEM: &str = include_str!("../prompts/small-system.md");
 pub(crate) const MOST_ORDERS_BYTES: usize = 6_000;
 const MOST_SCHEMA_BYTES: usize = 2_000;
+const WAKING_BYTES: usize = 3_100;
 const RECENT_EVENTS: usize = 4;
 /// Memories this young are in the prompt already, as recent events.
 const TOO_FRESH: jiff::SignedDuration = jiff::SignedDuration::from_secs(30);
@@ -108,9 +109,10 @@ impl Crab {
             return self.small_nudge(trigger, news, life, &mut dice).await;
         }
         let mut mood = None;
+        let compiled = if life.waking { self.compiled()? } else { String::new() };
         let parts = match (news, trigger) {
             (Some(news), _) => self.for_owner(news).await?,
-            (None, Trigger::Wake) => self.on_waking().await?,
+            (None, Trigger::Wake) => self.on_waking(&compiled)?,
             (None, Trigger::Focus) => self.in_focus_mode()?,
             (None, _) => {
                 let (name, ask) = dice.choice(sections(MOODS)).unwrap_or_default();
@@ -123,7 +125,7 @@ impl Crab {
         let values = [
             ("plan", parts.plan.as_str()),
             ("files", &parts.files),
-            ("compiled", &if life.waking { self.compiled()? } else { String::new() }),
+            ("compiled", &compiled),
             ("focus", &parts.focus),
             ("memories", &data("your memory", &parts.memories)),
             ("recent", &parts.recent),
@@ -147,9 +149,12 @@ impl Crab {
         Ok(Parts { focus, memories, recent: self.recent(&["said", "thought"], 250)?, ask, ..Parts::default() })
     }
 
-    async fn on_waking(&self) -> Result<Parts> {
-        let memories = self.vault.recent(5)?.into_iter().map(|memory| memory.content);
-        let (plan, files) = (fit(&self.read_plan(), 1_500), fit(&self.newest_files(30)?.join(", "), 450));
+    fn on_waking(&self, compiled: &str) -> Result<Parts> {
+        // Core memory and compiled notes come first, and the rest shrinks to keep the request small.
+        let left = WAKING_BYTES.saturating_sub(self.core_memory()?.len() + compiled.len());
+        let share = |bytes: usize| bytes * left.clamp(700, 2_500) / 2_500;
+        let memories = self.vault.recent(share(5))?.into_iter().map(|memory| memory.content);
+        let (plan, files) = (fit(&self.read_plan(), share(1_500)), fit(&self.newest_files(30)?.join(", "), share(450)));
         let is_newborn = plan.is_empty() && files.is_empty();
         let focus_mode = self.db.read(|tx| Slot::Focus.get(tx))?;
         let ask = match (focus_mode, is_newborn) {

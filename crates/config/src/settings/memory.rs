@@ -24,7 +24,7 @@ impl Default for MemorySettings {
             shared_vault: false,
             consolidate_after: Limit::At(Span::days(7)),
             keep_raw: Limit::At(Span::days(14)),
-            compiled_bytes: 1_200,
+            compiled_bytes: 1_000,
         }
     }
 }

@@ -11,7 +11,9 @@ use crate::{Memory, Result, Source};
 const MEANING: f32 = 1.3;
 /// What a turn lends to the two before it and the two after. An answer follows the turn that names its topic.
 const LENT: [[f32; 2]; 2] = [[0.25, 0.2], [0.5, 0.2]];
+/// A turn that asks lends more to its answer, and keeps less.
 const LENT_BY_A_QUESTION: f32 = 0.25;
+const KEPT_BY_A_QUESTION: f32 = 0.8;
 /// Only the best turns bring in neighbours that matched nothing themselves.
 const LENDERS: usize = 40;
 const SESSION: f32 = 0.35;
@@ -98,7 +100,7 @@ fn relevance(pool: &Pool, embedded_through: i64) -> BTreeMap<u32, Why> {
         let (matched, coverage) = question.matched_by(*n);
         let closeness = candidate.closeness.unwrap_or(0.0);
         let is_dated = question.period.as_ref().is_some_and(|period| period.nearness(candidate.memory.timestamp) > 0.9);
-        let is_meant = question.is_bare && (is_dated || question.named.binary_search(n).is_ok());
+        let is_meant = question.is_bare && is_dated || question.named.binary_search(n).is_ok();
         let why = Why {
             matched,
             terms: question.terms_in(matched).map(|term| (term.text.clone(), term.weight)).collect(),
@@ -133,11 +135,15 @@ fn lend_to_neighbours(pool: &mut Pool, scored: &mut BTreeMap<u32, Why>) -> Resul
         let memory = &pool.candidates[&n].memory;
         let Some(sides) = pool.turns_around(n, memory)? else { continue };
         let mut lent = LENT;
-        lent[1][0] += if asks(memory) { LENT_BY_A_QUESTION } else { 0.0 };
+        let asks = memory.content.contains(['?', '？']);
+        lent[1][0] += if asks { LENT_BY_A_QUESTION } else { 0.0 };
         let loans: Vec<_> =
             sides.into_iter().zip(lent).flat_map(|(side, shares)| side.into_iter().zip(shares)).collect();
         let lender = scored.entry(n).or_default();
         (lender.is_turn, lender.place.1) = (true, loans.clone());
+        if asks {
+            (lender.words, lender.meaning) = (KEPT_BY_A_QUESTION * lender.words, KEPT_BY_A_QUESTION * lender.meaning);
+        }
         for (neighbour, share) in loans {
             if scored.contains_key(&neighbour) || place < LENDERS && pool.admit(neighbour)?.is_some() {
                 let neighbour = scored.entry(neighbour).or_default();
@@ -172,10 +178,6 @@ fn add_sessions(pool: &Pool, scored: &mut BTreeMap<u32, Why>) {
     }
 }
 
-fn asks(memory: &Memory) -> bool {
-    memory.content.contains(['?', '？'])
-}
-
 /// Much of a conversation is greeting and asking. Facts are in the longer turns that say when something happened.
 fn substance(turn: &Memory, question: &Question) -> f32 {
     let length = (turn.content.len() as f32 / 150.0).clamp(0.2, 2.0).powf(0.1);
@@ -184,7 +186,7 @@ fn substance(turn: &Memory, question: &Question) -> f32 {
         (true, false) => 1.15,
         (true, true) => 1.5,
     };
-    length * dated * if turn.content.trim_end().ends_with(['?', '？']) { 0.9 } else { 1.0 }
+    length * dated
 }
 
 /// What a memory brings to every search, whatever the question.

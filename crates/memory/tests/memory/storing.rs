@@ -148,7 +148,7 @@ fn core_memory_is_bounded_and_keyed_without_case() {
     vault.set_core("Owner", "likes tea", Source::Thought).unwrap();
     vault.set_core("owner", "likes\ncoffee", Source::Owner).unwrap();
     let refusal = vault.set_core("essay", &"word ".repeat(400), Source::Owner).unwrap_err();
-    assert!(refusal.to_string().contains("1500 bytes"), "{refusal}");
+    assert!(refusal.to_string().contains("1200 bytes"), "{refusal}");
     assert_eq!(vault.core().unwrap().iter().map(|entry| entry.line()).collect::<Vec<_>>(), ["- owner: likes coffee"]);
     assert!(vault.remove_core("OWNER").unwrap() && !vault.remove_core("owner").unwrap());
 }
