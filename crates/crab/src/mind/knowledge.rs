@@ -13,7 +13,7 @@ use crate::{
     prompt::{data, fit},
 };
 
-const MOST_NOTES: u32 = 500;
+const MOST_NOTES: usize = 500;
 const MOST_NOTE_BYTES: u64 = 1 << 20;
 /// A larger input stays where it is: moving it means holding it in memory.
 const MOST_MOVED_BYTES: u64 = 256 << 20;
@@ -27,13 +27,16 @@ pub(super) struct Note {
 impl Crab {
     /// The notes in `compiled/`, the most recently changed first.
     pub(super) fn compiled_notes(&self) -> Result<Vec<Note>> {
-        let sql = "SELECT path FROM files WHERE path GLOB 'compiled/*' ORDER BY stamp DESC LIMIT ?";
-        let (paths, workspace) = (self.paths(sql, MOST_NOTES.into())?, self.workspace()?);
+        let (paths, workspace) = (self.box_files().into_iter().map(|(path, _)| path), self.workspace()?);
         let read = |path: String| {
             let text = text::decode(&workspace.read(Path::new(&path), MOST_NOTE_BYTES).ok()?);
             Some(Note { path, text })
         };
-        Ok(paths.into_iter().filter(|path| is_note(path)).filter_map(read).collect())
+        Ok(paths
+            .filter(|path| path.starts_with("compiled/") && is_note(path))
+            .take(MOST_NOTES)
+            .filter_map(read)
+            .collect())
     }
 
     /// Every note if they all fit the budget. Else foundational ones share half of it, and the rest get a line each.
@@ -70,7 +73,10 @@ impl Crab {
         }
         let sql = "SELECT path FROM files WHERE path GLOB 'raw/*' AND path NOT IN
                    (SELECT data ->> 'path' FROM events WHERE type IN ('file_dropped', 'wrote') AND at > ?)";
-        let mut old = self.paths(sql, self.clock.now().as_millisecond() - keep.0.as_millis() as i64)?;
+        let cutoff = self.clock.now().as_millisecond() - keep.0.as_millis() as i64;
+        let mut old = self.db.read(|tx| {
+            tx.prepare_cached(sql)?.query_map([cutoff], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()
+        })?;
         if old.is_empty() {
             return Ok(());
         }
@@ -82,11 +88,6 @@ impl Crab {
         let text = format!("Moved to raw/.archive/, as no compiled note names them: {}", fit(&old.join(", "), 500));
         self.commit(|_| if old.is_empty() { Ok(()) } else { self.log(Event::Notice { text }) })?;
         self.notice_files()
-    }
-
-    fn paths(&self, sql: &str, value: i64) -> Result<Vec<String>> {
-        self.db
-            .read(|tx| Ok(tx.prepare_cached(sql)?.query_map([value], |row| row.get(0))?.collect::<Result<_, _>>()?))
     }
 }
 

@@ -5,7 +5,7 @@ mod knowledge;
 mod sleep;
 mod soul;
 
-use std::collections::BTreeMap;
+use std::{cmp::Reverse, collections::BTreeMap, fs::Metadata};
 
 use pagu_memory::{FileStamp, Indexed, MAX_FILE_BYTES};
 
@@ -23,13 +23,20 @@ impl Crab {
 
     /// Lets the crab recall the Markdown and text in its box, but for its plan, which it sees anyway.
     pub fn index_box(&self) -> Result<Indexed> {
-        let mut files = BTreeMap::new();
-        files::walk(&self.box_path(), "", &mut files);
-        let notes = files.into_iter().filter(|(path, _)| is_note(path) && path != PLAN);
+        let notes = self.box_files().into_iter().filter(|(path, _)| is_note(path) && path != PLAN);
         let stamps = notes
             .filter_map(|(path, file)| Some(FileStamp { path, size: file.len(), modified: file.modified().ok()? }));
         let workspace = self.workspace()?;
         Ok(self.vault.index_files(BOX, &stamps.collect::<Vec<_>>(), |path| workspace.read(path, MAX_FILE_BYTES))?)
+    }
+
+    /// The most recently changed first. It looks at the box itself, so that it is right while no driver runs.
+    fn box_files(&self) -> Vec<(String, Metadata)> {
+        let mut files = BTreeMap::new();
+        files::walk(&self.box_path(), "", &mut files);
+        let mut files = Vec::from_iter(files);
+        files.sort_by_key(|(_, file)| Reverse(file.modified().ok()));
+        files
     }
 }
 

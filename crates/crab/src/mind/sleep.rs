@@ -37,8 +37,9 @@ impl Crab {
         let listed = data("your memory", &list(thoughts.iter().map(|thought| &thought.content), 300));
         let messages = [Message::user(fill(include_str!("../../prompts/sleep.md"), &[("thoughts", &listed)]))];
         let charge = Charge { crab: Some(&self.identity.id), purpose: "summary", for_owner: false, allowance: None };
-        let reply =
-            models.ask_chore(&Request::new(&self.persona(), &messages, OUTPUT_TOKENS), &charge, &|_| {}).await?;
+        let reply = models
+            .ask_chore(&Request::new(&self.persona(&models.info()), &messages, OUTPUT_TOKENS), &charge, &|_| {})
+            .await?;
         life.replied(reply.usage);
         let content = Thought::parse(&reply.message.text).text;
         self.commit(|_| {

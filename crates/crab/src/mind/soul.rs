@@ -56,7 +56,7 @@ impl Crab {
                 "notes",
                 notes.map(|note| format!("### {}\n{}\n", note.path, quoted(&fit(&note.text, note_bytes)))).collect(),
             ),
-            ("files", self.newest_files(limit as u32)?.iter().map(|path| format!("- {path}\n")).collect()),
+            ("files", self.box_files().iter().take(limit).map(|(path, _)| format!("- {path}\n")).collect()),
             (
                 "folders",
                 collections

@@ -24,7 +24,7 @@ pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
         hit.memory.as_of() > leader.memory.as_of()
             && hit.memory.superseded_by.is_none()
             && hit.memory.source.may_overrule(&leader.memory.source)
-            && (asks_present || !hit.why.is_turn && !leader.memory.pinned)
+            && (asks_present || is_plain_note(hit) && !leader.memory.pinned)
             && (shared.count_ones() > 1 || shared == first.why.matched)
             && overlap >= least_overlap
             && hit.score >= least_score * first.score
@@ -35,6 +35,11 @@ pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
         hits[later].score = hits[0].score;
         hits[..=later].rotate_right(1);
     }
+}
+
+/// In talk, or somewhere in a long text, a word such as "now" is no report of a change.
+fn is_plain_note(hit: &Hit) -> bool {
+    !hit.why.is_turn && hit.memory.collection.is_none() && hit.memory.content.len() <= 600
 }
 
 /// Puts the memory that superseded a hit just above it, whether or not it matched.
