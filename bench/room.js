@@ -30,22 +30,39 @@ function timeOpening() {
 const model = await new Model().start();
 const pagu = new Pagu(model, SETTINGS);
 const browser = await chromium.launch(launchOptions());
+const system = await browser.newBrowserCDPSession();
+
+/** The CPU seconds of each of the browser's processes. A busy machine stretches these far less than the wall time. */
+async function cpuTimes() {
+  const { processInfo } = await system.send("SystemInfo.getProcessInfo");
+  return new Map(processInfo.map(({ id, cpuTime }) => [id, cpuTime]));
+}
+
+/** @param {number[]} times @returns {string} */
+function summary(times) {
+  const sorted = times.map(Math.round).sort((a, b) => a - b);
+  return `median ${sorted[RUNS >> 1]} ms (${sorted[0]} to ${sorted.at(-1)})`;
+}
+
 try {
   await liveAMorning(pagu, model);
   await pagu.stop();
   execFileSync("python3", ["-c", LENGTHEN, pagu.path("crabs/coral/state.db")]);
   await pagu.start();
-  const times = [];
+  const [wall, cpu] = [[], []];
   for (let run = 0; run < RUNS; run++) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
     await page.addInitScript(timeOpening);
+    // A new profile is busy for a while with starting up, which is no part of opening a page.
+    await page.waitForTimeout(2000);
+    const before = await cpuTimes();
     await page.goto(pagu.link.href);
-    times.push(Math.round(await page.evaluate(() => window.opened)));
+    wall.push(await page.evaluate(() => window.opened));
+    cpu.push([...(await cpuTimes())].reduce((sum, [id, time]) => sum + 1000 * (time - (before.get(id) ?? 0)), 0));
     await page.close();
   }
-  times.sort((a, b) => a - b);
   const { last_seq: events } = await pagu.api("crabs/coral");
-  console.log(`${events} events: median ${times[RUNS >> 1]} ms, from ${times[0]} to ${times.at(-1)} ms in ${RUNS} runs`);
+  console.log(`${events} events, ${RUNS} runs. Until it shows: ${summary(wall)}. Browser CPU: ${summary(cpu)}`);
 } finally {
   await browser.close();
   await pagu.remove();

@@ -53,7 +53,7 @@ export async function liveAMorning(pagu, model) {
       projects: ["A field guide to the four zones"],
       ideas: ["Draw a tide curve"],
       completed: ["Counted barnacles and mussels by height"],
-      log: "Mapped the four zones and found where barnacles take over.",
+      log: "Mapped the four zones and where they meet.",
     }),
   );
   await pagu.nth("coral", "plan");

@@ -142,9 +142,10 @@ export class Life {
 
   async #connect() {
     try {
-      this.crab = await get(this.url);
-      // After a long absence the end is fetched directly, and the rest is history like any other.
-      if (!this.loaded || this.crab.last_seq < this.cursor || this.crab.last_seq > this.cursor + WINDOW) {
+      const heard = this.cursor;
+      [this.crab] = await Promise.all([get(this.url), this.loaded || this.latest()]);
+      // After a long absence, or a restore from an older copy, the end is fetched directly.
+      if (this.crab.last_seq > this.cursor + WINDOW || this.crab.last_seq < heard) {
         this.cursor = 0;
         await this.latest();
       }

@@ -27,6 +27,7 @@ const STATES = {
 
 /** @param {Life} life @returns {string} */
 function doing({ crab, call, draft, connection }) {
+  if (!crab.genome) return "Its folder cannot be opened";
   if (connection === "lost") return "Connection lost. Trying again…";
   if (connection === "signed out") return "Signed out. Open the link that pagu prints when it starts.";
   if (crab.state === "resting" && crab.resting) {

@@ -47,7 +47,11 @@ pub(crate) fn routes() -> Routes {
     responses((status = OK, content_type = "text/html"), (status = SEE_OTHER)),
 )]
 async fn room(headers: HeaderMap) -> Result<Response> {
-    asset(Method::GET, Uri::from_static("/index.html"), headers).await
+    // Told of every module at once, the browser need not discover them import by import.
+    let modules = FILES.iter().map(|(path, _)| path).filter(|path| path.ends_with(".js"));
+    let preload: Vec<_> = modules.map(|path| format!("<{path}>; rel=modulepreload")).collect();
+    let page = asset(Method::GET, Uri::from_static("/index.html"), headers).await?;
+    Ok(([(header::LINK, preload.join(","))], page).into_response())
 }
 
 pub(crate) async fn asset(method: Method, uri: Uri, headers: HeaderMap) -> Result<Response> {
