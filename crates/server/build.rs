@@ -4,6 +4,8 @@ use std::{env, fs, io, path::Path};
 
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=../../web");
+    // Checkouts that share a build folder share this script's output too, and each has its own files.
+    println!("cargo::rerun-if-env-changed=PWD");
     let table = format!("&[{}]", rows("")?);
     fs::write(Path::new(&env::var_os("OUT_DIR").ok_or(io::ErrorKind::NotFound)?).join("web.rs"), table)
 }
