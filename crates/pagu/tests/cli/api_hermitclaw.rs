@@ -47,7 +47,8 @@ fn a_cycle_is_told_in_hermitclaws_frames_and_routes() {
 
     let status = server.fetch("/api/status?crab=unknown");
     let names = ["name", "state", "thought_count", "reflection_threshold", "memory_count", "model", "position"];
-    assert_eq!(fields(&status, names), json!(["Coral", "idle", 1, 50, 3, "scripted", {"x": 10, "y": 1}]));
+    // Two messages, the thought, and the note that it wrote.
+    assert_eq!(fields(&status, names), json!(["Coral", "idle", 1, 50, 4, "scripted", {"x": 10, "y": 1}]));
     assert_eq!(fields(&server.fetch("/api/crabs")[0], ["id", "state", "thought_count"]), json!(["coral", "idle", 1]));
     assert_eq!(server.fetch("/api/files"), json!({"files": ["notes/zones.md"]}));
     assert_eq!(server.fetch("/api/files/notes/zones.md"), json!({"path": "notes/zones.md", "content": "Four zones."}));
