@@ -51,8 +51,8 @@ export class Life {
   unread = false;
   /** A dropped file has not been looked at yet. */
   alert = false;
-  /** The last entries that may have changed the box and the vault: views of them reload when these do. */
-  changed = { files: 0, memories: 0 };
+  /** The last entries that may have changed the box, the vault and the jobs: views of them reload when these do. */
+  changed = { files: 0, memories: 0, rhythm: 0 };
   /** @type {"connecting" | "live" | "lost" | "signed out"} */
   connection = "connecting";
   /** Text that the owner has typed and not yet sent. */
@@ -200,6 +200,7 @@ export class Life {
     if (type === "file_dropped" || type === "cycle_end") this.alert = type === "file_dropped";
     if (["wrote", "file_dropped", "plan", "cycle_end"].includes(type)) this.changed.files = seq;
     if (["reflection", "cycle_end"].includes(type)) this.changed.memories = seq;
+    if (type.startsWith("job_") || type === "notice" || type === "cycle_end") this.changed.rhythm = seq;
     if (type === "said") {
       this.said = entry;
       this.unread = this.loaded;

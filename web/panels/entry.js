@@ -102,6 +102,8 @@ const VIEWS = {
         <a href=${link(props.crab.id, "work", "projects.md")}>Read the plan</a>${promptButton(props)}
       </div>`,
   resting: ({ entry }) => note(`Resting${entry.until ? ` until ${moment(entry.until)}` : ""}: ${entry.reason}`),
+  job_end: ({ entry, crab }) =>
+    note(html`<a href=${link(crab.id, "rhythm")}>${entry.job ?? "A run by hand"}</a> ${entry.ok ? "ran" : "failed"} at ${clock(entry.at)}.`),
   focus: ({ entry }) => note(entry.on ? "Focus is on: it works only on what you give it." : "Focus is off."),
   pause: ({ entry }) => note(entry.on ? "You paused it." : "You let it carry on."),
   error: ({ entry }) => html`<${Icon} name="warning" /><p>${withCode(entry.text)}</p>`,

@@ -2,6 +2,7 @@
 
 import { Feed } from "./feed.js";
 import { Mind } from "./mind.js";
+import { Rhythm } from "./rhythm.js";
 import { Spend } from "./spend.js";
 import { Tasks } from "./tasks.js";
 import { Work } from "./work.js";
@@ -30,5 +31,6 @@ export const PANELS = [
   { id: "work", title: "Work", icon: "reading", view: Work, wide: true },
   { id: "tasks", title: "Tasks", icon: "plan", view: Tasks },
   { id: "mind", title: "Mind", icon: "remembering", view: Mind },
+  { id: "rhythm", title: "Rhythm", icon: "calendar", view: Rhythm },
   { id: "spend", title: "Spend", icon: "chart", view: Spend },
 ];

@@ -12,7 +12,7 @@ import { Problem } from "../parts/notice.js";
 
 const DAYS = 14;
 /** @type {Record<string, string>} */
-const PURPOSES = { think: "Thinking", talk: "Talking", reflect: "Reflecting", plan: "Planning", task: "Tasks" };
+const PURPOSES = { think: "Thinking", talk: "Talking", reflect: "Reflecting", plan: "Planning", task: "Tasks", routine: "Routines", heartbeat: "Heartbeat", monitor: "Monitors" };
 const FORMATS = { usd: dollars, tokens: compact };
 
 /** @param {Row[]} rows @param {Unit | "calls"} field @returns {number} */

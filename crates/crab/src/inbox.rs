@@ -81,6 +81,11 @@ pub(crate) fn newest(tx: &Connection) -> Result<i64> {
     Ok(select.query_row([], |row| row.get(0))?)
 }
 
+/// Takes out one item that code has dealt with.
+pub(crate) fn take_one(tx: &Connection, id: i64) -> Result<()> {
+    Ok(tx.execute("UPDATE inbox SET waiting = NULL WHERE id = ?", [id]).map(drop)?)
+}
+
 /// Takes out everything up to `id` and returns it. The rows stay, for their keys.
 pub(crate) fn take(tx: &Connection, id: i64) -> Result<Vec<Item>> {
     let items = waiting(tx, 0, u32::MAX)?.into_iter().take_while(|(waiting, _)| *waiting <= id);

@@ -49,7 +49,9 @@ impl Crab {
     /// With nothing due: makes up for the work just done, and says why if that takes longer than the pace.
     pub(crate) fn rest(&self, life: &mut Life, models: &Models, world: &World) -> Result<Next> {
         let Some(pace) = self.pace() else {
-            if life.effort.take().is_some() | life.problem.take().is_some() || life.state != State::Idle {
+            if life.effort.take().is_some() | life.problem.take_if(|_| life.reported.is_none()).is_some()
+                || life.state != State::Idle
+            {
                 life.state = State::Idle;
                 self.save(life, [])?;
             }

@@ -70,6 +70,7 @@ impl Crab {
         if self.db.read(|tx| Slot::Paused.get(tx))? {
             return Ok(Next::OnInput);
         }
+        self.take_reminders(life, world).await?;
         let next_duty = self.duties(life).await?;
         Ok(self.attend(life, world).await?.no_later_than(next_duty))
     }

@@ -18,6 +18,7 @@ mod models;
 mod openapi;
 mod page;
 mod refusal;
+mod rhythm;
 mod token;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
@@ -68,6 +69,7 @@ pub fn router(app: App) -> Router {
         .merge(files::routes())
         .merge(memories::routes())
         .merge(models::routes())
+        .merge(rhythm::routes())
         .merge(gateway::routes(&app.config))
         .merge(hermitclaw::routes());
     openapi::described(routes)

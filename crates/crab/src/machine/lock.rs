@@ -8,12 +8,14 @@ use pagu_config::Home;
 
 use crate::{Error, Result};
 
+const FILE: &str = "serve.lock";
+
 /// The right to step a home's crabs. The kernel frees it however its holder ends.
 pub struct HomeLock(File);
 
 impl HomeLock {
     pub fn acquire(home: &Home) -> Result<Self> {
-        let path = home.path().join("serve.lock");
+        let path = home.path().join(FILE);
         let file = File::options().write(true).create(true).truncate(false).open(&path)?;
         // A holder that was just killed may need a moment to let go.
         for _ in 0..20 {
@@ -28,6 +30,11 @@ impl HomeLock {
             home.path().display(),
             fs::read_to_string(&path)?.trim()
         )))
+    }
+
+    /// Whether some process runs the home's crabs now.
+    pub fn is_held(home: &Home) -> bool {
+        File::open(home.path().join(FILE)).is_ok_and(|file| file.try_lock_shared().is_err())
     }
 
     /// Says what the holder is doing, for anyone who is refused.

@@ -41,9 +41,9 @@ pub(super) enum Origin {
 }
 
 impl Assignment {
-    /// A heartbeat speaks only through its alerts, so that they can be kept from repeating.
+    /// A routine or a heartbeat speaks only through its answer, so that the owner hears nothing twice.
     pub fn may_speak(&self) -> bool {
-        !matches!(self.origin, Origin::Heartbeat(_))
+        self.origin == Origin::Other
     }
 }
 

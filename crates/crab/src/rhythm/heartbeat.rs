@@ -1,6 +1,6 @@
 //! The heartbeat: the owner's checklist, gone through at intervals, with each alert said once.
 
-use std::{fs, io, path::PathBuf, sync::LazyLock};
+use std::{fs, io, path::PathBuf, sync::LazyLock, time::Duration};
 
 use jiff::Timestamp;
 use pagu_config::{Hours, write_atomically};
@@ -24,6 +24,9 @@ use crate::{
 const MOST_BYTES: usize = 16_000;
 const MOST_ALERT_CHARS: usize = 600;
 const CLEAN_BEATS_TO_CLEAR: u32 = 2;
+/// Each failure of the model in a row doubles the wait.
+const MOST_DOUBLINGS: u32 = 3;
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const PURPOSE: &str = "heartbeat";
 
 static ITEM: LazyLock<Option<Regex>> =
@@ -82,8 +85,10 @@ impl Crab {
         alerts.retain(|alert| alert.item.is_empty() || items.contains(&alert.item));
         let (every, active_hours) = (settings.heartbeat.value(), settings.active_hours.clone().value());
         let cooldown = settings.heartbeat_cooldown.value().filter(|_| clean.as_ref() == Some(&items));
+        let failures = self.db.read(|tx| Slot::Life.get::<Life>(tx))?.failures;
         let next = every.filter(|_| !items.is_empty()).map(|every| {
-            let wait = every.0.max(cooldown.map_or(every.0, |it| it.0)).max(std::time::Duration::from_secs(1));
+            let backed_off = every.0 * 2u32.pow(failures.min(MOST_DOUBLINGS));
+            let wait = backed_off.max(cooldown.map_or(SHORTEST_WAIT, |it| it.0)).max(SHORTEST_WAIT);
             // A clock that was set back must not stop the heartbeat.
             let due = last.filter(|last| *last <= now).map_or(now, |last| (last + wait).max(now));
             active_hours.as_ref().map_or(due, |hours| hours.next_open(due, &self.clock.zone()))

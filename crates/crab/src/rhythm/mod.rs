@@ -7,6 +7,7 @@ mod assignment;
 mod heartbeat;
 mod jobs;
 mod monitors;
+mod reminders;
 mod runs;
 mod schedule;
 mod template;

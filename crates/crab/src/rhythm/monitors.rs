@@ -150,7 +150,8 @@ impl Crab {
     /// The monitors that the driver should have running now.
     pub(crate) fn monitors_to_run(&self) -> Result<Vec<NewMonitor>> {
         let is_paused: bool = self.db.read(|tx| Slot::Paused.get(tx))?;
-        Ok(self.monitors()?.into_iter().filter(|_| !is_paused).map(|monitor| monitor.setup).collect())
+        let may_run = !is_paused && !self.config.agent.dry_run;
+        Ok(self.monitors()?.into_iter().filter(|_| may_run).map(|monitor| monitor.setup).collect())
     }
 
     /// Keeps a monitor's command going. Dropping the future kills it.

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 const MOST_BYTES: usize = 400;
 /// Counting the runs that a long outage missed stops here.
 const MOST_COUNTED: u32 = 10_000;
+const HOURS: [&str; 12] =
+    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
 const FORMS: &str = "Write five cron fields (`30 7 * * 1-5`), `@every 30m`, `@hourly`, `@daily`, `@weekly`, \
                      or one time (`18:00`, `tomorrow 9am`, `in 20m`, `2027-03-01 18:00`)";
 
@@ -140,9 +142,9 @@ fn one_time(words: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
     }
     let today = zone.to_datetime(now).date();
     let tomorrow = today.tomorrow().ok()?;
-    let (days, clock) = match words.split_once(' ') {
-        Some(("today", clock)) => (vec![today], clock),
-        Some(("tomorrow", clock)) => (vec![tomorrow], clock),
+    let (days, clock) = match (words.split_once(' '), words.rsplit_once(' ')) {
+        (Some(("today", clock)), _) | (_, Some((clock, "today"))) => (vec![today], clock),
+        (Some(("tomorrow", clock)), _) | (_, Some((clock, "tomorrow"))) => (vec![tomorrow], clock),
         _ => (vec![today, tomorrow], words),
     };
     let times = times_of_day(clock.strip_prefix("at ").unwrap_or(clock))?;
@@ -151,8 +153,11 @@ fn one_time(words: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
     instants.iter().find(|instant| **instant > now).or(instants.last()).copied()
 }
 
-/// What `18:00`, `6:30 pm` or `6` can mean, earliest first.
+/// What `18:00`, `6:30 pm` or `six` can mean, earliest first.
 fn times_of_day(clock: &str) -> Option<Vec<civil::Time>> {
+    let clock = clock.replace(" o'clock", "").replace("noon", "12pm").replace("midnight", "12am");
+    let spelled = (1..).zip(HOURS).find_map(|(hour, word)| Some(format!("{hour}{}", clock.strip_prefix(word)?)));
+    let clock = spelled.unwrap_or(clock);
     let digits = clock.trim_end_matches(['a', 'p', 'm', '.', ' ']);
     let (hour, minute) = digits.split_once(':').unwrap_or((digits, "0"));
     let (hour, minute): (i8, i8) = (hour.parse().ok()?, minute.parse().ok()?);

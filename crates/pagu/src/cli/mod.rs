@@ -5,6 +5,7 @@ mod feed;
 mod hatch;
 mod memory;
 mod model;
+mod rhythm;
 mod run;
 mod runs;
 mod serve;
@@ -46,6 +47,20 @@ enum Command {
     Hatch(hatch::Args),
     /// Run every crab and the API
     Serve(serve::Args),
+    /// List, add and run a crab's jobs, or print a schedule's next times
+    Cron(rhythm::cron::Args),
+    /// List, add and run a crab's workflows
+    Workflow(rhythm::workflow::Args),
+    /// Show or change what a crab checks at each heartbeat
+    Heartbeat(rhythm::heartbeat::Args),
+    /// List and add commands whose output wakes a crab
+    Monitor(rhythm::monitor::Args),
+    /// Give a crab a task, and follow its work sessions
+    Session(rhythm::duty::SessionArgs),
+    /// A short account of a crab's work
+    Brief(rhythm::duty::BriefArgs),
+    /// List and decide what a crab proposes
+    Proposal(rhythm::duty::ProposalArgs),
     /// Carry out one task in the current folder, sandboxed
     Run(run::Args),
     /// Call one tool, under the same rules as `run`
@@ -72,6 +87,9 @@ pub fn run() -> Result<ExitCode> {
         ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");
         (cli.command, project) = (Some(Command::Run(run::Args::for_task(task))), project.map(run::dotenv_folder));
     }
+    if cli.listen.dry_run || matches!(&cli.command, Some(Command::Serve(args)) if args.dry_run) {
+        cli.set.push(("dry_run".into(), "true".into()));
+    }
     let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     let config = Config::load(sources)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
@@ -86,6 +104,13 @@ async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
     match cli.command {
         Some(Command::Hatch(args)) => hatch::run(args, &config),
         Some(Command::Serve(args)) => serve::run(args.or(cli.listen), config).await,
+        Some(Command::Cron(args)) => rhythm::cron::run(args, config).await,
+        Some(Command::Workflow(args)) => rhythm::workflow::run(args, config).await,
+        Some(Command::Heartbeat(args)) => rhythm::heartbeat::run(args, &config),
+        Some(Command::Monitor(args)) => rhythm::monitor::run(args, &config),
+        Some(Command::Session(args)) => rhythm::duty::session(args, &config),
+        Some(Command::Brief(args)) => rhythm::duty::brief(args, &config),
+        Some(Command::Proposal(args)) => rhythm::duty::proposal(args, &config),
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),

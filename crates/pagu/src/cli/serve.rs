@@ -25,12 +25,15 @@ pub struct Args {
     /// The address to listen on [default: 127.0.0.1]
     #[arg(long, value_name = "H")]
     host: Option<String>,
+    /// Run only the tools that change nothing, in jobs too
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 impl Args {
     /// The flags may also stand before the word `serve`.
     pub fn or(self, earlier: Self) -> Self {
-        Self { port: self.port.or(earlier.port), host: self.host.or(earlier.host) }
+        Self { port: self.port.or(earlier.port), host: self.host.or(earlier.host), ..self }
     }
 }
 

@@ -12,6 +12,7 @@ mod memory;
 mod model;
 #[cfg(feature = "local")]
 mod real_life;
+mod rhythm;
 mod run;
 mod sandbox;
 mod skills_and_servers;

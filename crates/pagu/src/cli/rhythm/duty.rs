@@ -50,19 +50,21 @@ pub fn session(SessionArgs { command, common }: SessionArgs, config: &Config) ->
     match command.unwrap_or(SessionCommand::List) {
         SessionCommand::Start { task } => {
             let task = crab.queue_task(&task)?;
-            let text = format!("Task {} is queued. While pagu runs, the crab takes it up when it is free.", task.number);
+            let text =
+                format!("Task {} is queued. While pagu runs, the crab takes it up when it is free.", task.number);
             common.show(json!(task), &text, "")
         }
         SessionCommand::List => {
             let (queued, sessions) = (crab.queued_tasks()?, crab.sessions(30)?);
-            let waiting = queued.iter().map(|task| format!("task {} queued: {}", task.number, one_line(&task.text, 80)));
+            let waiting =
+                queued.iter().map(|task| format!("task {} queued: {}", task.number, one_line(&task.text, 80)));
             let text = waiting.chain(sessions.iter().map(Session::summary)).collect::<Vec<_>>().join("\n");
             common.show(json!({"queued": queued, "sessions": sessions}), &text, "None yet: `pagu session start TASK`.")
         }
         SessionCommand::Show { id: Some(id) } => whole(crab.session(&id)?),
-        SessionCommand::Show { id: None } => {
-            whole(crab.sessions(1)?.pop().ok_or(anyhow!("there is no session yet. `pagu session start TASK` opens one"))?)
-        }
+        SessionCommand::Show { id: None } => whole(
+            crab.sessions(1)?.pop().ok_or(anyhow!("there is no session yet. `pagu session start TASK` opens one"))?,
+        ),
         SessionCommand::Log { note } => common.show(json!(crab.note_progress(Some(&note), None)?), "", "Noted."),
         SessionCommand::Close { status, lesson } => whole(crab.close_session(Closing { status, lessons: lesson })?),
         SessionCommand::Drop { number } => common.show(json!(crab.drop_task(number)?), "", "Dropped."),

@@ -1,0 +1,116 @@
+use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use pagu_crab::{Schedule, time_zone};
+
+fn times(schedule: &str, zone: &str, after: &str, count: usize) -> Vec<String> {
+    let after: Timestamp = after.parse().unwrap();
+    let schedule = Schedule::parse(schedule, time_zone(zone).unwrap(), after).unwrap();
+    let times = std::iter::successors(schedule.after(after), |time| schedule.after(*time));
+    times.take(count).map(|time| time.to_string()).collect()
+}
+
+#[test]
+fn a_fixed_time_runs_once_on_the_days_that_clocks_change() {
+    let berlin = |after| times("30 2 * * *", "Europe/Berlin", after, 2);
+    assert_eq!(berlin("2027-03-27T12:00:00Z"), ["2027-03-28T01:00:00Z", "2027-03-29T00:30:00Z"]);
+    assert_eq!(berlin("2027-10-30T12:00:00Z"), ["2027-10-31T00:30:00Z", "2027-11-01T01:30:00Z"]);
+    assert_eq!(berlin("2027-10-31T01:10:00Z")[0], "2027-11-01T01:30:00Z", "asked inside the repeated hour");
+}
+
+#[test]
+fn either_day_field_may_match_and_sunday_has_two_numbers() {
+    let after = "2027-01-07T12:00:00Z";
+    assert_eq!(times("15 8 * * 1-5", "Asia/Tokyo", after, 2), ["2027-01-07T23:15:00Z", "2027-01-10T23:15:00Z"]);
+    for sunday in ["0 9 * * 0", "0 9 * * 7", "0  9 * * Sun"] {
+        assert_eq!(times(sunday, "UTC", after, 1), ["2027-01-10T09:00:00Z"]);
+    }
+    assert_eq!(times("0 9 13 * 1", "UTC", after, 3), [11, 13, 18].map(|day| format!("2027-01-{day}T09:00:00Z")));
+}
+
+#[test]
+fn intervals_names_and_single_times_mean_what_people_mean() {
+    for (schedule, first) in [
+        ("@every 2m", "2027-01-07T12:02:00Z"),
+        ("@every 90", "2027-01-07T12:01:30Z"),
+        ("Every 1h 30m", "2027-01-07T13:30:00Z"),
+        ("@hourly", "2027-01-07T13:00:00Z"),
+        ("@daily", "2027-01-07T23:00:00Z"),
+        ("weekly", "2027-01-09T23:00:00Z"),
+        ("in 20 minutes", "2027-01-07T12:20:00Z"),
+        ("18:00", "2027-01-07T17:00:00Z"),
+        ("6:00", "2027-01-08T05:00:00Z"),
+        ("at 6", "2027-01-07T17:00:00Z"),
+        ("six", "2027-01-07T17:00:00Z"),
+        ("6:30 PM", "2027-01-07T17:30:00Z"),
+        ("12am", "2027-01-07T23:00:00Z"),
+        ("tomorrow at 9am", "2027-01-08T08:00:00Z"),
+        ("at 3pm tomorrow", "2027-01-08T14:00:00Z"),
+        ("2027-07-01 18:00", "2027-07-01T16:00:00Z"),
+        ("2027-07-01T18:00:00-04:00", "2027-07-01T22:00:00Z"),
+    ] {
+        assert_eq!(times(schedule, "europe/berlin", "2027-01-07T12:00:00.4Z", 1), [first], "{schedule}");
+    }
+    assert_eq!(times("18:00", "UTC", "2027-01-07T12:00:00Z", 5).len(), 1);
+    assert!(times("0 0 30 2 *", "UTC", "2027-01-07T12:00:00Z", 1).is_empty());
+    for bad in ["", "soon", "* * * *", "* * * * * *", "61 * * * *", "*/0 * * * *", "@every 0s", "@reboot", "25:00"] {
+        let error = Schedule::parse(bad, TimeZone::UTC, Timestamp::UNIX_EPOCH).unwrap_err().to_string();
+        assert!(error.contains("is not a schedule") && error.contains("@every 30m"), "{bad}: {error}");
+    }
+}
+
+/// A field and the values that it stands for.
+fn field(dice: &mut fastrand::Rng, end: i8, is_fixed: bool, likely: i8) -> (String, Vec<i8>) {
+    if !is_fixed {
+        let step = dice.choice([1, 2, 3, 7]).unwrap();
+        return (if step == 1 { "*".into() } else { format!("*/{step}") }, (0..end).step_by(step).collect());
+    }
+    let values: Vec<_> = (0..dice.usize(1..4)).map(|_| (likely + dice.i8(-1..3)).rem_euclid(end)).collect();
+    (values.iter().map(i8::to_string).collect::<Vec<_>>().join(","), values)
+}
+
+/// The reference walks real time minute by minute. A wall-clock time fires when the clock first reaches or passes it;
+/// a wildcard fires whenever the clock shows a match.
+#[test]
+fn schedules_agree_with_a_walk_through_every_minute_around_a_clock_change() {
+    let zones = [
+        "Europe/Berlin",
+        "America/New_York",
+        "Australia/Lord_Howe",
+        "America/Santiago",
+        "Pacific/Chatham",
+        "Africa/Cairo",
+    ];
+    let (mut dice, minute) = (fastrand::Rng::with_seed(19), SignedDuration::from_mins(1));
+    for _ in 0..300 {
+        let zone = time_zone(dice.choice(zones).unwrap()).unwrap();
+        let mut changes = zone.following("2020-01-01T00:00:00Z".parse().unwrap());
+        let change = changes.nth(dice.usize(..16)).unwrap().timestamp();
+        let (fixed_minute, fixed_hour, any_minute) = (dice.u8(..4) > 0, dice.u8(..4) > 0, dice.i8(0..60));
+        let (minutes, minute_values) = field(&mut dice, 60, fixed_minute, any_minute);
+        let (hours, hour_values) = field(&mut dice, 24, fixed_hour, zone.to_datetime(change).hour() - 1);
+        let matches =
+            |time: jiff::civil::DateTime| minute_values.contains(&time.minute()) && hour_values.contains(&time.hour());
+
+        let (start, mut expected) = (change - minute * 1_500, Vec::new());
+        let mut reached = zone.to_datetime(start);
+        for instant in (1..=3_000).map(|count| start + minute * count) {
+            let (shown, mut has_passed) = (zone.to_datetime(instant), false);
+            while reached < shown {
+                reached += minute;
+                has_passed |= matches(reached);
+            }
+            expected.extend((if fixed_minute && fixed_hour { has_passed } else { matches(shown) }).then_some(instant));
+        }
+
+        let text = format!("{minutes} {hours} * * *");
+        let schedule = Schedule::parse(&text, zone.clone(), start).unwrap();
+        let case = format!("`{text}` in {:?} around {change}", zone.iana_name());
+        let times = std::iter::successors(schedule.after(start), |time| schedule.after(*time));
+        assert_eq!(times.take(expected.len()).collect::<Vec<_>>(), expected, "{case}");
+        for _ in 0..10 {
+            let asked = change + SignedDuration::from_millis(dice.i64(-7_200_000..7_200_000));
+            if let Some(next) = expected.iter().find(|time| **time > asked) {
+                assert_eq!(schedule.after(asked), Some(*next), "{case}, after {asked}");
+            }
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! `pagu cron`: a crab's jobs.
+
+use std::{io::Write, process::ExitCode};
+
+use anyhow::{Context, Result};
+use jiff::{Timestamp, tz::TimeZone};
+use pagu_config::Config;
+use pagu_crab::{Action, Author, Crab, Job, NewJob, Run, Schedule, Step, time_zone};
+use pagu_protocol::text::one_line;
+use serde_json::json;
+
+use super::{Common, local, table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the jobs (the default)
+    List,
+    /// Add a job
+    Add(Add),
+    /// Print the next times of a schedule, in UTC
+    Next(Times),
+    /// Show the latest runs of one job, or of all
+    History {
+        id: Option<String>,
+        /// How many
+        #[arg(short = 'n', default_value_t = 20, value_name = "K")]
+        limit: u32,
+    },
+    /// Run a job now, and print its output
+    Run {
+        id: String,
+        /// Run only the tools that change nothing, and describe the rest
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Say yes to a job that the crab has asked for
+    Approve { id: String },
+    /// Say no to it
+    Refuse { id: String },
+    /// Stop a job from running, and keep it
+    Pause { id: String },
+    /// Let a paused job run again
+    Resume { id: String },
+    /// Remove a job and its history
+    #[command(alias = "rm")]
+    Remove { id: String },
+}
+
+#[derive(clap::Args)]
+struct When {
+    /// Five cron fields, `@every 30m`, `@hourly`, `@daily`, `@weekly`, or one time: `18:00`, `in 20m`
+    schedule: String,
+    /// A time zone such as Europe/Berlin [default: this machine's]
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+}
+
+#[derive(clap::Args)]
+struct Times {
+    #[command(flatten)]
+    when: When,
+    /// An instant such as 2027-03-01T12:00:00Z [default: now]
+    #[arg(long, value_name = "INSTANT")]
+    after: Option<Timestamp>,
+    /// How many
+    #[arg(short = 'n', default_value_t = 1, value_name = "K", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    count: u32,
+}
+
+#[derive(clap::Args)]
+struct Add {
+    #[command(flatten)]
+    when: When,
+    #[command(flatten)]
+    what: What,
+    /// For --tool, a JSON object or its main argument; for --workflow and --skill, words
+    #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["remind", "prompt"])]
+    args: Option<String>,
+    /// The job's name [default: job-N]
+    #[arg(long)]
+    name: Option<String>,
+    /// Have the crab tell you the output of the tool or workflow
+    #[arg(long)]
+    tell: bool,
+    /// Show what it would do, and add nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+#[group(required = true, multiple = false)]
+struct What {
+    /// Say this to you, with no model
+    #[arg(long, value_name = "TEXT")]
+    remind: Option<String>,
+    /// Call a tool, with no model
+    #[arg(long, value_name = "NAME")]
+    tool: Option<String>,
+    /// Run a workflow, with no model
+    #[arg(long, value_name = "NAME")]
+    workflow: Option<String>,
+    /// Give the crab this to do, and send you its answer
+    #[arg(long, value_name = "TEXT")]
+    prompt: Option<String>,
+    /// Have the crab follow a skill, and send you its answer
+    #[arg(long, value_name = "NAME")]
+    skill: Option<String>,
+}
+
+impl What {
+    fn action(self, args: String) -> Option<Action> {
+        (self.remind.map(|text| Action::Remind { text }))
+            .or(self.prompt.map(|text| Action::Prompt { text }))
+            .or(self.tool.map(|tool| Action::Tool(Step { tool, args: args.as_str().into() })))
+            .or(self.workflow.map(|name| Action::Workflow { name, args: args.clone() }))
+            .or(self.skill.map(|name| Action::Skill { name, args }))
+    }
+}
+
+pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitCode> {
+    let crab = || common.open(&config);
+    let job = match command.unwrap_or(Command::List) {
+        Command::Next(times) => return next(times, &common),
+        Command::Add(new) => return add(new, &crab()?, &common).await,
+        Command::List => return list(&crab()?, &common),
+        Command::History { id, limit } => {
+            let runs = crab()?.runs(id.as_deref(), limit)?;
+            let text = table(["STARTED", "JOB", "OUTCOME", "CALLS", "OUTPUT"], runs.iter().map(history_row));
+            return common.show(json!(runs), &text, "Nothing has run yet.");
+        }
+        Command::Run { id, dry_run } => {
+            let crab = crab()?;
+            let job = crab.job(&id)?;
+            return match dry_run || crab.config().agent.dry_run {
+                true => common.report(&crab.rehearse(&job.action, job.author).await?),
+                false => common.see_through(&crab, crab.start_job(&id)?).await,
+            };
+        }
+        Command::Approve { id } => crab()?.approve_job(&id)?,
+        Command::Refuse { id } => crab()?.refuse_job(&id)?,
+        Command::Pause { id } => crab()?.pause_job(&id)?,
+        Command::Resume { id } => crab()?.resume_job(&id)?,
+        Command::Remove { id } => crab()?.remove_job(&id)?,
+    };
+    common.show(json!(job), &standing(&job), "")
+}
+
+/// The schedule, and its first time.
+fn first(When { schedule, tz }: &When, after: Timestamp) -> Result<(Schedule, Timestamp)> {
+    let zone = tz.as_deref().map_or_else(|| Ok(TimeZone::system()), time_zone)?;
+    let schedule = Schedule::parse(schedule, zone, after)?;
+    let first = schedule.after(after).ok_or_else(|| schedule.never())?;
+    Ok((schedule, first))
+}
+
+fn next(Times { when, after, count }: Times, common: &Common) -> Result<ExitCode> {
+    let (schedule, first) = first(&when, after.unwrap_or_else(Timestamp::now))?;
+    let mut times = std::iter::successors(Some(first), |time| schedule.after(*time)).take(count as usize);
+    if common.json {
+        return common.show(json!(times.collect::<Vec<_>>()), "", "");
+    }
+    times.try_for_each(|time| writeln!(std::io::stdout(), "{time}"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn add(Add { when, what, args, name, tell, dry_run }: Add, crab: &Crab, common: &Common) -> Result<ExitCode> {
+    let action = what.action(args.unwrap_or_default()).context("say what the job is to do")?;
+    if dry_run {
+        eprintln!("Not added. It would first run {}.", local(Some(first(&when, Timestamp::now())?.1)));
+        return common.report(&crab.rehearse(&action, Author::Owner).await?);
+    }
+    crab.check_action(&action, Author::Owner).await?;
+    let job = crab.add_job(NewJob { id: name, zone: when.tz, tell, ..NewJob::new(when.schedule, action) })?;
+    if !pagu_crab::HomeLock::is_held(&crab.config().home) {
+        eprintln!("Jobs run while `pagu` or `pagu serve` does, and neither is running now.");
+    }
+    common.show(json!(job), &standing(&job), "")
+}
+
+fn list(crab: &Crab, common: &Common) -> Result<ExitCode> {
+    let (jobs, mut rows) = (crab.jobs()?, Vec::new());
+    for job in &jobs {
+        let last = crab.runs(Some(&job.id), 1)?.first().map_or("-".into(), outcome);
+        let schedule = format!("{} {}", job.schedule, job.zone.as_deref().unwrap_or_default());
+        let next = job.next.map_or(job.state.name().into(), |next| local(Some(next)));
+        rows.push([job.id.clone(), schedule.trim().into(), next, last, one_line(&job.action.to_string(), 70)]);
+    }
+    let text = table(["JOB", "SCHEDULE", "NEXT", "LAST", "DOES"], rows);
+    common.show(json!(jobs), &text, "There are no jobs. Try: pagu cron add 18:00 --remind 'Water the plants'")
+}
+
+fn standing(job: &Job) -> String {
+    match job.next {
+        Some(_) => format!("{} runs next {}", job.id, local(job.next)),
+        None => format!("{} is {}", job.id, job.state.name()),
+    }
+}
+
+fn outcome(run: &Run) -> String {
+    let missed = if run.missed > 0 { format!(", {} missed", run.missed) } else { String::new() };
+    format!("{:?}{missed}", run.outcome).to_lowercase()
+}
+
+fn history_row(run: &Run) -> [String; 5] {
+    let calls = match run.calls.iter().filter(|call| !call.ok).count() {
+        0 => run.calls.len().to_string(),
+        failed => format!("{}, {failed} failed", run.calls.len()),
+    };
+    [local(run.started), run.job.clone().unwrap_or("-".into()), outcome(run), calls, one_line(&run.output, 80)]
+}

@@ -1,0 +1,55 @@
+//! `pagu heartbeat`: the checklist that a crab goes through at intervals.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::{Result, ensure};
+use pagu_config::Config;
+use pagu_protocol::text::{decode, one_line};
+use serde_json::json;
+
+use super::{Common, local, read};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show the checklist, the next beat and the open alerts (the default)
+    Show,
+    /// Add an item to HEARTBEAT.md
+    Add { item: String },
+    /// Replace HEARTBEAT.md
+    Set {
+        /// The file, or `-` for standard input
+        file: PathBuf,
+    },
+}
+
+pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> {
+    let crab = common.open(config)?;
+    match command.unwrap_or(Command::Show) {
+        Command::Show => {}
+        Command::Add { item } => {
+            ensure!(item.contains(char::is_alphanumeric), "say what the crab is to check");
+            let text = format!("{}\n- {}\n", crab.heartbeat()?.text.trim_end(), one_line(&item, usize::MAX));
+            crab.set_heartbeat(text.trim_start())?;
+        }
+        Command::Set { file } => crab.set_heartbeat(&decode(&read(&file)?))?,
+    }
+    let beat = crab.heartbeat()?;
+    let hours = beat.active_hours.clone().map_or("all day".into(), String::from);
+    let state = match &beat.every {
+        None => "The heartbeat is off. The `heartbeat` setting turns it on.".into(),
+        Some(_) if beat.items.is_empty() => "The checklist is empty. `pagu heartbeat add ITEM` adds to it.".into(),
+        Some(every) => format!("Every {every}, {hours}. Last: {}. Next: {}.", local(beat.last), local(beat.next)),
+    };
+    let items = (1..).zip(&beat.items).map(|(number, item)| format!("{number}. {item}\n"));
+    let alerts = beat.alerts.iter().map(|alert| format!("Alert since {}: {}\n", local(Some(alert.since)), alert.text));
+    let text = format!("{}\n{state}\n{}", crab.heartbeat_path().display(), items.chain(alerts).collect::<String>());
+    common.show(json!(beat), &text, "")
+}

@@ -1,0 +1,78 @@
+//! `pagu workflow`: tool calls in a row, with no model.
+
+use std::{path::PathBuf, process::ExitCode};
+
+use anyhow::Result;
+use pagu_config::Config;
+use pagu_crab::{Action, Author, Workflow};
+use pagu_protocol::text::one_line;
+use serde_json::json;
+
+use super::{Common, read, table};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List the workflows (the default)
+    List,
+    /// Add a workflow from a JSON file, or replace the one of its name
+    Add {
+        /// The file, or `-` for standard input
+        file: PathBuf,
+    },
+    /// Print a workflow as JSON
+    Show { name: String },
+    /// Run a workflow, and print the output of its last step
+    Run {
+        name: String,
+        /// What `{args}`, `{0}`, `{1}` and so on stand for
+        #[arg(allow_negative_numbers = true)]
+        words: Vec<String>,
+        /// Run only the tools that change nothing, and describe the rest
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Remove a workflow
+    #[command(alias = "rm")]
+    Remove { name: String },
+}
+
+pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitCode> {
+    let crab = common.open(&config)?;
+    match command.unwrap_or(Command::List) {
+        Command::List => {
+            let all = crab.workflows()?;
+            let row = |it: &Workflow| [it.name.clone(), it.steps.len().to_string(), one_line(&it.description, 80)];
+            let text = table(["WORKFLOW", "STEPS", "DOES"], all.iter().map(row));
+            common.show(json!(all), &text, "There are no workflows. `pagu workflow add FILE` adds one.")
+        }
+        Command::Add { file } => {
+            let workflow = Workflow { author: Author::Owner, ..Workflow::parse(&read(&file)?)? };
+            crab.check_workflow(&workflow).await?;
+            crab.save_workflow(&workflow)?;
+            common.show(json!(workflow), &format!("{} is saved", workflow.name), "")
+        }
+        Command::Show { name } => {
+            let workflow = json!(crab.workflow(&name)?);
+            common.show(workflow.clone(), &format!("{workflow:#}"), "")
+        }
+        Command::Run { name, words, dry_run } => {
+            let action = Action::Workflow { name: crab.workflow(&name)?.name, args: words.join(" ") };
+            match dry_run || crab.config().agent.dry_run {
+                true => common.report(&crab.rehearse(&action, Author::Owner).await?),
+                false => common.see_through(&crab, crab.start_action(action)?).await,
+            }
+        }
+        Command::Remove { name } => {
+            crab.remove_workflow(&name)?;
+            common.show(json!({}), &format!("{name} is removed"), "")
+        }
+    }
+}

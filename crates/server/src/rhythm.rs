@@ -1,0 +1,236 @@
+//! A crab's jobs, workflows, heartbeat and monitors.
+
+use axum::{
+    Json,
+    extract::{Path, Query},
+    http::StatusCode,
+};
+use pagu_crab::{Action, Author, Crab, Heartbeat, Job, Monitor, NewJob, NewMonitor, Run, Workflow};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use crate::{
+    Routes,
+    extract::{CrabId, Named, Sent},
+    refusal::Result,
+};
+
+const MAX_RUNS: u32 = 200;
+
+pub(crate) fn routes() -> Routes {
+    Routes::new()
+        .routes(routes!(list_jobs, add_job))
+        .routes(routes!(remove_job))
+        .routes(routes!(order_job))
+        .routes(routes!(list_runs, start_run))
+        .routes(routes!(list_workflows, save_workflow))
+        .routes(routes!(remove_workflow))
+        .routes(routes!(get_heartbeat, set_heartbeat))
+        .routes(routes!(list_monitors, save_monitor))
+        .routes(routes!(remove_monitor))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Name {
+    /// Of the job, workflow or monitor.
+    name: String,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Rehearsal {
+    /// Runs only the tools that change nothing, and answers with `{ok, output, calls}`.
+    dry_run: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    #[serde(flatten)]
+    job: Job,
+    /// The action in words.
+    does: String,
+    last: Option<Run>,
+}
+
+/// A crab's jobs, each with its latest run.
+#[utoipa::path(get, path = "/api/crabs/{id}/jobs", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_jobs(Named(crab): Named) -> Result<Json<Vec<Listed>>> {
+    let listed = |job: Job| Ok(Listed { last: crab.runs(Some(&job.id), 1)?.pop(), does: job.action.to_string(), job });
+    crab.jobs()?.into_iter().map(listed).collect::<Result<_>>().map(Json)
+}
+
+/// Adds a job: `{schedule, action, id?, zone?, tell?}`.
+///
+/// An action is `{type: "remind" | "prompt", text}`, `{type: "tool", tool, args}` or
+/// `{type: "workflow" | "skill", name, args}`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/jobs", params(CrabId), request_body = Object,
+    responses((status = CREATED, body = Object)),
+)]
+async fn add_job(Named(crab): Named, Sent(new): Sent<NewJob>) -> Result<(StatusCode, Json<Job>)> {
+    crab.check_action(&new.action, Author::Owner).await?;
+    Ok((StatusCode::CREATED, Json(crab.add_job(new)?)))
+}
+
+/// Removes a job and its history.
+#[utoipa::path(delete, path = "/api/crabs/{id}/jobs/{name}", params(CrabId, Name), responses((status = NO_CONTENT)))]
+async fn remove_job(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
+    Ok(crab.remove_job(&name).map(|_| StatusCode::NO_CONTENT)?)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Verb {
+    Approve,
+    Refuse,
+    Pause,
+    Resume,
+    Run,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct Order {
+    /// The job's id.
+    name: String,
+    /// `approve`, `refuse`, `pause`, `resume` or `run`.
+    #[param(value_type = String)]
+    verb: Verb,
+}
+
+/// Approves, refuses, pauses or resumes a job and answers with it, or queues a run of it and answers with that.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/jobs/{name}/{verb}", params(CrabId, Order, Rehearsal),
+    responses((status = OK, body = Object), (status = ACCEPTED, body = Object)),
+)]
+async fn order_job(
+    Named(crab): Named,
+    Path(Order { name, verb }): Path<Order>,
+    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+) -> Result<(StatusCode, Json<Value>)> {
+    let job = match verb {
+        Verb::Approve => crab.approve_job(&name)?,
+        Verb::Refuse => crab.refuse_job(&name)?,
+        Verb::Pause => crab.pause_job(&name)?,
+        Verb::Resume => crab.resume_job(&name)?,
+        Verb::Run if dry_run == Some(true) => {
+            let Job { action, author, .. } = crab.job(&name)?;
+            return rehearse(&crab, &action, author).await;
+        }
+        Verb::Run => return Ok((StatusCode::ACCEPTED, Json(json!(crab.start_job(&name)?)))),
+    };
+    Ok((StatusCode::OK, Json(json!(job))))
+}
+
+async fn rehearse(crab: &Crab, action: &Action, author: Author) -> Result<(StatusCode, Json<Value>)> {
+    Ok((StatusCode::OK, Json(json!(crab.rehearse(action, author).await?))))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct History {
+    /// Only this job's runs.
+    job: Option<String>,
+    /// 20 by default, and at most 200.
+    limit: Option<u32>,
+}
+
+/// The history of runs, newest first.
+#[utoipa::path(
+    get, path = "/api/crabs/{id}/runs", params(CrabId, History), responses((status = OK, body = Vec<Object>)),
+)]
+async fn list_runs(Named(crab): Named, Query(History { job, limit }): Query<History>) -> Result<Json<Vec<Run>>> {
+    Ok(Json(crab.runs(job.as_deref(), limit.unwrap_or(20).min(MAX_RUNS))?))
+}
+
+/// Queues one run of an action, such as a workflow. A `job_end` event with the run's id tells how it went.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/runs", params(CrabId, Rehearsal), request_body = Object,
+    responses((status = ACCEPTED, body = Object), (status = OK, body = Object)),
+)]
+async fn start_run(
+    Named(crab): Named,
+    Query(Rehearsal { dry_run }): Query<Rehearsal>,
+    Sent(action): Sent<Action>,
+) -> Result<(StatusCode, Json<Value>)> {
+    if dry_run == Some(true) {
+        return rehearse(&crab, &action, Author::Owner).await;
+    }
+    crab.check_action(&action, Author::Owner).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!(crab.start_action(action)?))))
+}
+
+/// A crab's workflows.
+#[utoipa::path(get, path = "/api/crabs/{id}/workflows", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_workflows(Named(crab): Named) -> Result<Json<Vec<Workflow>>> {
+    Ok(Json(crab.workflows()?))
+}
+
+/// Adds or replaces a workflow: `{name, steps: [{tool, args}], description?, interpreter?}`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/workflows", params(CrabId), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn save_workflow(Named(crab): Named, Sent(workflow): Sent<Workflow>) -> Result<Json<Workflow>> {
+    let workflow = Workflow { author: Author::Owner, ..workflow };
+    crab.check_workflow(&workflow).await?;
+    crab.save_workflow(&workflow)?;
+    Ok(Json(workflow))
+}
+
+/// Removes a workflow that no job runs.
+#[utoipa::path(
+    delete, path = "/api/crabs/{id}/workflows/{name}", params(CrabId, Name), responses((status = NO_CONTENT)),
+)]
+async fn remove_workflow(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
+    Ok(crab.remove_workflow(&name).map(|()| StatusCode::NO_CONTENT)?)
+}
+
+/// The heartbeat's checklist, its next beat and its open alerts.
+#[utoipa::path(get, path = "/api/crabs/{id}/heartbeat", params(CrabId), responses((status = OK, body = Object)))]
+async fn get_heartbeat(Named(crab): Named) -> Result<Json<Heartbeat>> {
+    Ok(Json(crab.heartbeat()?))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct Checklist {
+    /// All of `HEARTBEAT.md`.
+    text: String,
+}
+
+/// Replaces the heartbeat's checklist.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/heartbeat", params(CrabId), request_body = Checklist,
+    responses((status = OK, body = Object)),
+)]
+async fn set_heartbeat(Named(crab): Named, Sent(Checklist { text }): Sent<Checklist>) -> Result<Json<Heartbeat>> {
+    crab.set_heartbeat(&text)?;
+    Ok(Json(crab.heartbeat()?))
+}
+
+/// A crab's monitors, each with its last line.
+#[utoipa::path(get, path = "/api/crabs/{id}/monitors", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_monitors(Named(crab): Named) -> Result<Json<Vec<Monitor>>> {
+    Ok(Json(crab.monitors()?))
+}
+
+/// Adds or replaces a monitor: `{name, command, every?, prompt?}`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/monitors", params(CrabId), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn save_monitor(Named(crab): Named, Sent(monitor): Sent<NewMonitor>) -> Result<Json<NewMonitor>> {
+    crab.save_monitor(monitor.clone())?;
+    Ok(Json(monitor))
+}
+
+/// Stops and removes a monitor.
+#[utoipa::path(
+    delete, path = "/api/crabs/{id}/monitors/{name}", params(CrabId, Name), responses((status = NO_CONTENT)),
+)]
+async fn remove_monitor(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
+    Ok(crab.remove_monitor(&name).map(|()| StatusCode::NO_CONTENT)?)
+}
