@@ -88,20 +88,39 @@ impl Layer {
     pub fn set(&mut self, key: &str, written: &str, value: Value) -> Result<(), Error> {
         let key = key.to_lowercase().replace('-', "_");
         if !DEFAULTS.contains_key(&key) {
-            let nearest = DEFAULTS.keys().min_by_key(|known| strsim::damerau_levenshtein(known, &key));
-            let nearest = nearest.map_or("", String::as_str);
-            let nearest =
-                if written.starts_with("PAGU_") { format!("PAGU_{}", nearest.to_uppercase()) } else { nearest.into() };
-            self.warnings.push(format!(
-                "`{written}` in {} is not a setting and is ignored. The nearest one is `{nearest}`",
-                self.origin
-            ));
+            let advice = advice(&key, written);
+            self.warnings.push(format!("`{written}` in {} is not a setting and is ignored. {advice}", self.origin));
             return Ok(());
         }
-        let value = checked(&key, value).map_err(|why| Error(format!("`{written}` in {}: {why}", self.origin)))?;
+        let value =
+            checked(&key, value).map_err(|why| Error(format!("`{written}` in {}: {}", self.origin, plain(&why))))?;
         self.values.insert(key, value);
         Ok(())
     }
+}
+
+/// What to write in place of an unknown key.
+fn advice(key: &str, written: &str) -> String {
+    let is_variable = written.len() > key.len();
+    let key = key.strip_prefix("pagu_").unwrap_or(key);
+    if !is_variable && (key.ends_with("api_key") || key == "token") {
+        let prefix = if key.ends_with("_api_key") { "" } else { "PAGU_" };
+        return format!("Put it in the .env of pagu's home, as {prefix}{}=...", key.to_uppercase());
+    }
+    let nearest = DEFAULTS.keys().min_by_key(|known| strsim::damerau_levenshtein(known, key));
+    match nearest.map_or("", String::as_str) {
+        nearest if is_variable => format!("The nearest one is `PAGU_{}`", nearest.to_uppercase()),
+        nearest => format!("The nearest one is `{nearest}`"),
+    }
+}
+
+/// serde names Rust's types.
+fn plain(error: &serde_json::Error) -> String {
+    let whole = ["u8", "u16", "u32", "u64", "usize"].map(|kind| (kind, "a whole number such as 20"));
+    let kinds = whole.into_iter().chain(["f32", "f64"].map(|kind| (kind, "a number such as 0.5")));
+    kinds.fold(error.to_string(), |text, (kind, words)| {
+        text.replace(&format!("expected {kind}"), &format!("expected {words}"))
+    })
 }
 
 /// The first reading of `value` that its setting accepts. Text may stand for a number, a switch or a comma list.
@@ -142,19 +161,4 @@ pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => Ok(None),
         Err(error) => Err(Error(format!("cannot read {}: {error}", path.display()))),
     }
-}
-
-pub(crate) fn read_dotenv(path: &Path) -> Result<Variables, Error> {
-    let text = read(path)?.unwrap_or_default();
-    let mend = |line: usize| {
-        // The line itself may hold a key, so it is not shown.
-        Error(format!("{}, line {line}: expected NAME=value, with any quotes closed", path.display()))
-    };
-    let parse = |entry: Result<_, dotenvy::Error>| {
-        entry.map_err(|error| match error {
-            dotenvy::Error::LineParse(bad, _) => mend(text[..text.find(bad.trim()).unwrap_or(0)].split('\n').count()),
-            other => Error(format!("cannot read {}: {other}", path.display())),
-        })
-    };
-    dotenvy::from_read_iter(text.as_bytes()).map(parse).collect()
 }

@@ -4,6 +4,7 @@
 //! weakest: flag, environment, the project's `.env`, the home's `.env`, `crab.toml`, `config.toml`, default.
 
 mod clawagents;
+mod dotenv;
 mod home;
 mod layer;
 mod load;

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::Map;
 
 use crate::{
-    Error, Home, Origin, Secret, Settings, clawagents,
-    layer::{Layer, Variables, read_dotenv},
+    Error, Home, Origin, Secret, Settings, clawagents, dotenv,
+    layer::{Layer, Variables},
 };
 
 /// What a process brings to its settings, beside the files in its home.
@@ -86,12 +86,12 @@ impl Config {
 
     fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
         let home = sources.home()?;
-        let dotenv = home.path().join(".env");
+        let keys = home.path().join(".env");
         let mut layers = vec![Layer::from_toml(&home.config(), &[])?];
         layers.extend(crab);
-        layers.push(Layer::from_variables(Origin::File(dotenv.clone()), read_dotenv(&dotenv)?)?);
+        layers.push(Layer::from_variables(Origin::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
         if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {
-            layers.push(project_layer(&project.join(".env"))?);
+            layers.push(project_layer(&project.join(".env"), &sources.environment)?);
         }
         layers.push(Layer::from_variables(Origin::Environment, sources.environment.clone())?);
         let mut flags = Layer::new(Origin::Flag);
@@ -123,9 +123,9 @@ impl Config {
 }
 
 /// A project is someone else's text: it may bring keys and name a model, but never choose where they are sent.
-fn project_layer(path: &Path) -> Result<Layer, Error> {
+fn project_layer(path: &Path, environment: &Variables) -> Result<Layer, Error> {
     let origin = Origin::File(path.into());
-    let (mut variables, mut warnings) = match read_dotenv(path) {
+    let (mut variables, mut warnings) = match dotenv::read(path, environment) {
         Ok(variables) => (variables, Vec::new()),
         Err(error) => (Variables::new(), vec![format!("{error}. The file is ignored")]),
     };

@@ -188,3 +188,50 @@ fn clawagents_variables_choose_a_model_but_never_overrule_the_owners_provider() 
         assert_eq!(config.agent.max_rounds, 9);
     }
 }
+
+#[test]
+fn a_dotenv_reads_as_other_programs_read_it() {
+    for (written, expected) in [
+        ("John Smith  # who", Some("John Smith")),
+        ("it's", Some("it's")),
+        (r"C:\Users\me", Some(r"C:\Users\me")),
+        ("sk-a$b#1=", Some("sk-a$b#1=")),
+        ("$2b$10$x", Some("$2b$10$x")),
+        (r#" "a \"b\" \$EARLIER # c" # d"#, Some(r#"a "b" $EARLIER # c"#)),
+        ("'${EARLIER}\nmore'", Some("${EARLIER}\nmore")),
+        ("${EARLIER}-$OUTER/${UNSET:-else}", Some("one-two/else")),
+        ("$UNSET", None),
+        (" # to do", None),
+    ] {
+        let text = format!("# it's a = comment\nEARLIER=one\n\nexport VALUE ={written}\nPAGU_MODEL=last");
+        let config = Files::new(&[("home/.env", &text)]).load(&[("OUTER", "two")]).unwrap();
+        assert_eq!(config.variable("VALUE").map(|value| value.expose()), expected, "{written}");
+        assert_eq!(config.models.model.as_deref(), Some("last"), "{written}");
+    }
+    for broken in ["sk-alone\nB=2", "B='open\nC='2'", &"A=$A$A$A$A\n".repeat(20)] {
+        assert!(Files::new(&[("home/.env", &format!("A=1\n{broken}"))]).error(&[]).contains(".env, line "), "{broken}");
+    }
+}
+
+#[test]
+fn windows_1252_keeps_its_letters_and_so_does_damaged_utf8() {
+    for bytes in [&b"model = 'caf\xE9'"[..], b"model = 'caf\xC3\xA9' # \xFF"] {
+        let files = Files::new(&[("home/config.toml", "")]);
+        fs::write(files.path("home/config.toml"), bytes).unwrap();
+        assert_eq!(files.load(&[]).unwrap().models.model.as_deref(), Some("café"));
+    }
+}
+
+#[test]
+fn a_misplaced_key_or_number_is_told_what_would_do() {
+    for (line, advice) in [
+        ("api_key = 'sk'", "as PAGU_API_KEY=..."),
+        ("OPENAI_API_KEY = 'sk'", "as OPENAI_API_KEY=..."),
+        ("PAGU_MODEL = 'm'", "is `model`"),
+    ] {
+        let config = Files::new(&[("home/config.toml", line)]).load(&[]).unwrap();
+        assert!(config.warnings().next().unwrap().ends_with(advice), "{line}");
+    }
+    assert!(Files::new(&[]).error(&[("PAGU_CONTEXT_WINDOW", "128k")]).contains("expected a whole number"));
+    assert!(Files::new(&[]).error(&[("PAGU_USD_PER_DAY", "$2")]).contains("expected a number"));
+}
