@@ -27,10 +27,29 @@ async fn calculate(Math { expression }: Math) -> Result<String, String> {
     if expression.chars().count() > MAX_CHARS {
         return Err(format!("an expression may have at most {MAX_CHARS} characters"));
     }
+    check_notation(&expression)?;
     CALCULATOR.parse(expression.as_bytes()).await.map_err(|error| match error.kind() {
         std::io::ErrorKind::InvalidData => "the calculation is too large, or has no end".into(),
         _ => error.to_string(),
     })
+}
+
+/// Refuses what fend would answer with a number that the writer did not mean: 14 for `7 // 2`, 16 for `1,5 + 1`.
+fn check_notation(expression: &str) -> Result<(), &'static str> {
+    if expression.replace(char::is_whitespace, "").contains("//") {
+        return Err("there is no `//`. Write floor(7 / 2)");
+    }
+    let is_clear = |number: &str| {
+        let number = number.trim_end_matches(',');
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let Some((first, groups)) = whole.split_once(',') else { return !fraction.contains(',') };
+        let thousands = first.len() <= 3 && !first.starts_with('0') && groups.split(',').all(|group| group.len() == 3);
+        thousands && !fraction.contains(',')
+    };
+    match expression.split(|c: char| !c.is_ascii_digit() && c != ',' && c != '.').all(is_clear) {
+        true => Ok(()),
+        false => Err("a comma may only part thousands. Write 1.5 for a decimal, and `3.14159 to 2 dp` to round"),
+    }
 }
 
 fn evaluate(expression: &[u8]) -> Result<String, String> {

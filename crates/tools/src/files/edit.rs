@@ -40,6 +40,13 @@ struct Insert {
 
 pub(super) fn write_file(files: &Arc<Files>) -> FnTool {
     file_tool(files, "write_file", "Create or replace a whole file.", |files, Write { path, content }| {
+        if path.ends_with('/') {
+            return refuse(format!("{path} names a folder. Write a file in it, and the folder is made too"));
+        }
+        // Whoever tidies away a folder named `~` is one slip from removing their home.
+        if path.split('/').next() == Some("~") {
+            return refuse(format!("{path}: `~` is not expanded here. Give a path relative to the workspace"));
+        }
         let _editing = EDITING.lock();
         files.write(&path, content.as_bytes())?;
         Ok(format!("Wrote {} to {path}", counted(content.len(), "byte")).into())

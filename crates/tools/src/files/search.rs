@@ -113,7 +113,9 @@ fn find(files: &Files, Glob { pattern, path }: Glob) -> io::Result<Output> {
         if paths.len() > MAX_PATHS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(match paths.is_empty() {
-        true if depth == 1 => format!("No matches at the top of {path}. **/{pattern} looks in its folders too").into(),
+        true if depth == 1 => {
+            format!("No matches at the top of `{path}`; **/{pattern} looks in its folders too").into()
+        }
         true => "No matches".into(),
         false => listing(paths, MAX_PATHS, path),
     })

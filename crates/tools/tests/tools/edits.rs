@@ -131,3 +131,12 @@ fn any_edit_changes_its_target_and_no_other_byte() {
     };
     TestRunner::new(config).run(&cases, check).unwrap();
 }
+
+#[tokio::test]
+async fn write_file_takes_neither_a_tilde_nor_a_folders_name_for_a_file() {
+    for place in Place::both(&[]) {
+        has(&place.failed("write_file", json!({"path": "~/notes.md", "content": "x"})).await, "not expanded");
+        has(&place.failed("write_file", json!({"path": "notes/", "content": ""})).await, "names a folder");
+        assert_eq!(place.ok("ls", json!({})).await, "The folder is empty");
+    }
+}

@@ -28,3 +28,17 @@ async fn math_without_end_is_an_error() {
     has(&place.failed("math", json!({"expression": "(".repeat(1_001)})).await, "1000 characters");
     has(&place.failed("math", json!({"expression": " "})).await, "no value");
 }
+
+#[tokio::test]
+async fn math_refuses_notation_that_it_would_misread() {
+    let place = Place::in_memory(&[]);
+    has(&place.failed("math", json!({"expression": "7 // 2"})).await, "floor(7 / 2)");
+    for expression in ["1,5 + 1", "0,125 * 8", "round(3.14159,2)", "1.000,50", "1234,567"] {
+        has(&place.failed("math", json!({"expression": expression})).await, "comma");
+    }
+    for (expression, answer) in
+        [("floor(7 / 2)", "3"), ("1,200,000.5 * 2", "2400001"), ("3.14159 to 2 dp", "approx. 3.14")]
+    {
+        assert_eq!(place.ok("math", json!({"expression": expression})).await, answer);
+    }
+}
