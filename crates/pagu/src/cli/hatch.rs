@@ -86,9 +86,7 @@ pub fn is_interactive() -> bool {
 
 fn ask(question: &str) -> Result<Option<String>> {
     eprint!("{question} ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer)?;
-    Ok(Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty()))
+    Ok(super::run::typed_line(&mut io::stdin().lock())?.filter(|answer| !answer.is_empty()))
 }
 
 fn mash_keys() -> Result<Genome> {

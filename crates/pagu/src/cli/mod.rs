@@ -81,7 +81,9 @@ pub fn run() -> Result<ExitCode> {
     let mut cli = Cli::parse();
     // Libraries narrate what pagu already reports in its own words.
     let own = Targets::new().with_target("pagu", tracing::Level::INFO);
-    tracing_subscriber::fmt().with_writer(std::io::stderr).without_time().with_target(false).finish().with(own).init();
+    // The log would report a closed standard error on that same stream, and panic.
+    let log = tracing_subscriber::fmt().with_writer(std::io::stderr).log_internal_errors(false);
+    log.without_time().with_target(false).finish().with(own).init();
     let mut project = std::env::current_dir().ok();
     if let Some(task) = cli.task.take() {
         ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");

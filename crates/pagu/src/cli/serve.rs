@@ -111,7 +111,10 @@ async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
     };
     let (info, caps) = (models.info(), models.caps());
     eprintln!("Model: {} on {}, because {}.", info.name, info.provider, choice.why);
-    let limits = [caps.usd.map(|usd| format!("${usd:.2}")), caps.tokens.map(|tokens| format!("{tokens} tokens"))];
+    let limits = [
+        caps.usd.filter(|_| info.price.is_some()).map(|usd| format!("${usd:.2}")),
+        caps.tokens.map(|tokens| format!("{tokens} tokens")),
+    ];
     let limits = limits.into_iter().flatten().collect::<Vec<_>>().join(" and ");
     match pagu_crab::cycles_per_day(&info, &caps) {
         Some(cycles) => eprintln!(
@@ -134,8 +137,9 @@ async fn relay_typing(driver: &dyn Driver) {
     let is_in_front = rustix::termios::tcgetpgrp(std::io::stdin()) == Ok(rustix::process::getpgrp());
     if hatch::is_interactive() && is_in_front {
         eprintln!("Type a line to talk. Ctrl-C stops.\n");
-        let mut lines = BufReader::new(tokio::io::stdin()).lines();
-        while let Ok(Some(line)) = lines.next_line().await {
+        let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            let line = pagu_protocol::text::decode(&line);
             let first = || driver.crabs().ok()?.into_iter().next().map(|crab| crab.id);
             let (id, text) = match line.trim().strip_prefix('@').and_then(|line| line.split_once(' ')) {
                 Some((id, text)) => (id.into(), text),

@@ -17,3 +17,4 @@ mod run;
 mod sandbox;
 mod skills_and_servers;
 mod support;
+mod terminal;

@@ -187,3 +187,10 @@ fn the_task_flag_reads_clawagents_variables_from_the_folder_above() {
     assert!(errors.contains("limit of 2 rounds") && errors.contains("`TEMPERATURE`"), "{errors}");
     assert!(server.requests()[0].to_string().contains("tokens\":777"));
 }
+
+#[test]
+fn a_cap_in_dollars_is_not_promised_for_a_model_with_no_price() {
+    let (home, _server) = with([text("Done.")]);
+    let ran = pagu(&home.set("PAGU_USD_PER_DAY", "1"), &["run", "hello"]);
+    assert!(ran.stderr.starts_with("scripted on custom · capped at 2,000,000 tokens a day\n"), "{}", ran.stderr);
+}

@@ -22,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::progress::Progress;
 pub use self::{
     progress::{cost, describe, printable},
-    terminal::read_input,
+    terminal::{read_input, typed_line},
 };
 
 #[derive(clap::Args, Default)]
@@ -148,7 +148,9 @@ async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Re
 pub async fn agent(config: &Config, providers: &Providers, models: Arc<Models>, rules: &Rules) -> Result<Agent> {
     let workspace = Arc::new(DiskWorkspace::open(std::env::current_dir()?, config)?);
     let vault = pagu::shared_vault(config, providers)?;
+    let ask_user = terminal::ask_user().filter(|_| !models.info().small);
     let mut agent = Agent::for_tasks(config, models, workspace, Some(vault)).await;
+    agent = ask_user.into_iter().fold(agent, Agent::tool);
     agent = agent.block_tools(&rules.block).block_tools(rules.no_shell.then_some("execute")).ask_tools(&rules.ask);
     if !rules.allow.is_empty() {
         agent = agent.allow_only_tools(&rules.allow);

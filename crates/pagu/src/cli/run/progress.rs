@@ -44,7 +44,9 @@ impl Progress {
     /// Names the model and what it may spend, before it spends anything.
     pub fn begin(&self, models: &Models, max_usd: Option<f64>) {
         let (model, caps) = (models.info(), models.caps());
-        let limit = match (max_usd, caps.usd, caps.tokens) {
+        // Without a price, no limit in dollars holds.
+        let binding = |usd: Option<f64>| usd.filter(|_| model.price.is_some());
+        let limit = match (binding(max_usd), binding(caps.usd), caps.tokens) {
             (Some(usd), ..) => format!(" · at most ${usd}"),
             (_, Some(usd), _) => format!(" · capped at ${usd} a day"),
             (.., Some(tokens)) => format!(" · capped at {} tokens a day", HumanCount(tokens)),

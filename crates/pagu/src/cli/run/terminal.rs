@@ -1,4 +1,4 @@
-//! What a run takes from its user: piped input, and permission.
+//! What a run takes from its user: piped input, permission and answers.
 
 use std::{
     collections::HashSet,
@@ -10,6 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use pagu_protocol::{ToolCall, text::decode};
+use pagu_tools::FnTool;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::printable;
@@ -39,11 +40,35 @@ pub fn read_input() -> Result<String> {
     Ok(text)
 }
 
+/// A typed line, or `None` at the end of input. Erasing an accented letter can leave half of it behind.
+pub fn typed_line(terminal: &mut impl BufRead) -> std::io::Result<Option<String>> {
+    let mut line = Vec::new();
+    Ok((terminal.read_until(b'\n', &mut line)? > 0).then(|| decode(&line).trim().into()))
+}
+
+fn watched_terminal() -> Option<File> {
+    File::open("/dev/tty").ok().filter(|_| stderr().is_terminal())
+}
+
+/// The `ask_user` tool, if someone is watching. A question from the background would stop the whole process.
+pub fn ask_user() -> Option<FnTool> {
+    let in_front = |terminal: &File| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
+    watched_terminal().filter(in_front)?;
+    let ask = |question: String| {
+        eprint!("{}\n> ", printable(question.trim()));
+        let answer = typed_line(&mut BufReader::new(File::open("/dev/tty")?))?;
+        answer.filter(|answer| !answer.is_empty()).context("the user gave no answer. Go on without one")
+    };
+    Some(pagu_tools::ask_user(move |question| async move {
+        tokio::task::spawn_blocking(move || ask(question)).await.context("cannot ask the user")?
+    }))
+}
+
 type Answer = Pin<Box<dyn Future<Output = bool> + Send>>;
 
 /// Asks on the terminal, if someone is watching one. It works while standard input is a pipe.
 pub fn asker() -> Option<impl Fn(ToolCall) -> Answer> {
-    let terminal = File::open("/dev/tty").ok().filter(|_| stderr().is_terminal())?;
+    let terminal = watched_terminal()?;
     let state = Arc::new(Mutex::new((BufReader::new(terminal), HashSet::new())));
     Some(move |call: ToolCall| -> Answer {
         let state = state.clone();

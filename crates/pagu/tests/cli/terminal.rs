@@ -1,0 +1,71 @@
+//! Terminals, and pipes whose reader has gone.
+
+use std::{
+    io::{Write, pipe},
+    process::{Child, Stdio},
+};
+
+use pagu_testkit::{ChatServer, TestHome, available, call, eventually, text};
+use serde_json::json;
+
+use crate::support::{command, pagu};
+
+fn closed_pipe() -> Stdio {
+    pipe().unwrap().1.into()
+}
+
+/// Starts pagu on a terminal of its own, where `typed` is waiting.
+fn on_a_terminal(home: &TestHome, arguments: &str, typed: &[u8]) -> Option<Child> {
+    let version = home.command("script").arg("--version").output();
+    available("util-linux's `script`", version.is_ok_and(|version| version.status.success())).then_some(())?;
+    let mut script = home.command("script");
+    script.args(["-qec", &format!("exec '{}' {arguments}", env!("CARGO_BIN_EXE_pagu")), "/dev/null"]);
+    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+    child.stdin.as_mut().unwrap().write_all(typed).unwrap();
+    Some(child)
+}
+
+#[test]
+fn a_closed_standard_error_changes_no_result() {
+    let server = ChatServer::new([text("Done.")]);
+    let home = TestHome::default().with_model(&server).set("PAGU_WORTH_A_WARNING", "1");
+    for (arguments, code) in [(["hatch", "Coral"], 0), (["hatch", "Coral"], 1), (["run", "hello"], 0)] {
+        let output = command(&home, &arguments).stderr(closed_pipe()).output().unwrap();
+        assert_eq!((output.status.code(), output.stdout.is_empty()), (Some(code), code == 1), "{arguments:?}");
+    }
+}
+
+#[test]
+fn a_reader_that_leaves_is_no_error_to_report() {
+    let server = ChatServer::new([]);
+    let home = TestHome::default().with_model(&server);
+    for (arguments, code) in [("model", 0), ("tool", 141)] {
+        let output = command(&home, &[arguments]).stdout(closed_pipe()).output().unwrap();
+        assert_eq!((output.status.code(), &*String::from_utf8_lossy(&output.stderr)), (Some(code), ""));
+    }
+}
+
+#[test]
+fn a_task_asks_its_user_only_on_a_terminal() {
+    let server = ChatServer::new([text("Alone."), call("ask_user", json!({"question": "Which tea?"})), text("Done.")]);
+    let home = TestHome::default().with_model(&server);
+    pagu(&home, &["run", "brew"]).ok();
+    assert!(!server.requests()[0]["tools"].to_string().contains("ask_user"));
+
+    let Some(mut child) = on_a_terminal(&home, "run brew", b"oolong\n") else { return };
+    let _keyboard = child.stdin.take();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(server.requests()[2]["messages"].as_array().unwrap().last().unwrap()["content"], "oolong");
+}
+
+#[test]
+fn a_crab_still_hears_typing_after_a_line_that_is_not_utf8() {
+    let server = ChatServer::answering(|_| text("Yes."));
+    let home = TestHome::default().with_model(&server).set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let Some(mut child) = on_a_terminal(&home, "serve --port 0", b"caf\xE9\nand oolong\n") else { return };
+    let heard = |words| server.requests().iter().any(|request| request.to_string().contains(words));
+    eventually("both lines", || (heard("café") && heard("and oolong")).then_some(()));
+    child.stdin.as_mut().unwrap().write_all(b"\x03").unwrap();
+    child.wait().unwrap();
+}
