@@ -64,6 +64,7 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     let token = pagu_server::token(&config)?;
     let providers = wiring::providers(&config)?;
     announce_model(&config, &providers).await?;
+    announce_own_settings(&config, &providers).await?;
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let lock = lock.holding(&format!("serving http://{address}"))?;
@@ -99,6 +100,22 @@ async fn follow_shutdown_skills(driver: &dyn Driver) {
     while runs.iter().any(|(run, crab)| crab.run(*run).is_ok_and(|run| !run.outcome.is_over())) {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
+}
+
+/// What each `crab.toml` has that is ignored, and any model of its own. A broken one is the driver's to report.
+async fn announce_own_settings(config: &Config, providers: &Providers) -> Result<()> {
+    for id in pagu_crab::crab_ids(&config.home)? {
+        let file = config.home.crabs().join(&id).join("crab.toml");
+        let Ok(own) = config.for_crab(&file) else { continue };
+        for warning in own.warnings().filter(|warning| config.warnings().all(|shown| shown != *warning)) {
+            tracing::warn!("{warning}");
+        }
+        if ["provider", "model", "base_url"].iter().any(|key| *own.origin(key) == Origin::File(file.clone())) {
+            eprintln!("The crab `{id}` has a model of its own:");
+            announce_model(&own, providers).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Names the model, the cap and what it buys, before anything is spent.

@@ -110,3 +110,17 @@ fn before_spending_it_names_the_model_the_cap_and_what_that_buys() {
         "{output}"
     );
 }
+
+#[test]
+fn a_start_names_a_crabs_own_model_and_what_its_file_has_wrong() {
+    let model = ChatServer::new([]);
+    let home = TestHome::default().with_model(&model).set("PAGU_MODEL", "").set("PAGU_PACE", "off");
+    fs::write(home.path().join("config.toml"), "model = 'common'\ncolour_mode = 1").unwrap();
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let file = home.path().join("crabs/coral/crab.toml");
+    fs::write(&file, format!("model = 'rare'\npase = '1m'\n{}", fs::read_to_string(&file).unwrap())).unwrap();
+    let output = Server::start(&home).output();
+    for once in ["`pase`", "`colour_mode`", "Model: common on", "`coral` has a model of its own:\nModel: rare on"] {
+        assert_eq!(output.matches(once).count(), 1, "{once} in {output}");
+    }
+}
