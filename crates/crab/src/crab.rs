@@ -131,6 +131,11 @@ impl Crab {
         self.db.read(|tx| journal::prompt(tx, id))
     }
 
+    /// Moves the write-ahead log into the database, and gives back the space that expired records left.
+    pub fn compact(&self) -> Result<()> {
+        Ok(self.db.read(|tx| tx.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"))?)
+    }
+
     /// One transaction, after which those who watch are told to read on.
     pub(crate) fn commit<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.db.write(work).inspect(|_| self.announce())

@@ -194,7 +194,7 @@ impl Crab {
         if talk.rounds() > 0
             && let Some(cycle) = life.cycle.take()
         {
-            self.abandon_assignment(&cycle)?;
+            self.abandon_assignment(&cycle, "the model refused to go on")?;
             self.close_cycle(life, &talk)?;
         }
         Ok(())

@@ -30,6 +30,9 @@ pub(crate) enum Slot {
     Focus,
     Paused,
     Snapshot,
+    Wish,
+    /// Events up to this `seq` are left out of prompts.
+    Cleared,
     /// The start of the driver for which the boot skill has run.
     Booted,
     /// What the crab's tools are doing to the box right now.
@@ -53,6 +56,8 @@ impl Slot {
             Self::Paused => "paused",
             Self::Snapshot => "snapshot",
             Self::Booted => "booted",
+            Self::Wish => "wish",
+            Self::Cleared => "cleared",
             Self::Work => "work",
             Self::Expired => "expired",
             Self::Pulse => "pulse",

@@ -12,6 +12,7 @@ mod genome;
 mod guide;
 mod identity;
 mod inbox;
+mod interrupt;
 mod journal;
 mod life;
 mod machine;

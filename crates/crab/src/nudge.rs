@@ -244,6 +244,8 @@ impl Crab {
             Ok::<_, crate::Error>((entries, journal::select(tx, query, [since, last_cycle].map(journal::sql))?))
         })?;
         entries.extend(heard);
+        let cleared: u64 = self.db.read(|tx| Slot::Cleared.get(tx))?;
+        entries.retain(|entry| entry.seq > cleared);
         entries.sort_by_key(|entry| entry.seq);
         let lines = entries.into_iter().filter_map(|entry| match entry.event {
             Event::Thought { text, .. } => Some(format!("You thought: {text}")),

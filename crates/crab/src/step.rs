@@ -56,6 +56,7 @@ impl Crab {
         self.finish_forgetting()?;
         let life = &mut self.wake(world)?;
         self.notice_files()?;
+        self.heed_wish(life)?;
         self.tidy(life)?;
         self.index_box()?;
         let next = self.act(life, world).await?;

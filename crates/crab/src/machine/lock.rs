@@ -1,5 +1,6 @@
 use std::{
     fs::{self, File, TryLockError},
+    net::SocketAddr,
     os::unix::fs::FileExt,
     time::Duration,
 };
@@ -9,6 +10,7 @@ use pagu_config::Home;
 use crate::{Error, Result};
 
 const FILE: &str = "serve.lock";
+const SERVING: &str = "serving http://";
 
 /// The right to step a home's crabs. The kernel frees it however its holder ends.
 pub struct HomeLock(File);
@@ -35,6 +37,16 @@ impl HomeLock {
     /// Whether some process runs the home's crabs now.
     pub fn is_held(home: &Home) -> bool {
         File::open(home.path().join(FILE)).is_ok_and(|file| file.try_lock_shared().is_err())
+    }
+
+    pub fn serving(self, address: SocketAddr) -> Result<Self> {
+        self.holding(&format!("{SERVING}{address}"))
+    }
+
+    /// Where the holder listens, if it is a server.
+    pub fn address(home: &Home) -> Option<String> {
+        let holder = fs::read_to_string(home.path().join(FILE)).ok()?;
+        Some(holder.split_once(SERVING)?.1.trim().replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]"))
     }
 
     /// Says what the holder is doing, for anyone who is refused.

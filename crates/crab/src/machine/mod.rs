@@ -133,7 +133,21 @@ impl Machine {
         loop {
             // In a task of its own, a panic costs one step of one crab.
             let mut waking = JoinSet::from_iter([self.clone().step_until_idle(id.clone(), Arc::clone(&monitors))]);
-            let outcome = match waking.join_next().await {
+            let mut has_rung = false;
+            let joined = loop {
+                tokio::select! {
+                    joined = waking.join_next() => break joined,
+                    () = doorbell.notified() => has_rung = true,
+                }
+                if self.crab(&id).and_then(|crab| crab.is_interrupted()).unwrap_or(false) {
+                    waking.shutdown().await;
+                    break Some(Ok(Ok(Next::At(self.clock.now()))));
+                }
+            };
+            if has_rung {
+                doorbell.notify_one();
+            }
+            let outcome = match joined {
                 Some(Ok(Err(crate::Error::NoSuchCrab(_)))) | None => return drop(self.doorbells().remove(&id)),
                 Some(Ok(stepped)) => stepped.map_err(|error| error.to_string()),
                 Some(Err(panic)) => Err(panic.to_string()),

@@ -210,6 +210,11 @@ fn positional(schema: &Value, words: &str) -> Value {
 }
 
 impl Crab {
+    /// The tools that the owner's jobs and workflows can call.
+    pub async fn tool_names(&self) -> Result<Vec<String>> {
+        Ok(self.job_hands(Author::Owner, false).await?.agent.toolbox().names().map(Into::into).collect())
+    }
+
     pub(super) async fn job_hands(&self, author: Author, dry_run: bool) -> Result<Hands> {
         let mut tools = pagu_tools::standard(self.hands()?, &self.config, Profile::Task).await;
         tools.add(pagu_tools::remember(self.vault.clone())).add(pagu_tools::recall(self.vault.clone()));

@@ -146,9 +146,9 @@ impl Crab {
     }
 
     /// For a cycle that is given up half-way: its tools have run, so it must not begin again.
-    pub(crate) fn abandon_assignment(&self, cycle: &Cycle) -> Result<()> {
+    pub(crate) fn abandon_assignment(&self, cycle: &Cycle, why: &str) -> Result<()> {
         let Some(assignment) = &cycle.assignment else { return Ok(()) };
-        self.commit(|tx| self.settle(tx, assignment, Report::of(false, "the model refused to go on")))
+        self.commit(|tx| self.settle(tx, assignment, Report::of(false, why)))
     }
 
     fn settle(&self, tx: &Connection, assignment: &Assignment, report: Report) -> Result<()> {

@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod chat;
 mod cost;
 mod feed;
 mod hatch;
@@ -61,6 +62,8 @@ enum Command {
     Brief(rhythm::duty::BriefArgs),
     /// List and decide what a crab proposes
     Proposal(rhythm::duty::ProposalArgs),
+    /// Talk with a crab in the terminal
+    Chat(chat::Args),
     /// Carry out one task in the current folder, sandboxed
     Run(run::Args),
     /// Call one tool, under the same rules as `run`
@@ -92,6 +95,9 @@ pub fn run() -> Result<ExitCode> {
     if cli.listen.dry_run || matches!(&cli.command, Some(Command::Serve(args)) if args.dry_run) {
         cli.set.push(("dry_run".into(), "true".into()));
     }
+    if let Some(Command::Chat(chat)) = &cli.command {
+        cli.set.extend(chat.settings());
+    }
     let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     let config = Config::load(sources)?;
     config.warnings().for_each(|warning| tracing::warn!("{warning}"));
@@ -116,6 +122,7 @@ async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
+        Some(Command::Chat(args)) => chat::run(args, config).await,
         Some(Command::Cost(args)) => cost::run(args, &config),
         Some(Command::Memory(args)) => memory::run(args, config).await,
         Some(Command::Soul(args)) => soul::run(args, config),

@@ -67,7 +67,7 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     announce_own_settings(&config, &providers).await?;
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let lock = lock.holding(&format!("serving http://{address}"))?;
+    let lock = lock.serving(address)?;
     let (machine, lives) = Machine::start(lock, config.clone(), providers.clone(), Arc::new(SystemClock))?;
     let driver: Arc<dyn Driver> = machine;
     Feed::new(driver.clone())?.show();
@@ -119,7 +119,7 @@ async fn announce_own_settings(config: &Config, providers: &Providers) -> Result
 }
 
 /// Names the model, the cap and what it buys, before anything is spent.
-async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
+pub async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
     let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
         (Ok(choice), Ok(models)) => (choice, models),
         (Err(error), _) | (_, Err(error)) => {

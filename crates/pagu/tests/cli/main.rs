@@ -4,6 +4,7 @@ mod api;
 mod api_guard;
 mod api_hermitclaw;
 mod api_support;
+mod chat;
 mod crashes;
 mod gateway;
 mod library;

@@ -1,0 +1,135 @@
+//! The slash commands. None of them needs a model.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+use pagu_crab::{Action, Author, NewJob, Step};
+use pagu_protocol::{Input, text::one_line};
+
+use super::{Chat, screen::out};
+use crate::cli::{run::printable, wiring};
+
+const HELP: &str = "\
+/tool NAME ARGS           call a tool; ARGS is JSON, or words for its required arguments
+/run WORKFLOW [ARGS]      run a workflow
+/loop WHEN TOOL [ARGS]    add a job: WHEN is 30s, 30m, 2h, hourly, daily or weekly
+/tools  /skills           list the tools; the workflows and skills
+/crons  /webhooks         list the jobs; the webhooks
+/brief  /state  /soul     a short account; counts and sizes; the soul file
+/pause  /resume           stop the crab's life; let it go on
+/clear                    start the conversation afresh; memories stay
+/compact                  write everything into state.db and give back unused space
+/reconnect                read the settings again and try the model
+/exit                     leave, as does Ctrl-D. Ctrl-C interrupts the crab
+";
+
+impl Chat {
+    pub(super) async fn command(&mut self, line: &str) -> Result<()> {
+        let (name, rest) = first_word(line);
+        let text = match name.to_lowercase().as_str() {
+            "help" => format!("{HELP}\nTools: {}\n{}", self.crab.tool_names().await?.join(", "), self.skills().await?),
+            "tools" => self.crab.tool_names().await?.join("\n"),
+            "skills" => self.skills().await?,
+            "tool" => self.perform(tool(rest)?).await?,
+            "run" => {
+                self.perform(Action::Workflow { name: first_word(rest).0.into(), args: first_word(rest).1.into() })
+                    .await?
+            }
+            "loop" => self.add_job(rest).await?,
+            "crons" => return self.pagu(&["cron", "list"]).await,
+            "webhooks" => return self.pagu(&["webhook", "list"]).await,
+            "brief" => self.crab.brief(pagu_crab::BriefKind::Now)?,
+            "state" => self.state()?,
+            "soul" => self.soul()?,
+            "pause" => self.crab.send(Input::Pause { on: true }, None).map(|()| "Paused.".into())?,
+            "resume" => self.crab.send(Input::Pause { on: false }, None).map(|()| "Resumed.".into())?,
+            "clear" => self.crab.clear_talk().map(|()| "The conversation starts afresh. Memories stay.".into())?,
+            "compact" => self.crab.compact().and_then(|()| Ok(format!("state.db has {} bytes.", self.size()?)))?,
+            "reconnect" => self.reconnect().await?,
+            _ => bail!("there is no command /{}. /help lists them", printable(&one_line(name, 40))),
+        };
+        out(&format!("{}\n", printable(text.trim_end())));
+        Ok(())
+    }
+
+    /// The crab's driver runs it, so it is in the journal and under the crab's permissions.
+    async fn perform(&self, action: Action) -> Result<String> {
+        self.crab.check_action(&action, Author::Owner).await?;
+        if self.crab.status()?.paused {
+            bail!("the crab is paused. /resume lets it go on");
+        }
+        let mut run = self.crab.start_action(action)?;
+        while !run.outcome.is_over() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            run = self.crab.run(run.id)?;
+        }
+        Ok(run.output)
+    }
+
+    async fn add_job(&self, words: &str) -> Result<String> {
+        let (when, call) = first_word(words);
+        let schedule = if when.starts_with(|letter: char| letter.is_ascii_digit()) {
+            format!("@every {when}")
+        } else {
+            when.into()
+        };
+        let action = tool(call)?;
+        self.crab.check_action(&action, Author::Owner).await?;
+        let job = self.crab.add_job(NewJob { tell: true, ..NewJob::new(schedule, action) })?;
+        Ok(format!("{0} runs {1}. `pagu cron remove {0}` ends it.", job.id, job.schedule))
+    }
+
+    async fn skills(&self) -> Result<String> {
+        let workflows =
+            self.crab.workflows()?.into_iter().map(|it| format!("{} (workflow): {}\n", it.name, it.description));
+        // A crab has this tool only if there are skills.
+        let list = Action::Tool(Step { tool: "list_skills".into(), args: serde_json::Value::Null });
+        let skills = self.crab.rehearse(&list, Author::Owner).await.map(|report| report.output);
+        let text: String = workflows.chain(skills).collect();
+        Ok(if text.is_empty() { "There are no workflows or skills yet.".into() } else { text })
+    }
+
+    fn state(&self) -> Result<String> {
+        let (status, memories) = (self.crab.status()?, self.crab.vault().count()?);
+        let (state, jobs) = (format!("{:?}", status.state).to_lowercase(), self.crab.jobs()?.len());
+        let counts = format!("{} cycles, {} events, {memories} memories, {jobs} jobs", status.cycles, status.last_seq);
+        Ok(format!("{} is {state}: {counts}.\nstate.db has {} bytes.\n{}", status.name, self.size()?, self.soul()?))
+    }
+
+    fn size(&self) -> pagu_crab::Result<u64> {
+        Ok(std::fs::metadata(self.crab.folder().join("state.db"))?.len())
+    }
+
+    fn soul(&self) -> Result<String> {
+        let path = self.crab.folder().join("soul.md");
+        let Ok(file) = std::fs::metadata(&path) else { return Ok(format!("{} is not written yet.", path.display())) };
+        let written = Timestamp::try_from(file.modified()?)?.to_zoned_datetime(jiff::tz::TimeZone::system());
+        Ok(format!("{}: {} bytes, written {}", path.display(), file.len(), written.strftime("%Y-%m-%d %H:%M")))
+    }
+
+    async fn reconnect(&self) -> Result<String> {
+        let config = self.crab.config().for_crab(&self.crab.folder().join("crab.toml"))?;
+        let model = wiring::providers(&config)?.models(&config).await?.info();
+        self.crab.retry()?;
+        Ok(format!("The model is {} on {}. Any message that waits is tried now.", model.name, model.provider))
+    }
+
+    /// Shows what a command of the command line shows.
+    async fn pagu(&self, arguments: &[&str]) -> Result<()> {
+        let mut command = tokio::process::Command::new(std::env::current_exe()?);
+        command.args(arguments).args(["--crab", &self.crab.identity().id]).stdin(std::process::Stdio::null());
+        Ok(command.kill_on_drop(true).status().await.map(drop)?)
+    }
+}
+
+fn tool(words: &str) -> Result<Action> {
+    match first_word(words) {
+        ("", _) => bail!("name a tool. /tools lists them"),
+        (tool, args) => Ok(Action::Tool(Step { tool: tool.into(), args: args.into() })),
+    }
+}
+
+fn first_word(words: &str) -> (&str, &str) {
+    words.trim().split_once(' ').map_or((words.trim(), ""), |(first, rest)| (first, rest.trim_start()))
+}
