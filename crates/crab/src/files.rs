@@ -99,6 +99,7 @@ impl Crab {
     pub(crate) fn notice_files(&self) -> Result<()> {
         let mut files = BTreeMap::new();
         walk(&self.box_path(), "", &mut files);
+        self.settle_in(&files)?;
         let (known, work) = self.db.read(|tx| Ok::<_, Error>((stamps(tx)?, Slot::Work.get::<Option<Work>>(tx)?)))?;
         if work.is_none()
             && files.iter().map(|(path, file)| (path, stamp(file))).eq(known.iter().map(|(a, b)| (a, b.clone())))
@@ -121,6 +122,21 @@ impl Crab {
                 }
             }
             Slot::Work.clear(tx)
+        })
+    }
+
+    /// Copying a crab gives all its files new times. Those that kept their size are then no news.
+    fn settle_in(&self, files: &BTreeMap<String, Metadata>) -> Result<()> {
+        let place = fs::metadata(self.box_path()).ok().map(|folder| (folder.ino(), folder.created().ok()));
+        if self.db.read(|tx| Slot::BoxPlace.get::<Option<_>>(tx))? == place {
+            return Ok(());
+        }
+        self.db.write(|tx| {
+            for (path, old) in stamps(tx)? {
+                let same_size = files.get(&path).filter(|file| old.ends_with(&format!(" {}", file.len())));
+                same_size.map(|file| remember(tx, &path, file)).transpose()?;
+            }
+            Slot::BoxPlace.set(tx, &place)
         })
     }
 

@@ -31,6 +31,8 @@ pub(crate) enum Slot {
     Paused,
     Snapshot,
     Wish,
+    /// Which folder the box was when it was last looked at.
+    BoxPlace,
     /// Events up to this `seq` are left out of prompts.
     Cleared,
     /// The start of the driver for which the boot skill has run.
@@ -58,6 +60,7 @@ impl Slot {
             Self::Booted => "booted",
             Self::Wish => "wish",
             Self::Cleared => "cleared",
+            Self::BoxPlace => "box_place",
             Self::Work => "work",
             Self::Expired => "expired",
             Self::Pulse => "pulse",

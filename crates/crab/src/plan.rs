@@ -126,7 +126,7 @@ pub(crate) fn focus_of(plan: &str) -> String {
 fn sections(plan: &str) -> Vec<(Option<&'static str>, String)> {
     let mut sections = vec![(None, String::new())];
     for line in plan.lines() {
-        let title = line.trim_start_matches('#').trim().trim_end_matches(':');
+        let title = line.trim_matches(['#', '*', '_', ':', ' ', '\t']);
         let ours = HEADINGS.into_iter().find(|heading| line.starts_with('#') && heading.eq_ignore_ascii_case(title));
         if ours.is_some() || line.starts_with("# ") {
             sections.push((ours, String::new()));

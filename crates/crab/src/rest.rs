@@ -127,7 +127,12 @@ impl Crab {
                 self.give_up(life)?;
             }
             let events = is_news.then(|| Event::Error { text: error.to_string() });
-            self.lie_down(life, "the model is not answering".into(), life.next_attempt, events)
+            let reason = if matches!(error, ModelError::Unavailable(_)) {
+                "there is no model to think with"
+            } else {
+                "the model is not answering"
+            };
+            self.lie_down(life, reason.into(), life.next_attempt, events)
         })?;
         Ok(Next::At(life.next_attempt))
     }

@@ -28,7 +28,7 @@ async fn a_reflection_in_prose_gives_one_insight_a_line() {
 #[tokio::test]
 async fn every_tenth_cycle_plans_and_logs_and_keeps_the_owners_sections() {
     let mut tank = Tank::new(musing(1), &[]);
-    tank.put("projects.md", "\u{feff}# current focus\r\nOld\r\n\r\n# From me\r\nKeep this.\r\n");
+    tank.put("projects.md", "\u{feff}# **current focus**\r\nOld\r\n\r\n# From me\r\nKeep this.\r\n");
     tank.live_cycles(6).await;
     tank.restart();
     tank.live_cycles(10).await;

@@ -66,3 +66,15 @@ async fn a_link_in_the_box_shows_nothing_outside_it() {
     tank.settle().await;
     assert!(!tank.told()[0].contains("private") && !tank.told()[0].contains("diary"));
 }
+
+#[tokio::test]
+async fn a_copied_crab_does_not_take_its_files_for_gifts() {
+    let mut tank = Tank::quiet([text("Seen.")]);
+    tank.put("notes.md", "Mine.");
+    tank.settle().await;
+    fs::rename(tank.crab.box_path(), tank.home.user().join("old-box")).unwrap();
+    tank.put("notes.md", "Mine.");
+    tank.restart();
+    tank.settle().await;
+    assert_eq!(tank.events("file_dropped").len(), 1);
+}
