@@ -39,8 +39,8 @@ function History({ base, job, version }) {
   return html`<${Problem} text=${error} /><ol class="runs">${value?.map(runView)}</ol>`;
 }
 
-/** @param {{ base: string, job: Job, version: string, apply: Apply, remove: (path: string) => void }} props @returns {View} */
-function JobCard({ base, job, version, apply, remove }) {
+/** @param {{ base: string, job: Job, apply: Apply, remove: (path: string) => void }} props @returns {View} */
+function JobCard({ base, job, apply, remove }) {
   const [open, setOpen] = useState(false);
   const order = (/** @type {string} */ verb) => () => apply(post(`${base}/jobs/${job.id}/${verb}`, {}));
   const once = /^\d{4}-/.test(job.schedule);
@@ -66,7 +66,7 @@ function JobCard({ base, job, version, apply, remove }) {
             ${hasFailed(job.last) ? "The last run failed" : "History"}<${Icon} name="chevron" />
           </button>`}
         </div>`}
-    ${open && html`<${History} base=${base} job=${job.id} version=${version} />`}
+    ${open && html`<${History} base=${base} job=${job.id} version=${JSON.stringify(job.last)} />`}
   </li>`;
 }
 
@@ -116,7 +116,7 @@ export function Rhythm({ life }) {
   return html`<div class="rhythm scroll" tabindex="0">
     ${head("Jobs", "Add a job", "job")}
     ${list([...jobs].sort((a, b) => rank(a) - rank(b)), `None yet. Add one, or ask ${life.crab.name} to remind you of something.`, (job) =>
-      html`<${JobCard} key=${job.id} ...${{ base, job, version, apply, remove }} />`)}
+      html`<${JobCard} key=${job.id} ...${{ base, job, apply, remove }} />`)}
     ${head("Heartbeat", "Edit the checklist", "heartbeat", heartbeat)} ${heartbeatView(heartbeat)}
     ${head("Monitors", "Add a monitor", "monitor")}
     ${list(monitors, "Commands whose output wakes the crab.", (monitor) =>
