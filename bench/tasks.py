@@ -96,6 +96,7 @@ def main() -> None:
     parser.add_argument("--pagu", type=Path, default=Path("target/release/pagu"))
     parser.add_argument("--tasks", type=Path, default=Path(__file__).with_suffix(".toml"))
     parser.add_argument("--verbose", action="store_true", help="show the steps of each task that fails")
+    parser.add_argument("--least", type=int, default=0, help="fail unless this many tasks are finished")
     options = parser.parse_args()
     suite = tomllib.loads(options.tasks.read_text())
     names, site, passed = options.names or list(suite["tasks"]), serve(suite["pages"]), 0
@@ -110,6 +111,7 @@ def main() -> None:
             if problems and options.verbose:
                 print(steps, flush=True)
     print(f"{passed} of {len(names)} finished ({passed / len(names):.0%})")
+    raise SystemExit(passed < options.least)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ const DEFAULTS: [(&str, u64); 3] = [
     ("HuggingFaceTB/SmolLM2-360M-Instruct", 0),
 ];
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(7 * 86_400);
-const SMALL_PARAMETERS: f64 = 3e9;
+const SMALL_PARAMETERS: f64 = 3.9e9;
 
 /// The default models that are worth trying, best first. There is always one.
 pub fn candidates(hub: &Hub) -> Vec<String> {

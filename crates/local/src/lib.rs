@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use pagu_config::Config;
+use pagu_config::{Config, Provider};
 use pagu_llm::{Embedder, LocalModels, Model, ModelError, Reranker};
 
 pub use crate::decoder::{Backend, Decoder};
@@ -38,6 +38,7 @@ pub struct Engine {
     hub: Arc<Hub>,
     limits: Limits,
     openings: PathBuf,
+    small: Option<bool>,
     models: Mutex<HashMap<Option<String>, Arc<Shared>>>,
     encoders: Mutex<HashMap<String, Arc<Encoder>>>,
 }
@@ -50,8 +51,17 @@ impl Engine {
             threads: config.local.local_threads.map_or_else(cores, |threads| threads.get().into()),
             idle: config.local.unload_after.value().map_or(Duration::MAX, |span| span.0),
         };
+        let is_main = config.models.provider.is_none_or(|provider| provider == Provider::Local);
+        let small = config.models.small_model.filter(|_| is_main);
         let openings = config.home.path().join("cache/prompts");
-        Self { hub: Arc::new(Hub::new(config)), limits, openings, models: Mutex::default(), encoders: Mutex::default() }
+        Self {
+            hub: Arc::new(Hub::new(config)),
+            limits,
+            openings,
+            small,
+            models: Mutex::default(),
+            encoders: Mutex::default(),
+        }
     }
 
     fn encoder(&self, name: &str) -> Arc<Encoder> {
@@ -64,7 +74,7 @@ impl LocalModels for Engine {
     fn model(&self, name: Option<&str>, context_window: Option<u32>) -> Arc<dyn Model> {
         let new = || Arc::new(Shared::new(name, self.hub.clone(), self.limits, self.openings.clone()));
         let shared = lock(&self.models).entry(name.map(Into::into)).or_insert_with(new).clone();
-        Arc::new(LanguageModel { shared, context_window })
+        Arc::new(LanguageModel { shared, context_window, small: self.small })
     }
 
     fn embedder(&self, name: Option<&str>) -> Arc<dyn Embedder> {

@@ -86,6 +86,8 @@ impl Shared {
 pub struct LanguageModel {
     pub shared: Arc<Shared>,
     pub context_window: Option<u32>,
+    /// The owner's word on it, which outranks its size.
+    pub small: Option<bool>,
 }
 
 #[async_trait]
@@ -96,7 +98,7 @@ impl Model for LanguageModel {
             price: Some(Price::default()),
             sees_images: false,
             on_this_machine: true,
-            small: choice::is_small(&self.shared.hub, &name),
+            small: self.small.unwrap_or_else(|| choice::is_small(&self.shared.hub, &name)),
             ..ModelInfo::new("local", &name, self.context_window.unwrap_or(DEFAULT_CONTEXT_WINDOW).min(trained))
         }
     }

@@ -77,9 +77,12 @@ pub(crate) fn correction(spec: &ToolSpec, problem: &str) -> String {
     format!("{} did not run: {problem}. Call it again with {}", spec.name, outline(&spec.parameters))
 }
 
+/// The first argument stays even if it is optional: it is what the tool works on, such as the folder of `ls`.
 pub(crate) fn required_only(spec: &ToolSpec) -> ToolSpec {
-    let required = properties(&spec.parameters).filter(|(name, _)| is_required(&spec.parameters, name));
+    let required = properties(&spec.parameters)
+        .enumerate()
+        .filter(|(at, (name, _))| *at == 0 || is_required(&spec.parameters, name));
     let mut short = spec.clone();
-    short.parameters["properties"] = required.map(|(name, field)| (name.clone(), field.clone())).collect();
+    short.parameters["properties"] = required.map(|(_, (name, field))| (name.clone(), field.clone())).collect();
     short
 }

@@ -25,7 +25,8 @@ pub enum Profile {
 }
 
 const CRAB_LISTED: [&str; 7] = ["ls", "read_file", "write_file", "edit_file", "execute", "web_search", "web_fetch"];
-const SMALL_LISTED: [&str; 6] = ["ls", "read_file", "write_file", "execute", "web_search", "web_fetch"];
+const SMALL_LISTED: [&str; 8] =
+    ["ls", "read_file", "write_file", "edit_file", "execute", "math", "web_search", "web_fetch"];
 const SMALL_OUTPUT_CHARS: usize = 3_000;
 const MAX_LISTED_PER_SERVER: usize = 20;
 
@@ -36,11 +37,13 @@ pub async fn standard(workspace: Arc<dyn Workspace>, config: &Config, profile: P
     let skill_folders = config.home_skill_folders();
     let shared = |tool: FnTool| Arc::new(tool) as Arc<dyn Tool>;
     let skill_tools = skills::tools(&workspace, &skill_folders);
-    let built_in = (files::tools(Files { workspace: workspace.clone(), saved: saved.clone(), skill_folders }))
-        .map(shared)
-        .into_iter()
-        .chain([execute(workspace), web_search(config), web_fetch(config), shared(math())])
-        .chain(planning::tools().into_iter().chain(skill_tools).map(shared));
+    let numbers_lines = profile != Profile::Small;
+    let built_in =
+        (files::tools(Files { workspace: workspace.clone(), saved: saved.clone(), skill_folders, numbers_lines }))
+            .map(shared)
+            .into_iter()
+            .chain([execute(workspace), web_search(config), web_fetch(config), shared(math())])
+            .chain(planning::tools().into_iter().chain(skill_tools).map(shared));
 
     let mut toolbox = Toolbox::saving_to(saved);
     if profile == Profile::Small {

@@ -97,7 +97,7 @@ impl Link {
             let info = self.model.info();
             let mut messages = history::repair(request.messages, info.sees_images);
             if info.small && !request.tools.is_empty() {
-                messages = Cow::Owned([examples::for_tools(request.tools), messages.into_owned()].concat());
+                messages = Cow::Owned([examples::for_request(request), messages.into_owned()].concat());
             }
             if let Some(nudge) = nudge {
                 messages.to_mut().push(Message::user(nudge));

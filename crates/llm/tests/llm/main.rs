@@ -2,6 +2,7 @@
 
 mod choice;
 mod dialects;
+mod examples;
 mod failures;
 mod history;
 mod meter;

@@ -32,7 +32,8 @@ pub struct Draft<'a> {
     text: Vec<u8>,
     /// Bytes of `text` already handed out.
     shown: usize,
-    call: Vec<u8>,
+    /// The JSON of the call being written.
+    pub call: Vec<u8>,
     calls: Vec<ToolCall>,
 }
 

@@ -36,6 +36,8 @@ pub struct Job {
     messages: Vec<Message>,
     /// How many of the messages are worked examples.
     examples: usize,
+    /// What the user named last, where the model needs help to copy it.
+    names: Vec<String>,
     answer_schema: Option<Value>,
     max_output_tokens: usize,
     temperature: Option<f32>,
@@ -45,11 +47,13 @@ pub struct Job {
 
 impl Job {
     pub fn new(request: &Request, context_window: u32, small: bool) -> Self {
+        let asked = request.messages.iter().rfind(|message| small && matches!(message, Message::User { .. }));
         Self {
             system: request.system.into(),
             tools: request.tools.into(),
             messages: request.messages.into(),
             examples: pagu_llm::leading_examples(request),
+            names: sampler::names(asked.map_or("", Message::text)).map(Into::into).collect(),
             answer_schema: request.answer_schema.cloned(),
             max_output_tokens: request.max_output_tokens as usize,
             temperature: request.temperature,
@@ -158,6 +162,7 @@ impl Chat {
         let habits = job.habits;
         let in_call = draft.part == Part::Call;
         sampler::discourage_repeats(logits, written, habits.free_repeats[usize::from(in_call)]);
+        sampler::encourage_copying(logits, &draft.call, &job.names, self.vocabulary.tok_trie());
         let (closers, long_enough) = match draft.part {
             Part::Prose => (&[self.vocabulary.eos_token()][..], habits.long_enough),
             // An answer that is cut off is worthless, so it winds down before the limit whatever the model.

@@ -1,5 +1,7 @@
 //! From logits to the next token.
 
+use llguidance::toktrie::TokTrie;
+
 const MOST_CANDIDATES: usize = 20;
 /// A candidate must be at least this likely, as a share of the likeliest.
 const LEAST_SHARE: f32 = 0.05;
@@ -38,4 +40,18 @@ pub fn discourage_repeats(logits: &mut [f32], written: &[u32], allowed: usize) {
     for (token, length) in longest {
         logits[token as usize] -= 1.4_f32.powi((length - allowed) as i32);
     }
+}
+
+/// The paths, addresses and codes in a text.
+pub fn names(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split_whitespace().map(|word| word.trim_matches(|letter: char| !letter.is_alphanumeric()));
+    words.filter(|word| word.contains(|letter: char| letter.is_ascii_digit() || "./_-".contains(letter)))
+}
+
+/// Raises the token that goes on spelling a name which `call` has begun, since a small model miscopies them.
+pub fn encourage_copying(logits: &mut [f32], call: &[u8], names: &[String], trie: &TokTrie) {
+    let begun = call.rsplit(|byte| b" \"'".contains(byte)).next().filter(|begun| begun.len() >= 2);
+    let rests = names.iter().filter_map(|name| name.as_bytes().strip_prefix(begun?));
+    let tokens: std::collections::HashSet<_> = rests.filter_map(|rest| trie.all_prefixes(rest).pop()).collect();
+    tokens.into_iter().for_each(|token| logits[token as usize] += 3.0);
 }

@@ -32,6 +32,8 @@ pub(crate) struct Files {
     pub workspace: Arc<dyn Workspace>,
     pub saved: SavedOutputs,
     pub skill_folders: Vec<PathBuf>,
+    /// A small model would take the numbers for part of the text.
+    pub numbers_lines: bool,
 }
 
 pub(crate) fn tools(files: Files) -> [FnTool; 9] {

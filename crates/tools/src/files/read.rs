@@ -28,17 +28,16 @@ struct Read {
 }
 
 pub(super) fn read_file(files: &Arc<Files>) -> FnTool {
-    let files = files.clone();
+    let (files, numbered) = (files.clone(), files.numbers_lines);
     let run = move |read: Read| {
         let (files, path) = (files.clone(), read.path.clone());
         async move {
             let bytes = tokio::task::spawn_blocking(move || files.read(&path, MAX_FILE_BYTES)).await??;
-            open(&read.path, bytes, |text| page(text, &read, Caller::current().max_chars)).await
+            open(&read.path, bytes, |text| page(text, &read, numbered, Caller::current().max_chars)).await
         }
     };
-    tool("read_file", "Read a text file with line numbers, a PDF or an image.", run)
-        .reads_only()
-        .alias("file_path", "path")
+    let description = if numbered { "Read a text file with line numbers, a PDF or an image." } else { "Read a file." };
+    tool("read_file", description, run).reads_only().alias("file_path", "path")
 }
 
 /// A whole file for a model: an image, or the start of a text or PDF without line numbers.
@@ -87,8 +86,8 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// As many numbered lines as fit the output limit, so that a page is never cut and saved in its turn.
-fn page(text: &str, read: &Read, max_chars: usize) -> io::Result<String> {
+/// As many lines as fit the output limit, so that a page is never cut and saved in its turn.
+fn page(text: &str, read: &Read, numbered: bool, max_chars: usize) -> io::Result<String> {
     let total = text.lines().count();
     if read.offset >= total {
         return refuse(format!("{} has {}, so `offset` must be under {total}", read.path, counted(total, "line")));
@@ -97,7 +96,7 @@ fn page(text: &str, read: &Read, max_chars: usize) -> io::Result<String> {
     for line in text.lines().skip(read.offset).take(read.limit.unwrap_or(usize::MAX)) {
         let is_first = shown == read.offset;
         let mut rest = line.chars().skip(if is_first { read.column } else { 0 });
-        let number = format!("{}\t", shown + 1);
+        let number = if numbered { format!("{}\t", shown + 1) } else { String::new() };
         let part: String = rest.by_ref().take(room.saturating_sub(number.len() + 1)).collect();
         let length = part.chars().count();
         match rest.next() {
