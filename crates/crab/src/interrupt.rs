@@ -45,6 +45,12 @@ impl Crab {
         Ok(self.db.read(inbox::newest)? > 0)
     }
 
+    /// Whether the crab is at work on something that its owner sent.
+    pub fn is_answering(&self) -> Result<bool> {
+        let life: Life = self.db.read(|tx| Slot::Life.get(tx))?;
+        Ok(life.cycle.is_some_and(|cycle| cycle.serves_owner() && cycle.listening_until.is_none()))
+    }
+
     pub(crate) fn heed_wish(&self, life: &mut Life) -> Result<()> {
         if self.db.read(|tx| Slot::Wish.get::<Option<Wish>>(tx))?.is_none() {
             return Ok(());

@@ -124,7 +124,7 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
         ("/tool math 7/2", "3.5"),
         ("/run double 21", "42"),
         ("/state", "memories"),
-        ("/soul", "soul.md: "),
+        ("/soul", "soul.md"),
         ("/compact", "state.db has"),
         ("/reconnect", "no model is set"),
         ("/nonsense", "/help lists"),

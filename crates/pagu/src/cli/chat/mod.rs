@@ -9,7 +9,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 use anyhow::{Result, bail};
 use pagu_config::Config;
 use pagu_crab::{Crab, Egg};
-use pagu_protocol::{Input, State, SystemClock};
+use pagu_protocol::{Entry, Event, Input, State, SystemClock};
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -116,17 +116,24 @@ impl Chat {
         }
     }
 
+    /// The end of an earlier cycle may arrive after the owner has spoken again.
+    fn is_last_word(&self, seq: u64) -> Result<bool> {
+        let is_word = |entry: &Entry| matches!(entry.event, Event::Said { .. });
+        let is_busy = self.crab.has_unheard()? || self.crab.is_answering()?;
+        Ok(!is_busy && !self.crab.events_after(seq, usize::MAX)?.iter().any(is_word))
+    }
+
     async fn say(&mut self, text: &str) -> Result<()> {
         self.screen.expect_answer_after(self.crab.status()?.last_seq);
         self.crab.send(Input::Message { text: text.into() }, None)?;
         loop {
             match tokio::time::timeout(PATIENCE, self.line.next()).await {
-                Ok(Ok(News::Fragment(text))) if !self.crab.has_unheard()? || self.screen.is_heard() => {
+                Ok(Ok(News::Fragment(text))) if self.crab.is_answering()? => {
                     self.screen.stream(&text);
                 }
                 Ok(Ok(News::Fragment(_))) => {}
                 Ok(Ok(News::Entry(entry))) => {
-                    if self.screen.show(&entry) && !self.crab.has_unheard()? {
+                    if self.screen.show(&entry) && self.is_last_word(entry.seq)? {
                         return Ok(());
                     }
                 }

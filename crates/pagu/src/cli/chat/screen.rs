@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use pagu_crab::Crab;
-use pagu_protocol::{Entry, Event, Trigger, text::one_line};
+use pagu_protocol::{Entry, Event, text::one_line};
 use rustyline::{DefaultEditor, ExternalPrinter};
 
 use super::line::News;
@@ -18,8 +18,6 @@ pub struct Screen {
     above_prompt: Option<Box<dyn ExternalPrinter + Send>>,
     /// The journal's length when the owner last spoke.
     asked_at: u64,
-    /// What the model writes now is for the owner.
-    is_heard: bool,
     streamed: String,
     shown: usize,
 }
@@ -28,15 +26,11 @@ impl Screen {
     pub fn new(crab: &Crab, editor: &mut DefaultEditor) -> Self {
         let above_prompt = editor.create_external_printer().ok().map(|printer| Box::new(printer) as _);
         let name = crab.identity().name.clone();
-        Self { name, above_prompt, asked_at: 0, is_heard: false, streamed: String::new(), shown: 0 }
+        Self { name, above_prompt, asked_at: 0, streamed: String::new(), shown: 0 }
     }
 
     pub fn expect_answer_after(&mut self, seq: u64) {
-        (self.asked_at, self.is_heard) = (seq, false);
-    }
-
-    pub fn is_heard(&self) -> bool {
-        self.is_heard
+        self.asked_at = seq;
     }
 
     /// Holds back whatever may yet turn out to be a mark.
@@ -59,8 +53,6 @@ impl Screen {
             return false;
         }
         match &entry.event {
-            Event::CycleStart { trigger, .. } => self.is_heard = matches!(trigger, Trigger::Message | Trigger::File),
-            Event::ReplyWindowClosed { .. } => self.is_heard = true,
             Event::ToolCall { name, arguments, .. } if name != "respond" => {
                 self.end_line();
                 eprintln!("  · {}", printable(&describe(name, arguments)));
