@@ -1,6 +1,6 @@
 //! `pagu cron`: a crab's jobs.
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use jiff::{Timestamp, tz::TimeZone};
@@ -11,16 +11,10 @@ use serde_json::json;
 
 use super::{Common, local, table};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    common: Common,
-}
+pub type Args = super::Args<Command>;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the jobs (the default)
     List,
     /// Add a job
@@ -64,19 +58,19 @@ struct When {
 }
 
 #[derive(clap::Args)]
-struct Times {
+pub struct Times {
     #[command(flatten)]
     when: When,
     /// An instant such as 2027-03-01T12:00:00Z [default: now]
     #[arg(long, value_name = "INSTANT")]
     after: Option<Timestamp>,
     /// How many
-    #[arg(short = 'n', default_value_t = 1, value_name = "K", value_parser = clap::value_parser!(u32).range(..=100_000))]
+    #[arg(short = 'n', default_value_t = 1, value_name = "K", value_parser = clap::value_parser!(u32).range(1..=100_000))]
     count: u32,
 }
 
 #[derive(clap::Args)]
-struct Add {
+pub struct Add {
     #[command(flatten)]
     when: When,
     #[command(flatten)]
@@ -163,12 +157,9 @@ fn first(When { schedule, tz }: &When, after: Timestamp) -> Result<(Schedule, Ti
 
 fn next(Times { when, after, count }: Times, common: &Common) -> Result<ExitCode> {
     let (schedule, first) = first(&when, after.unwrap_or_else(Timestamp::now))?;
-    let mut times = std::iter::successors(Some(first), |time| schedule.after(*time)).take(count as usize);
-    if common.json {
-        return common.show(json!(times.collect::<Vec<_>>()), "", "");
-    }
-    times.try_for_each(|time| writeln!(std::io::stdout(), "{time}"))?;
-    Ok(ExitCode::SUCCESS)
+    let times = std::iter::successors(Some(first), |time| schedule.after(*time)).take(count as usize);
+    let times: Vec<_> = times.map(|time| time.to_string()).collect();
+    common.show(json!(times), &times.join("\n"), "")
 }
 
 async fn add(Add { when, what, args, name, tell, dry_run }: Add, crab: &Crab, common: &Common) -> Result<ExitCode> {

@@ -7,18 +7,12 @@ use pagu_config::Config;
 use pagu_protocol::text::{decode, one_line};
 use serde_json::json;
 
-use super::{Common, local, read};
+use super::{local, read};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    common: Common,
-}
+pub type Args = super::Args<Command>;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// Show the checklist, the next beat and the open alerts (the default)
     Show,
     /// Add an item to HEARTBEAT.md

@@ -21,6 +21,14 @@ const LOOK_EVERY: Duration = Duration::from_millis(100);
 const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(2);
 
 #[derive(clap::Args)]
+pub struct Args<C: clap::Subcommand> {
+    #[command(subcommand)]
+    command: Option<C>,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(clap::Args)]
 struct Common {
     /// Which crab [default: the only one]
     #[arg(long, global = true, value_name = "ID")]

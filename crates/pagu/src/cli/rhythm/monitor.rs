@@ -8,18 +8,12 @@ use pagu_crab::{Monitor, NewMonitor};
 use pagu_protocol::text::one_line;
 use serde_json::json;
 
-use super::{Common, local, table};
+use super::{local, table};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    common: Common,
-}
+pub type Args = super::Args<Command>;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the monitors (the default)
     List,
     /// Add a monitor, or replace the one of that name

@@ -8,18 +8,12 @@ use pagu_crab::{Action, Author, Workflow};
 use pagu_protocol::text::one_line;
 use serde_json::json;
 
-use super::{Common, read, table};
+use super::{read, table};
 
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    common: Common,
-}
+pub type Args = super::Args<Command>;
 
 #[derive(clap::Subcommand)]
-enum Command {
+pub enum Command {
     /// List the workflows (the default)
     List,
     /// Add a workflow from a JSON file, or replace the one of its name
