@@ -3,6 +3,7 @@
 import { Feed } from "./feed.js";
 import { Mind } from "./mind.js";
 import { Rhythm } from "./rhythm.js";
+import { Reach } from "./reach.js";
 import { Spend } from "./spend.js";
 import { Tasks } from "./tasks.js";
 import { Work } from "./work.js";
@@ -33,4 +34,5 @@ export const PANELS = [
   { id: "mind", title: "Mind", icon: "remembering", view: Mind },
   { id: "rhythm", title: "Rhythm", icon: "calendar", view: Rhythm },
   { id: "spend", title: "Spend", icon: "chart", view: Spend },
+  { id: "reach", title: "Reach", icon: "moving", view: Reach },
 ];

@@ -11,7 +11,7 @@ use axum::{
 use pagu_protocol::text::clip;
 use sha2::{Digest, Sha256};
 
-use crate::{App, Shared, refusal::Refusal, token::hex};
+use crate::{App, Shared, refusal::Refusal, token::hex, webhooks::is_signed_delivery};
 
 const YEAR_SECONDS: u32 = 365 * 86_400;
 
@@ -45,7 +45,8 @@ fn turn_away(app: &App, request: &Request) -> Option<Response> {
     let is_page = request.uri().path() == "/" && request.method() == Method::GET;
     let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     let offered = query.find(|(name, _)| is_page && name == "token").map(|(_, token)| token);
-    let admitted = request.uri().path() == "/health" || is_signed_in(app, request.headers());
+    let admitted =
+        request.uri().path() == "/health" || is_signed_delivery(request) || is_signed_in(app, request.headers());
     match offered {
         Some(token) if same(token.trim(), app.token.expose()) => Some(sign_in(app, request.headers())),
         Some(_) if admitted => Some(Redirect::to("/").into_response()),

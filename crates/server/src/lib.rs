@@ -3,6 +3,8 @@
 //! Handlers send inputs to the [`Driver`] and read what crabs have stored, nothing more. A route that is merged in
 //! [`router`] is behind the guard and in the OpenAPI document with no further work.
 
+mod channels;
+mod connections;
 mod crabs;
 mod duty;
 mod extract;
@@ -20,6 +22,7 @@ mod page;
 mod refusal;
 mod rhythm;
 mod token;
+mod webhooks;
 
 use std::{io, net::SocketAddr, sync::Arc, time::Duration};
 
@@ -29,14 +32,16 @@ use axum::{
     middleware,
     serve::ListenerExt,
 };
+pub use connections::Connections;
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;
 use pagu_llm::Providers;
 use refusal::{Refusal, Result};
 use serde_json::{Value, json};
 pub use token::{link, token};
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, task::JoinSet};
 use utoipa_axum::{router::OpenApiRouter, routes};
+pub use webhooks::NewWebhook;
 
 pub struct App {
     pub config: Config,
@@ -50,10 +55,11 @@ pub struct App {
 type Shared = Arc<App>;
 type Routes = OpenApiRouter<Shared>;
 
-/// Serves until the future is dropped.
+/// Serves, and keeps every channel and webhook going, until the future is dropped.
 pub async fn serve(listener: TcpListener, app: App) -> io::Result<()> {
     // A fragment of a thought is small, and must not wait for the next.
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let _connections = JoinSet::from_iter([connections::keep_open(app.config.home.clone(), app.driver.clone())]);
     axum::serve(listener, router(app)).await
 }
 
@@ -70,6 +76,8 @@ pub fn router(app: App) -> Router {
         .merge(memories::routes())
         .merge(models::routes())
         .merge(rhythm::routes())
+        .merge(channels::routes())
+        .merge(webhooks::routes())
         .merge(gateway::routes(&app.config))
         .merge(hermitclaw::routes());
     openapi::described(routes)

@@ -1,6 +1,7 @@
 //! Every setting, grouped by the part of pagu that reads it. Keys are flat: the groups exist only in code.
 
 mod agent;
+mod channels;
 mod duty;
 mod life;
 mod local;
@@ -14,7 +15,7 @@ mod tools;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    agent::*, duty::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*,
+    agent::*, channels::*, duty::*, life::*, local::*, memory::*, models::*, rhythm::*, sandbox::*, server::*, tools::*,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -39,4 +40,6 @@ pub struct Settings {
     pub memory: MemorySettings,
     #[serde(flatten)]
     pub server: ServerSettings,
+    #[serde(flatten)]
+    pub channels: ChannelSettings,
 }

@@ -56,6 +56,10 @@ enum Command {
     Heartbeat(rhythm::heartbeat::Args),
     /// List and add commands whose output wakes a crab
     Monitor(rhythm::monitor::Args),
+    /// Connect a crab to Telegram or Discord
+    Channel(rhythm::channel::Args),
+    /// Post a crab's events to an address, or let a post wake it
+    Webhook(rhythm::webhook::Args),
     /// Give a crab a task, and follow its work sessions
     Session(rhythm::duty::SessionArgs),
     /// A short account of a crab's work
@@ -116,6 +120,8 @@ async fn dispatch(cli: Cli, config: Config) -> Result<ExitCode> {
         Some(Command::Workflow(args)) => rhythm::workflow::run(args, config).await,
         Some(Command::Heartbeat(args)) => rhythm::heartbeat::run(args, &config),
         Some(Command::Monitor(args)) => rhythm::monitor::run(args, &config),
+        Some(Command::Channel(args)) => rhythm::channel::run(args, &config),
+        Some(Command::Webhook(args)) => rhythm::webhook::run(args, &config),
         Some(Command::Session(args)) => rhythm::duty::session(args, &config),
         Some(Command::Brief(args)) => rhythm::duty::brief(args, &config),
         Some(Command::Proposal(args)) => rhythm::duty::proposal(args, &config),

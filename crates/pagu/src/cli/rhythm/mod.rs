@@ -1,9 +1,11 @@
 //! The commands for a crab's day. They write to the crab's folder, and a running server notices.
 
+pub mod channel;
 pub mod cron;
 pub mod duty;
 pub mod heartbeat;
 pub mod monitor;
+pub mod webhook;
 pub mod workflow;
 
 use std::{io::Write, path::Path, process::ExitCode, sync::Arc, time::Duration};

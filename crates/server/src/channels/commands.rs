@@ -1,0 +1,177 @@
+//! What the owner can do from a chat without any model.
+
+use std::time::Duration;
+
+use jiff::{Timestamp, tz::TimeZone};
+use pagu_config::Span;
+use pagu_crab::{BriefKind, Crab, Decision, Error, ProposalState, Result};
+use pagu_protocol::{Event, Input, JobState, text::one_line};
+use serde_json::json;
+
+use super::{Channel, Content, Snooze};
+use crate::connections::Line;
+
+pub(super) const HELP: &str = "/status: what I am doing\n/brief: the day so far\n/pause, /resume\n\
+    /snooze 2h: pause for a while\n/approvals: what waits for your yes\n/approve ID, /refuse ID, /defer ID\n\
+    /file PATH: a file from my box\nAnything else, and any file, goes to me.";
+
+pub(super) enum Command {
+    Help,
+    Status,
+    Brief,
+    Pause(bool),
+    Snooze(Option<Duration>),
+    Approvals,
+    Decide(Decision, String),
+    File(String),
+}
+
+/// The slash may be left out, where the words cannot be the start of a sentence.
+pub(super) fn parse(text: &str, crab: &Crab) -> Result<Option<Command>> {
+    let (first, rest) = text.trim().split_once(char::is_whitespace).unwrap_or((text.trim(), ""));
+    let (has_slash, rest) = (first.starts_with('/'), rest.trim());
+    let word = first.trim_start_matches('/').trim_end_matches(['.', '!', '?']).to_lowercase();
+    let is_alone = has_slash || rest.is_empty();
+    let decision = match &*word {
+        "approve" | "accept" => Decision::Accept,
+        "refuse" | "dismiss" => Decision::Dismiss,
+        "defer" => Decision::Defer,
+        "help" | "start" if has_slash => return Ok(Some(Command::Help)),
+        "file" if has_slash => return Ok(Some(Command::File(rest.into()))),
+        "status" if is_alone => return Ok(Some(Command::Status)),
+        "brief" if is_alone => return Ok(Some(Command::Brief)),
+        "pause" | "stop" if is_alone => return Ok(Some(Command::Pause(true))),
+        "resume" if is_alone => return Ok(Some(Command::Pause(false))),
+        "approvals" if is_alone => return Ok(Some(Command::Approvals)),
+        "snooze" => {
+            let length = serde_json::from_value::<Span>(json!(rest)).ok().map(|span| span.0);
+            return Ok((is_alone || length.is_some()).then_some(Command::Snooze(length)));
+        }
+        _ => return Ok(None),
+    };
+    let is_meant = has_slash || approvals(crab)?.iter().any(|(id, _)| id.eq_ignore_ascii_case(rest));
+    Ok(is_meant.then(|| Command::Decide(decision, rest.into())))
+}
+
+/// The answer to the owner.
+pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Result<Option<Content>> {
+    let crab = line.crab();
+    let words = match command {
+        Command::Help => HELP.into(),
+        Command::Status => status(line)?,
+        Command::Brief => crab.brief(BriefKind::Now)?,
+        Command::Pause(on) => {
+            pause(line, on, Some(key), None).await?;
+            if on { "Paused. /resume wakes me." } else { "Resumed." }.into()
+        }
+        Command::Snooze(None) => "Say for how long, as in /snooze 2h.".into(),
+        Command::Snooze(Some(length)) => {
+            let until = Timestamp::now() + length;
+            pause(line, true, Some(key), Some(until)).await?;
+            format!("Snoozing until {}.", local(until))
+        }
+        Command::Decide(decision, id) if !id.is_empty() => decide(line, decision, &id)?,
+        Command::Approvals | Command::Decide(..) => {
+            let waiting: Vec<_> = approvals(crab)?.iter().map(|(id, what)| format!("{id}: {what}\n\n")).collect();
+            match waiting.is_empty() {
+                true => "Nothing waits for your yes.".into(),
+                false => format!("{}Answer with /approve ID or /refuse ID.", waiting.concat()),
+            }
+        }
+        Command::File(path) if path.is_empty() => "Say which, as in /file projects.md.".into(),
+        Command::File(path) => return Ok(Some(Content::File(path))),
+    };
+    Ok(Some(Content::Text(words)))
+}
+
+async fn pause(line: &Line, on: bool, key: Option<&str>, until: Option<Timestamp>) -> Result<()> {
+    line.driver.send(&line.crab().identity().id, Input::Pause { on }, key).await?;
+    let seq = line.crab().status()?.last_seq;
+    line.update(|channel: &mut Channel| channel.snooze = until.map(|until| Snooze { until, seq })).map(drop)
+}
+
+pub(super) async fn end_snoozes(line: &Line) -> Result<()> {
+    let mut news = line.news.subscribe();
+    loop {
+        let Some(snooze) = line.read::<Channel>()?.snooze else {
+            let _ = news.changed().await;
+            continue;
+        };
+        if let Ok(left) = Duration::try_from(snooze.until.duration_since(Timestamp::now())) {
+            let _ = tokio::time::timeout(left, news.changed()).await;
+        } else if is_overruled(line.crab(), snooze)? {
+            line.update(|channel: &mut Channel| channel.snooze = None)?;
+        } else {
+            pause(line, false, None, None).await?;
+        }
+    }
+}
+
+/// Whether the owner has paused or resumed since, from anywhere.
+fn is_overruled(crab: &Crab, Snooze { mut seq, .. }: Snooze) -> Result<bool> {
+    loop {
+        let entries = crab.events_after(seq, 200)?;
+        let Some(last) = entries.last() else { return Ok(false) };
+        if entries.iter().any(|entry| matches!(entry.event, Event::Pause { .. })) {
+            return Ok(true);
+        }
+        seq = last.seq;
+    }
+}
+
+fn status(line: &Line) -> Result<String> {
+    let (crab, snooze) = (line.crab(), line.read::<Channel>()?.snooze);
+    let status = crab.status()?;
+    let state = match snooze {
+        Some(snooze) if !is_overruled(crab, snooze)? => format!("snoozing until {}", local(snooze.until)),
+        _ => json!(status.state).as_str().unwrap_or_default().into(),
+    };
+    let mut lines = vec![format!("{} is {state}. Cycles so far: {}.", status.name, status.cycles)];
+    lines.extend(status.resting.map(|rest| format!("Why: {}.", rest.reason)));
+    lines.extend(status.problem.map(|problem| format!("Problem: {problem}")));
+    let waiting = approvals(crab)?.len();
+    lines.extend((waiting > 0).then(|| format!("Waiting for your yes: {waiting}. See /approvals.")));
+    Ok(lines.join("\n"))
+}
+
+/// The id of each, and all that a yes would bring about.
+fn approvals(crab: &Crab) -> Result<Vec<(String, String)>> {
+    use pagu_crab::Change::{Orders, Routine, Skill};
+    let jobs = crab.jobs()?.into_iter().filter(|job| job.state == JobState::Pending);
+    let jobs = jobs.map(|job| (job.id, format!("at {}, {}", job.schedule, job.action)));
+    let proposals = crab.proposals()?.into_iter().filter(|proposal| proposal.state == ProposalState::Proposed);
+    let proposals = proposals.map(|proposal| {
+        let change = match proposal.change {
+            Routine { schedule, text } => format!("A routine at {schedule}: {text}"),
+            Orders { text } => format!("A standing order: {text}"),
+            Skill { text } => format!("A skill: {text}"),
+        };
+        (proposal.id, format!("{}\n{change}", proposal.title))
+    });
+    Ok(jobs.chain(proposals).collect())
+}
+
+fn decide(line: &Line, decision: Decision, id: &str) -> Result<String> {
+    // Opened anew, because a proposal is applied under today's settings.
+    let crab = line.driver.crab(&line.crab().identity().id)?;
+    let job = crab.jobs()?.into_iter().find(|job| job.state == JobState::Pending && job.id.eq_ignore_ascii_case(id));
+    let id = match (job, decision) {
+        (Some(job), Decision::Accept) => crab.approve_job(&job.id)?.id,
+        (Some(job), Decision::Dismiss) => crab.refuse_job(&job.id)?.id,
+        (Some(job), Decision::Defer) => job.id,
+        // A job's id holds a number too, and must never be taken for a proposal's.
+        (None, _) if id.to_lowercase().starts_with("prop") => crab.decide(id, decision)?.id,
+        (None, _) => {
+            return Err(Error::Missing(format!("`{}` does not wait for a yes. See /approvals", one_line(id, 64))));
+        }
+    };
+    Ok(match decision {
+        Decision::Accept => format!("{id} is approved."),
+        Decision::Dismiss => format!("{id} is refused."),
+        Decision::Defer => format!("{id} is left for later."),
+    })
+}
+
+fn local(time: Timestamp) -> String {
+    time.to_zoned_datetime(TimeZone::system()).strftime("%a %-d %b, %H:%M").to_string()
+}

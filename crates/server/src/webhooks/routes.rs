@@ -1,0 +1,107 @@
+//! Managing webhooks, and taking incoming posts.
+
+use axum::{
+    Json,
+    extract::{Path, Request, State},
+    http::{Method, StatusCode},
+};
+use pagu_protocol::text;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use utoipa_axum::routes;
+
+use super::{NewWebhook, Webhook, signature};
+use crate::{
+    Connections, Routes, Shared,
+    extract::{CrabId, Named, Sent, body},
+    on_disk,
+    refusal::{Refusal, Result},
+};
+
+const MOST_POST_BYTES: usize = 1 << 20;
+/// With the owner's prompt and the frame, this fits one assignment.
+const MOST_READ_CHARS: usize = 20_000;
+
+pub(crate) fn routes() -> Routes {
+    Routes::new().routes(routes!(list_webhooks, add_webhook)).routes(routes!(remove_webhook)).routes(routes!(wake))
+}
+
+/// Such a request brings a signature in place of the token, and [`wake`] checks it.
+pub(crate) fn is_signed_delivery(request: &Request) -> bool {
+    let parts: Vec<_> = request.uri().path().split('/').collect();
+    request.method() == Method::POST
+        && matches!(parts[..], ["", "hooks", crab, name] if !crab.is_empty() && !name.is_empty())
+        && request.headers().contains_key("webhook-signature")
+}
+
+#[derive(Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Path)]
+struct WebhookName {
+    /// The crab's id.
+    id: String,
+    /// The webhook's name.
+    name: String,
+}
+
+/// A crab's webhooks, without their secrets.
+#[utoipa::path(get, path = "/api/crabs/{id}/webhooks", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_webhooks(Named(crab): Named) -> Result<Json<Vec<Value>>> {
+    Ok(Json(Connections::look(crab)?.webhooks()?))
+}
+
+/// Adds a webhook. Only this answer shows its secret.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/webhooks", params(CrabId), request_body = NewWebhook,
+    responses((status = CREATED, body = Object)),
+)]
+async fn add_webhook(Named(crab): Named, Sent(new): Sent<NewWebhook>) -> Result<(StatusCode, Json<Value>)> {
+    on_disk(move || Ok((StatusCode::CREATED, Json(Connections::open(crab)?.add_webhook(new)?)))).await
+}
+
+/// Removes a webhook.
+#[utoipa::path(
+    delete, path = "/api/crabs/{id}/webhooks/{name}", params(WebhookName), responses((status = NO_CONTENT)),
+)]
+async fn remove_webhook(Named(crab): Named, Path(path): Path<WebhookName>) -> Result<StatusCode> {
+    on_disk(move || Ok(Connections::look(crab)?.remove_webhook(&path.name)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Wakes a crab with a post that is signed by Standard Webhooks. The signature stands in for the token.
+#[utoipa::path(
+    post, path = "/hooks/{id}/{name}", params(WebhookName), security(()), request_body = String,
+    responses((status = ACCEPTED, body = Object)),
+)]
+async fn wake(
+    State(app): State<Shared>,
+    Path(WebhookName { id, name }): Path<WebhookName>,
+    request: Request,
+) -> Result<(StatusCode, Json<Value>)> {
+    let headers = request.headers().clone();
+    let post = body(request, MOST_POST_BYTES).await?;
+    on_disk(move || {
+        // One answer for every fault, so that a stranger cannot learn which crabs and webhooks there are.
+        let unsigned = || {
+            let why = "no incoming webhook here has that signature. Check the address, the secret and the headers \
+                       `webhook-id`, `webhook-signature` and `webhook-timestamp`, which must be within 5 minutes of now";
+            Refusal::new(StatusCode::UNAUTHORIZED, why)
+        };
+        let crab = app.driver.crab(&id).map_err(|_| unsigned())?;
+        let (number, webhook) = Connections::look(crab.clone())?.named::<Webhook>(&name).map_err(|_| unsigned())?;
+        let key = signature::key(&webhook.secret).filter(|_| webhook.url.is_none());
+        let delivery = key.and_then(|key| signature::verify(&key, &headers, &post)).ok_or_else(unsigned)?;
+
+        let source = format!("the webhook {}", webhook.name);
+        let post = text::as_data(&source, &text::clip(&text::decode(&post), MOST_READ_CHARS));
+        let order = webhook.prompt.as_deref().unwrap_or("A webhook was called. Look into it if it matters.");
+        let (head, tail) = include_str!("incoming.md").split_once("{post}").unwrap_or_default();
+        let prompt = format!("{}{post}{tail}", head.replace("{prompt}", order));
+        let is_new = crab.assign(&prompt, "webhook", Some(&format!("webhook:{number}:{delivery}")));
+        let is_new = is_new.map_err(|error| match error {
+            pagu_crab::Error::Invalid(_) => Refusal::new(StatusCode::TOO_MANY_REQUESTS, error),
+            _ => error.into(),
+        })?;
+        Ok((StatusCode::ACCEPTED, Json(json!({"duplicate": !is_new}))))
+    })
+    .await
+}
