@@ -20,7 +20,7 @@ const SESSION: f32 = 0.35;
 pub(super) const AUTHOR: f32 = 2.0;
 pub(super) const DATE: f32 = 0.25;
 /// The reranker's weight, where the ranking before it has 1, and how much of its verdict a turn lends.
-const RERANKER: (f32, f32) = (1.2, 0.6);
+const RERANKER: (f32, f32) = (0.8, 0.6);
 /// Unrelated texts come about this close.
 const CHANCE_CLOSENESS: f32 = 0.2;
 
@@ -72,7 +72,7 @@ pub(super) fn weigh_in(hits: &mut [Hit], logits: &[f32]) {
         hit.why.reranker = Some(*logit);
         let (n, loans) = &hit.why.place;
         for (n, share) in loans.iter().map(|(n, share)| (*n, RERANKER.1 * share)).chain([(*n, 1.0)]) {
-            *verdicts.entry(n).or_default() += share * ((logit - best_logit) / 2.0).exp();
+            *verdicts.entry(n).or_default() += share * ((logit - best_logit) / 3.0).exp();
         }
     }
     let sureness = hits.first().map_or(0.0, |best| best.score);
