@@ -116,7 +116,7 @@ export function Mind({ life, item }) {
   ${doomed &&
   html`<${Dialog} title="Forget this memory?" onClose=${() => setDoomed(null)}>
     <blockquote class="doomed">${doomed.content}</blockquote>
-    <p class="quiet">It leaves ${life.crab.name}'s memory for good. The feed keeps its own record.</p>
+    <p class="quiet">It leaves ${life.crab.name}'s memory, journal and stored prompts for good. Files in its box stay as they are.</p>
     <div class="choices">
       <button autofocus onClick=${() => setDoomed(null)}>Keep it</button>
       <button class="primary" onClick=${() => forget(doomed.id).catch(toastError)}>Forget it</button>

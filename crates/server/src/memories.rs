@@ -81,12 +81,12 @@ async fn get_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json
     Ok(Json(Traced { memory, sources }))
 }
 
-/// Forgets a memory for good.
+/// Forgets a memory for good, in the journal and the stored prompts too.
 #[utoipa::path(
     delete, path = "/api/crabs/{id}/memories/{memory}", params(CrabId, MemoryId), responses((status = NO_CONTENT)),
 )]
 async fn forget_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<StatusCode> {
     // Forgetting may rewrite the whole file.
-    on_disk(move || Ok(crab.vault().forget(&id.memory)?)).await?;
+    on_disk(move || Ok(crab.forget(&id.memory)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -66,7 +66,7 @@ impl Session {
 }
 
 impl Crab {
-    pub(super) fn write_session_files(&self, session: &Session) -> Result<()> {
+    pub(crate) fn write_session_files(&self, session: &Session) -> Result<()> {
         let (folder, text) = (self.folder().join("sessions"), session.to_markdown(&self.clock.zone()));
         fs::create_dir_all(&folder)?;
         if session.closed.is_none() {

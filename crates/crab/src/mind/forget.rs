@@ -25,8 +25,9 @@ const RUN_BYTES: usize = 24;
 /// A memory shorter than this, such as "yes", is erased only where it is a whole text or ends a line after a colon.
 const DISTINCTIVE_BYTES: usize = 10;
 /// Fields that give a record its shape.
-const STRUCTURE: [&str; 12] = [
+const STRUCTURE: [&str; 21] = [
     "type", "role", "id", "call_id", "name", "trigger", "activity", "location", "memory", "sources", "until", "base64",
+    "state", "outcome", "kind", "status", "author", "started", "closed", "created", "decided",
 ];
 
 #[derive(Serialize, Deserialize)]
@@ -54,6 +55,7 @@ impl Crab {
             Ok(())
         })?;
         self.vault.scrub()?;
+        self.sessions(u32::MAX)?.iter().rev().try_for_each(|session| self.write_session_files(session))?;
         self.write_soul()
     }
 
@@ -83,6 +85,10 @@ impl Eraser {
             ("prompts", "request", format!("id > {}", self.after.1)),
             ("slots", "value", "name = 'conversation'".into()),
             ("inbox", "waiting", "waiting NOTNULL".into()),
+            ("assignments", "waiting", "waiting NOTNULL".into()),
+            ("runs", "data", "true".into()),
+            ("work_sessions", "data", "true".into()),
+            ("proposals", "data", "true".into()),
         ];
         for (table, column, rows) in places {
             let mut select = tx.prepare(&format!("SELECT rowid, {column} FROM {table} WHERE {rows}"))?;

@@ -49,6 +49,10 @@ async fn a_task_is_worked_on_closed_into_a_report_and_followed_by_the_next() {
     let expected = "Coral's evening brief, Mon 1 Mar\nWorking on: Count the terns\n\
                     Done: S-001 completed ($0.05): Count the gulls\nWrote: gulls.md\nSpent today: $0.06";
     assert_eq!(brief, expected);
+
+    let lessons = tank.crab.vault().recent(9).unwrap().into_iter().filter(|memory| memory.kind == "lesson");
+    lessons.for_each(|lesson| tank.crab.forget(&lesson.id).unwrap());
+    assert!(!file(&tank, "S-001-REPORT.md").contains("at dusk") && file(&tank, "SHELL.md").contains("terns"));
 }
 
 #[tokio::test]

@@ -123,7 +123,8 @@ pub async fn announce_model(config: &Config, providers: &Providers) -> Result<()
     let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
         (Ok(choice), Ok(models)) => (choice, models),
         (Err(error), _) | (_, Err(error)) => {
-            return Ok(eprintln!("No model: {error}\nMessages wait until there is one."));
+            eprintln!("No model: {error}\nMessages wait until there is one.");
+            return Ok(());
         }
     };
     let (info, caps) = (models.info(), models.caps());
