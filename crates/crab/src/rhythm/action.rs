@@ -178,7 +178,7 @@ impl Hands {
             };
             let name = call.as_ref().map_or(&step.tool, |call| &call.name);
             report.calls.push(Call::of(name, output.ok, &output.text));
-            (report.ok, report.output) = (output.ok, output.text.trim_end_matches('\n').into());
+            (report.ok, report.output) = (output.ok, result(name, &output));
             if !output.ok {
                 if steps.len() > 1 {
                     report.output.insert_str(0, &format!("step {number}, {name}: "));
@@ -188,6 +188,19 @@ impl Hands {
         }
         Report { output: (skipped + &report.output).trim_end_matches('\n').into(), ..report }
     }
+}
+
+/// A step's output as data: a file comes without the line numbers that a model is shown.
+fn result(tool: &str, output: &Output) -> String {
+    let text = output.text.trim_end_matches('\n');
+    if tool != "read_file" || !output.ok {
+        return text.into();
+    }
+    let unnumbered = text.split('\n').map(|line| match line.split_once('\t') {
+        Some((number, rest)) if number.parse::<usize>().is_ok() => rest,
+        _ => line,
+    });
+    unnumbered.collect::<Vec<_>>().join("\n")
 }
 
 /// After a brace, a quote begins JSON, and anything else a placeholder.
