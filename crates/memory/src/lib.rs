@@ -8,6 +8,7 @@ mod browse;
 mod collections;
 mod core;
 mod embed;
+mod eraser;
 mod index;
 mod lifecycle;
 mod markdown;
@@ -26,6 +27,7 @@ pub use self::{
     browse::{Listing, Stats},
     collections::{Collection, FileStamp, Indexed, MAX_FILE_BYTES},
     core::{CORE_BYTES, CoreEntry},
+    eraser::Eraser,
     markdown::Document,
     memory::{Memory, NewMemory, Source},
     search::{Hit, Query, Why},

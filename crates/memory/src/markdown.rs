@@ -20,7 +20,8 @@ pub(crate) struct Section<'a> {
 impl<'a> Document<'a> {
     /// Front matter that cannot be read is taken for text.
     pub fn parse(text: &'a str) -> Self {
-        let split = text.trim_start().strip_prefix("---\n").and_then(|rest| rest.split_once("\n---"));
+        let opened = text.trim_start().split_once('\n').filter(|(fence, _)| fence.trim_end() == "---");
+        let split = opened.and_then(|(_, rest)| rest.split_once("\n---"));
         let split = split.filter(|(yaml, _)| yaml.len() <= MAX_FRONT_MATTER_BYTES);
         let parsed = split.and_then(|(yaml, body)| Some((serde_saphyr::from_str::<Map<_, _>>(yaml).ok()?, body)));
         let (fields, body) = parsed.unwrap_or((Map::new(), text));

@@ -166,6 +166,9 @@ impl Imported {
 }
 
 fn parse(line: &str, now: Timestamp, zone: &TimeZone) -> Result<Line, String> {
+    if line.trim_start().starts_with('[') {
+        return Err("not a JSON object but an array. Put one memory on each line, as `jq -c '.[]'` does".into());
+    }
     let fields =
         serde_json::from_str(line).map_err(|error| format!("not a JSON object (column {})", error.column()))?;
     let mut fields = Fields(fields, zone);

@@ -11,6 +11,7 @@ use std::{
 
 use jiff::Timestamp;
 use pagu_config::Config;
+use pagu_memory::Eraser;
 use pagu_protocol::{Clock, Message, Usage, text::one_line};
 use pagu_store::{Db, Error};
 use rusqlite::{Connection, OptionalExtension, Params, Row, types::Type};
@@ -95,6 +96,33 @@ impl Runs {
     /// Every message of the run, whole, whether or not compaction has since removed it.
     pub fn archive(&self, run: &Run) -> Result<Vec<Message>, Error> {
         Ok(self.db.read(|db| messages_after(db, run.number, 0))?)
+    }
+
+    /// Removes a forgotten text from every stored run, and from the file's free space and log.
+    pub fn erase(&self, text: &str) -> Result<(), Error> {
+        let eraser = Eraser::of(text);
+        let places = [
+            ("runs", "task"),
+            ("runs", "result"),
+            ("runs", "warning"),
+            ("run_states", "state"),
+            ("run_messages", "message"),
+            ("run_bases", "messages"),
+            ("run_turns", "turn"),
+        ];
+        let changed: usize = self.db.write(|db| {
+            places
+                .iter()
+                .map(|(table, column)| eraser.clean(db, table, column, "true"))
+                .sum::<rusqlite::Result<usize>>()
+        })?;
+        if changed > 0 {
+            self.db.read(|db| {
+                db.execute_batch("VACUUM")?;
+                db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+            })?;
+        }
+        Ok(())
     }
 
     /// Archived messages that hold every one of the words, newest first; with a `folder`, only from runs there.

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pagu_crab::{Crab, HomeLock, Machine};
+use pagu_crab::{Action, Crab, HomeLock, Machine, Step};
 use pagu_llm::{Embedder, LocalModels, Meter, Model, ModelError, Providers, Reranker, TextRole};
 use pagu_memory::{Collection, NewMemory, Source, Vault};
 use pagu_protocol::{Clock, SystemClock};
@@ -196,6 +196,19 @@ async fn forgetting_a_short_word_spares_the_sentences_that_use_it() {
     tank.crab.forget(&said.id).unwrap();
     assert_eq!(tank.field("message", "text")[0], "[forgotten]!");
     assert_eq!(tank.field("said", "text")[1], "Your eyes say yes to me.");
+}
+
+#[tokio::test]
+async fn a_job_reads_a_file_as_it_is_and_its_history_can_forget() {
+    let (tank, note) = (Tank::quiet([]), "The safe is behind the zqxjvw painting");
+    let id = tank.crab.vault().add(note.into()).unwrap().id;
+    tank.put("safe.tsv", format!("7\tkeys\n\n{note}\n"));
+    let run = tank.crab.start_action(Action::Tool(Step { tool: "file_read".into(), args: json!("safe.tsv") })).unwrap();
+    tank.crab.work_off_runs().await.unwrap();
+    assert_eq!(tank.crab.run(run.id).unwrap().output, format!("7\tkeys\n\n{note}"));
+
+    tank.crab.forget(&id).unwrap();
+    assert_eq!(tank.crab.run(run.id).unwrap().output, "7\tkeys\n\n[forgotten]");
 }
 
 struct Lengths;

@@ -105,6 +105,7 @@ fn a_reply_streams_and_leaves_a_memory_and_a_cost() {
     let memory = format!("/api/crabs/coral/memories/{}", found["memories"][0]["id"].as_str().unwrap());
     assert_eq!(server.ask(&format!("DELETE {memory}"), "").status, 204);
     server.ask(&format!("GET {memory}"), "").refused(404);
+    assert_eq!(server.nth("coral", "said", 1)["text"], "[forgotten].");
 
     let spend = server.fetch("/api/spend");
     assert_eq!((&spend["history"][0]["purpose"], &spend["history"][0]["usd"]), (&json!("talk"), &json!(0.0002)));

@@ -99,6 +99,25 @@ fn a_search_sees_a_collections_edits_without_a_server() {
 }
 
 #[test]
+fn front_matter_is_read_with_spaces_after_its_fences() {
+    let home = TestHome::default();
+    fs::write(home.project().join("boat.md"), "--- \ntitle: Boat \n--- \nThe hull is sound.").unwrap();
+    assert!(memory(&home, &["collection", "add", "."]).ok().contains("1 sections added"));
+    let hit = &memory(&home, &["search", "hull", "--collection", "project", "--json"]).json()[0];
+    assert_eq!((&hit["title"], &hit["content"]), (&json!("Boat"), &json!("The hull is sound.")));
+}
+
+#[test]
+fn a_misspelt_collection_and_a_json_array_are_named_as_such() {
+    let home = TestHome::default();
+    for command in [&["search", "hull", "--collection", "ntoes"][..], &["list", "--collection", "ntoes"]] {
+        assert!(memory(&home, command).failed().contains("no collection `ntoes`"));
+    }
+    fs::write(home.project().join("in.json"), r#"[{"content": "Moles dig"}]"#).unwrap();
+    assert!(memory(&home, &["import", "in.json"]).failed().contains("one memory on each line"));
+}
+
+#[test]
 fn each_crab_has_its_own_vault_and_a_soul_that_follows_it() {
     let home = TestHome::default();
     let egg = pagu_crab::Egg { name: "Coral".into(), ..Default::default() };

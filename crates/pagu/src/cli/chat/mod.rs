@@ -61,7 +61,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let through = if line.is_attached { "through the running server" } else { "with no server" };
     eprintln!("Talking to {}, {through}. /help lists the commands.", crab.identity().name);
 
-    let (mut editor, history) = (DefaultEditor::new()?, crab.folder().join(".chat-history"));
+    let (mut editor, history) = (DefaultEditor::new()?, crab.chat_history());
     let _ = editor.load_history(&history);
     let mut chat = Chat { screen: Screen::new(&crab, &mut editor), crab, line };
     loop {

@@ -50,8 +50,11 @@ pub enum Action {
     Archive { id: String },
     /// Bring back a memory that was archived, snoozed or superseded
     Restore { id: String },
-    /// Remove a memory for good. With --crab, from the journal and stored prompts too
-    Forget { id: String },
+    /// Remove a memory for good. It leaves the journal, stored prompts and past runs too
+    Forget {
+        /// A memory's id, or a key of core memory
+        id: String,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -106,25 +109,8 @@ pub fn run(action: Action, session: &Session) -> Result<()> {
         }
         Action::Archive { id } => change(&id, "archived", &|id| vault.archive(id)),
         Action::Restore { id } => change(&id, "restored", &|id| vault.restore(id)),
-        Action::Forget { id } => forget(&id, session),
+        Action::Forget { id } => super::forget::run(&id, session),
     }
-}
-
-fn forget(id: &str, Session { vault, crab, print, .. }: &Session) -> Result<()> {
-    let memory = vault.resolve(id)?;
-    let id = &memory.id;
-    match crab {
-        Some(crab) => crab.forget(id)?,
-        None => drop(vault.forget(id)?),
-    }
-    if let Some(path) = memory.path.as_ref().filter(|_| memory.collection.is_some()) {
-        eprintln!("The text is still in {path}, but will not be indexed again.");
-    }
-    let citing: Vec<_> = vault.citing(id)?.into_iter().map(|memory| memory.id).collect();
-    if !citing.is_empty() {
-        eprintln!("These memories drew on it, and may say it in other words: {}", citing.join(", "));
-    }
-    print.either(&serde_json::json!({"id": id, "forgotten": true, "cited_by": citing}), &format!("{id} is forgotten."))
 }
 
 pub fn core(action: Option<Core>, Session { vault, print, .. }: &Session) -> Result<()> {

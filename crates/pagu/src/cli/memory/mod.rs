@@ -1,13 +1,14 @@
 //! `pagu memory`: the shared vault, or a crab's own.
 
 mod change;
+mod forget;
 mod print;
 mod search;
 mod upkeep;
 
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Subcommand;
 use pagu_config::Config;
 use pagu_crab::Crab;
@@ -105,6 +106,13 @@ struct Session {
 }
 
 impl Session {
+    /// A misspelt name would otherwise look like a search that found nothing.
+    fn check_collection(&self, name: &str) -> Result<()> {
+        let is_known = self.vault.collections()?.iter().any(|collection| collection.name == name);
+        ensure!(is_known, "there is no collection `{name}`. `pagu memory collection` lists them");
+        Ok(())
+    }
+
     /// Only commands that need models pay for setting them up.
     fn with_models(&self) -> Result<Vault> {
         let providers = wiring::providers(&self.config)?;
@@ -133,9 +141,17 @@ async fn act(action: Action, session: &Session) -> Result<()> {
         Action::Add(add) => change::add(add, session),
         Action::Search(args) => search::run(args, session).await,
         Action::Show { id } => print.memory(&vault.resolve(&id)?),
-        Action::List { limit, kind, session, collection, pinned, archived: hidden } => {
-            let listing =
-                Listing { limit: limit as usize, kind, session, collection, pinned, hidden, ..Listing::default() };
+        Action::List { limit, kind, session: of_session, collection, pinned, archived: hidden } => {
+            collection.iter().try_for_each(|name| session.check_collection(name))?;
+            let listing = Listing {
+                limit: limit as usize,
+                kind,
+                session: of_session,
+                collection,
+                pinned,
+                hidden,
+                ..Listing::default()
+            };
             print.memories(&vault.list(&listing)?)
         }
         Action::Timeline { id, before, after } => {

@@ -66,6 +66,7 @@ pub async fn run(args: Args, session: &Session) -> Result<()> {
         }
     }
     upkeep::refresh(session)?;
+    query.collections.iter().try_for_each(|name| session.check_collection(name))?;
     let caught_up = match vault.unembedded()? {
         1..=MOST_CAUGHT_UP => upkeep::catch_up(&vault, CATCHING_UP_PER_QUERY * texts.len() as u32).await,
         _ => Ok(()),
