@@ -62,9 +62,9 @@ pub fn session(SessionArgs { command, common }: SessionArgs, config: &Config) ->
             common.show(json!({"queued": queued, "sessions": sessions}), &text, "None yet: `pagu session start TASK`.")
         }
         SessionCommand::Show { id: Some(id) } => whole(crab.session(&id)?),
-        SessionCommand::Show { id: None } => whole(
-            crab.sessions(1)?.pop().ok_or(anyhow!("there is no session yet. `pagu session start TASK` opens one"))?,
-        ),
+        SessionCommand::Show { id: None } => whole(crab.sessions(1)?.pop().ok_or(anyhow!(
+            "no session has opened yet. `pagu session start TASK` queues one, which opens while pagu runs"
+        ))?),
         SessionCommand::Log { note } => common.show(json!(crab.note_progress(Some(&note), None)?), "", "Noted."),
         SessionCommand::Close { status, lesson } => whole(crab.close_session(Closing { status, lessons: lesson })?),
         SessionCommand::Drop { number } => common.show(json!(crab.drop_task(number)?), "", "Dropped."),
