@@ -153,8 +153,11 @@ test.describe(() => {
     await page.getByRole("link", { name: "All memories" }).click();
     await expect(page.locator(".memory")).toHaveCount(3);
     await page.getByLabel("Search memories").fill("limpet");
-    await expect(page.locator(".memory")).toHaveText([/A limpet grinds/]);
-    await page.getByLabel("Search memories").fill("barnacles");
+    // Passages of the crab's files are found too.
+    const thoughts = page.locator(".memory", { has: page.getByText("thought", { exact: true }) });
+    await expect(page.locator(".memory", { hasText: "Each grinds a scar" })).toBeVisible();
+    await expect(thoughts).toHaveText([/A limpet grinds/]);
+    await page.getByLabel("Search memories").fill("overtake");
     await expect(page.getByText("Nothing it remembers matches that.")).toBeVisible();
   });
 });
