@@ -3,6 +3,8 @@
 //! The object store holds all that there is of a crab: its checkpoints and its unread mail. Temporal holds only when
 //! and where it next runs. A worker steps a copy of its folder, and a front reads another.
 
+#![cfg(feature = "temporal")]
+
 // Temporal's macros name it so.
 extern crate futures_util as futures;
 
