@@ -1,7 +1,7 @@
-# The default build has nothing of the cluster. A build that has passes the drill, on real servers.
+# The default build and the tests have none of the cluster's libraries. A build that has passes the drill, on real servers.
 
-libraries=$(cargo tree --package pagu --edges normal,build --prefix none)
-if grep -E '^(pagu-cluster|temporalio-[a-z-]+|object_store|tonic) v' <<<"$libraries" ||
+libraries=$(cargo tree --workspace --edges normal,build,dev --prefix none)
+if grep -E '^(temporalio-[a-z-]+|object_store|tonic) v' <<<"$libraries" ||
   target/debug/pagu worker --help 2>/dev/null; then
   echo "the default build must not contain the cluster" >&2
   exit 1

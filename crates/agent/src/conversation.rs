@@ -89,6 +89,20 @@ impl Conversation {
         Some(self.add_result(&call, output))
     }
 
+    /// Puts a note in the place of every picture. False if there was none.
+    pub fn drop_images(&mut self) -> bool {
+        let mut had_any = false;
+        for message in &mut self.messages {
+            if let Message::User { text, images } | Message::Tool(ToolResult { text, images, .. }) = message
+                && !std::mem::take(images).is_empty()
+            {
+                text.push_str("\n[pagu] The model refused the picture, so it is left out.");
+                had_any = true;
+            }
+        }
+        had_any
+    }
+
     /// Gives a new run its own rounds and usage, and a stopped model another chance.
     pub(crate) fn begin_run(&mut self) {
         (self.state.rounds, self.state.usage, self.state.room) = Default::default();

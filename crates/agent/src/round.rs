@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use pagu_llm::{ModelError, Request, estimate_tokens};
-use pagu_protocol::Message;
+use pagu_protocol::{Message, Usage};
 
 use crate::{Agent, AgentError, AgentEvent, Conversation, Recorder, Round, Status};
 
@@ -20,6 +20,13 @@ impl Agent {
             self.act(conversation, recorder).await?;
         }
         Ok(self.standing(conversation))
+    }
+
+    /// Asks the least that this agent can ask. If that works, a refusal was for something in the conversation.
+    pub async fn sound_out(&self) -> Result<Usage, ModelError> {
+        let (system, tools, messages) = (&self.system(), &self.specs(), [Message::user("Say OK.")]);
+        let request = Request { tools, temperature: self.temperature, ..Request::new(system, &messages, 256) };
+        Ok(self.models.ask(&request, &self.charge(), &|_| {}).await?.usage)
     }
 
     fn standing(&self, conversation: &Conversation) -> Round {

@@ -135,6 +135,12 @@ impl Config {
         self.layers.iter().rev().find_map(|layer| layer.variables.get(name))
     }
 
+    /// The value of every variable that holds a key.
+    pub fn keys(&self) -> impl Iterator<Item = &Secret> {
+        let variables = self.layers.iter().flat_map(|layer| &layer.variables);
+        variables.filter(|(name, _)| name.ends_with("_KEY")).map(|(_, key)| key)
+    }
+
     /// What was ignored and why, for the owner to see once.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.layers.iter().flat_map(|layer| &layer.warnings).map(String::as_str)

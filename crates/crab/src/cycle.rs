@@ -33,7 +33,8 @@ impl Crab {
             return Ok(Next::At(until));
         }
         let has_finished = matches!(talk.messages().last(), Some(Message::Assistant(_)));
-        if talk.can_hear() && !has_finished && cycle.guide.is_none() && talk.rounds() < self.config.life.cycle_rounds {
+        let has_room = talk.can_hear() && !has_finished && !life.hears_singly;
+        if has_room && cycle.guide.is_none() && talk.rounds() < self.config.life.cycle_rounds {
             self.hear(&mut cycle, &mut talk, models).await?;
         }
         // A guide cannot take in news, so its cycle gives way unless it is about to write or already serves the owner.
@@ -50,10 +51,13 @@ impl Crab {
         life.cycle = Some(cycle);
         self.save_cycle(life, &talk, [])?;
 
-        let round = agent.round(&mut talk, &Scribe::new(self, life)).await.map_err(|error| match error {
-            AgentError::Model(error) => Error::Model(error),
-            other => Error::Io(std::io::Error::other(other)),
-        })?;
+        let round = match agent.round(&mut talk, &Scribe::new(self, life)).await {
+            Ok(round) => round,
+            Err(AgentError::Model(error)) => {
+                return self.set_aside(life, &mut talk, &agent, error).await.map(|()| Next::Now);
+            }
+            Err(other) => return Err(Error::Io(std::io::Error::other(other))),
+        };
         match round {
             Round::Continue | Round::Waiting => {}
             Round::Done(_) if is_guided => {}
@@ -92,7 +96,7 @@ impl Crab {
         world: &World,
     ) -> Result<Cycle> {
         let model = models.info();
-        let news = self.news(0, &model).await?;
+        let news = self.news(0, &model, life.hears_singly).await?;
         let assignment = self.next_assignment()?.filter(|_| news.is_none());
         let trigger = match &news {
             Some(news) if news.has_files => Trigger::File,
@@ -136,7 +140,7 @@ impl Crab {
         // What the model has not answered yet is enough for one request.
         let oldest = self.db.read(|tx| inbox::waiting(tx, 0, 1))?.pop();
         let is_behind = oldest.is_some_and(|(id, _)| id <= cycle.heard);
-        if !is_behind && let Some(news) = self.news(cycle.heard, &models.info()).await? {
+        if !is_behind && let Some(news) = self.news(cycle.heard, &models.info(), false).await? {
             cycle.heard = news.up_to;
             cycle.owes_answer |= news.has_messages;
             talk.push(Message::User { text: news.text, images: news.images });
@@ -189,18 +193,6 @@ impl Crab {
             }
             self.close_cycle(life, talk)
         })
-    }
-
-    /// Drops a conversation that the model will not take. What it had not yet heard stays in the inbox.
-    pub(crate) fn abandon_cycle(&self, life: &mut Life) -> Result<()> {
-        let talk: Conversation = self.db.read(|tx| Slot::Conversation.get(tx))?;
-        if talk.rounds() > 0
-            && let Some(cycle) = life.cycle.take()
-        {
-            self.abandon_assignment(&cycle, "the model refused to go on")?;
-            self.close_cycle(life, &talk)?;
-        }
-        Ok(())
     }
 
     pub(crate) fn close_cycle(&self, life: &mut Life, talk: &Conversation) -> Result<()> {

@@ -27,6 +27,7 @@ mod prompt;
 mod receipts;
 mod recorder;
 mod reflect;
+mod refusal;
 mod research;
 mod rest;
 mod rhythm;

@@ -21,6 +21,10 @@ pub(crate) struct Life {
     pub project_ended: bool,
     pub cycles_only_reading: u32,
     pub repeating: bool,
+    /// The model has refused several inputs together, so it gets them one by one until the inbox is empty.
+    pub hears_singly: bool,
+    /// The model's last answer was to an empty conversation, straight after it refused the cycle's.
+    pub model_is_sound: bool,
 
     /// When the driver that last moved this life started.
     pub awake_since: Timestamp,
@@ -35,6 +39,8 @@ pub(crate) struct Life {
     /// Work that no rest has made up for yet.
     pub effort: Option<Effort>,
     pub rest: Option<Rest>,
+    /// A digest of the settings and keys under which that rest began.
+    pub rests_on: String,
     pub failures: u32,
     pub problem: Option<String>,
     /// The failure that the owner last heard of from work that nobody was waiting for.
@@ -51,7 +57,16 @@ impl Life {
     pub fn replied(&mut self, usage: Usage) {
         self.effort.get_or_insert_default().usage += usage;
         (self.failures, self.problem, self.reported, self.rest) = (0, None, None, None);
-        self.next_attempt = Timestamp::default();
+        (self.next_attempt, self.model_is_sound) = Default::default();
+    }
+
+    /// Skips the reflection or the plan under way, until it is next due.
+    pub fn give_up_chore(&mut self) {
+        match self.state {
+            State::Reflecting => self.importance = 0,
+            State::Planning => (self.cycles_since_plan, self.project_ended) = (0, false),
+            _ => {}
+        }
     }
 }
 

@@ -33,13 +33,13 @@ pub(crate) struct News {
 
 impl Crab {
     /// As much of what waits after inbox item `after` as fits a quarter of the model's window, and at least one.
-    pub(crate) async fn news(&self, after: i64, model: &ModelInfo) -> Result<Option<News>> {
+    pub(crate) async fn news(&self, after: i64, model: &ModelInfo, singly: bool) -> Result<Option<News>> {
         let room = model.context_window as usize;
         let (mut news, mut paths) = (News::default(), Vec::new());
         for (id, item) in self.db.read(|tx| inbox::waiting(tx, after, MOST_ITEMS))? {
             match item {
                 // A small model takes one thing at a time.
-                _ if model.small && news.up_to > 0 => break,
+                _ if (model.small || singly) && news.up_to > 0 => break,
                 Item::Message(text) if news.has_messages && news.words.len() + text.len() > room => break,
                 Item::Message(text) => {
                     news.words += &format!("{}\n\n", fit(&text, room));

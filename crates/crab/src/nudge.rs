@@ -11,6 +11,7 @@ use pagu_tools::Profile;
 use crate::{
     Crab, Result, World,
     guide::{GUIDE, Guide},
+    inbox::{self, Item},
     journal::{self, Slot},
     life::Life,
     news::News,
@@ -249,10 +250,12 @@ impl Crab {
     fn recent(&self, types: &[&str], bytes: usize) -> Result<String> {
         let (mut entries, heard) = self.db.read(|tx| {
             let entries = journal::latest(tx, types, RECENT_EVENTS)?;
-            let last_cycle = journal::latest(tx, &["cycle_end"], 1)?.pop().map_or(0, |entry| entry.seq);
             let since = entries.first().filter(|_| entries.len() == RECENT_EVENTS).map_or(0, |entry| entry.seq);
-            let query = "WHERE type = 'message' AND seq > ? AND seq < ? ORDER BY seq DESC LIMIT 2";
-            Ok::<_, crate::Error>((entries, journal::select(tx, query, [since, last_cycle].map(journal::sql))?))
+            // The newest messages are those that still wait, and have yet to be heard.
+            let waiting = inbox::waiting(tx, 0, u32::MAX)?;
+            let unheard = waiting.iter().filter(|(_, item)| matches!(item, Item::Message(_))).count() as u64;
+            let query = "WHERE type = 'message' AND seq > ? ORDER BY seq DESC LIMIT 2 OFFSET ?";
+            Ok::<_, crate::Error>((entries, journal::select(tx, query, [since, unheard].map(journal::sql))?))
         })?;
         entries.extend(heard);
         let cleared: u64 = self.db.read(|tx| Slot::Cleared.get(tx))?;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use pagu_llm::{Caps, ModelError, ModelInfo, Models};
-use pagu_protocol::{Event, State, Usage};
+use pagu_protocol::{Event, State, Usage, text::hex};
+use sha2::{Digest, Sha256};
 
 use crate::{
     Crab, Next, Rest, Result, World,
@@ -21,7 +22,7 @@ const WARMING_WORK: Duration = Duration::from_secs(1);
 const LONGEST_COOLING: Duration = Duration::from_secs(15 * 60);
 const FIRST_BACK_OFF: Duration = Duration::from_secs(10);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(3600);
-/// Work that the model refuses this often is given up, in case the work itself is the cause.
+/// A reflection or a plan that the model refuses this often is given up, in case its material is the cause.
 const MOST_REFUSALS: u32 = 3;
 /// A cycle of three calls, with its part of a reflection and a plan.
 const TYPICAL_CYCLE: (f64, f64) = (7_000.0, 600.0);
@@ -124,7 +125,7 @@ impl Crab {
         };
         self.commit(|_| {
             if is_hopeless {
-                self.give_up(life)?;
+                life.give_up_chore();
             }
             let events = is_news.then(|| Event::Error { text: error.to_string() });
             let reason = if matches!(error, ModelError::Unavailable(_)) {
@@ -137,13 +138,23 @@ impl Crab {
         Ok(Next::At(life.next_attempt))
     }
 
-    fn give_up(&self, life: &mut Life) -> Result<()> {
-        match life.state {
-            State::Reflecting => life.importance = 0,
-            State::Planning => (life.cycles_since_plan, life.project_ended) = (0, false),
-            _ => self.abandon_cycle(life)?,
+    /// A rest is worked out from the settings and keys, so it ends when any of them changes.
+    pub(crate) fn reconsider_rest(&self, life: &mut Life) -> Result<()> {
+        if life.rest.is_none() || life.rests_on == self.settings_digest()? {
+            return Ok(());
         }
-        Ok(())
+        (life.rest, life.next_attempt, life.failures, life.problem) = Default::default();
+        life.next_thought = life.next_thought.min(self.clock.now());
+        if life.state == State::Resting {
+            life.state = State::Idle;
+        }
+        self.save(life, [])
+    }
+
+    fn settings_digest(&self) -> Result<String> {
+        let mut digest = Sha256::new_with_prefix(serde_json::to_string(&**self.config)?);
+        self.config.keys().for_each(|key| digest.update(key.expose()));
+        Ok(hex(&digest.finalize()[..8]))
     }
 
     fn lie_down(
@@ -155,7 +166,7 @@ impl Crab {
     ) -> Result<()> {
         let old = life.rest.replace(Rest { reason: reason.clone(), until: Some(until) });
         let is_news = life.failures <= 1 && old.is_none_or(|old| old.until != Some(until));
-        life.state = State::Resting;
+        (life.state, life.rests_on) = (State::Resting, self.settings_digest()?);
         self.save(life, events.into_iter().chain(is_news.then_some(Event::Resting { reason, until: Some(until) })))
     }
 }

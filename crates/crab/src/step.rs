@@ -56,6 +56,7 @@ impl Crab {
         self.finish_forgetting()?;
         let life = &mut self.wake(world)?;
         self.follow_clock(life)?;
+        self.reconsider_rest(life)?;
         self.notice_files()?;
         self.keep_documents().await?;
         self.heed_wish(life)?;
@@ -97,6 +98,7 @@ impl Crab {
             return Ok(Next::At(life.next_attempt));
         }
         life.attempted = newest;
+        life.hears_singly &= newest > 0;
         match self.work(life, world, newest > 0 || self.next_assignment()?.is_some()).await {
             Err(Error::Model(error)) => {
                 self.assignment_set_back(life, &error).and_then(|()| self.set_back(life, &error))

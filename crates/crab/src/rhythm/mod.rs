@@ -5,6 +5,7 @@
 mod action;
 mod assignment;
 mod claude;
+mod claude_output;
 mod expected;
 mod heartbeat;
 mod jobs;

@@ -59,7 +59,7 @@ async fn free_thought_is_lively_at_first_then_lasts_the_day_and_leaves_a_fifth()
 async fn failures_back_off_and_are_reported_once() {
     let tank = Tank::new(ScriptedModel::answering(|_| Say::Fail(ModelError::Refused("401: bad key".into()))), &[]);
     tank.live_until(tank.clock.now() + 24 * HOUR).await;
-    assert!(tank.model.requests().len() < 40);
+    assert!(tank.model.requests().len() < 80);
     assert_eq!((tank.events("error").len(), tank.events("resting").len()), (1, 1));
     let status = tank.crab.status().unwrap();
     assert!(status.state == State::Resting && status.problem.unwrap().contains("bad key"));

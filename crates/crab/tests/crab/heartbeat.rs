@@ -54,7 +54,7 @@ async fn a_refused_key_backs_the_heartbeat_off_and_the_owner_is_told_once() {
     let mut tank = Tank::new(model, &ALL_DAY);
     tank.crab.set_heartbeat("- Check the tide").unwrap();
     a_day_with_a_restart_at_noon(&mut tank).await;
-    assert!((2..=24).contains(&tank.model.requests().len()), "{}", tank.model.requests().len());
+    assert!((2..=48).contains(&tank.model.requests().len()), "{}", tank.model.requests().len());
     assert_eq!((tank.events("error").len(), tank.events("said").len()), (1, 0));
     assert!(tank.crab.status().unwrap().problem.is_some_and(|problem| problem.contains("bad key")));
 }
@@ -111,4 +111,15 @@ async fn alerts_that_stay_open_come_back_as_one_digest_a_day() {
     tank.live_until(tank.clock.now() + 50 * HOUR).await;
     let digest = "Still open:\n- The disk is full.\n- The backup is old.";
     assert_eq!(tank.field("said", "text"), ["The disk is full.\n\nThe backup is old.", digest, digest]);
+}
+
+#[test]
+fn an_item_counts_however_its_bullet_and_spaces_were_typed() {
+    let tank = Tank::quiet([]);
+    let openings =
+        ["-\u{A0}", "*\u{3000}", "\u{A0}- ", "1.\u{202F}", "•\t", "– ", "-", "\u{200B}- ", "- [\u{A0}] ", "- [] "];
+    for opening in openings {
+        tank.crab.set_heartbeat(&format!("**Daily**\n---\n{opening}Is it\u{A0}up?\u{2028}- [x]\u{A0}Done")).unwrap();
+        assert_eq!(tank.crab.heartbeat().unwrap().items, ["Is it up?"], "{opening:?}");
+    }
 }

@@ -153,7 +153,7 @@ async fn a_routine_fails_aloud_when_the_model_gives_no_answer_and_outlasts_a_sho
     tank.live_until(tank.clock.now() + HOUR).await;
     let run = &tank.crab.runs(None, 9).unwrap()[0];
     assert!(run.outcome == Outcome::Failed && run.output.contains("no answer"), "{run:?}");
-    assert_eq!((tank.model.requests().len(), tank.events("said").len()), (4, 1));
+    assert_eq!((tank.model.requests().len(), tank.events("said").len()), (8, 1));
 
     let down = Say::Fail(ModelError::Transient { message: "no route".into(), retry_after: None });
     let tank = Tank::quiet(std::iter::repeat_n(down, 6).chain([text("Back.")]));

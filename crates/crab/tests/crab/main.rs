@@ -15,6 +15,7 @@ mod mind;
 mod planted;
 mod proposals;
 mod receipts;
+mod refusals;
 mod research;
 mod schedules;
 mod sessions;

@@ -67,11 +67,11 @@ async fn an_answer_within_the_window_is_the_result_of_respond_even_across_a_rest
 #[tokio::test]
 async fn a_message_outlives_a_failing_model_and_a_dropped_file() {
     let failures = (0..5).map(|_| Say::Fail(ModelError::Refused("bad key".into())));
-    let tank = Tank::quiet(failures.chain([text("Here."), text("Got it.")]));
+    let tank = Tank::quiet(failures.chain([text("OK"), text("Here.")]));
     tank.say("Are you there?");
     tank.put("note.txt", "hello");
     tank.live_until(tank.clock.now() + Duration::from_secs(3600)).await;
-    assert!(tank.told()[5].contains("Are you there?") && tank.told()[5].contains("note.txt"));
+    assert!(tank.told()[6].contains("Are you there?") && tank.told()[6].contains("note.txt"));
     assert_eq!(tank.field("said", "text"), ["Here."]);
     assert_eq!(tank.crab.status().unwrap().problem, None);
 }

@@ -213,4 +213,12 @@ fn a_routine_says_why_claude_code_failed() {
         let run = pagu(&home, &["cron", "run", "tidy", "--set", &format!("claude_timeout={limit}")]);
         assert!(run.code == Some(1) && run.stdout.contains(cause), "{}{}", run.stdout, run.stderr);
     }
+
+    let usage = json!({"input_tokens": 1_000_000, "output_tokens": 0});
+    let reply = json!({"type": "assistant", "message": {"id": "m1", "model": "claude-haiku-4-5", "usage": usage}});
+    fs::write(&claude, format!("#!/bin/sh\necho '{reply}'\necho '{reply}'\nsleep 30\n")).unwrap();
+    assert!(pagu(&home, &["cron", "run", "tidy", "--set", "claude_timeout=2s"]).stdout.contains("ran past"));
+    let cost = pagu(&home, &["cost"]).ok();
+    let booked = cost.lines().find(|line| line.contains("claude-haiku-4-5")).unwrap_or_default();
+    assert!(booked.contains("$1.00") && cost.contains("claude-code-routine"), "a run that timed out is booked: {cost}");
 }

@@ -1,0 +1,64 @@
+//! A conversation that the model refuses. Left alone, it would be sent again for ever, and the crab would be deaf.
+
+use pagu_agent::{Agent, Conversation};
+use pagu_llm::ModelError;
+use pagu_protocol::text::one_line;
+
+use crate::{
+    Crab, Result,
+    inbox::{self, Item},
+    journal::{self, Slot},
+    life::Life,
+};
+
+impl Crab {
+    /// Takes out of the cycle what the model refuses, a little more each time, and tells the owner. If the model
+    /// refuses an empty conversation too, the fault is a key or a setting: then nothing is touched, and this fails.
+    pub(crate) async fn set_aside(
+        &self,
+        life: &mut Life,
+        talk: &mut Conversation,
+        agent: &Agent,
+        refusal: ModelError,
+    ) -> Result<()> {
+        let Some(cycle) = life.cycle.clone() else { return Err(refusal.into()) };
+        let is_sound = std::mem::take(&mut life.model_is_sound);
+        if !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
+            return Err(refusal.into());
+        }
+        if !is_sound {
+            life.replied(agent.sound_out().await?);
+            // The fault may have been mended just now, so the conversation gets one more try as it is.
+            life.model_is_sound = true;
+            return self.save(life, []);
+        }
+        let why = one_line(&refusal.to_string(), 300);
+        self.commit(|tx| {
+            if talk.drop_images() {
+                self.tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
+                return self.save_cycle(life, talk, []);
+            }
+            let mut in_hand = inbox::waiting(tx, 0, 2)?;
+            in_hand.retain(|(id, _)| *id <= cycle.heard);
+            let is_alone = talk.messages().len() == 1;
+            match &in_hand[..] {
+                [(id, item)] if is_alone => {
+                    inbox::take_one(tx, *id)?;
+                    let what = match item {
+                        Item::Message(text) => format!("your message “{}”", one_line(text, 60)),
+                        Item::File(path) => format!("the file {}", one_line(path, 200)),
+                    };
+                    self.tell_owner(&format!("I have set aside {what}, because the model refuses it: {why}"))?;
+                    // Or it would come back in the next prompt, as something said lately.
+                    Slot::Cleared.set(tx, &journal::last_seq(tx)?)?;
+                }
+                [] if cycle.owes_answer => self.tell_owner(&format!("The model refused to go on with that: {why}"))?,
+                [] => self.log(pagu_protocol::Event::Error { text: format!("the model refused this cycle: {why}") })?,
+                _ => life.hears_singly = true,
+            }
+            life.cycle = None;
+            self.abandon_assignment(&cycle, &format!("the model refused it: {why}"))?;
+            self.close_cycle(life, talk)
+        })
+    }
+}
