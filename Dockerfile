@@ -2,7 +2,7 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
-    cargo build --release --locked --package pagu && cp target/release/pagu /usr/local/bin/
+    cargo build --profile dist --locked --package pagu && cp target/dist/pagu /usr/local/bin/
 
 FROM debian:bookworm-slim
 # git and Python are for the crabs' own work. Versions follow Debian's security updates.

@@ -9,14 +9,14 @@ usage: scripts/archive.sh [OPTION]...
   --small          the small build, with no room and no local models
   --binary FILE    pack this binary, and build nothing
   --runner PROGRAM what runs a binary for another processor, such as qemu-arm-static
-  --out DIR        where the archive goes [default: target/dist]
+  --out DIR        where the archive goes [default: target/archives]
 BUILD names the cargo command that builds, such as zigbuild [default: build].
 END
   exit 2
 }
 
 root=$(cd "$(dirname "$0")/.." && pwd)
-target='' small='' binary='' runner='' out=$root/target/dist
+target='' small='' binary='' runner='' out=$root/target/archives
 while [ $# -gt 0 ]; do
   case $1 in
     --small) small=-small ;;
@@ -31,7 +31,7 @@ while [ $# -gt 0 ]; do
 done
 
 if [ -z "$binary" ]; then
-  profile=release
+  profile=dist
   build=(cargo "${BUILD:-build}" --locked --package pagu)
   [ -z "$small" ] || { profile=small && build+=(--no-default-features); }
   [ -z "$target" ] || build+=(--target "$target")
@@ -55,11 +55,14 @@ pagu completions bash >"$share/bash-completion/completions/pagu"
 pagu completions zsh >"$share/zsh/site-functions/_pagu"
 pagu completions fish >"$share/fish/vendor_completions.d/pagu.fish"
 mv "$stage/pagu" "$stage/$name/bin/"
-cp -R "$root"/{README.md,ARCHITECTURE.md,LICENSE-*,docs} "$root"/web/vendor/*.LICENSE "$share/doc/pagu/"
+cp -R "$root"/{README.md,CHANGELOG.md,ARCHITECTURE.md,LICENSE-*,docs} "$root"/web/vendor/*.LICENSE "$share/doc/pagu/"
 chmod -R u=rwX,go=rX "$stage/$name"
 
 mkdir -p "$out"
-COPYFILE_DISABLE=1 tar -C "$stage" --owner=0 --group=0 --numeric-owner -czf "$stage/$name.tar.gz" "$name"
+# The files belong to root, whoever packs them. GNU's tar and the one of macOS say so in different words.
+owner=(--owner=0 --group=0)
+[[ $(tar --version) != *bsdtar* ]] || owner=(--uid 0 --gid 0 --no-xattrs)
+COPYFILE_DISABLE=1 tar -C "$stage" "${owner[@]}" --numeric-owner -czf "$stage/$name.tar.gz" "$name"
 mv "$stage/$name.tar.gz" "$out/"
 (cd "$out" && shasum -a 256 "$name.tar.gz" >"$name.tar.gz.sha256")
 echo "$out/$name.tar.gz"

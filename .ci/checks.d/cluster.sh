@@ -16,5 +16,6 @@ cargo build --quiet --workspace --features pagu/cluster --bin pagu --example off
 cargo clippy --quiet --workspace --features pagu/cluster --all-targets -- --deny warnings
 
 export PATH="$CACHE/cluster/bin:$PATH"
+python3 tests/cluster/slow_store.py target/debug/pagu
 bench/failover --pagu target/debug/pagu
 python3 tests/cluster/scenes.py target/debug/pagu

@@ -7,10 +7,16 @@ hadolint Dockerfile
 
 prefix=$(mktemp -d)
 trap 'rm -rf "$prefix"' EXIT
-archive=$(scripts/archive.sh --binary target/debug/pagu --out "$prefix")
+# The tar of macOS is libarchive's.
+mkdir "$prefix/bsd" && ln -s "$(command -v bsdtar)" "$prefix/bsd/tar"
+for path in "$prefix/bsd:$PATH" "$PATH"; do
+  archive=$(PATH=$path scripts/archive.sh --binary target/debug/pagu --out "$prefix")
+  [ "$(tar --numeric-owner -tvzf "$archive" | cut -d ' ' -f 2 | sort -u)" = 0/0 ]
+done
 cd "$prefix" || exit
 shasum --check "$archive.sha256"
 tar -xzf "$archive" --strip-components=1
+[ -s share/doc/pagu/CHANGELOG.md ]
 
 bash -c 'source share/bash-completion/completions/pagu
   COMP_WORDS=(pagu service inst) COMP_CWORD=2 && _pagu pagu inst service && [ "${COMPREPLY[*]}" = install ]'

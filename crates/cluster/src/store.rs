@@ -8,8 +8,8 @@ use std::{
 
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all};
 use object_store::{
-    ClientOptions, GetOptions, ObjectStore, ObjectStoreExt, PutMode, RetryConfig, UpdateVersion, WriteMultipart,
-    aws::AmazonS3Builder, path::Path, prefix::PrefixStore,
+    ClientOptions, GetOptions, ObjectStore, ObjectStoreExt, PutMode, PutPayload, RetryConfig, UpdateVersion,
+    WriteMultipart, aws::AmazonS3Builder, path::Path, prefix::PrefixStore,
 };
 use pagu_config::Config;
 use pagu_crab::{Error, Result};
@@ -131,14 +131,16 @@ impl Store {
     }
 
     pub async fn put(&self, key: &str, bytes: Vec<u8>) -> Result<()> {
-        self.objects.put(&path(key)?, bytes.into()).await.map(drop).map_err(|error| self.failure(error))
+        let (path, bytes) = (path(key)?, PutPayload::from(bytes));
+        in_turn(|| self.objects.put(&path, bytes.clone())).await.map(drop).map_err(|error| self.failure(error))
     }
 
     /// Writes only if the object is still at `old`, or absent if there is none. `None` if it was not.
     pub async fn swap(&self, key: &str, value: &impl Serialize, old: Option<&Tag>) -> Result<Option<Tag>> {
         let update = |tag: &Tag| PutMode::Update(UpdateVersion { e_tag: Some(tag.clone()), version: None });
-        let (mode, bytes) = (old.map_or(PutMode::Create, update), serde_json::to_vec(value)?);
-        match self.objects.put_opts(&path(key)?, bytes.into(), mode.into()).await {
+        let (mode, bytes) = (old.map_or(PutMode::Create, update), PutPayload::from(serde_json::to_vec(value)?));
+        let path = path(key)?;
+        match in_turn(|| self.objects.put_opts(&path, bytes.clone(), mode.clone().into())).await {
             Ok(written) => written.e_tag.map(Some).ok_or_else(|| self.unsafe_to_use()),
             Err(object_store::Error::Precondition { .. } | object_store::Error::AlreadyExists { .. }) => Ok(None),
             Err(error) => Err(self.failure(error)),
@@ -146,7 +148,8 @@ impl Store {
     }
 
     pub async fn delete(&self, key: &str) -> Result<()> {
-        match self.objects.delete(&path(key)?).await {
+        let path = path(key)?;
+        match in_turn(|| self.objects.delete(&path)).await {
             Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
             Err(error) => Err(self.failure(error)),
         }
@@ -205,6 +208,23 @@ impl Store {
             file.write_all(&part)?;
         }
         Ok(file.rewind().map(|()| true)?)
+    }
+}
+
+/// Makes a write again for as long as the store asks for patience. Cloudflare R2 takes one write a second to a key,
+/// which is longer than the client's own retries wait.
+async fn in_turn<T, F>(mut write: impl FnMut() -> F) -> object_store::Result<T>
+where
+    F: Future<Output = object_store::Result<T>>,
+{
+    let began = std::time::Instant::now();
+    loop {
+        match write().await {
+            // The client's errors give their status in words alone.
+            Err(error) if error.to_string().contains("429 Too Many Requests") && began.elapsed() < REQUEST_TIME => {}
+            done => return done,
+        }
+        tokio::time::sleep(Duration::from_millis(fastrand::u64(200..1_000))).await;
     }
 }
 

@@ -253,6 +253,7 @@ async fn without_landlock_commands_are_refused_unless_the_owner_turns_the_sandbo
     let machine = Machine::new(&[("PAGU_SANDBOX_LANDLOCK", "0")]);
     let error = machine.workspace().execute("echo x > ../ran", PATIENCE).await.unwrap_err().to_string();
     assert!(error.contains("no Landlock") && error.contains("`sandbox = \"off\"`"), "{error}");
+    assert!(error.contains("CONFIG_SECURITY_LANDLOCK") && !error.contains("lsm="), "{error}");
     assert!(!machine.path("ran").exists());
 
     let machine = machine.set("PAGU_SANDBOX", "off");
