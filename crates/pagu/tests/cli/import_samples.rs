@@ -2,7 +2,6 @@
 
 use std::{
     fs,
-    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -14,14 +13,11 @@ use crate::{
     support::pagu,
 };
 
-/// A home with the sample imported twice, and the first report. Even CI may lack the samples.
+/// A home with the sample imported twice, and the first report.
 fn imported(sample: &str) -> Option<(TestHome, Value, PathBuf)> {
     let beside = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/fixtures");
     let source = std::env::var_os("PAGU_TEST_FIXTURES").map_or(beside, PathBuf::from).join(sample);
-    if !source.is_dir() {
-        let _ = writeln!(std::io::stderr(), "SKIPPED the import of {sample}: needs {}", source.display());
-        return None;
-    }
+    pagu_testkit::available(&format!("{}, or PAGU_TEST_FIXTURES", source.display()), source.is_dir()).then_some(())?;
     let home = TestHome::default().set("TZ", "Europe/Lisbon");
     let (first, again) = (import(&home, &source), import(&home, &source));
     assert_eq!((&again["crab"], &counts(&again)[..4]), (&first["crab"], &[0; 4][..]));

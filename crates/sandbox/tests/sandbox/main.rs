@@ -17,12 +17,16 @@ use std::{os::unix::process::CommandExt, process::Command};
 #[test]
 #[cfg(target_os = "linux")]
 fn the_same_holds_for_an_ordinary_user() {
-    if !rustix::process::geteuid().is_root() {
+    if !pagu_testkit::available("root", rustix::process::geteuid().is_root()) {
         return;
     }
     let mut tests = Command::new("/proc/self/exe");
     // Root's toolchains are closed to `nobody`.
-    tests.args(["--skip", "toolchain", "--test-threads", "2"]).uid(65534).gid(65534).current_dir("/");
+    tests
+        .args(["--skip", "toolchain", "--skip", "ordinary_user", "--test-threads", "2"])
+        .uid(65534)
+        .gid(65534)
+        .current_dir("/");
     let output = tests.env_clear().envs(std::env::var("CI").map(|ci| ("CI", ci))).output().unwrap();
     let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && said.contains("boundary::"), "{said}");
