@@ -1,7 +1,7 @@
 use std::{
     fs,
-    io::{self, Write},
-    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
+    io::{self, Read, Write},
+    os::unix::fs::{DirBuilderExt, FileTypeExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
 };
@@ -56,6 +56,25 @@ impl Home {
     pub fn with_crabs_in(&self, folder: PathBuf) -> Self {
         Self(self.0.clone(), Some(folder))
     }
+}
+
+/// Opens a file that pagu looks for by itself. A named pipe in its place is refused, where `File::open` would wait for
+/// a writer for ever.
+pub fn open_file(path: &Path) -> io::Result<fs::File> {
+    let file = fs::OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    if file.metadata()?.file_type().is_fifo() {
+        let why = format!("{} is a named pipe. Put a plain file in its place, or remove it", path.display());
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, why));
+    }
+    Ok(file)
+}
+
+/// `fs::read` by way of [`open_file`].
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (open_file(path)?, Vec::new());
+    // A device has no length, and may have no end.
+    let length = file.metadata()?.len();
+    file.take(length).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Replaces a file so that a crash leaves the old content or the new. A new file is readable by its owner alone.

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, fs,
+    fmt,
     io::{ErrorKind, Read},
     ops::Range,
     path::{Path, PathBuf},
@@ -172,13 +172,14 @@ pub(crate) fn checked(key: &str, value: Value) -> Result<Value, serde_json::Erro
 
 pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {
     let mut bytes = Vec::new();
-    match fs::File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
+    match crate::open_file(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)) {
         Ok(size) if size as u64 > MAX_FILE_BYTES => {
             Err(Error(format!("{} is over 1 MiB, the limit for a settings file", path.display())))
         }
         Ok(_) => Ok(Some(pagu_protocol::text::decode(&bytes))),
         // Python users often name a virtual environment `.env`.
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::IsADirectory) => Ok(None),
+        Err(error) if error.kind() == ErrorKind::InvalidInput => Err(Error(error.to_string())),
         Err(error) => Err(Error(format!("cannot read {}: {error}", path.display()))),
     }
 }

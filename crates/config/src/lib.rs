@@ -12,7 +12,7 @@ mod load;
 mod settings;
 mod values;
 
-pub use home::{Home, write_atomically};
+pub use home::{Home, open_file, read_file, write_atomically};
 pub use layer::Origin;
 pub use load::{Config, Sources};
 pub use settings::*;

@@ -82,7 +82,7 @@ impl Crab {
     }
 
     pub(crate) fn open_state(folder: &Path, clock: Arc<dyn Clock>) -> Result<(Db, Vault)> {
-        let db = Db::open(&folder.join("state.db"))?;
+        let db = Db::open_existing(&folder.join("state.db"))?;
         journal::migrate(&db)?;
         crate::trust::migrate(&db)?;
         crate::rhythm::migrate(&db)?;

@@ -73,7 +73,24 @@ impl Author {
 impl Crab {
     /// The crab's box.
     pub fn workspace(&self) -> Result<Arc<dyn Workspace>> {
+        self.keep_box()?;
         Ok(Arc::new(DiskWorkspace::open(self.box_path(), &self.config)?))
+    }
+
+    /// Makes a deleted box again, and says so. A link that leads nowhere stays, since its disk may come back.
+    pub(crate) fn keep_box(&self) -> Result<()> {
+        if self.box_path().symlink_metadata().is_ok() {
+            return Ok(());
+        }
+        match fs::create_dir(self.box_path()) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => return Ok(()),
+            made => made?,
+        }
+        let text = format!(
+            "The box was gone, so there is a new, empty one. Its files can be copied back from a backup into {}",
+            self.box_path().display()
+        );
+        self.commit(|_| self.log(Event::Notice { text }))
     }
 
     /// Where the crab's tools work.

@@ -63,6 +63,7 @@ fn lay(home: &Home, identity: Identity) -> Result<Identity> {
     fs::write(draft.path().join("OPERATOR.md"), include_str!("../prompts/operator.md"))?;
     fs::write(draft.path().join("HEARTBEAT.md"), include_str!("../prompts/checklist.md"))?;
     fs::write(draft.path().join("knowledge-schema.md"), include_str!("../prompts/knowledge-schema.md"))?;
+    pagu_store::create(&draft.path().join("state.db"))?;
     let (db, _) = Crab::open_state(draft.path(), Arc::new(SystemClock))?;
     db.write(|tx| journal::append(tx, identity.born, &Event::Hatched { name: identity.name.clone() }))?;
     drop(db);

@@ -1,6 +1,6 @@
 //! What a crab is told: who it is, which never changes, and the one message that opens each cycle.
 
-use std::{fs, io};
+use std::io;
 
 use pagu_llm::ModelInfo;
 use pagu_memory::Query;
@@ -23,7 +23,9 @@ const MOODS: &str = include_str!("../prompts/moods.md");
 const NUDGES: &str = include_str!("../prompts/nudges.md");
 const SMALL_SYSTEM: &str = include_str!("../prompts/small-system.md");
 /// How much of `OPERATOR.md` a crab reads.
-pub const MOST_ORDERS_BYTES: usize = 6_000;
+pub const MOST_ORDERS_BYTES: usize = 32_000;
+/// What even the smallest model is given of them.
+const LEAST_ORDERS_BYTES: usize = 6_000;
 const MOST_SCHEMA_BYTES: usize = 2_000;
 const WAKING_BYTES: usize = 3_100;
 const RECENT_EVENTS: usize = 4;
@@ -56,7 +58,7 @@ impl Crab {
             ("persona", self.persona(model)),
             ("project", project.unwrap_or_default()),
             ("box", self.box_path().display().to_string()),
-            ("orders", self.orders()?),
+            ("orders", self.orders_for(model)?),
             ("schema", self.owners_file("knowledge-schema.md", MOST_SCHEMA_BYTES)?),
             ("core", self.core_memory()?),
         ];
@@ -84,12 +86,31 @@ impl Crab {
     }
 
     pub(crate) fn orders(&self) -> Result<String> {
-        self.owners_file("OPERATOR.md", MOST_ORDERS_BYTES)
+        self.owners_file("OPERATOR.md", usize::MAX)
+    }
+
+    /// At four bytes a token, they take at most a quarter of the context. The owner must know of orders that go unread.
+    fn orders_for(&self, model: &ModelInfo) -> Result<String> {
+        let (orders, room) =
+            (self.orders()?, (model.context_window as usize).clamp(LEAST_ORDERS_BYTES, MOST_ORDERS_BYTES));
+        if orders.len() > room {
+            let unread = text::one_line(&orders[orders.floor_char_boundary(room)..], 60);
+            let news = format!(
+                "I can read only {room} of the {} bytes of my OPERATOR.md, so I cannot follow it from \"{unread}\" on. \
+                 Please shorten it.",
+                orders.len()
+            );
+            let sql = "SELECT 1 FROM events WHERE type = 'said' AND data ->> 'text' = ?";
+            if !self.db.read(|tx| tx.prepare_cached(sql)?.exists([&news]))? {
+                self.tell_owner(&news)?;
+            }
+        }
+        Ok(fit(&orders, room))
     }
 
     /// A file beside the box, where the crab cannot change it, without its comments.
     fn owners_file(&self, name: &str, bytes: usize) -> Result<String> {
-        let file = match fs::read(self.folder().join(name)) {
+        let file = match pagu_config::read_file(&self.folder().join(name)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             file => file?,
         };

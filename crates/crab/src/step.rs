@@ -54,6 +54,7 @@ impl Crab {
     /// dropped or killed at any point.
     pub async fn step(&self, world: &World) -> Result<Next> {
         self.finish_forgetting()?;
+        self.keep_box()?;
         let life = &mut self.wake(world)?;
         self.follow_clock(life)?;
         self.reconsider_rest(life)?;

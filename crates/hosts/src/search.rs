@@ -1,7 +1,7 @@
 //! Searching with a running server's models, or by words alone. No model is ever loaded or downloaded here.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     io::{self, Read, Write},
     net::{SocketAddr, TcpStream},
     time::Duration,
@@ -83,7 +83,7 @@ impl SharedVault {
     fn ask(&self, address: SocketAddr, query: &Query, patience: Duration) -> io::Result<Vec<Found>> {
         let token = match self.config.variable("PAGU_TOKEN") {
             Some(token) => token.expose().into(),
-            None => text::decode(&fs::read(self.config.home.path().join("token"))?),
+            None => text::decode(&pagu_config::read_file(&self.config.home.path().join("token"))?),
         };
         let (body, mut stream) = (serde_json::to_string(query)?, TcpStream::connect_timeout(&address, patience)?);
         stream.set_read_timeout(Some(patience))?;

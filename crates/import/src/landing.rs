@@ -35,7 +35,7 @@ pub(crate) fn migrate(db: &Db) -> Result<()> {
 
 /// Reads without migrating, so that a dry run changes nothing.
 fn seen_in(file: &Path) -> Result<Seen> {
-    if !file.exists() {
+    if !pagu_store::existed(file) {
         return Ok(Seen::new());
     }
     Db::open(file)?.read(|db| {

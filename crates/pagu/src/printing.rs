@@ -1,9 +1,9 @@
 //! The standard printing macros panic when the reader has gone, as `head` does. These stand in for them in every
-//! command, so that a closed pipe or terminal never stops a task or a crab.
+//! command, so that a closed pipe or terminal never stops a task or a crab, and no outside text steers a terminal.
 
 use std::{
     fmt::Arguments,
-    io::{self, ErrorKind, Write},
+    io::{self, ErrorKind, IsTerminal, Write},
 };
 
 macro_rules! eprint {
@@ -21,12 +21,23 @@ macro_rules! println {
 }
 
 pub fn note(text: Arguments) {
-    let _ = io::stderr().write_fmt(text);
+    let _ = io::stderr().write_all(printable(&text.to_string()).as_bytes());
+}
+
+/// The text with a mark in place of each control character.
+pub fn printable(text: &str) -> String {
+    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
+}
+
+/// A program or a file gets the text as it is, and a terminal what is [`printable`] of it.
+pub fn write(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout();
+    if stdout.is_terminal() { stdout.write_all(printable(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }
 }
 
 /// A result that is lost to anything but its reader's leaving, such as a full disk, is a failure.
 pub fn result(line: Arguments) {
-    if let Err(error) = writeln!(io::stdout(), "{line}")
+    if let Err(error) = write(&format!("{line}\n"))
         && error.kind() != ErrorKind::BrokenPipe
     {
         eprintln!("pagu: cannot write the result: {error}");

@@ -27,6 +27,8 @@ const MAX_UPLOAD_BYTES: usize = 32 << 20;
 const MAX_DOWNLOAD_BYTES: u64 = 256 << 20;
 /// Folders count too, so that a maze of empty ones cannot hold up a listing.
 const MAX_LISTED: usize = 5000;
+/// Each step down costs a look at every folder above it.
+const DEEPEST: usize = 32;
 const UNLISTED: [&str; 2] = ["node_modules", "__pycache__"];
 const IMAGES: [&str; 6] = ["image/png", "image/jpeg", "image/gif", "image/webp", "image/avif", "image/svg+xml"];
 
@@ -38,7 +40,7 @@ pub(crate) fn routes() -> Routes {
 pub(crate) struct Listing {
     /// Sorted by path, without links and names that start with a dot.
     pub files: Vec<BoxFile>,
-    /// False past 5,000 entries. Those nearest the top of the box are listed.
+    /// False past 5,000 entries or 32 levels. Those nearest the top of the box are listed.
     complete: bool,
 }
 
@@ -67,7 +69,7 @@ pub(crate) async fn read(crab: Crab, path: PathBuf, max_bytes: u64) -> Result<Ve
 }
 
 fn walk(workspace: &dyn Workspace) -> io::Result<Listing> {
-    let (mut files, mut seen) = (Vec::new(), 0);
+    let (mut files, mut seen, mut is_too_deep) = (Vec::new(), 0, false);
     let mut folders = VecDeque::from([PathBuf::new()]);
     while let Some(folder) = folders.pop_front().filter(|_| seen <= MAX_LISTED) {
         let entries = match workspace.list(&std::path::Path::new(".").join(&folder)) {
@@ -80,6 +82,7 @@ fn walk(workspace: &dyn Workspace) -> io::Result<Listing> {
             seen += 1;
             match entry.stat.kind {
                 _ if seen > MAX_LISTED => break,
+                Kind::Folder if path.iter().count() >= DEEPEST => is_too_deep = true,
                 Kind::Folder => folders.push_back(path),
                 Kind::File => files.push(BoxFile {
                     path: path.to_string_lossy().into(),
@@ -91,7 +94,7 @@ fn walk(workspace: &dyn Workspace) -> io::Result<Listing> {
         }
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));
-    Ok(Listing { files, complete: seen <= MAX_LISTED })
+    Ok(Listing { files, complete: seen <= MAX_LISTED && !is_too_deep })
 }
 
 /// The files in a crab's box.

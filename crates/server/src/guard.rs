@@ -12,7 +12,7 @@ use pagu_config::Config;
 use pagu_protocol::text::{clip, hex};
 use sha2::{Digest, Sha256};
 
-use crate::{App, Shared, refusal::Refusal, webhooks::is_signed_delivery};
+use crate::{App, Shared, listener, refusal::Refusal, webhooks::is_signed_delivery};
 
 const YEAR_SECONDS: u32 = 365 * 86_400;
 
@@ -50,8 +50,11 @@ fn turn_away(app: &App, request: &Request) -> Option<Response> {
     let is_page = request.uri().path() == "/" && request.method() == Method::GET;
     let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
     let offered = query.find(|(name, _)| is_page && name == "token").map(|(_, token)| token);
-    let admitted =
-        request.uri().path() == "/health" || is_signed_delivery(request) || is_signed_in(app, request.headers());
+    let is_owner = is_signed_in(app, request.headers());
+    if is_owner {
+        listener::trust(request);
+    }
+    let admitted = is_owner || request.uri().path() == "/health" || is_signed_delivery(request);
     match offered {
         Some(token) if same(token.trim(), app.token.expose()) => Some(sign_in(app, request.headers())),
         Some(_) if admitted => Some(Redirect::to("/").into_response()),

@@ -17,6 +17,7 @@ mod guard;
 mod hermitclaw;
 mod journal;
 mod lanes;
+mod listener;
 mod live;
 mod memories;
 mod metrics;
@@ -36,9 +37,9 @@ use axum::{
     Json, Router,
     extract::{DefaultBodyLimit, State},
     middleware,
-    serve::ListenerExt,
 };
 pub use connections::{Connections, Lines};
+pub use listener::listen;
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;
 use pagu_llm::Providers;
@@ -64,11 +65,8 @@ type Routes = OpenApiRouter<Shared>;
 
 /// Serves, and keeps every channel and webhook going, until the future is dropped.
 pub async fn serve(listener: TcpListener, app: App) -> io::Result<()> {
-    // A fragment of a thought is small, and must not wait for the next.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let _connections = JoinSet::from_iter([connections::keep_open(app.config.home.clone(), app.driver.clone())]);
-    // Given the router itself, axum would build every route anew for each connection.
-    axum::serve(listener, router(app).into_make_service()).await
+    listen(listener, router(app)).await
 }
 
 pub fn router(app: App) -> Router {

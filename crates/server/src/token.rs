@@ -17,7 +17,7 @@ pub fn token(config: &Config) -> io::Result<Secret> {
     }
     let path = config.home.path().join("token");
     let stored = || {
-        let mut token = match fs::read(&path) {
+        let mut token = match pagu_config::read_file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
             bytes => text::decode(&bytes?).trim().to_owned(),
         };

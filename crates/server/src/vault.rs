@@ -85,7 +85,7 @@ impl VaultServer {
             .layer(middleware::from_fn_with_state(server.clone(), admit))
             .with_state(server.clone());
         tokio::select! {
-            served = axum::serve(listener, router.into_make_service()).into_future() => served,
+            served = crate::listen(listener, router) => served,
             failed = server.keep() => failed,
         }
     }
@@ -129,7 +129,10 @@ async fn admit(State(server): State<Arc<VaultServer>>, request: Request, next: N
     let has = |token: &Secret| given.is_some_and(|given| guard::same(given, token.expose()));
     let refusal = match guard::check_names(&server.config, server.address, request.headers()) {
         Err(why) => Some(Refusal::new(StatusCode::FORBIDDEN, why)),
-        Ok(()) if server.tokens.as_ref().is_none_or(|tokens| tokens.iter().any(has)) => None,
+        Ok(()) if server.tokens.as_ref().is_none_or(|tokens| tokens.iter().any(has)) => {
+            crate::listener::trust(&request);
+            None
+        }
         Ok(()) => {
             let why = "the token is missing or wrong. Send `Authorization: Bearer TOKEN`, with PAGU_TOKEN or the text \
                        of the file `token` in pagu's home";

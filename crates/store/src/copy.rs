@@ -6,17 +6,18 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rusqlite::{Connection, ErrorCode, OpenFlags};
+use rusqlite::Connection;
 
-use crate::{BUSY_TIMEOUT, Db, Error};
+use crate::{Db, Error, damage, existing, full_disk, loss, unopened};
 
 const BEFORE: &str = ".db.before-";
 
 /// Copies a database as it was at one instant, without holding up its writers. Only its owner can read the copy.
 pub fn copy(from: &Path, to: &Path) -> Result<(), Error> {
+    let source = reader(from)?;
     let created = fs::OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(to);
     drop(created.map_err(|error| not_copied(from, to, &error))?);
-    let copied = existing(from).and_then(|source| source.execute("VACUUM INTO ?", [to.to_string_lossy()]));
+    let copied = source.execute("VACUUM INTO ?", [to.to_string_lossy()]);
     copied.map(drop).map_err(|error| {
         let _ = fs::remove_file(to);
         damage(from, &error).unwrap_or_else(|| not_copied(from, to, &error))
@@ -25,8 +26,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<(), Error> {
 
 /// Reads every page of a database.
 pub fn check(path: &Path) -> Result<(), Error> {
-    let verdict =
-        existing(path).and_then(|db| db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)));
+    let verdict = reader(path)?.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0));
     match verdict {
         Ok(verdict) if verdict == "ok" => Ok(()),
         Ok(verdict) => Err(Error::Damaged { path: path.into(), cause: verdict.lines().last().unwrap_or("").into() }),
@@ -71,20 +71,17 @@ impl Db {
     }
 }
 
-fn existing(path: &Path) -> rusqlite::Result<Connection> {
-    let connection = Connection::open_with_flags(path, OpenFlags::default() - OpenFlags::SQLITE_OPEN_CREATE)?;
-    connection.busy_timeout(BUSY_TIMEOUT).map(|()| connection)
+fn reader(path: &Path) -> Result<Connection, Error> {
+    loss::require(path)?;
+    let connection =
+        match existing(path).and_then(|db| db.query_row("PRAGMA schema_version", [], |_| Ok(())).map(|()| db)) {
+            Err(error) if full_disk::is_cause_of(&error) => full_disk::connect(path),
+            connection => connection,
+        };
+    let connection = connection.map_err(|cause| unopened(path, cause))?;
+    loss::recognise(&connection, path).map(|()| connection)
 }
 
 fn not_copied(from: &Path, to: &Path, cause: &dyn std::error::Error) -> Error {
     Error::Copy { from: from.into(), to: to.into(), cause: cause.to_string() }
-}
-
-pub(crate) fn unopened(path: &Path, cause: rusqlite::Error) -> Error {
-    damage(path, &cause).unwrap_or(Error::Open { path: path.into(), cause })
-}
-
-fn damage(path: &Path, error: &rusqlite::Error) -> Option<Error> {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase))
-        .then(|| Error::Damaged { path: path.into(), cause: error.to_string() })
 }

@@ -28,7 +28,7 @@ pub enum Error {
     /// Nothing was changed, and the text says why.
     #[error("{0}")]
     Refused(String),
-    #[error("undo.db: {0}. That file may be deleted, which loses only the power to undo earlier changes")]
+    #[error("{0}. All that undo.db holds is the power to undo earlier changes")]
     Store(pagu_store::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),

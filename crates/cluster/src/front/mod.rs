@@ -9,7 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use axum::{middleware, serve::ListenerExt};
+use axum::middleware;
 use pagu_config::Secret;
 use pagu_crab::{Crab, Driver, Egg, Error, Identity, Result, Status, check_input};
 use pagu_protocol::{Input, Live, SystemClock};
@@ -74,10 +74,10 @@ impl Node {
         let app = App { config, driver: front.clone(), providers, token, address };
         let forwarding = middleware::from_fn_with_state(front.clone(), forward::changes);
         let routes = pagu_server::router_with(app, |routes| routes.route_layer(forwarding));
-        let serving = axum::serve(listener.tap_io(|stream| drop(stream.set_nodelay(true))), routes);
+        let serving = pagu_server::listen(listener, routes);
         let serving = async {
             tokio::select! {
-                served = serving.into_future() => Ok(served?),
+                served = serving => Ok(served?),
                 () = front.keep_watch() => Ok(()),
                 () = stop => Ok(()),
             }

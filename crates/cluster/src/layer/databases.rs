@@ -10,6 +10,8 @@ const TRIES: usize = 100;
 
 /// Until the connections are dropped, each `.db` file outside the box is whole by itself, and does not change.
 pub(super) fn pin_all(folder: &Path) -> io::Result<Vec<Connection>> {
+    // The last checkpoint may be all that is left of a store that was lost here.
+    pagu_store::stores_in(folder).iter().try_for_each(|store| pagu_store::require(store)).map_err(io::Error::other)?;
     let (mut pins, mut folders) = (Vec::new(), vec![folder.to_owned()]);
     while let Some(next) = folders.pop() {
         for entry in fs::read_dir(next).into_iter().flatten().flatten() {

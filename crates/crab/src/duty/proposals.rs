@@ -150,7 +150,7 @@ impl Crab {
             }
             Change::Orders { .. } => {
                 let path = self.folder().join("OPERATOR.md");
-                let old = match fs::read(&path) {
+                let old = match pagu_config::read_file(&path) {
                     Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
                     old => text::decode(&old?),
                 };
@@ -161,7 +161,7 @@ impl Crab {
                 let name = slug(&format!("{plain} {}", number_in(id)));
                 let path = self.config.home.path().join("skills").join(&name).join("SKILL.md");
                 let skill = format!("---\nname: {name}\ndescription: {}\n---\n\n{text}\n", serde_json::json!(title));
-                if fs::read(&path).is_ok_and(|old| old != skill.as_bytes()) {
+                if pagu_config::read_file(&path).is_ok_and(|old| old != skill.as_bytes()) {
                     return Err(Error::Invalid(format!("{} exists. Move it away, and accept again", path.display())));
                 }
                 fs::create_dir_all(path.parent().unwrap_or(&path))?;

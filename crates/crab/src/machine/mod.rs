@@ -51,7 +51,7 @@ pub struct Machine {
     watcher: Watcher,
     changed: mpsc::UnboundedSender<PathBuf>,
     live: broadcast::Sender<Live>,
-    _lock: HomeLock,
+    lock: HomeLock,
 }
 
 impl Machine {
@@ -81,7 +81,7 @@ impl Machine {
             watcher,
             changed,
             live: broadcast::channel(1024).0,
-            _lock: lock,
+            lock,
         });
         Ok((machine.clone(), machine.run(changes)))
     }
@@ -104,6 +104,15 @@ impl Machine {
                 self.adopt(&mut lives);
             }
             for path in paths {
+                if path == self.config.home.path().join(lock::FILE) {
+                    self.lock.renew().unwrap_or_else(|error| tracing::warn!("cannot write serve.lock again: {error}"));
+                    continue;
+                }
+                if path.ends_with("box") && path.ancestors().nth(2) == Some(&self.config.home.crabs()) && path.is_dir()
+                {
+                    // A box that was deleted and made again has lost its watch.
+                    self.watcher.watch_contents(&path);
+                }
                 let _ = for_keeper.send(path.clone());
                 if Keeper::owns(self.config.home.path(), &path) {
                     continue;

@@ -60,7 +60,7 @@ fn watch(watcher: &Mutex<Option<RecommendedWatcher>>, path: &Path, mode: Recursi
 fn matters(home: &Path, path: &Path) -> bool {
     let Ok(inside) = path.strip_prefix(home) else { return true };
     let names: Vec<_> = inside.iter().filter_map(|name| name.to_str()).collect();
-    matches!(names[..], ["config.toml" | ".env"] | ["crabs", _] | ["crabs", _, "box", ..])
+    matches!(names[..], ["config.toml" | ".env" | super::lock::FILE] | ["crabs", _] | ["crabs", _, "box", ..])
         || matches!(names[..], ["crabs", _, "crab.toml" | "HEARTBEAT.md" | BELL])
 }
 

@@ -82,7 +82,7 @@ impl Crab {
     /// Brings the copy in the crab's folder up to date.
     pub fn write_soul(&self) -> Result<()> {
         let (path, soul) = (self.folder().join(SOUL), self.soul(false)?);
-        if fs::read(&path).is_ok_and(|old| old == soul.as_bytes()) {
+        if pagu_config::read_file(&path).is_ok_and(|old| old == soul.as_bytes()) {
             return Ok(());
         }
         // Not synced: it can always be written again.

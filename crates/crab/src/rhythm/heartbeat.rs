@@ -1,6 +1,6 @@
 //! The heartbeat: the owner's checklist, gone through at intervals, with each alert said once and then summed up daily.
 
-use std::{fs, io, path::PathBuf, sync::LazyLock, time::Duration};
+use std::{io, path::PathBuf, sync::LazyLock, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::{Hours, write_atomically};
@@ -80,7 +80,7 @@ impl Crab {
     }
 
     pub fn heartbeat(&self) -> Result<Heartbeat> {
-        let text = match fs::read(self.heartbeat_path()) {
+        let text = match pagu_config::read_file(&self.heartbeat_path()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             file => text::decode(&file?),
         };

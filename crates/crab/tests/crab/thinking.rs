@@ -137,6 +137,22 @@ async fn a_crab_moves_sees_its_room_once_and_follows_standing_orders() {
 }
 
 #[tokio::test]
+async fn long_orders_are_read_to_their_end_or_the_owner_is_told_once() {
+    for (lines, is_whole) in [(500, true), (5_000, false)] {
+        let tank = Tank::quiet([text("Aye."), text("Aye aye.")]);
+        let orders = "Keep it short.\n".repeat(lines) + "Never mail anyone.";
+        std::fs::write(tank.crab.folder().join("OPERATOR.md"), orders).unwrap();
+        for message in ["Hello", "Hello again"] {
+            tank.say(message);
+            tank.settle().await;
+        }
+        assert_eq!(tank.model.requests()[1]["system"].as_str().unwrap().contains("Never mail anyone."), is_whole);
+        let told = tank.field("said", "text").iter().filter(|said| said.to_string().contains("OPERATOR.md")).count();
+        assert_eq!(told, usize::from(!is_whole));
+    }
+}
+
+#[tokio::test]
 async fn a_cycle_ends_at_its_round_limit() {
     let tank =
         Tank::new(dutiful(|_, n| call("write_file", json!({"path": format!("{n}.md"), "content": novel(n)}))), &[]);

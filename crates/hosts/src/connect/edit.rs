@@ -125,7 +125,7 @@ pub(super) fn write(path: &Path, text: &str) -> Result<()> {
 
 pub(super) fn read(path: &Path) -> Result<Option<String>> {
     let mut bytes = Vec::new();
-    match fs::File::open(path) {
+    match pagu_config::open_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         file => file?.take(MOST_BYTES + 1).read_to_end(&mut bytes)?,
     };

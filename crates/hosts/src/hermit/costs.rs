@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fs::File,
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
@@ -111,7 +110,7 @@ fn read_on(transcript: &Path, from: u64, mut each: impl FnMut(Line)) -> io::Resu
         return Ok(from);
     };
     let mut at = if from > size { 0 } else { from }.max(size.saturating_sub(MOST_BYTES));
-    let mut file = File::open(transcript)?;
+    let mut file = pagu_config::open_file(transcript)?;
     file.seek(SeekFrom::Start(at))?;
     let (mut lines, mut line) = (BufReader::new(file.take(size - at)), Vec::new());
     while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {

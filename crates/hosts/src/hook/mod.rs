@@ -90,6 +90,11 @@ impl Input {
         }
     }
 
+    /// Whether Claude Code is about to exit.
+    pub fn ends_session(&self) -> bool {
+        self.text("hook_event_name") == Some("SessionEnd")
+    }
+
     /// `name` in snake case, or the same in camel case.
     fn text(&self, name: &str) -> Option<&str> {
         let is_it = |key: &str| key.replace('_', "").eq_ignore_ascii_case(&name.replace('_', ""));

@@ -42,7 +42,10 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
     let handoffs: HashMap<_, _> = handoffs.collect();
 
     let shared = setting.config.home.shared_vault();
-    let ours = Vault::open(if shared.exists() { Db::open(&shared)? } else { Db::in_memory()? }, setting.clock.clone())?;
+    let ours = Vault::open(
+        if pagu_store::existed(&shared) { Db::open(&shared)? } else { Db::in_memory()? },
+        setting.clock.clone(),
+    )?;
     let mut haul = Haul::at("clawmem", &file);
     let shelves = shelves(&documents, [path, file.parent().unwrap_or(path)], &ours, setting, &mut haul)?;
     for row in &documents {

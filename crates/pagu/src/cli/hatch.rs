@@ -115,7 +115,8 @@ fn read_keys() -> Result<Genome> {
         }
         let cracked = keys.len().min(KEYS_TO_HATCH);
         let hint = if cracked == KEYS_TO_HATCH { " Something moves. Press Enter." } else { "" };
-        eprint!("\r  ({}{}){hint}", "/\\".repeat(cracked).split_at(cracked).0, "·".repeat(KEYS_TO_HATCH - cracked));
+        let (cracks, shell) = ("/\\".repeat(cracked), "·".repeat(KEYS_TO_HATCH - cracked));
+        let _ = write!(io::stderr(), "\r  ({}{shell}){hint}", &cracks[..cracked]);
     }
     Ok(Genome::from_keys(&keys))
 }

@@ -8,6 +8,7 @@ use pagu_crab::{Crab, Egg, crab_in};
 use pagu_hosts::{
     connect::{self, Host, Scope},
     hermit,
+    hook::Input,
 };
 use pagu_protocol::SystemClock;
 
@@ -55,7 +56,12 @@ impl Args {
 
 /// Whatever goes wrong, broken settings included, must not cost the user their turn.
 pub fn hook() -> ExitCode {
-    match read_input().and_then(|input| hermit::hook(&Config::load(Sources::from_process())?, &input)) {
+    let answer = |input: String| match super::hook::outlive_session(&Input::parse(input.as_bytes())?, input.as_bytes())?
+    {
+        true => Ok(None),
+        false => hermit::hook(&Config::load(Sources::from_process())?, &input),
+    };
+    match read_input().and_then(answer) {
         Ok(answer) => answer.iter().for_each(|answer| println!("{answer}")),
         Err(error) => eprintln!("pagu: {error:#}"),
     }

@@ -3,10 +3,11 @@
 
 use std::{
     ffi::OsString,
-    io::{self, Read, Write},
+    io::{self, Read, Seek, Write},
     os::unix::process::CommandExt,
     process::{Command, ExitCode, Stdio},
     sync::{Arc, Once},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result};
@@ -14,7 +15,7 @@ use clap::Parser;
 use pagu_config::{Config, Sources};
 use pagu_hosts::{
     SharedVault,
-    hook::{Hook, Input, MAX_INPUT_BYTES},
+    hook::{Answer, Hook, Input, MAX_INPUT_BYTES},
 };
 use pagu_protocol::SystemClock;
 
@@ -22,6 +23,10 @@ use super::{key_and_value, wiring};
 
 /// The name under which a hook starts this program again, for the work that it does not wait for.
 const CATCH_UP: &str = "catch-up";
+/// Set for a hook that has left its host behind.
+const DETACHED: &str = "_PAGU_DETACHED";
+/// Half of what Claude Code gives a plugin's hooks when a session ends, whatever `timeout` they declare.
+const LAST_MOMENTS: Duration = Duration::from_millis(750);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -81,6 +86,9 @@ fn answer(hook: Hook, sources: Sources) -> Result<()> {
         let mut bytes = Vec::new();
         io::stdin().take(MAX_INPUT_BYTES as u64 + 1).read_to_end(&mut bytes)?;
         let input = Input::parse(&bytes)?;
+        if outlive_session(&input, &bytes)? {
+            return Ok(Answer::default());
+        }
         anyhow::Ok(SharedVault::open(Config::load(sources.clone())?, Arc::new(SystemClock))?.hook(hook, &input)?)
     };
     let answer = answer().inspect_err(|_| print(""))?;
@@ -88,12 +96,35 @@ fn answer(hook: Hook, sources: Sources) -> Result<()> {
     if answer.leaves_work { start_catching_up(&sources).context("cannot start the background work") } else { Ok(()) }
 }
 
-/// In a process group of its own and with none of our pipes, so that the host neither waits for it nor ends it.
-fn start_catching_up(sources: &Sources) -> io::Result<()> {
+/// At the end of a session, hands this hook's work to a process that the host will not end. True if it did.
+pub fn outlive_session(input: &Input, bytes: &[u8]) -> io::Result<bool> {
+    if !input.ends_session() || std::env::var_os(DETACHED).is_some() {
+        return Ok(false);
+    }
+    let (began, mut stdin, mut arguments) = (Instant::now(), tempfile::tempfile()?, std::env::args_os());
+    stdin.write_all(bytes).and_then(|()| stdin.rewind())?;
+    let mut command = detached()?;
+    command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(DETACHED, "1");
+    let mut child = command.stdin(stdin).spawn()?;
+    // It is usually done in time, and then a session that starts right away finds all of this one.
+    while child.try_wait()?.is_none() && began.elapsed() < LAST_MOMENTS {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(true)
+}
+
+/// This program in a process group of its own and with none of our pipes, so that the host neither waits for it nor
+/// ends it.
+fn detached() -> io::Result<Command> {
     let mut command = Command::new(std::env::current_exe()?);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+    Ok(command)
+}
+
+fn start_catching_up(sources: &Sources) -> io::Result<()> {
+    let mut command = detached()?;
     command.args(["hook", CATCH_UP]).args(sources.flags.iter().map(|(key, value)| format!("--set={key}={value}")));
-    command.envs(&sources.environment).env("HF_HUB_OFFLINE", "1");
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn().map(drop)
+    command.envs(&sources.environment).env("HF_HUB_OFFLINE", "1").spawn().map(drop)
 }
 
 fn catch_up(sources: Sources) -> Result<()> {

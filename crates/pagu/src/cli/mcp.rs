@@ -38,7 +38,7 @@ pub async fn run(Args { list, call, host, session, context }: Args, config: Conf
             let arguments =
                 serde_json::from_str(&json).context("the arguments must be JSON, such as '{\"query\": \"…\"}'")?;
             let (ok, text) = server.call(None, name, arguments).await;
-            println!("{text}");
+            println!("{}", crate::printing::printable(&text));
             return Ok(if ok { ExitCode::SUCCESS } else { ExitCode::FAILURE });
         }
         _ => server.run().await?,

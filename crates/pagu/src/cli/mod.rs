@@ -188,6 +188,13 @@ fn load(sources: Sources) -> Result<Config> {
 }
 
 async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
+    match &cli.command {
+        Some(Command::Memory(args)) if args.lives_on() => {}
+        Some(Command::Upkeep(_) | Command::Memory(_) | Command::Soul(_) | Command::Runs(_) | Command::Cost(_)) => {
+            pagu_store::read_on_full_disk();
+        }
+        _ => {}
+    }
     if let Some(Command::Upkeep(command)) = cli.command {
         return upkeep::run(command, sources).await;
     }

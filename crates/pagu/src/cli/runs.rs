@@ -58,7 +58,7 @@ pub fn run(arguments: Args, config: &Config) -> Result<ExitCode> {
         }
     };
     match arguments.json {
-        true => writeln!(std::io::stdout(), "{json}")?,
+        true => crate::printing::write(&format!("{json}\n"))?,
         false if text.is_empty() => eprintln!("Nothing found. `pagu run TASK` makes a run."),
         false => write!(std::io::stdout(), "{}", printable(&text))?,
     }

@@ -1,11 +1,13 @@
 //! `pagu soul`: all that a crab is and knows, as one Markdown file.
 
-use std::{io::Write, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
 use pagu_config::Config;
 use pagu_crab::Crab;
 use pagu_protocol::SystemClock;
+
+use crate::printing;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,7 +27,7 @@ pub fn run(Args { id, crab }: Args, config: Config) -> Result<ExitCode> {
         (None, several) => bail!("say which crab: {}", several.join(", ")),
     };
     let crab = Crab::open(&config, &id, Arc::new(SystemClock))?;
-    crab.write_soul()?;
+    crab.write_soul().unwrap_or_else(|error| tracing::warn!("soul.md is not brought up to date: {error}"));
     let soul = crab.soul(true)?;
-    super::memory::exit(std::io::stdout().write_all(soul.as_bytes()).map_err(Into::into))
+    super::memory::exit(printing::write(&printing::printable(&soul)).map_err(Into::into))
 }

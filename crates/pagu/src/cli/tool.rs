@@ -51,6 +51,8 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
         () = interrupted => return Ok(ExitCode::from(130)),
     };
     let line_end = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
-    write!(stdout, "{}{line_end}", output.text)?;
+    // A page is someone else's text even at the far end of a pipe. A file or a command's output is passed on exactly.
+    let text = if name.starts_with("web_") { printable(&output.text) } else { output.text };
+    crate::printing::write(&(text + line_end))?;
     Ok(if output.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

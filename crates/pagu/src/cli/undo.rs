@@ -69,7 +69,8 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
     match args.json {
         true => println!("{json}"),
         false if text.is_empty() => eprintln!("No change is kept."),
-        false => println!("{text}"),
+        // Its colours are pagu's own, and `println!` would take them out.
+        false => std::io::Write::write_all(&mut std::io::stdout(), format!("{text}\n").as_bytes())?,
     }
     Ok(ExitCode::SUCCESS)
 }

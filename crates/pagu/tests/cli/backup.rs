@@ -22,7 +22,11 @@ fn contents(root: &Path) -> BTreeMap<PathBuf, String> {
     while let Some(folder) = folders.pop() {
         for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
             let name = path.file_name().unwrap().to_string_lossy();
-            if [".bell", "sandbox", ".venv"].contains(&&*name) || name.ends_with(".lock") || name.contains(".db-") {
+            if [".bell", "sandbox", ".venv"].contains(&&*name)
+                || name.ends_with(".lock")
+                || name.contains(".db-")
+                || name.ends_with(".made")
+            {
                 continue;
             }
             let about = path.symlink_metadata().unwrap();

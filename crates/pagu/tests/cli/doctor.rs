@@ -69,7 +69,7 @@ fn each_fault_is_found_and_has_a_fix() {
     assert_finds(&found, "warn settings: `pase`", "`pace`");
     assert_finds(&found, "fail model", ".env");
     assert_finds(&found, "warn files", "chmod 600");
-    assert_finds(&found, "fail databases", "pagu restore FILE --crab kelp --replace");
+    assert_finds(&found, "fail databases", "pagu restore BACKUP --damaged");
     assert_finds(&found, "warn service: pagu is not running", "pagu service install");
     assert_finds(&found, "warn schedules: the job `job-1` of coral failed", "pagu cron run job-1 --crab coral");
     assert_finds(&found, "warn channels: telegram of coral is not paired", "pagu channel pair telegram");

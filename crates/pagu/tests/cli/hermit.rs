@@ -81,7 +81,7 @@ fn one_session_is_resident_and_all_can_log_at_once() {
     hook(&home, "b", "SessionEnd", json!({}));
     assert!(pagu(&home, &["hermit"]).ok().contains("Resident session: a"));
     hook(&home, "a", "SessionEnd", json!({}));
-    assert_eq!(decision(&home, "b", close), json!(null));
+    pagu_testkit::eventually("the place to be free", || decision(&home, "b", close.clone()).is_null().then_some(()));
 
     pagu(&home, &["hermit", "release"]).ok();
     let mut claude = home.command("cat").stdin(Stdio::piped()).spawn().unwrap();

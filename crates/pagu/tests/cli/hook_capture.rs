@@ -258,3 +258,16 @@ fn nothing_waits_for_a_model_that_the_owner_did_not_choose() {
         assert_eq!(of_kind(&home, "decision"), [POSTGRES]);
     }
 }
+
+#[test]
+fn the_end_of_a_session_is_captured_though_the_host_does_not_wait_for_it() {
+    let home = TestHome::default();
+    assert!(stored(&home).is_empty());
+    let writer = rusqlite::Connection::open(home.path().join("vault.db")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let path = append(&home, "t.jsonl", &lines(&[POSTGRES, "The schema is written."]));
+    // It returns, with no complaint, while nothing can be written.
+    hook(&home, "session-end", json!({"hook_event_name": "SessionEnd", "session_id": "a", "transcript_path": path}));
+    writer.execute_batch("COMMIT").unwrap();
+    eventually("the capture", || (stored(&home).len() == 2).then_some(()));
+}

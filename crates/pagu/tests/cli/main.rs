@@ -13,6 +13,7 @@ mod connect;
 mod containment;
 mod crashes;
 mod crowd;
+mod damage;
 mod doctor;
 mod faults;
 mod forgetting;

@@ -73,6 +73,24 @@ fn a_service_is_installed_with_the_shells_settings_then_stopped_and_removed() {
 }
 
 #[test]
+fn a_restart_waits_for_launchd_to_let_go_of_the_label_and_tries_again() {
+    // After a bootout the label is still listed thrice, and then two bootstraps fail all the same.
+    let lingering = r#"
+count() { echo >>"$HOME/$1"; [ "$(wc -l <"$HOME/$1")" -le "$2" ]; }
+[ "$1" != bootout ] || touch "$HOME/leaving"
+if [ -f "$HOME/leaving" ]; then
+  [ "$1" != print ] || ! count prints 3 || exit 0
+  [ "$1" != bootstrap ] || ! count bootstraps 2 || { echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5; }
+fi
+case $1 in"#;
+    let Managed(home) = &Managed::by(&MANAGER.replace("case $1 in", lingering));
+    let service = |action| pagu(home, &["service", "--manager", "launchd", "--json", action]).json();
+    assert_eq!(service("install")["running"], true);
+    assert_eq!(service("restart")["running"], true);
+    assert_eq!(fs::read_to_string(home.user().join("bootstraps")).unwrap().len(), 3);
+}
+
+#[test]
 fn with_no_user_manager_nothing_is_left_installed() {
     let Managed(home) = &Managed::by("#!/bin/sh\necho 'Failed to connect to bus: No medium found' >&2; exit 1\n");
     assert!(pagu(home, &["service", "install", "--manager", "systemd"]).failed().contains("loginctl enable-linger"));
@@ -123,9 +141,12 @@ fn a_server_reports_that_it_is_alive_and_a_stalled_one_ends() {
         assert_eq!(&heard[..size], expected.as_bytes());
     }
 
-    // A pipe that nobody writes to holds up each thread that reads the settings, as a hung disk would.
-    assert!(Command::new("mkfifo").arg(home.path().join("config.toml")).status().unwrap().success());
-    let request = format!("GET /api/model HTTP/1.0\r\nHost: localhost\r\nAuthorization: {}\r\n\r\n", server.bearer());
+    // A writer that never lets go holds up each thread that takes a message, as a hung disk would.
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let writer = rusqlite::Connection::open(home.path().join("crabs/coral/state.db")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    let head = format!("Host: localhost\r\nAuthorization: {}\r\nContent-Length: 13", server.bearer());
+    let request = format!("POST /api/crabs/coral/messages HTTP/1.0\r\n{head}\r\n\r\n{{\"text\":\"Hi\"}}");
     let mut callers = Vec::new();
     let ended = eventually("it to end", || {
         if let Some(mut caller) =

@@ -80,3 +80,31 @@ fn a_chat_keeps_every_line_that_was_typed_ahead() {
     child.stdin.as_mut().unwrap().write_all(b"/exit\n").unwrap();
     assert!(child.wait().unwrap().success());
 }
+
+#[test]
+fn no_outside_text_steers_the_terminal() {
+    let hostile = "Low tide \u{1b}]0;owned\u{7} at \u{9b}2J six";
+    let home = TestHome::with_site(pagu_testkit::Site::new(&[("/tide", "Tide", hostile)]));
+    std::fs::write(home.project().join("tide.txt"), hostile).unwrap();
+    pagu(&home, &["hatch", "Coral"]).ok();
+    pagu(&home, &["memory", "add", hostile]).ok();
+    pagu(&home, &["memory", "add", hostile, "--crab", "coral"]).ok();
+    let version = home.command("script").arg("--version").output();
+    if !available("util-linux's `script`", version.is_ok_and(|version| version.status.success())) {
+        return;
+    }
+    for arguments in [
+        &format!(r#"tool web_fetch '{{"url": "{}"}}' | cat"#, home.site().0.url("/tide")),
+        r#"tool execute '{"command": "cat tide.txt"}'"#,
+        r#"mcp --call memory_search '{"query": "low tide"}'"#,
+        "soul",
+        "memory search tide --json",
+        r#"undo --crab "$(cat tide.txt)""#,
+    ] {
+        let line = format!("'{}' {arguments}", env!("CARGO_BIN_EXE_pagu"));
+        let shown = home.command("script").args(["-qec", &line, "/dev/null"]).output().unwrap().stdout;
+        let shown = String::from_utf8(shown).unwrap();
+        assert!(shown.contains("Low tide") && !shown.contains(['\u{1b}', '\u{7}', '\u{9b}']), "{arguments}: {shown:?}");
+    }
+    assert!(pagu(&home, &["tool", "execute", r#"{"command": "cat tide.txt"}"#]).ok().contains(hostile));
+}

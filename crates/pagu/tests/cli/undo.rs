@@ -96,5 +96,5 @@ fn a_damaged_history_is_named_once_with_the_way_out() {
     fs::create_dir_all(home.path()).unwrap();
     fs::write(home.path().join("undo.db"), "no database ".repeat(500)).unwrap();
     let message = pagu(&home, &["undo"]).failed();
-    assert!(message.matches("is damaged").count() == 1 && message.contains("may be deleted"), "{message}");
+    assert!(message.matches("is damaged").count() == 1 && message.contains("--start-afresh"), "{message}");
 }

@@ -3,11 +3,7 @@
 mod failure;
 mod tasks;
 
-use std::{
-    fs::OpenOptions,
-    os::unix::fs::OpenOptionsExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 pub(crate) use failure::{Backoff, Failure};
 use pagu_crab::{Crab, Error, Result};
@@ -42,19 +38,13 @@ fn file_in(folder: &Path) -> PathBuf {
 
 impl Connections {
     pub fn open(crab: Crab) -> Result<Self> {
-        let path = file_in(&crab.folder());
-        // Closing a second descriptor of an open database would drop SQLite's locks, so only a new file is opened.
-        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
-            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => return Err(error.into()),
-            created => drop(created),
-        }
-        Self::at(&path, crab)
+        Self::at(&file_in(&crab.folder()), crab)
     }
 
     /// For reading: it makes no file where there is none.
     pub fn look(crab: Crab) -> Result<Self> {
         let path = file_in(&crab.folder());
-        Self::at(if path.exists() { &path } else { Path::new(":memory:") }, crab)
+        Self::at(if pagu_store::existed(&path) { &path } else { Path::new(":memory:") }, crab)
     }
 
     fn at(path: &Path, crab: Crab) -> Result<Self> {

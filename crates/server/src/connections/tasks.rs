@@ -63,7 +63,7 @@ pub struct Lines(BTreeMap<String, Open>);
 impl Lines {
     /// Brings one crab's tasks in step with its records, and tells them to read on.
     pub fn follow(&mut self, home: &Home, id: &str, driver: &Arc<dyn Driver>) {
-        if !file_in(&home.crabs().join(id)).exists() {
+        if !pagu_store::existed(&file_in(&home.crabs().join(id))) {
             self.0.remove(id);
         } else if let Err(error) = follow(&mut self.0, id, driver) {
             tracing::warn!("cannot read the channels and webhooks of {id}: {error}");

@@ -117,3 +117,72 @@ fn a_damaged_page_is_found() {
     assert!(matches!(pagu_store::check(&path), Err(Error::Damaged { .. })));
     assert!(matches!(pagu_store::copy(&path, &folder.path().join("copy")), Err(Error::Damaged { .. })));
 }
+
+#[test]
+fn a_store_that_is_now_gone_or_empty_is_damage_and_its_log_is_kept() {
+    let losses: [fn(&std::path::Path); 4] = [
+        |path| std::fs::remove_file(path).unwrap(),
+        |path| std::fs::write(path, "").unwrap(),
+        |path| std::fs::write(path, "\n").unwrap(),
+        |path| std::fs::remove_file(path).and_then(|()| std::fs::create_dir(path)).unwrap(),
+    ];
+    for (lose, keeps_log) in losses.into_iter().flat_map(|lose| [(lose, true), (lose, false)]) {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, log) = (folder.path().join("vault.db"), folder.path().join("vault.db-wal"));
+        assert!(!pagu_store::existed(&path));
+        let db = Db::open(&path).unwrap();
+        db.migrate("notes", &[NOTES]).unwrap();
+        if keeps_log {
+            db.close_lightly().unwrap();
+        }
+        drop(db);
+        let logged = std::fs::read(&log).ok();
+        assert_eq!(logged.is_some(), keeps_log);
+        lose(&path);
+
+        assert!(matches!(Db::open(&path), Err(Error::Damaged { .. })));
+        assert!(matches!(pagu_store::check(&path), Err(Error::Damaged { .. })));
+        assert!(matches!(pagu_store::copy(&path, &folder.path().join("copy")), Err(Error::Damaged { .. })));
+        assert_eq!(Vec::from_iter(pagu_store::stores_in(folder.path())), std::slice::from_ref(&path));
+        assert_eq!(std::fs::read(&log).ok(), logged);
+
+        pagu_store::set_aside(&path, &folder.path().join("aside")).unwrap();
+        pagu_store::create(&path).unwrap();
+        let afresh = Db::open(&path).unwrap();
+        afresh.migrate("notes", &[NOTES]).unwrap();
+        assert!(notes(&afresh).is_empty());
+    }
+}
+
+#[test]
+fn a_blank_database_in_a_stores_place_is_damage() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("home.db");
+    drop(Db::open(&path).unwrap());
+    std::fs::remove_file(&path).unwrap();
+    rusqlite::Connection::open(&path).unwrap().execute_batch("VACUUM").unwrap();
+    assert!(matches!(Db::open(&path), Err(Error::Damaged { .. })));
+}
+
+#[test]
+fn nothing_is_written_to_a_store_that_was_lost_while_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("home.db");
+    let db = Db::open(&path).unwrap();
+    db.migrate("notes", &[NOTES]).unwrap();
+    std::fs::remove_file(&path).unwrap();
+    let refusal = add(&db, "into the void").unwrap_err().to_string();
+    assert!(refusal.contains("home.db: it is gone"), "{refusal}");
+}
+
+#[test]
+fn many_who_open_a_new_store_at_once_share_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("vault.db");
+    let write = || {
+        let db = Db::open(&path).unwrap();
+        db.migrate("notes", &[NOTES]).and_then(|()| add(&db, "one")).unwrap();
+    };
+    std::thread::scope(|threads| (0..8).for_each(|_| drop(threads.spawn(write))));
+    assert_eq!(notes(&Db::open(&path).unwrap()).len(), 8);
+}

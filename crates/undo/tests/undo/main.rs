@@ -254,5 +254,5 @@ async fn with_no_room_nothing_is_recorded_and_with_a_damaged_history_nothing_is_
     let project = Project::new(&[]);
     fs::write(project.home.path().join("undo.db"), noise(1, 5_000)).unwrap();
     let refusal = project.hands("cycle 1").write(Path::new("b"), b"b").unwrap_err().to_string();
-    assert!(refusal.contains("undo.db") && refusal.contains("may be deleted") && !project.path("b").exists());
+    assert!(refusal.contains("undo.db") && refusal.contains("--start-afresh") && !project.path("b").exists());
 }

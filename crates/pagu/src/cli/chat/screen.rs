@@ -106,7 +106,7 @@ impl Screen {
         match event {
             Event::Said { text, .. } => Some(format!("{}: {}\n", self.name, printable(text))),
             Event::Approval { id, state: ApprovalState::Pending, text, .. } => {
-                Some(format!("{} asks to call: {text}\n  /approve {id} or /refuse {id}\n", self.name))
+                Some(format!("{} asks to call: {}\n  /approve {id} or /refuse {id}\n", self.name, printable(text)))
             }
             _ => None,
         }
@@ -122,5 +122,5 @@ impl Screen {
 
 pub fn out(text: &str) {
     // A reader that has gone loses nothing: the journal has it all.
-    let _ = std::io::stdout().write_all(text.as_bytes()).and_then(|()| std::io::stdout().flush());
+    let _ = crate::printing::write(text).and_then(|()| std::io::stdout().flush());
 }

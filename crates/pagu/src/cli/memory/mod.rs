@@ -33,6 +33,15 @@ pub struct Args {
     json: bool,
 }
 
+impl Args {
+    pub fn lives_on(&self) -> bool {
+        #[cfg(feature = "server")]
+        return matches!(self.action, Action::Serve(_));
+        #[cfg(not(feature = "server"))]
+        false
+    }
+}
+
 #[derive(Subcommand)]
 enum Action {
     /// Remember something, and print its id

@@ -19,7 +19,7 @@ impl Printer {
     /// `value` as one line of JSON, or else `text`.
     pub fn either(&self, value: &impl Serialize, text: &str) -> Result<()> {
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?;
+            crate::printing::write(&(serde_json::to_string(value)? + "\n"))?;
         } else if !text.is_empty() {
             // A memory may come from a web page, and must not steer the terminal.
             writeln!(io::stdout(), "{}", text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " "))?;

@@ -50,7 +50,7 @@ impl Common {
     /// `hint` stands in for a text that is empty.
     fn show(&self, json: Value, text: &str, hint: &str) -> Result<ExitCode> {
         match self.json {
-            true => writeln!(std::io::stdout(), "{json}")?,
+            true => crate::printing::write(&format!("{json}\n"))?,
             false if text.is_empty() => eprintln!("{hint}"),
             false => writeln!(std::io::stdout(), "{}", printable(text.trim_end()))?,
         }

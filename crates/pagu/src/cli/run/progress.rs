@@ -6,6 +6,7 @@ use std::{
     time::Instant,
 };
 
+pub use crate::printing::printable;
 use indicatif::HumanCount;
 use pagu_agent::{AgentEvent, Conversation, Event, Outcome, RecordError, Recorder, Status};
 use pagu_llm::Models;
@@ -166,9 +167,4 @@ pub fn cost(usage: &Usage) -> String {
         Some(..0.0001) => "under $0.0001".into(),
         Some(usd) => format!("{}${usd:.4}", if usage.estimated { "about " } else { "" }),
     }
-}
-
-/// Outside text must not be able to steer the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{FFFD}")
 }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeMap,
-    io::{Write, stdout},
     time::{Duration, Instant, SystemTime},
 };
 
@@ -99,5 +98,5 @@ fn print(crab: &Crab, entry: &Entry, json: bool) -> std::io::Result<()> {
     }
     let mut entry = json!(entry);
     entry["crab"] = crab.identity().id.as_str().into();
-    writeln!(stdout(), "{entry}")
+    crate::printing::write(&format!("{entry}\n"))
 }

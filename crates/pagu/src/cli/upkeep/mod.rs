@@ -2,6 +2,7 @@
 
 mod backup;
 mod config;
+mod damage;
 pub mod doctor;
 mod logs;
 mod manual;
@@ -72,7 +73,7 @@ pub async fn run(command: Command, sources: Sources) -> Result<ExitCode> {
         Command::Config(args) => config::run(args, sources),
         Command::Completions(args) => manual::completions(args),
         Command::Manual(args) => manual::run(args),
-        Command::Restore(args) => backup::restore::run(args, &sources.home()?),
+        Command::Restore(args) => return backup::restore::run(args, &sources.home()?),
         Command::Backup(args) => return backup::run(args, &sources.home()?),
         Command::Doctor(args) => return doctor::run(args, sources).await,
     }

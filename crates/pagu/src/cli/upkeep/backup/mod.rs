@@ -19,13 +19,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::pack::{Packed, Packer};
-pub use self::places::SCRATCH;
+pub use self::places::{NESTS, SCRATCH};
 use super::{counted, id_of, size, some_of};
 use crate::cli::run::printable;
 
 const MANIFEST: &str = "pagu-backup.json";
 /// The folder in the archive that stands for the home.
 const ROOT: &str = "home";
+const PLENTY_BYTES: u64 = 4 << 30;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -60,7 +61,7 @@ pub fn run(args: Args, home: &Home) -> Result<ExitCode> {
             !stdout().is_terminal() && !args.json,
             "`-` writes the backup itself. Send it to a file, with no --json"
         );
-        write(&manifest, home, home.path(), stdout().lock())?
+        write(&manifest, home, &roomy_folder(home), stdout().lock())?
     } else {
         let name =
             format!("pagu-{}{}.tar.gz", manifest.crab.as_ref().map_or(String::new(), |id| format!("{id}-")), now());
@@ -85,6 +86,20 @@ pub fn run(args: Args, home: &Home) -> Result<ExitCode> {
     }
     packed.problems.iter().for_each(|problem| eprintln!("pagu: {}", printable(problem)));
     Ok(if packed.problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Where a database's snapshot can lie while it is packed, though the home's disk be full.
+fn roomy_folder(home: &Home) -> PathBuf {
+    let free = |folder: &PathBuf| rustix::fs::statvfs(folder).map_or(0, |it| it.f_bavail.saturating_mul(it.f_frsize));
+    // Of those with plenty, the last is taken.
+    let folders = ["/dev/shm".into(), std::env::temp_dir(), home.path().into()];
+    folders.into_iter().max_by_key(|folder| free(folder).min(PLENTY_BYTES)).unwrap_or_default()
+}
+
+/// A new folder for what is taken out of the way. It is not made yet.
+pub fn folder_aside(home: &Home) -> PathBuf {
+    let mut folders = (1..).map(|number| home.path().join(places::REPLACED).join(format!("{}-{number}", now())));
+    folders.find(|folder| !folder.exists()).unwrap_or_default()
 }
 
 fn now() -> String {

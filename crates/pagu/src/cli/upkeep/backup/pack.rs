@@ -22,6 +22,7 @@ use super::{
     ROOT,
     places::{Place, is_database, may_be_link},
 };
+use crate::cli::upkeep::damage::stores_in;
 
 const DEEPEST: usize = 100;
 const MOST_READINGS: u32 = 3;
@@ -52,6 +53,10 @@ impl<W: Write> Packer<'_, W> {
         let name = |entry: rustix::fs::DirEntry| OsStr::from_bytes(entry.file_name().to_bytes()).to_owned();
         let mut names = Dir::read_from(folder)?.map(|entry| entry.map(name)).collect::<Result<Vec<OsString>, _>>()?;
         names.retain(|name| name != "." && name != "..");
+        if is_database(&path.join("any.db")) {
+            let lost = stores_in(&self.home.join(path)).into_iter().filter(|store| store.symlink_metadata().is_err());
+            names.extend(lost.filter_map(|store| Some(store.file_name()?.to_owned())));
+        }
         names.sort_by_cached_key(|name| (name == "home.db", !is_database(&path.join(name)), name.clone()));
         names.iter().try_for_each(|name| self.entry(folder, name, &path.join(name)))
     }
@@ -95,17 +100,24 @@ impl<W: Write> Packer<'_, W> {
     /// False for a damaged one, which is then packed as it lies: some of it may yet be rescued.
     fn database(&mut self, path: &Path) -> Result<bool> {
         let source = self.home.join(path);
-        let Some(original) = source.metadata().ok().filter(Metadata::is_file) else { return Ok(false) };
         match pagu_store::copy(&source, &self.snapshot) {
-            Err(error @ pagu_store::Error::Damaged { .. }) => {
-                self.packed.problems.push(error.to_string());
-                return Ok(false);
-            }
             // The crab was retired meanwhile.
-            Err(_) if !source.exists() => return Ok(true),
+            Err(_) if !source.parent().is_some_and(Path::exists) => return Ok(true),
+            Err(error @ pagu_store::Error::Damaged { .. }) => {
+                self.packed.problems.push(format!("this backup is not whole, so keep the older ones. {error}"));
+                if source.is_file() {
+                    return Ok(false);
+                }
+                // An empty store is damage wherever it is restored, and a missing one would pass for new.
+                let mut header = header(EntryType::Regular, 0o600);
+                return Ok(self
+                    .archive
+                    .append_data(&mut header, Path::new(ROOT).join(path), io::empty())
+                    .map(|()| true)?);
+            }
             copied => copied?,
         }
-        let snapshot = File::open(&self.snapshot)?;
+        let (original, snapshot) = (source.metadata()?, File::open(&self.snapshot)?);
         self.packed.files += 1;
         self.append(&snapshot, path, &original, snapshot.metadata()?.len()).map(|()| true)
     }

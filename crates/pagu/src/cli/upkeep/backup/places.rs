@@ -41,7 +41,9 @@ impl Place {
         let is_beside_database = [".db-wal", ".db-shm", ".db-journal"].iter().any(|end| name.ends_with(end));
         match name.ends_with(".db") {
             true => Self::Database,
-            false if is_beside_database || pagu_store::is_upgrade_copy(name) => Self::Passing,
+            false if is_beside_database || pagu_store::is_upgrade_copy(name) || pagu_store::is_mark(name) => {
+                Self::Passing
+            }
             false => Self::Owners,
         }
     }

@@ -4,13 +4,13 @@ use std::{
     fs::{self, File},
     io::{self, BufReader, Read},
     path::{Component, Path, PathBuf},
+    process::ExitCode,
     sync::Arc,
 };
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use flate2::read::GzDecoder;
 use pagu_config::Home;
-use pagu_crab::HomeLock;
 use pagu_llm::Meter;
 use pagu_protocol::SystemClock;
 use pagu_store::Db;
@@ -18,13 +18,13 @@ use serde_json::json;
 use tar::EntryType;
 
 use super::{
-    MANIFEST, Manifest, ROOT,
-    places::{NESTS, REPLACED, SCRATCH, is_database, may_be_link},
+    MANIFEST, Manifest, ROOT, folder_aside,
+    places::{NESTS, SCRATCH, is_database, may_be_link},
 };
 use crate::cli::{
     rhythm::local,
     run::printable,
-    upkeep::{counted, some_of},
+    upkeep::{counted, damage, some_of},
 };
 
 const MOST_MANIFEST_BYTES: u64 = 1 << 16;
@@ -42,6 +42,9 @@ pub struct Args {
     /// Move what is in the way to the folder `replaced` in the home
     #[arg(long)]
     replace: bool,
+    /// Only the stores that are damaged or lost in the home; all else stays as it is now
+    #[arg(long, conflicts_with_all = ["new_id", "replace"])]
+    damaged: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -53,7 +56,7 @@ struct Part {
     to: PathBuf,
 }
 
-pub fn run(args: Args, home: &Home) -> Result<()> {
+pub fn run(args: Args, home: &Home) -> Result<ExitCode> {
     let file = args.file.display();
     let input: Box<dyn Read> = match args.file.to_str() {
         Some("-") => Box::new(io::stdin()),
@@ -72,29 +75,51 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         parts[0].to.set_file_name(pagu_crab::slug(id));
     }
 
-    let is_taken = |part: &&Part| home.path().join(&part.to).symlink_metadata().is_ok();
-    let taken: Vec<_> = parts.iter().filter(is_taken).map(|part| part.to.display().to_string()).collect();
+    let is_taken = |part: &Part| home.path().join(&part.to).symlink_metadata().is_ok();
+    let (spoilt, mut problems) = (damage::damaged_in(&unpacked), Vec::new());
+    if args.damaged {
+        let is_wanted = |store: &PathBuf| !one || store.starts_with(&parts[0].to);
+        let wanted = Vec::from_iter(damage::damaged_in(home.path()).into_iter().filter(is_wanted));
+        ensure!(!wanted.is_empty(), "no store of the home is damaged. --replace goes back to the backup all the same");
+        let is_sound = |store: &PathBuf| unpacked.join(store).is_file() && !spoilt.contains(store);
+        let (sound, lacking): (Vec<_>, Vec<_>) = wanted.into_iter().partition(is_sound);
+        parts = sound.into_iter().map(|store| Part { from: store.clone(), to: store }).collect();
+        problems.extend(lacking.iter().map(|store| format!("{file} has no sound {}", store.display())));
+    } else {
+        // Damage never takes the place of what the home has. Where it has nothing, a crab's other files are worth having.
+        parts.retain(|part| {
+            let Some(store) = spoilt.iter().find(|store| store.starts_with(&part.from)) else { return true };
+            let outcome = if is_taken(part) { "stays as the home has it" } else { "is restored with that damage" };
+            problems.push(format!("{} is damaged in {file}, so {} {outcome}", store.display(), part.to.display()));
+            !is_taken(part)
+        });
+    }
+    ensure!(!parts.is_empty() || problems.is_empty(), "{}. Try an older backup", printable(&problems.join("; ")));
+
+    let taken: Vec<_> = parts.iter().filter(|part| is_taken(part)).map(|part| part.to.display().to_string()).collect();
     let beside = if one { "--as ID restores the crab beside it" } else { "another PAGU_HOME leaves this one alone" };
     ensure!(
-        taken.is_empty() || args.replace,
+        taken.is_empty() || args.replace || args.damaged,
         "the home already has {}. --replace moves that out of the way, and {beside}",
         printable(&some_of(&taken))
     );
     // A running pagu adopts a new crab, but holds open the files of those it has.
-    let _lock = match (!one || !taken.is_empty()).then(|| HomeLock::acquire(home)) {
-        Some(Err(pagu_crab::Error::Locked(_))) => {
-            bail!("pagu is running. Stop it with Ctrl-C or `pagu service stop`, and restore again")
-        }
-        lock => lock.map(|lock| lock?.holding("restoring a backup")).transpose()?,
-    };
-    if let Err(error) = keep_spending(&home.database(), &unpacked) {
-        tracing::warn!("what was spent since the backup no longer counts against a cap: {error}");
+    let needs_lock = !one || !taken.is_empty() || args.damaged;
+    let _lock = needs_lock.then(|| damage::lock_out_server(home, "restoring a backup")).transpose()?;
+    if let Some(ledger) = parts.iter().find(|part| home.path().join(&part.to) == home.database())
+        && let Err(error) = keep_spending(&home.database(), &unpacked.join(&ledger.from))
+    {
+        let cause = if matches!(error, pagu_store::Error::Damaged { .. }) {
+            "home.db is damaged".into()
+        } else {
+            error.to_string()
+        };
+        tracing::warn!("what was spent since the backup no longer counts against a cap: {cause}");
     }
-    let asides = (1..).map(|number| home.path().join(REPLACED).join(format!("{}-{number}", super::now())));
-    let aside = asides.into_iter().find(|folder| !folder.exists()).unwrap_or_default();
+    let aside = folder_aside(home);
     for part in &parts {
         let (new, place) = (unpacked.join(&part.from), home.path().join(&part.to));
-        put(&new, &place, &aside.join(&part.to)).with_context(|| {
+        put(&new, &place, &aside.join(&part.to), is_database(&part.to)).with_context(|| {
             format!(
                 "the restore stopped at {}; check its permissions, and run it again with --replace",
                 place.display()
@@ -102,20 +127,31 @@ pub fn run(args: Args, home: &Home) -> Result<()> {
         })?;
     }
 
-    let crabs = parts.iter().filter_map(|part| part.to.strip_prefix("crabs").ok()).map(|id| id.display().to_string());
-    let (crabs, aside) = (Vec::from_iter(crabs), aside.exists().then(|| aside.display().to_string()));
+    let ids = parts.iter().filter_map(|part| part.to.strip_prefix("crabs").ok()?.iter().next());
+    let mut crabs = Vec::from_iter(ids.map(|id| id.display().to_string()));
+    crabs.dedup();
+    let aside = aside.exists().then(|| aside.display().to_string());
     if args.json {
         let Manifest { made, with_keys, .. } = manifest;
-        println!("{}", json!({"crabs": crabs, "made": made, "with_keys": with_keys, "replaced": aside}));
-        return Ok(());
+        let shown =
+            json!({"crabs": crabs, "made": made, "with_keys": with_keys, "replaced": aside, "problems": problems});
+        println!("{shown}");
+    } else {
+        let what = match (args.damaged, one) {
+            (true, _) => some_of(&Vec::from_iter(parts.iter().map(|part| part.to.display().to_string()))),
+            (false, true) => crabs.join(""),
+            (false, false) => format!("the home with {}", counted(crabs.len(), "crab")),
+        };
+        println!("Restored {}, as of {}.", printable(&what), local(Some(manifest.made)));
+        aside.inspect(|aside| println!("What was there is now in {aside}; delete it when all is well."));
+        if !manifest.with_keys && !args.damaged {
+            eprintln!(
+                "The backup has no keys, channels or webhooks. Those of this home stay; `pagu doctor` checks them."
+            );
+        }
     }
-    let what = if one { printable(&crabs.join("")) } else { format!("the home with {}", counted(crabs.len(), "crab")) };
-    println!("Restored {what}, as of {}.", local(Some(manifest.made)));
-    aside.inspect(|aside| println!("What was there is now in {aside}; delete it when all is well."));
-    if !manifest.with_keys {
-        eprintln!("The backup has no keys, channels or webhooks. Those of this home stay; `pagu doctor` checks them.");
-    }
-    Ok(())
+    problems.iter().for_each(|it| eprintln!("pagu: {}. `pagu doctor` says what is left to mend", printable(it)));
+    Ok(if problems.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn unpack(input: impl Read, into: &Path, crab: Option<&str>) -> Result<Manifest> {
@@ -144,9 +180,6 @@ fn unpack(input: impl Read, into: &Path, crab: Option<&str>) -> Result<Manifest>
             continue;
         }
         entry.unpack_in(into).map_err(broken)?;
-        if is_database(path) && pagu_store::check(&into.join(&name)).is_err() {
-            bail!("{} in it is damaged. Use an older backup, or take one crab with --crab", path.display());
-        }
     }
     // The checksum comes last.
     io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(broken)?;
@@ -165,26 +198,25 @@ fn parts(unpacked: &Path) -> io::Result<Vec<Part>> {
     Ok(paths.into_iter().map(|path| Part { from: path.clone(), to: path }).collect())
 }
 
-fn keep_spending(ledger: &Path, unpacked: &Path) -> Result<(), pagu_store::Error> {
-    match ledger.file_name().map(|name| unpacked.join(name)).filter(|restored| restored.exists() && ledger.exists()) {
-        Some(restored) => Meter::open(Db::open(&restored)?, Arc::new(SystemClock))?.catch_up_with(ledger),
-        None => Ok(()),
+fn keep_spending(ledger: &Path, restored: &Path) -> Result<(), pagu_store::Error> {
+    if !pagu_store::existed(ledger) {
+        return Ok(());
     }
+    pagu_store::require(ledger)?;
+    Meter::open(Db::open(restored)?, Arc::new(SystemClock))?.catch_up_with(ledger)
 }
 
-fn put(new: &Path, place: &Path, aside: &Path) -> io::Result<()> {
+fn put(new: &Path, place: &Path, aside: &Path, is_store: bool) -> io::Result<()> {
     let connections = place.join("connections.db");
     if connections.is_file() && !new.join("connections.db").exists() {
         let _ =
             pagu_store::copy(&connections, &new.join("connections.db")).inspect_err(|error| tracing::warn!("{error}"));
     }
-    // A log that stayed behind would be played into the restored database.
-    for end in ["", "-wal", "-shm"].into_iter().take(if place.extension() == Some("db".as_ref()) { 3 } else { 1 }) {
-        let with_end =
-            |path: &Path| PathBuf::from([path.as_os_str(), end.as_ref()].into_iter().collect::<std::ffi::OsString>());
-        if with_end(place).symlink_metadata().is_ok() {
-            shift(&with_end(place), &with_end(aside))?;
-        }
+    if is_store {
+        // A log that stayed behind would be played into the restored database.
+        damage::set_aside(place, aside.parent().unwrap_or(aside))?;
+    } else if place.symlink_metadata().is_ok() {
+        shift(place, aside)?;
     }
     shift(new, place)
 }

@@ -26,8 +26,8 @@ struct Seen {
 pub fn check(config: &Config, ids: &[String], report: &mut Report) -> usize {
     let (mut seen, progress) = (Seen::default(), indicatif::ProgressBar::new(ids.len() as u64));
     for id in progress.wrap_iter(ids.iter()) {
-        let (restore, known) = (format!("pagu restore FILE --crab {id} --replace"), report.0.len());
-        seen.databases += machine::databases(&config.home.crabs().join(id), &restore, report);
+        let known = report.0.len();
+        seen.databases += machine::databases(&config.home.crabs().join(id), report);
         let is_damaged = report.0.len() > known;
         if let Err(error) = open(config, Some(id)).and_then(|crab| examine(&crab, config, &mut seen, report)) {
             let fix = if is_damaged { "mend its database" } else { "mend what it names" };
@@ -112,7 +112,7 @@ fn schedules(crab: &Crab, is_alive: bool, report: &mut Report) -> Result<usize> 
 #[cfg(feature = "server")]
 fn connections(crab: &Crab, report: &mut Report) -> Result<usize> {
     let id = &crab.identity().id;
-    if !crab.folder().join("connections.db").exists() {
+    if !pagu_store::existed(&crab.folder().join("connections.db")) {
         return Ok(0);
     }
     let connections = pagu_server::Connections::look(crab.clone())?;

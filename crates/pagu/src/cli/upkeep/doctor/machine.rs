@@ -10,6 +10,7 @@ use super::{Report, unset};
 use crate::cli::upkeep::{
     HOW_TO_START,
     backup::SCRATCH,
+    damage::stores_in,
     service::{LINGER, Service},
     size,
 };
@@ -62,14 +63,16 @@ pub fn disk(home: &Home, report: &mut Report) {
 }
 
 /// Checks the databases in one folder, and counts them.
-pub fn databases(folder: &Path, restore: &str, report: &mut Report) -> usize {
-    let files = fs::read_dir(folder).into_iter().flatten().flatten().map(|file| file.path());
-    let files: Vec<_> = files.filter(|file| file.extension().is_some_and(|end| end == "db")).collect();
+pub fn databases(folder: &Path, report: &mut Report) -> usize {
+    let files = stores_in(folder);
     for file in &files {
         match pagu_store::check(file) {
             Ok(()) => {}
             Err(pagu_store::Error::Damaged { cause, .. }) => {
-                let fix = format!("stop pagu, then `{restore}`. With no backup, move the file away to start it afresh");
+                let fix = format!(
+                    "stop pagu, then `pagu restore BACKUP --damaged`; with no backup, `pagu doctor --start-afresh '{}'`",
+                    file.display()
+                );
                 report.fail("databases", format!("{} is damaged: {cause}", file.display()), fix);
             }
             Err(error) => report.fail("databases", error, format!("let this user read and write {}", file.display())),

@@ -5,14 +5,14 @@ mod crabs;
 mod machine;
 mod model;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use pagu_config::{Config, Home, Sources};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{counted, id_of};
+use super::{counted, damage, id_of};
 use crate::cli::run::printable;
 
 const CHECKS: [&str; 11] = [
@@ -38,6 +38,9 @@ pub struct Args {
     /// Leave out the one small call to the model
     #[arg(long)]
     no_call: bool,
+    /// Check nothing: put an empty store in the place of this damaged one, and keep what is left of it
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["crab", "json"])]
+    start_afresh: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -99,6 +102,9 @@ impl Report {
 
 pub async fn run(args: Args, sources: Sources) -> Result<ExitCode> {
     let home = sources.home()?;
+    if let Some(file) = args.start_afresh {
+        return damage::start_afresh(&file, &home).map(|()| ExitCode::SUCCESS);
+    }
     let only = args.crab.map(|name| id_of(&home, &name)).transpose()?;
     let config = Config::load(sources).and_then(|config| match &only {
         Some(id) => config.for_crab(&home.crabs().join(id).join("crab.toml")),
@@ -124,7 +130,7 @@ async fn examine(
     machine::files(home, &mut report);
     machine::disk(home, &mut report);
     machine::service(home, &mut report);
-    let databases = machine::databases(home.path(), "pagu restore FILE --replace", &mut report);
+    let databases = machine::databases(home.path(), &mut report);
     match config {
         Ok(config) => {
             settings(&config, &mut report);

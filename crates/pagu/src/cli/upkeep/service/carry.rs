@@ -1,7 +1,5 @@
 //! A service does not see the shell's variables. Saving them keeps the owner's model and caps the same in it.
 
-use std::fs;
-
 use anyhow::{Context, Result, ensure};
 use pagu_config::{Config, Origin, Sources, write_atomically};
 
@@ -61,7 +59,7 @@ pub async fn settings_and_keys(sources: Sources, with_keys: bool) -> Result<()> 
         tracing::warn!("the service will not see these variables of this shell: {names}. {fix}");
         return Ok(());
     }
-    let mut file = pagu_protocol::text::decode(&fs::read(&dotenv).unwrap_or_default());
+    let mut file = pagu_protocol::text::decode(&pagu_config::read_file(&dotenv).unwrap_or_default());
     for (name, key) in keys {
         ensure!(!key.expose().contains('\''), "{name} holds a quote. Put it in {} by hand", dotenv.display());
         file = format!("{}\n{name}='{}'\n", file.trim_end(), key.expose());

@@ -4,6 +4,7 @@ use std::{
     env,
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    time::{Duration, Instant},
 };
 
 use anyhow::{Context, Result, ensure};
@@ -11,6 +12,7 @@ use pagu_config::Home;
 use pagu_protocol::text::one_line;
 
 const WATCHDOG_SECONDS: u32 = 300;
+const LABEL_SETTLES: Duration = Duration::from_secs(20);
 /// What a service would otherwise lack: the owner's toolchains, time zone and way to the network.
 #[rustfmt::skip]
 const PASSED_ON: &[&str] = &[
@@ -127,7 +129,19 @@ impl Service {
         match self.manager {
             Manager::Systemd => systemctl(&["start", &self.name]),
             Manager::Launchd if self.is_active() => Ok(()),
-            Manager::Launchd => call("launchctl", &["bootstrap", &domain(), text_of(&self.file)?]),
+            Manager::Launchd => self.bootstrap(),
+        }
+    }
+
+    /// For some seconds after a bootout launchd refuses the label, though it no longer lists it.
+    fn bootstrap(&self) -> Result<()> {
+        let began = Instant::now();
+        loop {
+            match call("launchctl", &["bootstrap", &domain(), text_of(&self.file)?]) {
+                Err(_) if self.is_active() => return Ok(()),
+                Err(_) if began.elapsed() < LABEL_SETTLES => std::thread::sleep(Duration::from_millis(500)),
+                done => return done,
+            }
         }
     }
 

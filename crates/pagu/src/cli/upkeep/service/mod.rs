@@ -125,7 +125,7 @@ fn start(service: &Service, home: &Home) -> Result<()> {
 fn stop(service: &Service, home: &Home) -> Result<()> {
     let was_active = service.is_active();
     service.stop()?;
-    let has_stopped = !was_active || wait_until(|| !HomeLock::is_held(home));
+    let has_stopped = !was_active || wait_until(|| !HomeLock::is_held(home) && !service.is_active());
     ensure!(has_stopped, "a pagu still runs this home's crabs. Its process is named in serve.lock; end it");
     Ok(())
 }
