@@ -33,6 +33,16 @@ function Sources({ memory, ...shared }) {
     ${gone > 0 && html`<p class="quiet">${count(gone, "source has", "sources have")} been forgotten.</p>`}`;
 }
 
+/** What would go with a memory. @param {{ life: Life, id: string }} props @returns {View} */
+function Traces({ life, id }) {
+  const { value, error } = useLoad(() => get(`${urlOf(life, id)}/traces`), id);
+  if (!value) return error ? html`<${Problem} text=${error} />` : html`<p class="quiet">Looking for what quotes it…</p>`;
+  const { records, undo_copies: files, receipts } = value;
+  return html`<p class="quiet">Its words are blanked in ${count(records, "record")} of the journal and the prompts.</p>
+    ${files.length > 0 && html`<p>Changes to these files can then not be taken back: ${files.join(", ")}</p>`}
+    ${receipts.length > 0 && html`<p>The receipts of these sources hold it, and go too: ${receipts.join(", ")}</p>`}`;
+}
+
 /** @param {Shared & { memory: Memory, unfolded?: boolean }} props @returns {View} */
 function Card({ memory, unfolded = false, ...shared }) {
   const [open, setOpen] = useState(unfolded);
@@ -116,7 +126,8 @@ export function Mind({ life, item }) {
   ${doomed &&
   html`<${Dialog} title="Forget this memory?" onClose=${() => setDoomed(null)}>
     <blockquote class="doomed">${doomed.content}</blockquote>
-    <p class="quiet">It leaves ${life.crab.name}'s memory, journal and stored prompts for good. Files in its box stay as they are.</p>
+    <p class="quiet">It leaves ${life.crab.name}'s memory for good. Files in its box stay as they are.</p>
+    <${Traces} life=${life} id=${doomed.id} />
     <div class="choices">
       <button autofocus onClick=${() => setDoomed(null)}>Keep it</button>
       <button class="primary" onClick=${() => forget(doomed.id).catch(toastError)}>Forget it</button>

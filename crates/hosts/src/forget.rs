@@ -2,57 +2,74 @@
 
 use pagu_agent::Runs;
 use pagu_crab::{Crab, crab_ids};
-use pagu_memory::{Eraser, Listing, Memory};
+use pagu_memory::{Eraser, Error, Listing, Memory, Traces};
+use pagu_undo::History;
 
 use crate::{Result, SharedVault, handoff};
 
 impl SharedVault {
+    /// The memory goes last, so that after a crash it is still there to be forgotten again.
     pub fn forget(&self, id: &str) -> Result<Memory> {
-        let memory = self.vault.forget(id)?;
+        let memory = self.vault.get(id)?.ok_or_else(|| Error::NoSuchMemory(id.into()))?;
         // Handoffs resemble each other, so the text of one is not taken out of the rest.
-        self.erase_copies(&memory.content, memory.kind != handoff::KIND).map(|()| memory)
+        self.erase_copies(&self.vault.eraser(&memory)?, memory.kind != handoff::KIND)?;
+        Ok(self.vault.forget(id)?)
     }
 
     /// Takes a text that was removed from the vault out of all that may have quoted it.
-    pub fn erase(&self, text: &str) -> Result<()> {
-        self.erase_copies(text, true)
+    pub fn erase(&self, eraser: &Eraser) -> Result<()> {
+        self.erase_copies(eraser, true).and_then(|()| Ok(self.vault.scrub()?))
+    }
+
+    /// What [`SharedVault::erase`] would take. It changes nothing.
+    pub fn traces(&self, eraser: &Eraser) -> Result<Traces> {
+        let records = eraser.find(&self.db, "host_backlog", "text", "true")?.len()
+            + self.cleaned_handoffs(eraser)?.len()
+            + Runs::open(&self.config, self.clock.clone())?.count_holding(eraser)?;
+        let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
+        let mut traces = Traces { records, undo_copies, receipts: Vec::new() };
+        for crab in self.readers()? {
+            traces.add(crab.traces(eraser)?);
+        }
+        Ok(traces)
     }
 
     /// Hosts' sessions and one-off runs recall from the shared vault, and so do the crabs that are allowed to.
-    fn erase_copies(&self, text: &str, from_handoffs: bool) -> Result<()> {
-        let (Self { vault, config, db, clock }, eraser) = (self, Eraser::of(text));
-        let erased = db.write(|db| -> Result<usize> {
-            let mut erased = eraser.clean(db, "host_backlog", "text", "true")?;
-            for hidden in [false, true].into_iter().filter(|_| from_handoffs) {
-                let all = Listing {
-                    kind: Some(handoff::KIND.into()),
-                    limit: u32::MAX as usize,
-                    hidden,
-                    ..Listing::default()
-                };
-                for memory in vault.list(&all)? {
-                    let is_captured =
-                        memory.session.as_deref().is_some_and(|session| handoff::id(session) == memory.id);
-                    if let Some(clean) = is_captured.then(|| eraser.erased(&memory.content)).flatten() {
-                        vault.edit(&memory.id, &clean)?;
-                        erased += 1;
-                    }
-                }
-            }
-            Ok(erased)
+    fn erase_copies(&self, eraser: &Eraser, from_handoffs: bool) -> Result<()> {
+        self.db.write(|_| -> Result<()> {
+            eraser.clean(&self.db, "host_backlog", "text", "true")?;
+            let handoffs = if from_handoffs { self.cleaned_handoffs(eraser)? } else { Vec::new() };
+            Ok(handoffs.iter().try_for_each(|(id, clean)| self.vault.edit(id, clean))?)
         })?;
-        if erased > 0 {
-            vault.scrub()?;
-        }
-        Runs::open(config, clock.clone())?.erase(text)?;
-        pagu_undo::History::of_runs(config.home.path(), config).erase(|copy| eraser.is_in(copy))?;
-        for id in crab_ids(&config.home)? {
-            match Crab::open(config, &id, clock.clone()) {
-                Ok(crab) if crab.config().memory.shared_vault => crab.erase(text)?,
-                Ok(_) => {}
-                Err(error) => tracing::warn!("the journal of {id} could not be checked for it: {error}"),
+        Runs::open(&self.config, self.clock.clone())?.erase(eraser)?;
+        self.history().erase(|copy| eraser.is_in_file(copy))?;
+        Ok(self.readers()?.try_for_each(|crab| crab.erase(eraser))?)
+    }
+
+    /// The id of each captured handoff that quotes the text, with what is left of it.
+    fn cleaned_handoffs(&self, eraser: &Eraser) -> Result<Vec<(String, String)>> {
+        let mut cleaned = Vec::new();
+        for hidden in [false, true] {
+            let all =
+                Listing { kind: Some(handoff::KIND.into()), limit: u32::MAX as usize, hidden, ..Listing::default() };
+            for memory in self.vault.list(&all)? {
+                let is_captured = memory.session.as_deref().is_some_and(|session| handoff::id(session) == memory.id);
+                let clean = is_captured.then(|| eraser.erased(&memory.content)).flatten();
+                cleaned.extend(clean.map(|clean| (memory.id, clean)));
             }
         }
-        Ok(())
+        Ok(cleaned)
+    }
+
+    fn history(&self) -> History {
+        History::of_runs(self.config.home.path(), &self.config)
+    }
+
+    fn readers(&self) -> Result<impl Iterator<Item = Crab>> {
+        let open = |id: String| {
+            let crab = Crab::open(&self.config, &id, self.clock.clone());
+            crab.inspect_err(|error| tracing::warn!("the journal of {id} could not be checked for it: {error}")).ok()
+        };
+        Ok(crab_ids(&self.config.home)?.into_iter().filter_map(open).filter(|crab| crab.config().memory.shared_vault))
     }
 }

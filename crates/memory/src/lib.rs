@@ -27,7 +27,7 @@ pub use self::{
     browse::{Listing, Stats},
     collections::{Collection, FileStamp, Indexed, MAX_FILE_BYTES},
     core::{CORE_BYTES, CoreEntry},
-    eraser::Eraser,
+    eraser::{Eraser, Traces},
     markdown::Document,
     memory::{Memory, NewMemory, Source, same_project},
     search::{Hit, Query, Why},

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-const MASK: &str = "[secret]";
+pub(crate) const MASK: &str = "[secret]";
 
 /// Keys that their issuers mark with a prefix, and private key blocks.
 const KNOWN: &str = concat!(
@@ -29,14 +29,20 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     static PATTERNS: LazyLock<[Regex; 2]> =
         LazyLock::new(|| [KNOWN, LABELLED].map(|pattern| Regex::new(pattern).expect("the patterns are constant")));
     let [known, labelled] = &*PATTERNS;
-    let text = known.replace_all(text, MASK);
-    match labelled.replace_all(&text, mask_value) {
+    let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
+    match labelled.replace_all(&text, |found: &Captures| mask_value(found, &text[..found.get_match().start()])) {
         Cow::Borrowed(_) => text,
         Cow::Owned(masked) => masked.into(),
     }
 }
 
-fn mask_value(found: &Captures) -> String {
+/// Such as `sk-hynix-reports-record-profit` in a link.
+fn is_slug(text: &str) -> bool {
+    let is_word = |piece: &str| piece.len() <= 4 || piece.len() < 16 && piece.bytes().all(|it| it.is_ascii_lowercase());
+    text.split('-').all(is_word)
+}
+
+fn mask_value(found: &Captures, before: &str) -> String {
     let whole = &found[0];
     let Some((group, value)) = found.iter().enumerate().skip(1).find_map(|(at, group)| Some((at, group?))) else {
         return whole.into();
@@ -44,11 +50,44 @@ fn mask_value(found: &Captures) -> String {
     let start = value.start() - found.get_match().start();
     let (label, text) = (&whole[..start], value.as_str());
     let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK);
-    // "The password is wrong" and "token: expired" are prose; `password=swordfish` and "password is hunter2" are not.
-    let is_bare = group == found.len() - 1;
-    let is_password = label.to_lowercase().starts_with("pass");
+    let is_innocent = match found.len() - group {
+        1 => is_prose(before, label, text, false),
+        2 | 3 => is_prose(before, label, text, true),
+        // "The bearer responsibilities"
+        4 => is_slug(text) || text.bytes().all(|it| it.is_ascii_lowercase()) && text.len() < 20,
+        _ => false,
+    };
+    if is_reference || is_innocent { whole.into() } else { format!("{label}{MASK}{}", &whole[start + text.len()..]) }
+}
+
+/// "The password is wrong", "token: expired" and "the cost per token is 0.002" are prose; `password=swordfish` and
+/// "the password is hunter2" are not.
+fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
+    let label = label.trim_end_matches(['"', '\'']).to_lowercase();
+    let is_said = label.ends_with("is ");
     let is_word = text.chars().all(|c| c.is_alphabetic() || c == '-') && text.len() < 20;
-    let is_assigned = label.ends_with('=') || is_password && !label.ends_with("is ");
-    let is_prose = is_bare && (is_word && !is_assigned || text.len() < if is_password { 4 } else { 6 });
-    if is_reference || is_prose { whole.into() } else { format!("{label}{MASK}{}", &whole[start + text.len()..]) }
+    if label.starts_with("pass") {
+        return !is_quoted && (is_word && is_said || text.len() < 4);
+    }
+    // A token is also a unit of text, and a secret anything that is not widely known.
+    let is_unit = ["per", "each", "every"].iter().any(|word| {
+        let last = before.trim_end_matches([' ', '_', '-']).rsplit([' ', '_', '-', '\n']).next();
+        last.is_some_and(|last| last.eq_ignore_ascii_case(word))
+    });
+    if is_unit || is_quoted {
+        return is_unit
+            || is_said && text.split(' ').all(|word| word.len() < 20 && word.chars().all(char::is_alphabetic));
+    }
+    let is_name = |name: &str| name.contains(['.', '_']) && name.chars().all(|c| c.is_alphabetic() || "._".contains(c));
+    let is_code_or_place = text.split_once(['(', '[']).is_some_and(|(name, _)| is_name(name))
+        || is_said && (text.contains("://") || text.starts_with("~/"));
+    is_word && !label.ends_with('=') || text.len() < 6 || !text.is_ascii() || is_code_or_place || is_quantity(text)
+}
+
+/// A figure, a date or a range, with any short unit: `0.000002`, `2e-06`, `1,024`, `2027-01-05`, `250ms`. Digits alone
+/// may be a code.
+fn is_quantity(text: &str) -> bool {
+    let figure = text.trim_end_matches(|c: char| c.is_ascii_lowercase() || "KMGB%/-".contains(c));
+    let is_figure = figure.chars().all(|c| c.is_ascii_digit() || ".,:/-+~e".contains(c)) && figure.len() <= 14;
+    is_figure && !figure.is_empty() && text.len() - figure.len() <= 10 && !text.bytes().all(|it| it.is_ascii_digit())
 }

@@ -20,7 +20,10 @@ use crate::{
 const MAX_FOUND: usize = 300;
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().routes(routes!(search_memories)).routes(routes!(get_memory, forget_memory))
+    Routes::new()
+        .routes(routes!(search_memories))
+        .routes(routes!(get_memory, forget_memory))
+        .routes(routes!(memory_traces))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -79,6 +82,15 @@ async fn get_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json
     let memory = vault.get(&id.memory)?.ok_or(pagu_memory::Error::NoSuchMemory(id.memory))?;
     let sources = memory.sources.iter().filter_map(|id| vault.get(id).transpose()).collect::<Result<_, _>>()?;
     Ok(Json(Traced { memory, sources }))
+}
+
+/// What would go with a memory: how many `records` quote it, and which `undo_copies` and `receipts` hold it.
+#[utoipa::path(
+    get, path = "/api/crabs/{id}/memories/{memory}/traces", params(CrabId, MemoryId),
+    responses((status = OK, body = Object)),
+)]
+async fn memory_traces(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json<pagu_memory::Traces>> {
+    on_disk(move || Ok(crab.traces(&crab.eraser(&id.memory)?)?)).await.map(Json)
 }
 
 /// Forgets a memory for good, in the journal and the stored prompts too.

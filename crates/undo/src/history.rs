@@ -156,26 +156,36 @@ impl History {
         self.existing()?.map_or(Ok(()), |_| self.write(|_| Ok(())))
     }
 
+    /// The files with a change that could no longer be taken back after [`History::erase`].
+    pub fn files_holding(&self, holds_it: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        let Some(db) = self.existing()? else { return Ok(Vec::new()) };
+        let mut paths = std::collections::BTreeSet::new();
+        for hash in copies_holding(db, holds_it)? {
+            db.read(|tx| {
+                let mut select = tx.prepare_cached("SELECT path FROM edits WHERE old_hash = ?1 OR new_hash = ?1")?;
+                select.query_map([hash], |row| row.get(0))?.try_for_each(|path| path.map(|path| paths.extend([path])))
+            })?;
+        }
+        Ok(paths.into_iter().collect::<Vec<String>>())
+    }
+
     /// Drops every copy that holds a forgotten text. The folders are copied afresh before the next command.
     pub fn erase(&self, holds_it: impl Fn(&str) -> bool) -> Result<()> {
         let Some(db) = self.existing()? else { return Ok(()) };
+        let hashes = copies_holding(db, holds_it)?;
         self.write(|tx| {
-            tx.execute("DELETE FROM folders", [])?;
-            tables::sweep(tx)?;
-            let mut select = tx.prepare("SELECT rowid, content FROM copies")?;
-            for row in select.query_map([], |row| <(i64, Vec<u8>)>::try_from(row))? {
-                let (rowid, content) = row?;
-                if holds_it(&text::decode(&content)) {
-                    tx.execute("DELETE FROM copies WHERE rowid = ?", [rowid])?;
-                }
+            if !hashes.is_empty() {
+                tx.execute("DELETE FROM folders", [])?;
             }
-            Ok(())
+            tables::sweep(tx)?;
+            Ok(hashes.iter().try_for_each(|hash| tx.execute("DELETE FROM copies WHERE hash = ?", [hash]).map(drop))?)
         })?;
+        db.drop_upgrade_copies();
         Ok(db.read(|tx| tx.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())))?)
     }
 
     pub(crate) fn existing(&self) -> Result<Option<&Db>> {
-        self.folder.join(FILE).exists().then(|| self.db()).transpose()
+        pagu_store::existed(&self.folder.join(FILE)).then(|| self.db()).transpose()
     }
 
     pub(crate) fn db(&self) -> Result<&Db> {
@@ -277,4 +287,16 @@ impl History {
     fn now(&self) -> i64 {
         self.clock.now().as_millisecond()
     }
+}
+
+/// It only reads, so that tools go on meanwhile.
+fn copies_holding(db: &Db, holds_it: impl Fn(&str) -> bool) -> rusqlite::Result<Vec<String>> {
+    db.read(|tx| {
+        let (mut select, mut hashes) = (tx.prepare("SELECT hash, content FROM copies")?, Vec::new());
+        for row in select.query_map([], |row| <(String, Vec<u8>)>::try_from(row))? {
+            let (hash, content) = row?;
+            hashes.extend(holds_it(&text::decode(&content)).then_some(hash));
+        }
+        Ok(hashes)
+    })
 }

@@ -22,6 +22,17 @@ use serde::{Serialize, de::DeserializeOwned};
 pub use self::log::RunLog;
 use crate::{Conversation, Score, Status, Turn, conversation::State};
 
+/// The tables and columns that may quote a memory.
+const QUOTING: [(&str, &str); 7] = [
+    ("runs", "task"),
+    ("runs", "result"),
+    ("runs", "warning"),
+    ("run_states", "state"),
+    ("run_messages", "message"),
+    ("run_bases", "messages"),
+    ("run_turns", "turn"),
+];
+
 #[derive(Clone)]
 pub struct Runs {
     db: Db,
@@ -107,24 +118,15 @@ impl Runs {
         Ok(self.db.read(|db| messages_after(db, run.number, 0))?)
     }
 
+    /// How many stored records quote a memory.
+    pub fn count_holding(&self, eraser: &Eraser) -> Result<usize, Error> {
+        QUOTING.iter().map(|(table, column)| Ok(eraser.find(&self.db, table, column, "true")?.len())).sum()
+    }
+
     /// Removes a forgotten text from every stored run, and from the file's free space and log.
-    pub fn erase(&self, text: &str) -> Result<(), Error> {
-        let eraser = Eraser::of(text);
-        let places = [
-            ("runs", "task"),
-            ("runs", "result"),
-            ("runs", "warning"),
-            ("run_states", "state"),
-            ("run_messages", "message"),
-            ("run_bases", "messages"),
-            ("run_turns", "turn"),
-        ];
-        let changed: usize = self.db.write(|db| {
-            places
-                .iter()
-                .map(|(table, column)| eraser.clean(db, table, column, "true"))
-                .sum::<rusqlite::Result<usize>>()
-        })?;
+    pub fn erase(&self, eraser: &Eraser) -> Result<(), Error> {
+        let cleaned = QUOTING.iter().map(|(table, column)| eraser.clean(&self.db, table, column, "true"));
+        let changed = cleaned.sum::<rusqlite::Result<usize>>()?;
         if changed > 0 {
             self.db.drop_upgrade_copies();
             self.db.read(|db| {

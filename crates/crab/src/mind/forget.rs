@@ -2,9 +2,9 @@
 
 use std::{fs, io::ErrorKind, path::PathBuf};
 
-use pagu_memory::Eraser;
+use pagu_memory::{Eraser, Traces};
 use pagu_protocol::State;
-use rusqlite::Connection;
+use pagu_store::Db;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,35 +23,79 @@ struct Sweep {
 impl Crab {
     /// Removes a memory from the vault and [erases](Self::erase) its text.
     pub fn forget(&self, memory_id: &str) -> Result<()> {
-        self.erase_with(|| Ok(self.vault.forget(memory_id)?.content))
+        self.erase_then(&self.eraser(memory_id)?, || Ok(self.vault.forget(memory_id).map(drop)?))
     }
 
-    /// Removes a text from the journal, the stored prompts and the job, chat and undo histories. The box is left alone.
-    pub fn erase(&self, text: &str) -> Result<()> {
-        self.erase_with(|| Ok(text.into()))
+    pub fn eraser(&self, memory_id: &str) -> Result<Eraser> {
+        let memory = self.vault.get(memory_id)?.ok_or_else(|| pagu_memory::Error::NoSuchMemory(memory_id.into()))?;
+        Ok(self.vault.eraser(&memory)?)
     }
 
-    fn erase_with(&self, take_text: impl FnOnce() -> Result<String>) -> Result<()> {
-        let text = self.commit(|tx| {
-            let text = take_text()?;
-            let sweep = Sweep { eraser: Eraser::of(&text), after: (0, 0) };
-            sweep.clean(tx)?;
+    /// What [`Crab::erase`] would take. It changes nothing.
+    pub fn traces(&self, eraser: &Eraser) -> Result<Traces> {
+        let found = places((0, 0)).map(|(table, column, rows)| Ok(eraser.find(&self.db, table, column, &rows)?.len()));
+        let mut receipts = Vec::new();
+        for hash in self.sources_holding(eraser)? {
+            let sql = "SELECT min(source) FROM receipts WHERE hash = ?";
+            receipts.extend(self.db.read(|tx| tx.query_row(sql, [hash], |row| row.get::<_, Option<String>>(0)))?);
+        }
+        receipts.sort();
+        receipts.dedup();
+        let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
+        Ok(Traces { records: found.into_iter().sum::<Result<_>>()?, undo_copies, receipts })
+    }
+
+    /// Removes a text from the journal, the stored prompts, the receipts, and the job, chat and undo histories. The box
+    /// is left alone.
+    pub fn erase(&self, eraser: &Eraser) -> Result<()> {
+        self.erase_then(eraser, || Ok(()))
+    }
+
+    /// The long search holds no lock, so the crab works on. `finish` comes last, so that after a crash the memory is
+    /// still there to be forgotten again.
+    fn erase_then(&self, eraser: &Eraser, finish: impl FnOnce() -> Result<()>) -> Result<()> {
+        let (sweep, began) = (|after| Sweep { eraser: eraser.clone(), after }, self.newest_records()?);
+        sweep((0, 0)).clean(&self.db)?;
+        let sources = self.sources_holding(eraser)?;
+        self.history().erase(|copy| eraser.is_in_file(copy))?;
+        self.clean_chat_history(eraser)?;
+        self.commit(|tx| {
+            sweep(began).clean(&self.db)?;
+            for hash in &sources {
+                tx.execute("DELETE FROM receipts WHERE hash = ?", [hash])?;
+                tx.execute("DELETE FROM pages WHERE hash = ?", [hash])?;
+            }
             // A step under way holds the text in its own memory, and will write it again before it ends.
             let life: Life = Slot::Life.get(tx)?;
             if life.cycle.is_some() || matches!(life.state, State::Reflecting | State::Planning) {
-                let last_prompt = tx.query_row("SELECT ifnull(max(id), 0) FROM prompts", [], |row| row.get(0))?;
                 let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
-                sweeps.push(Sweep { after: (journal::sql(journal::last_seq(tx)?), last_prompt), ..sweep });
+                sweeps.push(sweep(self.newest_records()?));
                 Slot::Forgetting.set(tx, &sweeps)?;
             }
-            Ok(text)
+            finish()
         })?;
         self.vault.scrub()?;
         self.sessions(u32::MAX)?.iter().rev().try_for_each(|session| self.write_session_files(session))?;
-        self.write_soul()?;
-        let eraser = Eraser::of(&text);
-        self.history().erase(|copy| eraser.is_in(copy))?;
-        self.clean_chat_history(&eraser)
+        self.write_soul()
+    }
+
+    fn newest_records(&self) -> Result<(i64, i64)> {
+        self.db.read(|tx| {
+            let last_prompt = tx.query_row("SELECT ifnull(max(id), 0) FROM prompts", [], |row| row.get(0))?;
+            Ok((journal::sql(journal::last_seq(tx)?), last_prompt))
+        })
+    }
+
+    /// The hashes of the kept pages and documents that hold all of the text.
+    fn sources_holding(&self, eraser: &Eraser) -> Result<Vec<String>> {
+        self.db.read(|tx| {
+            let (mut select, mut hashes) = (tx.prepare("SELECT hash, text FROM pages")?, Vec::new());
+            for page in select.query_map([], |row| <(String, String)>::try_from(row))? {
+                let (hash, text) = page?;
+                hashes.extend(eraser.is_whole_in(&text).then_some(hash));
+            }
+            Ok(hashes)
+        })
     }
 
     /// The file of the lines last typed in `pagu chat`.
@@ -61,7 +105,7 @@ impl Crab {
 
     fn clean_chat_history(&self, eraser: &Eraser) -> Result<()> {
         let path = self.chat_history();
-        let typed = match fs::read(&path) {
+        let typed = match pagu_config::read_file(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
             read => read?,
         };
@@ -77,7 +121,7 @@ impl Crab {
             return Ok(());
         }
         self.commit(|tx| {
-            Slot::Forgetting.get::<Vec<Sweep>>(tx)?.iter().try_for_each(|sweep| sweep.clean(tx))?;
+            Slot::Forgetting.get::<Vec<Sweep>>(tx)?.iter().try_for_each(|sweep| sweep.clean(&self.db))?;
             Slot::Forgetting.clear(tx)
         })?;
         Ok(self.vault.scrub()?)
@@ -85,21 +129,25 @@ impl Crab {
 }
 
 impl Sweep {
-    fn clean(&self, tx: &Connection) -> Result<()> {
-        let places = [
-            ("events", "data", format!("seq > {}", self.after.0)),
-            ("prompts", "request", format!("id > {}", self.after.1)),
-            ("slots", "value", "name = 'conversation'".into()),
-            ("inbox", "waiting", "true".into()),
-            ("assignments", "waiting", "true".into()),
-            ("approvals", "data", "true".into()),
-            ("runs", "data", "true".into()),
-            ("work_sessions", "data", "true".into()),
-            ("proposals", "data", "true".into()),
-        ];
-        for (table, column, rows) in places {
-            self.eraser.clean(tx, table, column, &rows)?;
+    fn clean(&self, db: &Db) -> Result<()> {
+        for (table, column, rows) in places(self.after) {
+            self.eraser.clean(db, table, column, &rows)?;
         }
         Ok(())
     }
+}
+
+/// Each table and column that may quote a memory, and the rows to look at.
+fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 9] {
+    [
+        ("events", "data", format!("seq > {last_event}")),
+        ("prompts", "request", format!("id > {last_prompt}")),
+        ("slots", "value", "name = 'conversation'".into()),
+        ("inbox", "waiting", "true".into()),
+        ("assignments", "waiting", "true".into()),
+        ("approvals", "data", "true".into()),
+        ("runs", "data", "true".into()),
+        ("work_sessions", "data", "true".into()),
+        ("proposals", "data", "true".into()),
+    ]
 }

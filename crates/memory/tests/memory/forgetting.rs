@@ -50,3 +50,30 @@ fn forgetting_a_correction_lets_the_earlier_fact_stand() {
     vault.forget(&new).unwrap();
     assert_eq!(vault.get(&old).unwrap().unwrap().superseded_by, None);
 }
+
+#[test]
+fn a_quotation_is_erased_and_a_likeness_is_not() {
+    let link = "Please read https://tides.example/research/north-sea/report.html and sum up the tide tables for Dover";
+    let safe = "Please remember the safe is behind the blue painting. Tell nobody";
+    for (memory, text, left) in [
+        (link, "See https://tides.example/research/north-sea/report.html for more", None),
+        (link, "research/north-sea/report.md", None),
+        (link, "research/sum-up-the-tide-tables-for-dover/report.md", None),
+        (link, "We sum up the tide tables for Calais", None),
+        (link, &format!("You said: {}!", link.to_uppercase()), Some("You said: [forgotten]!")),
+        (safe, "I know the safe is behind the blue painting.", Some("I know [forgotten].")),
+        (safe, "- Please remember the safe\n  is behi…", Some("- [forgotten]…")),
+        (
+            safe,
+            r#"{"a":"one\nPlease remember the safe is behind the blue painting"}"#,
+            Some(r#"{"a":"one\n[forgotten]"}"#),
+        ),
+        (safe, "Tell nobody", None),
+        ("保险箱在客厅那幅蓝色的画后面", "他说保险箱在客厅那幅蓝色的画后面。", Some("他说[forgotten]。")),
+        ("保险箱在客厅那幅蓝色的画后面", "客厅那幅蓝色的画很好看", None),
+        ("My password is [secret]", "My password is hunter2", Some("[forgotten]")),
+    ] {
+        assert_eq!(pagu_memory::Eraser::of(memory).erased(text).as_deref(), left, "{text}");
+    }
+    assert!(!pagu_memory::Eraser::of("Yes").is_in_file("Shall we?\nYes\n"));
+}

@@ -85,6 +85,10 @@ fn secrets_are_masked_and_prose_is_not() {
         ("DB_PASSWORD={}", "swordfish".into()),
         ("{\"api_key\": \"{}\"}", "abc def".into()),
         ("The wifi password is {}.", "hunter2".into()),
+        ("The password is {}", "3.14159".into()),
+        ("Your token is {}", "483920".into()),
+        ("the secret is {}", "9f2c-41aa-b7e0".into()),
+        ("key {}", "sk-lf-1b9d6bcd-bbfd-4b2d-9b5d-ab8dfbbd4bed".into()),
     ];
     let vault = vault();
     for (frame, secret) in secrets {
@@ -98,6 +102,16 @@ fn secrets_are_masked_and_prose_is_not() {
         "commit 4f2a9c1d4f2a9c1d4f2a9c1d4f2a9c1d",
         "http://host:8080/a@b",
         "ask-the-team-about-the-new-release-plan",
+        "The cost per token is 0.000002 dollars",
+        "Memory per token is 131072 bytes",
+        "input_cost_per_token=2e-06",
+        "The time to the first token is 1,250ms",
+        "The last date for the token is 2027-01-05",
+        "The secret is \"slow cooking\", and the secret is 3-fold",
+        "let token = lexer.next_token();",
+        "token: 已过期，请重新登录",
+        "https://news.example/sk-hynix-reports-record-profit-in-q3",
+        "These are the bearer responsibilities",
     ];
     prose.iter().for_each(|text| assert_eq!(mask_secrets(text), *text));
     vault.set_core("password", "hunter2", Source::Owner).unwrap();

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pagu_testkit::{ChatServer, Say, TestHome, call, text};
+use pagu_testkit::{ChatServer, Say, Site, TestHome, call, text};
 use serde_json::json;
 
 use crate::support::{Server, pagu};
@@ -74,4 +74,64 @@ fn other_memories_that_hold_the_same_words_are_named() {
     let forgot = pagu(&home, &["memory", "forget", &id, "--json"]);
     assert_eq!(forgot.json()["repeated_by"], json!([quoting]));
     assert!(forgot.stderr.contains(&quoting), "{}", forgot.stderr);
+}
+
+#[test]
+fn a_message_with_a_link_takes_nothing_from_other_work_on_that_site() {
+    let site = Site::new(&[("/research/coastal-erosion/limpets", "Limpets", "Most limpets came home.")]);
+    let (page, path) = (site.0.url("/research/coastal-erosion/limpets"), "research/coastal-erosion-at-dover/report.md");
+    let write = |content: String| call("write_file", json!({"path": path, "content": content}));
+    let model = ChatServer::new([
+        call("web_fetch", json!({"url": page})),
+        write(format!("Most limpets came home ({page}).\n")),
+        text("Written."),
+        write(format!("Most limpets came home, it says ({page}).\n")),
+        text("Mended."),
+        text("Got it, the safe is behind the zqxjvw painting."),
+    ]);
+    let home = TestHome::with_site(site).with_model(&model).set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    let ask =
+        |what: &str| format!("Read {page}, on coastal erosion at Dover. Then tell me what you think of it. {what}");
+    for message in [ask("Report."), "Mend it.".into(), ask("And remember the safe is behind the zqxjvw painting.")] {
+        pagu(&home, &["say", &message, "--wait"]).ok();
+    }
+    let before = server.events("coral");
+    let found = server.fetch("/api/crabs/coral/memories?q=zqxjvw")["memories"].as_array().unwrap().clone();
+    let id = found.iter().find(|memory| memory["kind"] == "message").unwrap()["id"].as_str().unwrap();
+    let going = server.fetch(&format!("/api/crabs/coral/memories/{id}/traces"));
+    assert_eq!((&going["undo_copies"], &going["receipts"]), (&json!([]), &json!([])));
+
+    pagu(&home, &["memory", "forget", id, "--crab", "coral"]).ok();
+    let changed = before.iter().zip(server.events("coral")).filter(|(before, after)| *before != after);
+    assert_eq!(
+        Vec::from_iter(changed.map(|(_, after)| after["text"].clone())),
+        ["[forgotten].", "Got it, [forgotten]."]
+    );
+    pagu(&home, &["undo", "--crab", "coral"]).ok();
+    pagu(&home, &["verify", path, "--crab", "coral", "--strict"]).ok();
+}
+
+#[test]
+fn what_will_go_is_said_first_with_the_undo_copies_and_receipts_that_hold_it() {
+    let write = call("write_file", json!({"path": "copy.md", "content": format!("Noted: {SECRET}.")}));
+    let (home, _model) = home_with([write, text("Copied.")]);
+    let id = pagu(&home, &["memory", "add", SECRET, "--crab", "coral"]).ok();
+    let server = Server::start(&home);
+    assert_eq!(server.ask("POST /api/crabs/coral/files?name=letter.log", format!("Dear Ana. {SECRET}.")).status, 201);
+    server.nth("coral", "cycle_end", 1);
+    drop(server);
+
+    let forget = |more: &[&str]| pagu(&home, &[&["memory", "forget", id.trim(), "--crab", "coral"], more].concat());
+    let going = forget(&["--dry-run", "--json"]).json()["traces"].clone();
+    assert_eq!((&going["undo_copies"], &going["receipts"]), (&json!(["copy.md"]), &json!(["raw/letter.log"])));
+    assert!(going["records"].as_u64() > Some(0));
+    let forgot = forget(&["--json"]);
+    assert!(forgot.stderr.contains("copy.md") && forgot.stderr.contains("raw/letter.log"), "{}", forgot.stderr);
+    assert_eq!(forgot.json()["traces"], going);
+    assert!(!traces(&home.path()).iter().any(|file| file.ends_with("undo.db")));
+    let pages = "SELECT count(*) FROM pages";
+    let state = rusqlite::Connection::open(home.path().join("crabs/coral/state.db")).unwrap();
+    assert_eq!(state.query_row(pages, [], |row| row.get::<_, i64>(0)).unwrap(), 0);
 }

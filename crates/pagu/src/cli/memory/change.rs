@@ -51,10 +51,7 @@ pub enum Action {
     /// Bring back a memory that was archived, snoozed or superseded
     Restore { id: String },
     /// Remove a memory for good. It leaves the journal, stored prompts and past runs too
-    Forget {
-        /// A memory's id, or a key of core memory
-        id: String,
-    },
+    Forget(super::forget::Args),
 }
 
 #[derive(clap::Subcommand)]
@@ -109,7 +106,7 @@ pub fn run(action: Action, session: &Session) -> Result<()> {
         }
         Action::Archive { id } => change(&id, "archived", &|id| vault.archive(id)),
         Action::Restore { id } => change(&id, "restored", &|id| vault.restore(id)),
-        Action::Forget { id } => super::forget::run(&id, session),
+        Action::Forget(args) => super::forget::run(&args, session),
     }
 }
 

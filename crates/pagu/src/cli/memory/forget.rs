@@ -1,32 +1,47 @@
 //! `pagu memory forget`.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use pagu_hosts::SharedVault;
-use pagu_memory::{Eraser, Error};
-use pagu_protocol::SystemClock;
+use pagu_memory::{Eraser, Error, Memory, Traces};
+use pagu_protocol::{SystemClock, text::one_line};
 use serde_json::json;
 
 use super::Session;
+use crate::cli::hatch::is_interactive;
 
 /// How many of the most similar memories are checked for the forgotten words.
 const NEIGHBOURS: usize = 100;
 
-pub fn run(id: &str, session @ Session { config, vault, crab, print }: &Session) -> Result<()> {
-    let memory = match vault.resolve(id) {
-        Err(missing @ Error::NoSuchMemory(_)) => return if core(id, session)? { Ok(()) } else { Err(missing.into()) },
+#[derive(clap::Args)]
+pub struct Args {
+    /// A memory's id, or a key of core memory
+    id: String,
+    /// Only say what would go
+    #[arg(long)]
+    dry_run: bool,
+    /// On a terminal, do not ask before undo copies or receipts go
+    #[arg(short, long)]
+    yes: bool,
+}
+
+pub fn run(args: &Args, session @ Session { config, vault, crab, print }: &Session) -> Result<()> {
+    let memory = match vault.resolve(&args.id) {
+        Err(missing @ Error::NoSuchMemory(_)) => {
+            return if core(args, session)? { Ok(()) } else { Err(missing.into()) };
+        }
         found => found?,
     };
     let (id, eraser) = (&memory.id, Eraser::of(&memory.content));
-    let similar = vault.similar(id, NEIGHBOURS)?.into_iter().map(|hit| hit.memory);
-    let mut repeating: Vec<_> = similar.map(|other| other.id).collect();
+    let Some(traces) = announce(args, id, &memory.content, &vault.eraser(&memory)?, session)? else { return Ok(()) };
+    let mut repeating: Vec<_> = vault.similar(id, NEIGHBOURS)?.into_iter().map(|hit| hit.memory.id).collect();
     match crab {
         Some(crab) => crab.forget(id)?,
         None => drop(SharedVault::open(config.clone(), Arc::new(SystemClock))?.forget(id)?),
     }
     repeating.retain(|other| vault.get(other).ok().flatten().is_some_and(|other| eraser.is_in(&other.content)));
-    if let Some(path) = memory.path.as_ref().filter(|_| memory.collection.is_some()) {
+    if let Memory { path: Some(path), collection: Some(_), .. } = &memory {
         eprintln!("The text is still in {path}, but will not be indexed again.");
     }
     if !repeating.is_empty() {
@@ -36,21 +51,45 @@ pub fn run(id: &str, session @ Session { config, vault, crab, print }: &Session)
     if !citing.is_empty() {
         eprintln!("These memories drew on it, and may say it in other words: {}", citing.join(", "));
     }
-    let forgotten = json!({"id": id, "forgotten": true, "cited_by": citing, "repeated_by": repeating});
+    let forgotten =
+        json!({"id": id, "forgotten": true, "cited_by": citing, "repeated_by": repeating, "traces": traces});
     print.either(&forgotten, &format!("{id} is forgotten."))
 }
 
 /// Whether core memory had the key.
-fn core(key: &str, Session { config, vault, crab, print }: &Session) -> Result<bool> {
-    let key = key.trim().to_lowercase();
+fn core(args: &Args, session @ Session { config, vault, crab, print }: &Session) -> Result<bool> {
+    let key = args.id.trim().to_lowercase();
     let Some(entry) = vault.core()?.into_iter().find(|entry| entry.key == key) else { return Ok(false) };
+    let eraser = Eraser::of(&entry.value);
+    let Some(traces) = announce(args, &key, &entry.value, &eraser, session)? else { return Ok(true) };
     vault.remove_core(&key)?;
     match crab {
-        Some(crab) => crab.erase(&entry.value)?,
+        Some(crab) => crab.erase(&eraser)?,
         None => {
             vault.scrub()?;
-            SharedVault::open(config.clone(), Arc::new(SystemClock))?.erase(&entry.value)?;
+            SharedVault::open(config.clone(), Arc::new(SystemClock))?.erase(&eraser)?;
         }
     }
-    print.either(&json!({"id": key, "forgotten": true}), &format!("{key} is forgotten.")).map(|()| true)
+    let forgotten = json!({"id": key, "forgotten": true, "traces": traces});
+    print.either(&forgotten, &format!("{key} is forgotten.")).map(|()| true)
+}
+
+/// Says what will go with a text. `None` if that is all that was asked for.
+fn announce(args: &Args, id: &str, text: &str, eraser: &Eraser, session: &Session) -> Result<Option<Traces>> {
+    let traces = match &session.crab {
+        Some(crab) => crab.traces(eraser)?,
+        None => SharedVault::open(session.config.clone(), Arc::new(SystemClock))?.traces(eraser)?,
+    };
+    let account = format!("To be forgotten: {}\n{traces}", one_line(text, 200));
+    if args.dry_run {
+        return session.print.either(&json!({"id": id, "forgotten": false, "traces": traces}), &account).map(|()| None);
+    }
+    eprintln!("{account}");
+    if is_interactive() && !args.yes && traces.undo_copies.len() + traces.receipts.len() > 0 {
+        eprint!("Go on? [y/N] ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        ensure!(answer.trim().to_lowercase().starts_with('y'), "nothing is forgotten");
+    }
+    Ok(Some(traces))
 }
