@@ -147,6 +147,7 @@ test.describe(() => {
     await button(sources.last(), "Forget").click();
     await button(page, "Keep it").click();
     await button(sources.last(), "Forget").click();
+    await expect(page.getByRole("dialog")).toContainText(/blanked in \d+ records?/);
     await button(page, "Forget it").click();
     await expect(sources).toHaveCount(1);
 
