@@ -39,6 +39,8 @@ impl Node {
         let name = random_name();
         let spending = Arc::new(Spending::new(store.clone(), &name, temporal.lease));
         let meter = Meter::open(Db::open(&folder.join("ledger.db"))?, Arc::new(SystemClock))?;
+        let zone = spending.agree_on_zone(config.home.time(&SystemClock).zone_name()).await?;
+        let meter = meter.on_time_of(&config.home, zone);
         let providers = Arc::new(providers.with_meter(meter.with_peers(spending.clone())));
         spending.settle(providers.meter()).await?;
         Ok(Self { config: config.into(), name, store, temporal, spending, providers, _lock: lock.into() })

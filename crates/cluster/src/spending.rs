@@ -25,6 +25,7 @@ use crate::store::{Store, Tag};
 /// Enough for a month's cap.
 const DAYS_COUNTED: i64 = 31;
 const ROWS: &str = "ledger";
+const ZONE: &str = "spend/zone";
 const LOOK_EVERY: Duration = Duration::from_millis(500);
 
 pub(crate) struct Spending {
@@ -64,6 +65,16 @@ impl Spending {
     pub fn new(store: Store, name: &str, lease: Duration) -> Self {
         let (news, books, told) = Default::default();
         Self { store, name: name.into(), patience: lease * 3, runtime: Handle::current(), news, books, told }
+    }
+
+    /// The cluster has one day: that of the first process to join.
+    pub async fn agree_on_zone(&self, own: String) -> Result<String> {
+        loop {
+            if let Some((zone, _)) = self.store.read::<String>(ZONE).await? {
+                return Ok(zone);
+            }
+            self.store.swap(ZONE, &own, None).await?;
+        }
     }
 
     /// Gives back what calls reserved and did not use, shares those that no cap checked, and catches up.

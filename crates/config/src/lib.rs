@@ -7,15 +7,18 @@ mod clawagents;
 mod dotenv;
 mod edit;
 mod home;
+mod kept_caps;
 mod layer;
 mod load;
 mod settings;
+mod time;
 mod values;
 
 pub use home::{Home, open_file, read_file, write_atomically};
 pub use layer::Origin;
 pub use load::{Config, Sources};
 pub use settings::*;
+pub use time::HomeTime;
 pub use values::{Limit, Secret, Span};
 
 #[derive(Debug, thiserror::Error)]

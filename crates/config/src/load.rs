@@ -91,7 +91,7 @@ impl Config {
     fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
         let home = sources.home()?;
         let keys = home.path().join(".env");
-        let mut layers = vec![Layer::from_toml(&home.config(), &[])?];
+        let mut layers = vec![home.settings()?];
         layers.extend(crab);
         layers.push(Layer::from_variables(Origin::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
         if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {

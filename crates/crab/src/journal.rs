@@ -151,8 +151,8 @@ pub(crate) fn prompt(tx: &Connection, id: u64) -> Result<Option<Value>> {
 }
 
 /// Applies the retention settings. An expired tool result keeps its place, so `seq` has no gaps.
-pub(crate) fn expire(tx: &Connection, now: Timestamp, settings: &LifeSettings) -> Result<()> {
-    let cutoff = |keep: pagu_config::Span| now.as_millisecond() - keep.0.as_millis() as i64;
+pub(crate) fn expire(tx: &Connection, time: &pagu_config::HomeTime, settings: &LifeSettings) -> Result<()> {
+    let cutoff = |keep: pagu_config::Span| time.ago(keep.0).as_millisecond();
     if let Some(keep) = settings.keep_prompts.value() {
         tx.execute("DELETE FROM prompts WHERE at <= ?", [cutoff(keep)])?;
     }

@@ -164,7 +164,8 @@ impl Crab {
         let every = kept.into_iter().filter_map(|keep| Some(keep.value()?.0 / 4)).fold(TIDY_EVERY, Duration::min);
         if now.duration_since(life.tidied).unsigned_abs() >= every {
             life.tidied = now;
-            self.commit(|tx| journal::expire(tx, now, &self.config.life).and_then(|()| self.save(life, [])))?;
+            let time = self.config.home.time(&*self.clock);
+            self.commit(|tx| journal::expire(tx, &time, &self.config.life).and_then(|()| self.save(life, [])))?;
             self.history().expire().unwrap_or_else(|error| tracing::warn!("{error}"));
             self.expire_receipts()?;
             self.expire_raw()?;

@@ -7,7 +7,7 @@ use rusqlite::OptionalExtension;
 use crate::{Caller, Result, SharedVault, handoff};
 
 /// After this a session is known only by its memories.
-const KEPT_MICROSECONDS: i64 = 90 * 86_400 * 1_000_000;
+const KEPT: std::time::Duration = std::time::Duration::from_secs(90 * 86_400);
 const SHOWN_CONSIDERED: u32 = 60;
 
 pub struct Session {
@@ -77,7 +77,8 @@ impl SharedVault {
     pub(crate) fn set_ended(&self, session: &str, ended: bool) -> Result<()> {
         Ok(self.db.write(|db| {
             db.execute("UPDATE host_sessions SET ended = ? WHERE id = ?", (ended.then(|| self.now()), session))?;
-            db.execute("DELETE FROM host_sessions WHERE active < ?", [self.now() - KEPT_MICROSECONDS]).map(drop)
+            let old = self.config.home.time(&*self.clock).ago(KEPT).as_microsecond();
+            db.execute("DELETE FROM host_sessions WHERE active < ?", [old]).map(drop)
         })?)
     }
 

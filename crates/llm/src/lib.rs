@@ -12,6 +12,9 @@ mod turns;
 pub use door::{Models, estimate_tokens, leading_examples};
 pub use meter::{Allowance, Amount, Caps, Charge, Meter, Peers, Period, Reported, Spend, SpendRow, Sum};
 pub use model::*;
-pub use providers::{Choice, Listing, Providers, fees::paid_search};
-pub use remote::http_client_builder;
+pub use providers::{
+    Choice, Listing, Providers,
+    fees::{advise_owner, paid_search},
+};
+pub use remote::{http_client_builder, portable_parameters};
 pub use turns::Turns;

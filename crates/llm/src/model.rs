@@ -1,6 +1,12 @@
 //! What a model is, wherever it runs.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
@@ -20,6 +26,48 @@ pub trait Model: Send + Sync {
     /// A call that fails after `on_text` was called, even with empty text, is taken to have been billed.
     /// A tool call's arguments may be left as the string that the model wrote: [`crate::Models`] parses them.
     async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError>;
+
+    /// [`Model::complete`] for the meter, which must know what a failure cost. A model that can run past its output
+    /// limit stops at about `hang_up_after` tokens.
+    #[doc(hidden)]
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        _hang_up_after: Option<u64>,
+        on_text: OnText<'_>,
+    ) -> Result<Reply, Failed> {
+        let has_begun = AtomicBool::new(false);
+        let on_text = |text: &str| {
+            has_begun.store(true, Relaxed);
+            on_text(text);
+        };
+        self.complete(request, &on_text).await.map_err(|error| {
+            let is_billed = has_begun.load(Relaxed) && !matches!(error, ModelError::Overflow(_) | ModelError::Quota(_));
+            Failed { error, billed: if is_billed { Billed::AtLeast(Usage::default()) } else { Billed::Nothing } }
+        })
+    }
+}
+
+/// A call that brought no reply.
+#[doc(hidden)]
+pub struct Failed {
+    pub(crate) error: ModelError,
+    pub(crate) billed: Billed,
+}
+
+impl From<ModelError> for Failed {
+    fn from(error: ModelError) -> Self {
+        Self { error, billed: Billed::Nothing }
+    }
+}
+
+/// What a provider bills for a call that failed. No input tokens means that it did not count them.
+pub(crate) enum Billed {
+    Nothing,
+    /// It stopped, having used this much.
+    Exactly(Usage),
+    /// It may have gone on unheard.
+    AtLeast(Usage),
 }
 
 pub type OnText<'a> = &'a (dyn Fn(&str) + Send + Sync);

@@ -1,21 +1,41 @@
-use std::{env, fs, path::PathBuf, sync::Mutex, time::Duration};
+use std::{
+    env, fs,
+    path::PathBuf,
+    process::Command,
+    sync::{LazyLock, Mutex},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
+use serde::{Deserialize, Serialize};
 
 /// Time is passed in everywhere, so that a month of life runs in a test in seconds.
 #[async_trait]
 pub trait Clock: Send + Sync {
     fn now(&self) -> Timestamp;
 
-    /// The owner's zone, in which days begin and end.
+    /// The owner's zone.
     fn zone(&self) -> TimeZone;
 
     async fn sleep(&self, duration: Duration);
 
+    /// What shows that the clock was set. A clock without it is taken at its word.
+    fn uptime(&self) -> Option<Uptime> {
+        None
+    }
+
     fn local(&self) -> ZonedDateTime {
         self.now().to_zoned_datetime(self.zone())
     }
+}
+
+/// How long a machine has been on, sleep included.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Uptime {
+    /// Differs after every restart.
+    pub boot: String,
+    pub elapsed: Duration,
 }
 
 /// The machine's own time and zone.
@@ -34,6 +54,30 @@ impl Clock for SystemClock {
     async fn sleep(&self, duration: Duration) {
         tokio::time::sleep(duration).await;
     }
+
+    fn uptime(&self) -> Option<Uptime> {
+        static BOOT: LazyLock<Option<String>> = LazyLock::new(boot);
+        Some(Uptime { boot: BOOT.clone()?, elapsed: since_boot()? })
+    }
+}
+
+fn boot() -> Option<String> {
+    let id = match cfg!(target_os = "macos") {
+        true => Command::new("/usr/sbin/sysctl").args(["-n", "kern.bootsessionuuid"]).output().ok()?.stdout,
+        false => fs::read("/proc/sys/kernel/random/boot_id").ok()?,
+    };
+    Some(String::from_utf8_lossy(&id).trim().to_owned()).filter(|id| !id.is_empty())
+}
+
+fn since_boot() -> Option<Duration> {
+    if !cfg!(target_os = "macos") {
+        return Duration::try_from_secs_f64(fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?)
+            .ok();
+    }
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: it writes only to `time`. On macOS this clock runs on during sleep, which `Instant` does not.
+    let is_read = unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) } == 0;
+    is_read.then(|| Duration::from_secs(time.tv_sec.unsigned_abs()))
 }
 
 /// The zone that `/etc/localtime` links to. jiff would first list every zone there is: a quarter of a short task's work.

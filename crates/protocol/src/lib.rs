@@ -7,7 +7,7 @@ mod message;
 pub mod text;
 mod usage;
 
-pub use clock::{Clock, SystemClock};
+pub use clock::{Clock, SystemClock, Uptime};
 pub use event::{Activity, ApprovalState, Entry, Event, JobState, Live, Location, State, Trigger};
 pub use input::Input;
 pub use message::{Assistant, Image, Message, Opaque, ToolCall, ToolResult, ToolSpec};

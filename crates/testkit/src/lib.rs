@@ -8,7 +8,7 @@ mod script;
 mod site;
 
 pub use chat::ChatServer;
-pub use clock::TestClock;
+pub use clock::{MachineClock, TestClock};
 pub use fuzz::{Fuzz, fuzz};
 pub use home::TestHome;
 pub use script::{Say, ScriptedModel, call, text, unpaired};

@@ -8,7 +8,7 @@ use std::{
 };
 
 use pagu_config::{Home, write_atomically};
-use pagu_protocol::text::hex;
+use pagu_protocol::{SystemClock, text::hex};
 use sha2::{Digest, Sha256};
 
 use crate::Output;
@@ -24,13 +24,18 @@ const NOTICE_CHARS: usize = 200;
 /// One workspace's view of a folder that all share, so that one bound holds for the whole home.
 #[derive(Clone)]
 pub(crate) struct SavedOutputs {
+    home: Home,
     folder: PathBuf,
     workspace: String,
 }
 
 impl SavedOutputs {
     pub fn new(home: &Home, workspace: &Path) -> Self {
-        Self { folder: home.path().join("output"), workspace: digest(workspace.as_os_str().as_encoded_bytes()) }
+        Self {
+            home: home.clone(),
+            folder: home.path().join("output"),
+            workspace: digest(workspace.as_os_str().as_encoded_bytes()),
+        }
     }
 
     pub fn file(&self, id: &str) -> Option<PathBuf> {
@@ -54,10 +59,10 @@ impl SavedOutputs {
         };
         let mut files: Vec<_> = fs::read_dir(&self.folder)?.filter_map(describe).collect();
         files.sort_by_key(|(modified, ..)| Reverse(*modified));
-        let mut total = 0;
+        let (mut total, old) = (0, self.home.time(&SystemClock).file_time_ago(MAX_AGE));
         for (index, (modified, size, path)) in files.iter().enumerate() {
             total += size;
-            if index >= MAX_FILES || total > MAX_TOTAL_BYTES || modified.elapsed().is_ok_and(|age| age > MAX_AGE) {
+            if index >= MAX_FILES || total > MAX_TOTAL_BYTES || *modified < old {
                 // Another process may be pruning too.
                 let _ = fs::remove_file(path);
             }

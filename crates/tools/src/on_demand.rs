@@ -8,12 +8,13 @@ use crate::{Output, schema::outline};
 pub(crate) const USE_TOOL: &str = "use_tool";
 
 pub(crate) fn spec() -> ToolSpec {
+    // Without `additionalProperties`, a server that holds calls to their schema can only send `{}`.
+    let arguments = json!({"type": "object", "additionalProperties": true});
     ToolSpec {
         name: USE_TOOL.into(),
         description: "Call one of your further tools. Without `tool`, list them.".into(),
-        parameters:
-            json!({"type": "object", "properties": {"tool": {"type": "string"}, "arguments": {"type": "object"}}})
-                .into(),
+        parameters: json!({"type": "object", "properties": {"tool": {"type": "string"}, "arguments": arguments}})
+            .into(),
     }
 }
 

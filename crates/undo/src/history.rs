@@ -45,7 +45,8 @@ pub struct History {
     pub(crate) roots: Vec<PathBuf>,
     hidden: Vec<String>,
     pub(crate) most_bytes: i64,
-    keep_millis: Option<i64>,
+    keep: Option<std::time::Duration>,
+    home: pagu_config::Home,
     clock: Arc<dyn Clock>,
     db: Arc<OnceLock<Db>>,
 }
@@ -77,7 +78,8 @@ impl History {
                 .map(|path| path.trim_start_matches("./").to_lowercase())
                 .collect(),
             most_bytes: i64::from(config.undo.undo_mb) << 20,
-            keep_millis: config.undo.keep_undo.value().map(|keep| keep.0.as_millis() as i64),
+            keep: config.undo.keep_undo.value().map(|keep| keep.0),
+            home: config.home.clone(),
             clock,
             db: Arc::default(),
         }
@@ -203,9 +205,10 @@ impl History {
     }
 
     fn prune(&self, tx: &Connection) -> Result<()> {
-        if let Some(keep) = self.keep_millis {
-            tx.prepare_cached("DELETE FROM changes WHERE at < ? AND process ISNULL")?.execute([self.now() - keep])?;
-            tx.prepare_cached("DELETE FROM folders WHERE used < ?")?.execute([self.now() - keep])?;
+        if let Some(keep) = self.keep {
+            let old = self.home.time(&*self.clock).ago(keep).as_millisecond();
+            tx.prepare_cached("DELETE FROM changes WHERE at < ? AND process ISNULL")?.execute([old])?;
+            tx.prepare_cached("DELETE FROM folders WHERE used < ?")?.execute([old])?;
         }
         let used = "SELECT (page_count - freelist_count) * page_size
                     FROM pragma_page_count, pragma_freelist_count, pragma_page_size";

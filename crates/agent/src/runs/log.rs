@@ -30,7 +30,7 @@ impl Runs {
         self.db.write(|db| {
             if let Some(keep) = self.keep {
                 let expired = "DELETE FROM runs WHERE started < ?1 AND coalesce(ended, started + 86400000) < ?1";
-                db.prepare_cached(expired)?.execute([now - keep.as_millis() as i64])?;
+                db.prepare_cached(expired)?.execute([self.home.time(&*self.clock).ago(keep).as_millisecond()])?;
             }
             let sql = "INSERT INTO runs (id, folder, task, model, process, started) VALUES (?, ?, ?, ?, ?, ?)";
             let (folder, task) = (folder.to_string_lossy(), clip(task, TASK_CHARS));

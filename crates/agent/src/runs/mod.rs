@@ -37,6 +37,7 @@ const QUOTING: [(&str, &str); 7] = [
 pub struct Runs {
     db: Db,
     clock: Arc<dyn Clock>,
+    home: pagu_config::Home,
     keep: Option<Duration>,
     export_to: Option<PathBuf>,
 }
@@ -84,7 +85,7 @@ impl Runs {
         db.migrate("runs", &[include_str!("schema.sql")])?;
         let keep = config.agent.keep_runs.value().map(|span| span.0);
         let export_to = config.agent.trajectories.then(|| config.home.path().join("trajectories"));
-        Ok(Self { db, clock, keep, export_to })
+        Ok(Self { db, clock, home: config.home.clone(), keep, export_to })
     }
 
     /// The latest runs, newest first.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize, de::IntoDeserializer};
 
 use crate::{Limit, Span};
 
-/// A model other than `model` may be named with its provider: `ollama:qwen3:4b`.
+/// A model other than `model` may be named with its provider: `ollama:qwen3:4b-instruct`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelSettings {

@@ -2,4 +2,5 @@
 
 mod documented;
 mod editing;
+mod kept_caps;
 mod loading;

@@ -93,7 +93,7 @@ impl Crab {
         }
         let sql = "SELECT path FROM files WHERE path GLOB 'raw/*' AND path NOT IN
                    (SELECT data ->> 'path' FROM events WHERE type IN ('file_dropped', 'wrote') AND at > ?)";
-        let cutoff = self.clock.now().as_millisecond() - keep.0.as_millis() as i64;
+        let cutoff = self.config.home.time(&*self.clock).ago(keep.0).as_millisecond();
         let mut old = self.db.read(|tx| {
             tx.prepare_cached(sql)?.query_map([cutoff], |row| row.get(0))?.collect::<Result<Vec<String>, _>>()
         })?;

@@ -118,16 +118,17 @@ impl Crab {
     /// reading every report, so it waits until there is a batch.
     pub(crate) fn expire_receipts(&self) -> Result<()> {
         let Some(keep) = self.config.life.keep_pages.value() else { return Ok(()) };
-        let (now, keep) = (self.clock.now().as_millisecond(), keep.0.as_millis() as i64);
+        let (now, time) = (self.clock.now().as_millisecond(), self.config.home.time(&*self.clock));
+        let [old, overdue] = [keep.0, keep.0 + keep.0 / 30].map(|age| time.ago(age).as_millisecond());
         let due = self.db.read(|tx| {
             let sql = "SELECT key, hash FROM (
                            SELECT *, sum(bytes * (1 - cited)) OVER (ORDER BY held DESC, rowid DESC) AS total FROM receipts
                        ) WHERE held <= ? OR total > ? AND NOT cited";
             let mut select = tx.prepare_cached(sql)?;
-            if !select.exists((now - keep - keep / 30, MOST_UNCITED_BYTES))? {
+            if !select.exists((overdue, MOST_UNCITED_BYTES))? {
                 return Ok(Vec::new());
             }
-            let rows = select.query_map((now - keep, MOST_UNCITED_BYTES / 4 * 3), |row| row.try_into())?;
+            let rows = select.query_map((old, MOST_UNCITED_BYTES / 4 * 3), |row| row.try_into())?;
             rows.collect::<Result<Vec<(String, String)>, _>>()
         })?;
         if due.is_empty() {

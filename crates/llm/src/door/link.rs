@@ -15,8 +15,8 @@ use parking_lot::Mutex;
 
 use super::{Models, estimate_tokens, examples, history, markup::Filter, size, tidy};
 use crate::{
-    Charge, Model, ModelError, ModelInfo, OnText, Reply, Request, Turns,
-    meter::{Terms, Worst},
+    Billed, Charge, Failed, Model, ModelError, ModelInfo, OnText, Reply, Request, Turns,
+    meter::{Reservation, Terms, Worst},
 };
 
 const RETRIES: u32 = 3;
@@ -33,6 +33,10 @@ pub(crate) struct Link {
     pub terms: Terms,
     /// The most searches that the provider may run during a call that offers tools.
     pub hosted_searches: u32,
+    /// Added to the output limit of a request without tools, which was sized for its answer alone.
+    pub thinking_room: u32,
+    /// The listed model whose tariff stands in for this one's.
+    pub priced_as: Option<String>,
     /// Shared by every model of its provider. Only crabs queue here; tasks have their lanes.
     pub turns: Option<Arc<Turns>>,
     prefixes: size::Prefixes,
@@ -50,6 +54,8 @@ impl Link {
             model,
             terms,
             hosted_searches: 0,
+            thinking_room: 0,
+            priced_as: None,
             turns: None,
             prefixes: size::Prefixes::default(),
             cooling: Mutex::default(),
@@ -143,6 +149,8 @@ impl Link {
         let terms = Terms { tariff: self.terms.tariff.clone().or(info.price.map(Into::into)), ..self.terms };
         if terms.tariff.is_none() {
             self.unpriced.call_once(|| models.notify(no_price(&label, &terms)));
+        } else if let Some(other) = &self.priced_as {
+            self.unpriced.call_once(|| models.notify(stand_in_price(&label, other)));
         }
         let (input_tokens, fingerprint) = match self.is_free() && terms.caps.tokens.is_none() {
             true => (0, None),
@@ -150,27 +158,23 @@ impl Link {
         };
         let searches = if request.tools.is_empty() { 0 } else { self.hosted_searches };
         let input_tokens = input_tokens + u64::from(searches) * MOST_SEARCH_TOKENS;
-        let worst = Worst { input_tokens, output_tokens: request.max_output_tokens, searches };
+        let thinking = if request.tools.is_empty() { self.thinking_room.min(info.context_window / 8) } else { 0 };
+        let worst = Worst { input_tokens, output_tokens: request.max_output_tokens.saturating_add(thinking), searches };
         let reservation = models.meter.reserve(&label, &terms, charge, worst).await?;
-        let request = Request { max_output_tokens: reservation.output_tokens, ..*request };
+        let request = Request { max_output_tokens: reservation.worst.output_tokens, ..*request };
 
         let filter = Mutex::new(Filter::new(!request.tools.is_empty(), self.begins_in_thought.load(Relaxed)));
-        let (billed, shown) = (AtomicBool::new(false), Mutex::new(String::new()));
+        let shown = Mutex::new(String::new());
         let show = |text: &str| {
             let mut shown = shown.lock();
             screen.show(text, shown.is_empty());
             shown.push_str(text);
         };
-        let on_text = |fragment: &str| {
-            billed.store(true, Relaxed);
-            show(filter.lock().push(fragment));
-        };
-        let mut reply = match self.model.complete(&request, &on_text).await {
+        let on_text = |fragment: &str| show(filter.lock().push(fragment));
+        let mut reply = match self.model.attempt(&request, reservation.hang_up_after, &on_text).await {
             Ok(reply) => reply,
-            Err(error) => {
-                if !billed.load(Relaxed) || matches!(error, ModelError::Overflow(_) | ModelError::Quota(_)) {
-                    reservation.release();
-                }
+            Err(Failed { error, billed }) => {
+                settle_failure(reservation, billed, &terms, &request);
                 return Err(error);
             }
         };
@@ -179,7 +183,7 @@ impl Link {
             let output_tokens = reply.usage.output_tokens.max(size::estimate_reply(&reply.message));
             let input_tokens = estimate_tokens(&request);
             reply.usage = Usage { input_tokens, output_tokens, estimated: true, ..reply.usage };
-            if !self.is_free() {
+            if !self.is_free() && !reply.cut_off {
                 let notice = format!("{label} reports no usage, so its tokens are estimated from the text");
                 self.uncounted.call_once(|| models.notify(notice));
             }
@@ -203,6 +207,22 @@ impl Link {
     }
 }
 
+fn settle_failure(reservation: Reservation, billed: Billed, terms: &Terms, request: &Request) {
+    let worst = reservation.worst;
+    let (usage, searches) = match billed {
+        Billed::Nothing => return reservation.release(),
+        Billed::Exactly(usage) if usage.input_tokens > 0 => (usage, 0),
+        Billed::Exactly(usage) => (Usage { input_tokens: estimate_tokens(request), estimated: true, ..usage }, 0),
+        Billed::AtLeast(usage) => {
+            let input_tokens = if usage.input_tokens > 0 { usage.input_tokens } else { worst.input_tokens };
+            let output_tokens = usage.output_tokens.max(worst.output_tokens.into());
+            (Usage { input_tokens, output_tokens, usd: None, estimated: true, ..usage }, worst.searches)
+        }
+    };
+    let listed = terms.tariff.as_ref().map(|tariff| tariff.usd(&usage) + f64::from(searches) * tariff.per_search);
+    reservation.settle(&Usage { usd: usage.usd.or(listed), ..usage });
+}
+
 /// How long to wait before another try, if one is worth making.
 pub(crate) fn backoff(error: &ModelError, failures: u32) -> Option<Duration> {
     let ModelError::Transient { retry_after, .. } = error else { return None };
@@ -212,6 +232,13 @@ pub(crate) fn backoff(error: &ModelError, failures: u32) -> Option<Duration> {
 
 fn label(info: &ModelInfo) -> String {
     format!("{}:{}", info.provider, info.name)
+}
+
+fn stand_in_price(label: &str, other: &str) -> String {
+    format!(
+        "No price is listed for {label}, so it is booked as {other}, the dearest of its family. \
+         Set `price_input` and `price_output` to book what it really costs"
+    )
 }
 
 fn no_price(label: &str, terms: &Terms) -> String {

@@ -14,6 +14,7 @@ use pagu_protocol::Clock;
 use parking_lot::Mutex;
 
 pub(crate) use self::link::{Link, backoff};
+pub(crate) use self::size::quarter_tokens;
 pub use self::{examples::leading_examples, size::estimate_tokens};
 use crate::Period;
 use crate::{Caps, Charge, Meter, Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Terms};
@@ -86,10 +87,15 @@ impl Models {
         self.chain[self.order()[0]].terms.caps
     }
 
+    /// The model whose price stands in for that of [`Models::info`], which the price table lacks.
+    pub fn priced_as(&self) -> Option<&str> {
+        self.chain[self.order()[0]].priced_as.as_deref()
+    }
+
     /// The weekly, monthly and per-crab caps that are set, with what has been spent under each.
     pub fn periods(&self, crab: Option<&str>) -> Result<Vec<Period>, pagu_store::Error> {
         let caps = self.chain[self.order()[0]].terms.more_caps;
-        Ok(self.meter.db.read(|connection| self.meter.periods(connection, caps, crab))?)
+        Ok(self.meter.periods(caps, crab)?)
     }
 
     /// That four fifths of a cap are spent, or that today costs far more than usual. Each is handed out once.

@@ -30,6 +30,17 @@ pub fn estimate_tokens(request: &Request) -> u64 {
     guess.quarters.div_ceil(4)
 }
 
+/// About four times the tokens of a text, so that the fragments of a stream can be added up.
+pub(crate) fn quarter_tokens(bytes: &[u8]) -> u64 {
+    let quarters = |byte: &u8| match byte {
+        0x00..0x80 => 1,
+        0x80..0xC0 => 0,
+        0xC0..0xE0 => 2,
+        0xE0.. => 4,
+    };
+    if bytes.is_ascii() { bytes.len() as u64 } else { bytes.iter().map(quarters).sum() }
+}
+
 pub(super) fn estimate_reply(reply: &Assistant) -> u64 {
     let mut guess = Guess::default();
     assistant(reply, &mut guess);
@@ -135,13 +146,7 @@ struct Guess {
 
 impl Scale for Guess {
     fn text(&mut self, bytes: &[u8]) {
-        let quarters = |byte: &u8| match byte {
-            0x00..0x80 => 1,
-            0x80..0xC0 => 0,
-            0xC0..0xE0 => 2,
-            0xE0.. => 4,
-        };
-        self.quarters += if bytes.is_ascii() { bytes.len() as u64 } else { bytes.iter().map(quarters).sum() };
+        self.quarters += quarter_tokens(bytes);
     }
 
     fn frame(&mut self) {

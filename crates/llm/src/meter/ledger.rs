@@ -28,6 +28,7 @@ pub(super) const MIGRATIONS: &[&str] = &[
     ) WITHOUT ROWID;
     CREATE INDEX reported_by_day ON reported (day);
     ",
+    "DROP TABLE listings; CREATE TABLE advice (topic TEXT PRIMARY KEY, untold TEXT) WITHOUT ROWID",
 ];
 
 /// Far above any real call, and low enough that a server's wild figures cannot overflow a sum.
@@ -180,6 +181,23 @@ pub(super) fn add(connection: &Connection, account: &Account, amount: Amount) ->
     Ok(())
 }
 
+/// Moves what is booked after `latest` to `today`, so that putting a wrong clock right refunds nothing.
+pub(super) fn bring_back(connection: &Connection, latest: &str, today: &str) -> Result<()> {
+    if !connection.prepare_cached("SELECT 1 FROM ledger_days WHERE day > ?")?.exists([latest])? {
+        return Ok(());
+    }
+    let day_sums = ["calls", "tokens", "unpriced_tokens", "nano_usd"];
+    let row_sums = [&day_sums[..], &["cached_tokens", "output_tokens", "estimated_calls"]].concat();
+    for (table, keys, sums) in [("ledger_days", "", &day_sums[..]), ("ledger", "crab, model, purpose,", &row_sums)] {
+        let added = Vec::from_iter(sums.iter().map(|sum| format!("{sum} = {sum} + excluded.{sum}"))).join(", ");
+        let select = format!("SELECT ?2, {keys} {} FROM {table} WHERE day > ?1", sums.join(", "));
+        connection
+            .execute(&format!("INSERT INTO {table} {select} ON CONFLICT DO UPDATE SET {added}"), [latest, today])?;
+        connection.execute(&format!("DELETE FROM {table} WHERE day > ?"), [latest])?;
+    }
+    Ok(())
+}
+
 /// Takes each sum that has gone further in the attached database `other`.
 pub(super) const CATCH_UP: &str = "
     REPLACE INTO main.ledger_days SELECT theirs.* FROM other.ledger_days AS theirs
@@ -282,4 +300,18 @@ pub(super) fn usd_of_days_before(connection: &Connection, day: &str, days: u32) 
 
 pub(super) fn is_first_alert(connection: &Connection, key: &str) -> Result<bool> {
     Ok(connection.prepare_cached("INSERT OR IGNORE INTO cost_alerts VALUES (?)")?.execute([key])? == 1)
+}
+
+pub(super) fn add_advice(connection: &Connection, topic: &str, text: &str) -> Result<()> {
+    connection.prepare_cached("INSERT OR IGNORE INTO advice VALUES (?, ?)")?.execute([topic, text]).map(drop)
+}
+
+pub(super) fn take_advice(connection: &Connection) -> Result<Vec<String>> {
+    let mut select = connection.prepare_cached("SELECT untold FROM advice WHERE untold NOTNULL")?;
+    let mut taken = Vec::new();
+    for text in select.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>>>()? {
+        let is_first = connection.execute("UPDATE advice SET untold = NULL WHERE untold = ?", [&text])? > 0;
+        taken.extend(is_first.then_some(text));
+    }
+    Ok(taken)
 }

@@ -1,5 +1,6 @@
 //! Hard daily caps: the worst case of a call is reserved before it, and its real usage settled after.
 
+mod day;
 mod ledger;
 mod peers;
 mod periods;
@@ -15,9 +16,9 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use tokio::sync::watch;
 
-use self::ledger::Account;
 pub(crate) use self::periods::MoreCaps;
 pub(crate) use self::tariff::Tariff;
+use self::{day::Day, ledger::Account};
 pub use self::{
     ledger::{Amount, SpendRow},
     peers::{Peers, Sum},
@@ -110,6 +111,10 @@ pub(crate) struct Worst {
 pub struct Meter {
     pub(crate) db: Db,
     pub(crate) clock: Arc<dyn Clock>,
+    /// The folder that keeps its time.
+    home: Option<Arc<Path>>,
+    /// In place of that folder's.
+    zone: Option<String>,
     /// How many calls of this process hold a reservation that a cap counts.
     running: watch::Sender<usize>,
     peers: Option<Arc<dyn Peers>>,
@@ -118,7 +123,8 @@ pub struct Meter {
 impl Meter {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
         db.migrate("meter", ledger::MIGRATIONS)?;
-        Ok(Self { db, clock, running: watch::Sender::new(0), peers: None })
+        let home = db.path().parent().filter(|folder| *folder != Path::new("")).map(Into::into);
+        Ok(Self { db, clock, home, zone: None, running: watch::Sender::new(0), peers: None })
     }
 
     pub fn db(&self) -> &Db {
@@ -142,35 +148,27 @@ impl Meter {
     }
 
     pub fn today(&self, caps: &Caps) -> Result<Spend, pagu_store::Error> {
-        let total = self.db.read(|connection| ledger::total(connection, &self.day()))?;
+        let day = self.this_day();
+        let total = self.db.read(|connection| ledger::total(connection, &day.name()))?;
         Ok(Spend {
             usd: total.usd(),
             tokens: total.tokens as u64,
             unpriced_tokens: total.unpriced_tokens as u64,
             calls: total.calls as u64,
             caps: *caps,
-            resets_at: self.midnight(),
+            resets_at: day.end(),
         })
     }
 
     /// Today and the `days - 1` before it, oldest first.
     pub fn history(&self, days: u32) -> Result<Vec<SpendRow>, pagu_store::Error> {
-        let before = self.clock.local().date().saturating_sub(i64::from(days.min(36_500)).days());
+        let before = self.this_day().date.saturating_sub(i64::from(days.min(36_500)).days());
         let mut rows = self.own_rows_after(&before.to_string())?;
         if let Some(peers) = &self.peers {
             rows.extend(peers.rows_after(&before.to_string()));
             rows = SpendRow::summed(rows);
         }
         Ok(rows)
-    }
-
-    pub fn day(&self) -> String {
-        self.clock.local().date().to_string()
-    }
-
-    pub(crate) fn midnight(&self) -> Timestamp {
-        let midnight = self.clock.local().tomorrow().and_then(|tomorrow| tomorrow.start_of_day());
-        midnight.map_or(Timestamp::MAX, |midnight| midnight.timestamp())
     }
 
     /// Books `worst`, with its output shrunk to what the caps leave.
@@ -202,17 +200,24 @@ impl Meter {
         worst: Worst,
         whole: bool,
     ) -> Result<Reservation, ModelError> {
-        let (day, crab, granted) = (self.day(), charge.crab.unwrap_or_default().into(), charge.allowance.is_some());
-        let account = Account { day, crab, model: model.into(), purpose: charge.purpose.into(), granted };
+        let (crab, granted) = (charge.crab.unwrap_or_default().into(), charge.allowance.is_some());
         let least = if whole { worst.output_tokens } else { worst.output_tokens.min(LEAST_OUTPUT_TOKENS) };
         let booked = self.db.write(|connection| {
+            let day = self.this_day();
+            let account =
+                Account { day: day.name(), crab, model: model.into(), purpose: charge.purpose.into(), granted };
+            // Peers have been told of each sum under its day.
+            if self.peers.is_none() {
+                ledger::bring_back(connection, &day.latest_possible(), &account.day)?;
+            }
             let overrun = ledger::overrun(connection, &account, terms.tariff.is_some())?;
             let spent =
-                (ledger::total(connection, &account.day)?, self.periods(connection, terms.more_caps, charge.crab)?);
-            let worst = match self.fit(spent, overrun, terms, charge, worst, least) {
-                Ok(worst) => worst,
+                (ledger::total(connection, &account.day)?, day.periods(connection, terms.more_caps, charge.crab)?);
+            let room = match day.room(spent, overrun, terms, charge, worst, least) {
+                Ok(room) => room,
                 Err(refusal) => return Ok(Err(refusal)),
             };
+            let worst = Worst { output_tokens: room.min(worst.output_tokens), ..worst };
             let usd = terms.tariff.as_ref().map(|tariff| tariff.most(&worst));
             let (input_tokens, output_tokens) = (worst.input_tokens, worst.output_tokens.into());
             let usage = Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() };
@@ -224,15 +229,19 @@ impl Meter {
             let counts = usd != Some(0.0) || terms.caps.tokens.is_some();
             self.running.send_modify(|running| *running += usize::from(counts));
             let (meter, allowance) = (self.clone(), charge.allowance.cloned());
-            Ok(Ok(Reservation { meter, account, held, overrun, allowance, counts, output_tokens: worst.output_tokens }))
+            let hang_up_after = counts.then_some((output_tokens + output_tokens / 2).min(room.into()));
+            Ok(Ok(Reservation { meter, account, held, overrun, allowance, counts, worst, hang_up_after }))
         });
         booked.unwrap_or_else(|error: rusqlite::Error| {
             let path = self.db.path().display();
             Err(ModelError::Unavailable(format!("no model is called while {path} cannot record the cost: {error}")))
         })
     }
+}
 
-    fn fit(
+impl Day {
+    /// How many output tokens every cap has room for, once the prompt is paid.
+    fn room(
         &self,
         (spent, periods): (Amount, Vec<Period>),
         overrun: Amount,
@@ -240,14 +249,15 @@ impl Meter {
         charge: &Charge,
         worst: Worst,
         least: u32,
-    ) -> Result<Worst, ModelError> {
+    ) -> Result<u32, ModelError> {
         let share = if charge.for_owner { 1.0 } else { UNASKED_SHARE };
         let kept = if charge.for_owner { "" } else { ", and the last fifth is kept for the owner" };
         let daily = |state: String, key: &str| {
             let message = format!(
-                "the next call could pass the daily cap: {state}{kept}. It resets at midnight; `{key}` raises it"
+                "the next call could pass the daily cap: {state}{kept}. It resets {}; `{key}` raises it",
+                self.when_it_ends()
             );
-            ModelError::Budget { message, until: Some(self.midnight()) }
+            ModelError::Budget { message, until: Some(self.end()) }
         };
         let affordable = |usd: f64| match &terms.tariff {
             Some(tariff) => tariff.output_within(usd - overrun.usd(), &worst),
@@ -258,7 +268,7 @@ impl Meter {
         let is_worth_trying = |usd: f64| {
             affordable(usd) >= f64::from(worst.output_tokens) || usd * spent.calls.max(1) as f64 >= spent.usd()
         };
-        let mut output = f64::from(worst.output_tokens);
+        let mut output = f64::INFINITY;
         let mut shrink = |to: f64| {
             output = output.min(to);
             output >= f64::from(least)
@@ -294,7 +304,7 @@ impl Meter {
             let message = format!("the next call could pass this run's allowance: {left} of {usd} is left");
             return Err(ModelError::Budget { message, until: None });
         }
-        Ok(Worst { output_tokens: output as u32, ..worst })
+        Ok(output as u32)
     }
 }
 
@@ -308,7 +318,11 @@ pub(crate) struct Reservation {
     overrun: Amount,
     allowance: Option<Allowance>,
     counts: bool,
-    pub output_tokens: u32,
+    /// With its output shrunk to what the caps leave.
+    pub worst: Worst,
+    /// The output, by its length, at which a server that ignores its limit is left. Length only suggests a number of
+    /// tokens, so it is half as much again where the caps allow. `None` for a call that is free.
+    pub hang_up_after: Option<u64>,
 }
 
 impl Reservation {

@@ -1,11 +1,11 @@
 //! The dollar caps beside the home's daily one, and the alerts that come before any cap is reached.
 
-use jiff::{Timestamp, ToSpan, civil::Date};
+use jiff::{Timestamp, ToSpan};
 use pagu_config::{Limit, ModelSettings};
 use rusqlite::{Connection, Result};
 use serde::Serialize;
 
-use super::{Meter, Terms, UNASKED_SHARE, dollars, ledger};
+use super::{Day, Meter, Terms, UNASKED_SHARE, dollars, ledger};
 
 /// A day is a spike at this many times the median of the days before it.
 const SPIKE: f64 = 2.0;
@@ -46,11 +46,10 @@ pub struct Period {
     pub is_crabs_own: bool,
 }
 
-impl Meter {
+impl Day {
     /// Weeks begin on Monday. Each sum reads at most a month of daily totals, or one crab's rows of today.
-    pub(crate) fn periods(&self, connection: &Connection, caps: MoreCaps, crab: Option<&str>) -> Result<Vec<Period>> {
-        let today = self.clock.local().date();
-        let start = |day: Date| self.clock.zone().to_timestamp(day.into()).unwrap_or(Timestamp::MAX);
+    pub fn periods(&self, connection: &Connection, caps: MoreCaps, crab: Option<&str>) -> Result<Vec<Period>> {
+        let today = self.date;
         let monday = today.saturating_sub(i64::from(today.weekday().to_monday_zero_offset()).days());
         let first = today.first_of_month();
         let mut periods = Vec::new();
@@ -60,10 +59,10 @@ impl Meter {
         ] {
             let Some(cap) = cap else { continue };
             let usd = ledger::usd_since(connection, &from.to_string())?;
-            periods.push(Period { key, name, cap, usd, resets_at: start(to), is_crabs_own: false });
+            periods.push(Period { key, name, cap, usd, resets_at: self.start_of(to), is_crabs_own: false });
         }
         if let Some((cap, crab)) = caps.crab.zip(crab) {
-            let (usd, resets_at) = (ledger::usd_of_crab(connection, &self.day(), crab)?, self.midnight());
+            let (usd, resets_at) = (ledger::usd_of_crab(connection, &self.name(), crab)?, self.end());
             periods.push(Period {
                 key: "crab_usd_per_day",
                 name: "crab's daily",
@@ -75,23 +74,37 @@ impl Meter {
         }
         Ok(periods)
     }
+}
+
+impl Meter {
+    pub(crate) fn periods(&self, caps: MoreCaps, crab: Option<&str>) -> Result<Vec<Period>> {
+        self.db.read(|connection| self.this_day().periods(connection, caps, crab))
+    }
+
+    /// Adds `text` to the next alerts, unless this home has been advised on `topic` before.
+    pub fn advise(&self, topic: &str, text: &str) -> Result<(), pagu_store::Error> {
+        Ok(self.db.write(|connection| ledger::add_advice(connection, topic, text))?)
+    }
 
     /// Each is handed out once in its period, whichever process asks.
     pub(crate) fn alerts(&self, terms: &Terms, crab: Option<&str>) -> Result<Vec<String>> {
         self.db.read(|connection| {
-            let (today, midnight) = (ledger::total(connection, &self.day())?, self.midnight());
+            let day = self.this_day();
+            let today = ledger::total(connection, &day.name())?;
+            // A period is known by its end in the home's time, which no clock changes.
+            let known_as = |end: Timestamp| end.checked_sub(day.time.jump()).unwrap_or(end);
+            let midnight = known_as(day.end());
             let daily = |cap| {
                 let (key, name, usd) = ("usd_per_day", "daily", today.usd());
-                Period { key, name, cap, usd, resets_at: midnight, is_crabs_own: false }
+                Period { key, name, cap, usd, resets_at: day.end(), is_crabs_own: false }
             };
             let mut alerts = Vec::new();
-            for period in self.periods(connection, terms.more_caps, crab)?.into_iter().chain(terms.caps.usd.map(daily))
-            {
+            for period in day.periods(connection, terms.more_caps, crab)?.into_iter().chain(terms.caps.usd.map(daily)) {
                 let Period { key, name, cap, usd, resets_at, is_crabs_own } = period;
                 if usd > 0.0 && usd >= UNASKED_SHARE * cap {
                     let text = format!("{} of the {name} cap of {} is spent (`{key}`).", dollars(usd), dollars(cap));
                     alerts.push((
-                        format!("{key} {resets_at} {}", crab.filter(|_| is_crabs_own).unwrap_or_default()),
+                        format!("{key} {} {}", known_as(resets_at), crab.filter(|_| is_crabs_own).unwrap_or_default()),
                         text,
                     ));
                 }
@@ -104,7 +117,7 @@ impl Meter {
                 alerts.push((format!("tokens_per_day {midnight}"), text));
             }
             if today.usd() >= LEAST_SPIKE_USD {
-                let mut days = ledger::usd_of_days_before(connection, &self.day(), DAYS_COMPARED)?;
+                let mut days = ledger::usd_of_days_before(connection, &day.name(), DAYS_COMPARED)?;
                 days.sort_by(f64::total_cmp);
                 let median = days.get(days.len() / 2).filter(|_| days.len() >= FEWEST_DAYS_COMPARED);
                 if let Some(median) = median.filter(|median| today.usd() > SPIKE * **median) {
@@ -116,7 +129,7 @@ impl Meter {
             }
             let fresh =
                 alerts.into_iter().map(|(key, text)| Ok(ledger::is_first_alert(connection, &key)?.then_some(text)));
-            fresh.filter_map(Result::transpose).collect()
+            fresh.filter_map(Result::transpose).chain(ledger::take_advice(connection)?.into_iter().map(Ok)).collect()
         })
     }
 }

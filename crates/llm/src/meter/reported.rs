@@ -22,7 +22,7 @@ pub struct Reported {
 impl Meter {
     /// Whether its key was new.
     pub fn report(&self, reported: &Reported) -> Result<bool, pagu_store::Error> {
-        let day = self.clock.zone().to_datetime(reported.at).date().to_string();
+        let day = self.this_day().time.zone.to_datetime(reported.at).date().to_string();
         Ok(self.db.write(|connection| ledger::add_reported(connection, &day, reported))?)
     }
 }

@@ -1,11 +1,10 @@
 use pagu_protocol::Usage;
-use serde::{Deserialize, Serialize};
 
 use super::Worst;
 use crate::Price;
 
 /// A model's prices, which may rise for a long prompt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Tariff {
     pub base: Price,
     /// Each price holds for the whole of a call whose prompt has more than so many tokens. Shortest first.

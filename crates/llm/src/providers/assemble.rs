@@ -7,7 +7,7 @@ use pagu_config::{Config, Provider};
 
 use super::{
     Providers, listing,
-    pricing::terms,
+    pricing::{self, terms},
     probe::{self, Abilities},
     vendors::{self, Vendor},
 };
@@ -92,15 +92,17 @@ impl Assembly<'_> {
             None => default_model(&endpoint).await?,
         };
         let abilities = self.abilities(&endpoint, &name).await?;
-        let listing = self.providers.pricing.listing(config, &endpoint, &name, abilities.relayed).await;
+        let listing = pricing::listing(config, &endpoint, &name, abilities.relayed, self.providers.clock.now());
         let tariff = listing::overridden(listing.tariff, if is_main { prices(config) } else { [None; 4] });
 
+        let priced_as = listing.priced_as.filter(|_| !is_main || config.models.price_input.is_none());
         let small = small.unwrap_or(abilities.is_small(&name));
         let mut quirks = Quirks::of(&name);
         quirks.blind = abilities.vision.map_or(quirks.blind, |vision| !vision);
         quirks.prompted_tools = abilities.tools == Some(false) || small && abilities.constrains;
         if provider == Provider::Ollama {
             quirks.reasons = abilities.thinking;
+            quirks.thinks &= abilities.thinking;
         }
         let window = window.or(abilities.context_window).or(listing.context_window);
         let price = tariff.as_ref().map(|tariff| tariff.base);
@@ -116,9 +118,19 @@ impl Assembly<'_> {
         let reasoning_effort = config.models.reasoning_effort.as_ref().filter(|_| is_main).map(|it| it.to_lowercase());
         let terms = terms(config, tariff.clone());
         let turns = Some(self.turns(provider, endpoint.address()));
-        let remote = Remote { endpoint, info, quirks: quirks.into(), reasoning_effort, hosted_searches, tariff };
+        let remote = Remote {
+            endpoint,
+            info,
+            quirks: quirks.into(),
+            refused_schemas: Default::default(),
+            reasoning_effort,
+            hosted_searches,
+            tariff,
+        };
+        let thinking_room = remote.thinking_room();
         let mut link = Link::new(Arc::new(remote), terms);
         (link.hosted_searches, link.turns) = (hosted_searches.unwrap_or(0), turns);
+        (link.thinking_room, link.priced_as) = (thinking_room, priced_as);
         Ok(link)
     }
 

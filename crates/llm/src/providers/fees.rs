@@ -35,3 +35,11 @@ pub async fn paid_search<T, E>(
     }
     Ok(outcome)
 }
+
+/// Tells the owner how to get a better service, once in the life of the home.
+pub fn advise_owner(config: &Config, topic: &str, text: &str) {
+    let meter = Db::open(&config.home.database()).and_then(|db| Meter::open(db, Arc::new(SystemClock)));
+    if let Err(error) = meter.and_then(|meter| meter.advise(topic, text)) {
+        tracing::debug!("advice on {topic} waits for the next time: {error}");
+    }
+}

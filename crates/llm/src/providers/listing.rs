@@ -2,9 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use genai_prices::{Calculator, PriceRequest, UsageKey};
+use genai_prices::{Calculator, PriceRequest, ProviderInfo, UsageKey};
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
 use crate::{Price, meter::Tariff};
 
@@ -13,28 +12,78 @@ const LONGEST_PROMPT: u64 = 4_000_000;
 const USUAL_SEARCH_FEE: f64 = 0.01;
 
 /// What the price table says of one model.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Listing {
     pub(crate) tariff: Option<Tariff>,
     pub(crate) context_window: Option<u32>,
+    /// The model whose tariff stands in, where the table lacks the one that was asked for.
+    pub(crate) priced_as: Option<String>,
 }
 
 impl Listing {
-    /// `seller` is a provider's name, the URL of a server, or `any`. A price that varies by the hour counts at
-    /// its highest of the coming day.
-    ///
-    /// The table takes tens of milliseconds to decode, and then stays in memory for good.
+    /// The model's own entry, or else the dearest of its family. `seller` is a provider's name, the URL of a server,
+    /// or `any`.
     pub fn look_up(seller: &str, model: &str, now: Timestamp) -> Self {
-        let now = SystemTime::UNIX_EPOCH + now.as_duration().unsigned_abs();
-        let hours = (0..=24).map(|hour| now + Duration::from_secs(hour * 3_600));
-        let entries = hours.map(|at| Entry { seller, model, at });
-        let dearest = entries.filter_map(|entry| Some((entry.price(SHORT_PROMPT)?, entry)));
-        let dearest = dearest.max_by(|(a, _), (b, _)| (a.input + a.output).total_cmp(&(b.input + b.output)));
-        let Some((base, entry)) = dearest else { return Self::default() };
+        Self::listed(seller, model, now).or_else(|| Self::of_family(seller, model, now)).unwrap_or_default()
+    }
+
+    /// A price that varies by the hour counts at its highest of the coming day.
+    pub(super) fn listed(seller: &str, model: &str, now: Timestamp) -> Option<Self> {
+        let hours = (0..=24).map(|hour| system_time(now) + Duration::from_secs(hour * 3_600));
+        let (base, entry) = dearest(hours.map(|at| Entry { seller, model, at }))?;
         // The table also gives no price for routers, whose price is that of whichever model they pick.
         let known = !base.is_free() || model.ends_with(":free");
-        Self { tariff: entry.tariff(base).filter(|_| known), context_window: entry.context_window() }
+        let tariff = entry.tariff(base).filter(|_| known);
+        Some(Self { tariff, context_window: entry.context_window(), priced_as: None })
     }
+
+    /// A family is the models whose names differ only in their numbers or, failing that, begin with the same word.
+    pub(super) fn of_family(seller: &str, model: &str, now: Timestamp) -> Option<Self> {
+        let (seller, own) = (find_seller(seller, model).filter(|_| !model.ends_with(":free"))?, words(model));
+        Self::dearest_of(seller, now, |other| words(other) == own)
+            .or_else(|| Self::dearest_of(seller, now, |other| words(other).first() == own.first()))
+    }
+
+    /// The dearest model that is sold at this address.
+    pub(super) fn of_vendor(address: &str, now: Timestamp) -> Option<Self> {
+        Self::dearest_of(find_seller(address, "")?, now, |_| true)
+    }
+
+    fn dearest_of(seller: ProviderInfo, now: Timestamp, is_related: impl Fn(&str) -> bool) -> Option<Self> {
+        let related = seller.models().map(|model| model.id()).filter(|model| is_related(model));
+        let (_, Entry { model, .. }) =
+            dearest(related.map(|model| Entry { seller: seller.id(), model, at: system_time(now) }))?;
+        let tariff = Self::listed(seller.id(), model, now)?.tariff.filter(|tariff| !tariff.base.is_free())?;
+        Some(Self { tariff: Some(tariff), context_window: None, priced_as: Some(model.into()) })
+    }
+}
+
+fn system_time(time: Timestamp) -> SystemTime {
+    SystemTime::UNIX_EPOCH + time.as_duration().unsigned_abs()
+}
+
+fn dearest<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<(Price, Entry<'a>)> {
+    let priced = entries.filter_map(|entry| Some((entry.price(SHORT_PROMPT)?, entry)));
+    priced.max_by(|(a, _), (b, _)| (a.input + a.output).total_cmp(&(b.input + b.output)))
+}
+
+/// The words of a model's name, without its maker, versions and dates.
+fn words(model: &str) -> Vec<String> {
+    let name = model.rsplit('/').next().unwrap_or(model).to_lowercase();
+    let words = name.split(|letter: char| !letter.is_alphabetic());
+    words.filter(|word| !["", "latest", "preview"].contains(word)).map(Into::into).collect()
+}
+
+fn find_seller(seller: &str, model: &str) -> Option<ProviderInfo<'static>> {
+    let (id, url) = match (seller, words(model).first().map(String::as_str)) {
+        ("any", Some("claude")) => (Some("anthropic"), None),
+        ("any", Some("gemini")) | ("gemini", _) => (Some("google"), None),
+        ("any", Some("grok")) => (Some("x-ai"), None),
+        ("any", _) => (Some("openai"), None),
+        (url, _) if url.contains("://") => (None, Some(url)),
+        (name, _) => (Some(name), None),
+    };
+    Calculator::bundled().find_provider(id, url).ok()?
 }
 
 /// The table only prices whole calls, so the rates are read off made-up ones.

@@ -8,7 +8,7 @@ mod probe;
 mod retrievers;
 mod vendors;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::{Config, ModelSettings, Provider, Secret};
@@ -20,7 +20,6 @@ use tokio::sync::OnceCell;
 pub use self::listing::Listing;
 use self::{
     assemble::Assembly,
-    pricing::Pricing,
     retrievers::Lazy,
     vendors::{VENDORS, Vendor},
 };
@@ -44,7 +43,7 @@ pub struct Choice {
 /// Hands out models. Equal settings get the same ones, so crabs share connections and what was learned.
 pub struct Providers {
     local: Option<Arc<dyn LocalModels>>,
-    pricing: Pricing,
+    meter: Meter,
     clock: Arc<dyn Clock>,
     shelves: Mutex<Vec<Arc<Shelf>>>,
     /// By a provider's address and its limit.
@@ -72,30 +71,17 @@ struct Built {
 
 impl Providers {
     pub fn new(local: Option<Arc<dyn LocalModels>>, meter: Meter, clock: Arc<dyn Clock>) -> Self {
-        Self {
-            local,
-            pricing: Pricing { meter, helper: None },
-            clock,
-            shelves: Mutex::default(),
-            turns: Mutex::default(),
-        }
-    }
-
-    /// Keeps the price table out of this process's memory. Given a seller and a model after `arguments`, the
-    /// program prints [`Listing::look_up`] as JSON.
-    pub fn with_price_helper(mut self, program: PathBuf, arguments: &[&str]) -> Self {
-        self.pricing.helper = Some((program, arguments.iter().map(|argument| (*argument).into()).collect()));
-        self
+        Self { local, meter, clock, shelves: Mutex::default(), turns: Mutex::default() }
     }
 
     /// With a ledger other than the home's.
     pub fn with_meter(mut self, meter: Meter) -> Self {
-        self.pricing.meter = meter;
+        self.meter = meter;
         self
     }
 
     pub fn meter(&self) -> &Meter {
-        &self.pricing.meter
+        &self.meter
     }
 
     pub async fn choice(&self, config: &Config) -> Result<Choice, ModelError> {
@@ -156,7 +142,7 @@ impl Providers {
                 provider,
                 name,
                 config.models.embedder_url.as_deref(),
-                self.pricing.clone(),
+                self.meter.clone(),
             )) as _),
         };
         self.shelf(config).embedder.get_or_init(make).clone()
@@ -171,7 +157,7 @@ impl Providers {
                 provider,
                 name,
                 config.models.reranker_url.as_deref(),
-                self.pricing.clone(),
+                self.meter.clone(),
             )) as _),
         };
         self.shelf(config).reranker.get_or_init(make).clone()

@@ -1,14 +1,12 @@
 //! What a model costs, and so which caps hold for it.
 
-use std::{path::PathBuf, process::Stdio};
-
+use jiff::Timestamp;
 use pagu_config::{Config, Limit, Provider};
-use rusqlite::OptionalExtension;
 
 use super::Listing;
 use crate::meter::MoreCaps;
 use crate::{
-    Caps, Meter, Price,
+    Caps, Price,
     meter::{Tariff, Terms},
     remote::Endpoint,
 };
@@ -18,66 +16,31 @@ const USUAL_USD_PER_DAY: f64 = 1.0;
 const USUAL_UNPRICED_TOKENS_PER_DAY: u64 = 2_000_000;
 
 /// Models that run only at their makers', so a server nearby that offers one is a proxy.
-const HOSTED_FAMILIES: [&str; 9] = ["gpt-3", "gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4-", "claude-", "gemini-"];
+const HOSTED_FAMILIES: [&str; 13] =
+    ["gpt-3", "gpt-4", "gpt-5", "gpt-6", "gpt-7", "gpt-8", "gpt-9", "o1", "o3", "o4-", "claude-", "gemini-", "grok-"];
 
-#[derive(Clone)]
-pub(super) struct Pricing {
-    pub meter: Meter,
-    /// A program and its first arguments.
-    pub helper: Option<(PathBuf, Vec<String>)>,
-}
-
-impl Pricing {
-    /// `relayed` is whether an Ollama passes the model on to its cloud.
-    pub async fn listing(&self, config: &Config, endpoint: &Endpoint, model: &str, relayed: bool) -> Listing {
-        let free = Listing { tariff: Some(Price::default().into()), context_window: None };
-        let name = model.rsplit('/').next().unwrap_or(model);
-        let is_proxied = HOSTED_FAMILIES.iter().any(|family| name.starts_with(family));
-        let caps_dollars = matches!(config.models.usd_per_day, Some(Limit::At(_)));
-        // An owner who sets a cap expects to pay, and an unknown server on this machine may be a proxy too.
-        let is_capped = caps_dollars || matches!(config.models.tokens_per_day, Some(Limit::At(_)));
-        match endpoint.provider {
-            Provider::Ollama if relayed => Listing::default(),
-            Provider::Ollama => free,
-            _ if endpoint.is_on_this_machine() && !is_proxied && !is_capped => free,
-            Provider::Custom if endpoint.url.scheme() == "http" => match is_proxied && caps_dollars {
-                true => self.look_up("any", name).await,
-                false => Listing::default(),
-            },
-            Provider::Custom => match self.look_up(&endpoint.address(), model).await {
-                Listing { tariff: None, .. } if is_proxied => self.look_up("any", name).await,
-                listing => listing,
-            },
-            provider => self.look_up(&provider.to_string(), model).await,
-        }
-    }
-
-    /// The table is read at most once a day for a model, whatever the number of processes.
-    async fn look_up(&self, seller: &str, model: &str) -> Listing {
-        let (key, day) = (format!("{seller} {model}"), self.meter.day());
-        let kept = self.meter.db.read(|connection| {
-            let select = "SELECT listing FROM listings WHERE model = ? AND day = ?";
-            connection.query_row(select, [&key, &day], |row| row.get::<_, String>(0)).optional()
-        });
-        if let Some(listing) = kept.ok().flatten().and_then(|kept| serde_json::from_str(&kept).ok()) {
-            return listing;
-        }
-        let listing = match self.ask_helper(seller, model).await {
-            Some(listing) => listing,
-            None => Listing::look_up(seller, model, self.meter.clock.now()),
-        };
-        let row = (key, day, serde_json::json!(listing).to_string());
-        // Without the copy, the next process only has to look it up again.
-        let _ = self.meter.db.write(|connection| connection.execute("REPLACE INTO listings VALUES (?, ?, ?)", row));
-        listing
-    }
-
-    async fn ask_helper(&self, seller: &str, model: &str) -> Option<Listing> {
-        let (program, arguments) = self.helper.as_ref()?;
-        let mut command = tokio::process::Command::new(program);
-        command.args(arguments).args([seller, model]).stdin(Stdio::null()).kill_on_drop(true);
-        serde_json::from_slice(&command.output().await.ok()?.stdout).ok()
-    }
+/// `relayed` is whether an Ollama passes the model on to its cloud.
+pub(super) fn listing(config: &Config, endpoint: &Endpoint, model: &str, relayed: bool, now: Timestamp) -> Listing {
+    let free = Listing { tariff: Some(Price::default().into()), ..Listing::default() };
+    let name = model.rsplit('/').next().unwrap_or(model);
+    let is_proxied = HOSTED_FAMILIES.iter().any(|family| name.starts_with(family));
+    // An owner who sets a cap expects to pay, and an unknown server on this machine may be a proxy too.
+    let is_capped = matches!(config.models.usd_per_day, Some(Limit::At(_)))
+        || matches!(config.models.tokens_per_day, Some(Limit::At(_)));
+    let seller = match endpoint.provider {
+        Provider::Ollama if relayed => return Listing::default(),
+        Provider::Ollama => return free,
+        _ if endpoint.is_on_this_machine() && !is_proxied && !is_capped => return free,
+        Provider::Custom => Some(endpoint.address()).filter(|_| endpoint.url.scheme() == "https"),
+        provider => Some(provider.to_string()),
+    };
+    let sellers = seller.iter().map(|seller| (seller.as_str(), model)).chain(is_proxied.then_some(("any", name)));
+    let listed = sellers.clone().map(|(seller, model)| Listing::listed(seller, model, now));
+    let of_family = sellers.map(|(seller, model)| Listing::of_family(seller, model, now));
+    // OpenRouter sells too many makers' models for its dearest to say anything, and reports what each call cost.
+    let is_vendor = endpoint.url.scheme() == "https" && endpoint.url.host_str() != Some("openrouter.ai");
+    let of_vendor = is_vendor.then(|| endpoint.address()).into_iter().map(|address| Listing::of_vendor(&address, now));
+    listed.chain(of_family).chain(of_vendor).flatten().next().unwrap_or_default()
 }
 
 pub(super) fn terms(config: &Config, tariff: Option<Tariff>) -> Terms {

@@ -81,7 +81,7 @@ pub(super) async fn ollama_default(endpoint: &Endpoint) -> Result<String, ModelE
         }
         second_best.get_or_insert(name);
     }
-    let none = || ModelError::Unavailable("Ollama has no chat model. Run `ollama pull qwen3:4b`".into());
+    let none = || ModelError::Unavailable("Ollama has no chat model. Run `ollama pull qwen3:4b-instruct`".into());
     second_best.map(Into::into).ok_or_else(none)
 }
 

@@ -5,10 +5,10 @@ use pagu_config::{Config, Provider};
 use tokio::sync::OnceCell;
 
 use super::{
-    pricing::{Pricing, terms},
+    pricing::{listing, terms},
     vendors,
 };
-use crate::{Embedder, ModelError, Reranker, TextRole, remote::Retriever};
+use crate::{Embedder, Meter, ModelError, Reranker, TextRole, remote::Retriever};
 
 pub(super) struct Lazy {
     name: String,
@@ -16,30 +16,30 @@ pub(super) struct Lazy {
     model: Option<String>,
     url: Option<String>,
     config: Config,
-    pricing: Pricing,
+    meter: Meter,
     retriever: OnceCell<Retriever>,
 }
 
 impl Lazy {
-    pub fn new(config: &Config, provider: Provider, model: Option<&str>, url: Option<&str>, pricing: Pricing) -> Self {
+    pub fn new(config: &Config, provider: Provider, model: Option<&str>, url: Option<&str>, meter: Meter) -> Self {
         Self {
             name: format!("{provider}:{}", model.unwrap_or_default()),
             provider,
             model: model.map(Into::into),
             url: url.map(Into::into),
             config: config.clone(),
-            pricing,
+            meter,
             retriever: OnceCell::new(),
         }
     }
 
     async fn retriever(&self) -> Result<&Retriever, ModelError> {
         let set_up = || async {
-            let (config, provider, meter) = (&self.config, self.provider, self.pricing.meter.clone());
+            let (config, provider, meter) = (&self.config, self.provider, self.meter.clone());
             let unnamed = || format!("the embedder or reranker names no model. Write it as `{provider}:MODEL`");
             let model = self.model.clone().ok_or_else(|| ModelError::Unavailable(unnamed()))?;
             let endpoint = vendors::endpoint(config, provider, self.url.as_deref(), meter.clock.clone())?;
-            let terms = terms(config, self.pricing.listing(config, &endpoint, &model, false).await.tariff);
+            let terms = terms(config, listing(config, &endpoint, &model, false, meter.clock.now()).tariff);
             Ok(Retriever { endpoint, model, terms, meter })
         };
         self.retriever.get_or_try_init(set_up).await

@@ -10,6 +10,7 @@ use super::{
     draft::{Draft, Kind, Part, Piece, append, count, string},
     failure::Failure,
     json::{Json, object},
+    quirks::Off,
 };
 
 pub(super) const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
@@ -23,6 +24,7 @@ pub(super) fn body<'a>(call: &Call<'a>) -> Json<'a> {
         object! {"name": name, "description": description, "input_schema": parameters}
     });
     let effort = call.effort().filter(|effort| *effort != "none" && !call.quirks.thinking_budget);
+    let effort = effort.map(|effort| if effort == "minimal" { "low" } else { effort });
     let format = call.answer_schema().map(|schema| object! {"type": "json_schema", "schema": schema});
     object! {
         "model": call.model(),
@@ -37,7 +39,9 @@ pub(super) fn body<'a>(call: &Call<'a>) -> Json<'a> {
 }
 
 fn thinking(call: &Call, adaptive: bool) -> Option<Value> {
-    if call.quirks.bound_thinking {
+    if call.quirks.thinks && call.effort() == Some("none") {
+        Some(json!({"type": if call.quirks.thinking_off == Off::BetweenTools { "between_tools" } else { "disabled" }}))
+    } else if call.quirks.bound_thinking {
         // Compaction rewrites the history, which would otherwise void every later request.
         Some(json!({"type": "adaptive", "block_binding": {"prefix_mismatch_behavior": "drop_block"}}))
     } else if call.quirks.thinking_budget {
@@ -111,12 +115,20 @@ pub(super) fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
         "message_start" => read_usage(&event["message"]["usage"], draft),
         "content_block_start" => match string(&block["type"]) {
             "text" => draft.say(string(&block["text"])),
-            "tool_use" => draft.push(Part::call(&block["id"], &block["name"], &Value::Null)).index = index,
-            "thinking" | "redacted_thinking" => draft.push(Part::block(block)).index = index,
+            "tool_use" => {
+                draft.count(string(&block["name"]));
+                draft.push(Part::call(&block["id"], &block["name"], &Value::Null)).index = index;
+            }
+            kind @ ("thinking" | "redacted_thinking") => {
+                // Its text may be left out of the stream.
+                draft.count(kind);
+                draft.push(Part::block(block)).index = index;
+            }
             _ => {}
         },
         "content_block_delta" => {
             draft.say(string(&delta["text"]));
+            ["partial_json", "thinking"].into_iter().for_each(|key| draft.count(string(&delta[key])));
             if let Some(part) = draft.parts.iter_mut().rfind(|part| part.kind != Kind::Text && part.index == index) {
                 part.written.push_str(string(&delta["partial_json"]));
                 for key in ["thinking", "signature"].into_iter().filter(|key| delta[key].is_string()) {

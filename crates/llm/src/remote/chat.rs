@@ -10,12 +10,14 @@ use super::{
     draft::{Draft, Kind, Part, Piece, append, count, items, string, written},
     failure::Failure,
     json::{Json, object},
+    quirks::Off,
 };
 
 pub(super) fn body<'a>(call: &Call<'a>) -> Json<'a> {
     let limit = if call.quirks.completion_tokens_field { "max_completion_tokens" } else { "max_tokens" };
     let routed = call.remote.endpoint.provider == Provider::OpenRouter;
-    let schema = |schema: &'a Value| object! {"type": "json_schema", "json_schema": object! {"name": "answer", "schema": schema}};
+    let schema =
+        |schema: Json<'a>| object! {"type": "json_schema", "json_schema": object! {"name": "answer", "schema": schema}};
     // Anthropic's models cache only when asked to, and only a conversation comes back to use the cache.
     let cache = routed && call.model().starts_with("anthropic/") && !call.request.tools.is_empty();
     object! {
@@ -28,8 +30,17 @@ pub(super) fn body<'a>(call: &Call<'a>) -> Json<'a> {
         "temperature": call.temperature(),
         "response_format": call.answer_schema().map(schema),
         "reasoning": call.effort().filter(|_| routed).map(|effort| object! {"effort": effort}),
-        "reasoning_effort": call.remote.reasoning_effort.as_ref().filter(|_| !routed),
+        "reasoning_effort": effort(call).filter(|_| !routed),
         "cache_control": cache.then(|| json!({"type": "ephemeral"})),
+    }
+}
+
+/// Not every server knows the field, so it is sent only when the owner or the model needs it.
+fn effort<'a>(call: &Call<'a>) -> Option<&'a str> {
+    let needs_none = call.quirks.no_reasoning_with_tools && !call.request.tools.is_empty();
+    match needs_none && call.quirks.thinking_off != Off::Never {
+        true => Some("none"),
+        false => call.remote.reasoning_effort.as_ref().and(call.effort()),
     }
 }
 
@@ -128,6 +139,10 @@ fn read_usage(usage: &Value) -> Usage {
 /// DeepSeek and OpenRouter refuse a history that lacks the reasoning behind a call.
 fn read_reasoning(delta: &Value, draft: &mut Draft) {
     let (text, details) = (string(&delta["reasoning_content"]), items(&delta["reasoning_details"]));
+    // OpenRouter sends the same reasoning in two fields.
+    let detailed = details.iter().flat_map(|detail| [&detail["text"], &detail["summary"]]).map(string);
+    draft
+        .count([text, string(&delta["reasoning"])].into_iter().chain(detailed).find(|it| !it.is_empty()).unwrap_or(""));
     if text.is_empty() && details.is_empty() {
         return;
     }
@@ -165,6 +180,7 @@ fn join_detail(joined: &mut Map<String, Value>, fragment: &Value) {
 fn read_call(fragment: &Value, draft: &mut Draft) {
     let (id, index, function) = (string(&fragment["id"]), fragment["index"].as_u64(), &fragment["function"]);
     let (name, arguments) = (string(&function["name"]), written(&function["arguments"]));
+    draft.count(&arguments);
     let latest = |fits: &dyn Fn(&Part) -> bool| draft.parts.iter().rposition(|it| it.kind == Kind::Call && fits(it));
     let same_id = |part: &Part| !id.is_empty() && part.id == id;
     let same_index = |part: &Part| index.is_none() || part.index == index;

@@ -6,7 +6,7 @@
 use pagu_protocol::{Assistant, Opaque, ToolCall, Usage};
 use serde_json::{Map, Value, json};
 
-use crate::Reply;
+use crate::{Reply, door::quarter_tokens};
 
 const MOST_PARTS: usize = 4_096;
 
@@ -15,6 +15,8 @@ pub(super) struct Draft {
     pub parts: Vec<Part>,
     /// Text that the caller has not been given yet.
     pub fresh: String,
+    /// All that the model has written, by its length: text, reasoning and calls.
+    pub quarter_tokens: u64,
     pub usage: Usage,
     pub searches: u32,
     pub cut_off: bool,
@@ -81,7 +83,22 @@ impl Draft {
         self.parts.iter().any(|part| part.kind == Kind::Text && !part.written.is_empty())
     }
 
+    pub fn count(&mut self, written: &str) {
+        self.quarter_tokens += quarter_tokens(written.as_bytes());
+    }
+
+    /// The provider's counts, with what came since it last counted.
+    pub fn usage_so_far(&self) -> Usage {
+        match self.quarter_tokens.div_ceil(4) {
+            came if came > self.usage.output_tokens => {
+                Usage { output_tokens: came, usd: None, estimated: true, ..self.usage }
+            }
+            _ => self.usage,
+        }
+    }
+
     pub fn say(&mut self, text: &str) {
+        self.count(text);
         if !text.is_empty() {
             self.fresh.push_str(text);
             self.open_text().written.push_str(text);
@@ -89,6 +106,7 @@ impl Draft {
     }
 
     pub fn into_reply(self, origin: &str) -> Reply {
+        let usage = if self.usage.input_tokens == 0 { self.usage_so_far() } else { self.usage };
         let mut message = Assistant::default();
         let needs_layout = self.parts.iter().any(|part| !part.extra.is_empty());
         let mut layout = Vec::new();
@@ -106,7 +124,7 @@ impl Draft {
             });
         }
         message.opaque = needs_layout.then(|| Opaque { origin: origin.into(), data: layout.into() });
-        Reply { message, cut_off: self.cut_off, usage: self.usage }
+        Reply { message, cut_off: self.cut_off, usage }
     }
 }
 

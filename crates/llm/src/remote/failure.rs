@@ -51,6 +51,8 @@ const QUOTA: &[&str] = &[
 
 /// The status that an error inside a stream stands for.
 const KINDS: &[(&str, u16)] = &[
+    ("rate_limit", 429),
+    ("overloaded", 529),
     ("authentication", 401),
     ("invalid_api_key", 401),
     ("permission", 403),
@@ -111,7 +113,7 @@ impl Failure {
         let status = numbered.or(KINDS.iter().find(|(word, _)| kind.contains(word)).map(|(_, status)| *status));
         let retry_delay = items(&error["details"]).iter().find_map(|detail| detail["retryDelay"].as_str());
         Self {
-            retry_after: retry_delay.and_then(|text| text.trim_end_matches('s').parse().ok()).and_then(delay),
+            retry_after: retry_delay.and_then(seconds_at).or_else(|| wait_in(&message)).and_then(delay),
             body: event.to_string().to_lowercase(),
             ..Self::new(status.unwrap_or(500), message)
         }
@@ -131,6 +133,30 @@ impl Failure {
             _ => Meaning::Refused,
         }
     }
+}
+
+/// The seconds in words such as "Please try again in 1m12.5s" or "Retry after 20 seconds".
+fn wait_in(message: &str) -> Option<f64> {
+    let message = message.to_lowercase();
+    let leads = ["again in ", "again after ", "retry in ", "retry after ", "wait for ", "wait ", "resets in "];
+    leads.into_iter().find_map(|lead| seconds_at(message.split_once(lead)?.1.trim_start_matches("about ")))
+}
+
+/// The length of time that `text` begins with.
+fn seconds_at(text: &str) -> Option<f64> {
+    let (number, rest) = text.split_at(text.find(|letter: char| !letter.is_ascii_digit() && letter != '.')?);
+    let rest = rest.trim_start();
+    let (unit, rest) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_alphabetic()).unwrap_or(rest.len()));
+    let unit = match unit {
+        "ms" | "millisecond" | "milliseconds" => 1e-3,
+        "s" | "sec" | "secs" | "second" | "seconds" => 1.0,
+        "m" | "min" | "mins" | "minute" | "minutes" => 60.0,
+        "h" | "hour" | "hours" => 3_600.0,
+        _ => return None,
+    };
+    // Each part is of a smaller unit than the one before, so no real wait is longer than this.
+    let rest = rest[..rest.floor_char_boundary(40)].trim_start();
+    Some(number.parse::<f64>().ok()? * unit + seconds_at(rest).unwrap_or(0.0))
 }
 
 fn delay(seconds: f64) -> Option<Duration> {

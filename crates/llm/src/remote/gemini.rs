@@ -131,11 +131,16 @@ fn read_part(part: &Value, draft: &mut Draft) {
     let (signed, text) = (part[SIGNATURE].is_string(), string(&part["text"]));
     match part.get("functionCall") {
         Some(call) => {
+            draft.count(&call.to_string());
             let arguments = call.get("args").cloned().unwrap_or(json!({}));
             draft.push(Part::call(&call["id"], &call["name"], &arguments)).keep(part, &[SIGNATURE]);
         }
-        None if part["thought"] == true => draft.parts.extend(signed.then(|| Part::block(part))),
+        None if part["thought"] == true => {
+            draft.count(text);
+            draft.parts.extend(signed.then(|| Part::block(part)));
+        }
         None if signed => {
+            draft.count(text);
             draft.fresh.push_str(text);
             draft.push(Part { written: text.into(), ..Part::default() }).keep(part, &[SIGNATURE]);
         }

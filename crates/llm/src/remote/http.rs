@@ -11,14 +11,14 @@ use std::{
 };
 
 use pagu_config::{Provider, Secret};
-use pagu_protocol::{Clock, text::one_line};
+use pagu_protocol::{Clock, Usage, text::one_line};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, Url, header::HeaderValue};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::failure::{Failure, Meaning};
-use crate::{ModelError, OnText};
+use crate::{Billed, Failed, ModelError};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(5);
@@ -51,7 +51,7 @@ pub(crate) struct Endpoint {
 pub(super) enum Rejection {
     /// The provider answered with an error.
     Said(Failure),
-    Lost(ModelError),
+    Lost(Failed),
 }
 
 impl Endpoint {
@@ -115,22 +115,21 @@ impl Endpoint {
         client.as_ref().map_err(|why| ModelError::Unavailable(self.safe(&format!("cannot set up HTTPS: {why}"))))
     }
 
-    /// `billed` is called once the provider may have begun the work.
-    pub(super) async fn send(&self, request: RequestBuilder, billed: OnText<'_>) -> Result<Response, Rejection> {
+    pub(super) async fn send(&self, request: RequestBuilder) -> Result<Response, Rejection> {
         let response = match timeout(self.stall_timeout, request.send()).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) if error.is_connect() || error.is_builder() => {
-                return Err(Rejection::Lost(self.unreachable(&error)));
+                return Err(Rejection::Lost(self.unreachable(&error).into()));
             }
             lost => {
-                billed("");
                 let error = lost.ok().and_then(Result::err);
-                return Err(Rejection::Lost(error.map_or_else(|| self.stalled(), |error| self.broken(&cause(&error)))));
+                return Err(Rejection::Lost(unheard(
+                    error.map_or_else(|| self.stalled(), |error| self.broken(&cause(&error))),
+                )));
             }
         };
         self.has_answered.store(true, Relaxed);
         if response.status().is_success() {
-            billed("");
             return Ok(response);
         }
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
@@ -139,27 +138,25 @@ impl Endpoint {
     }
 
     pub(super) async fn chunk(&self, response: &mut Response) -> Result<Option<impl AsRef<[u8]> + use<>>, ModelError> {
-        let chunk = timeout(self.stall_timeout, response.chunk()).await.map_err(|_| self.stalled())?;
-        chunk.map_err(|error| self.broken(&cause(&error)))
+        response.chunk().await.map_err(|error| self.broken(&cause(&error)))
     }
 
     async fn body(&self, mut response: Response, most_bytes: usize) -> Result<Vec<u8>, ModelError> {
-        let mut body = Vec::new();
-        while body.len() < most_bytes
-            && let Some(chunk) = self.chunk(&mut response).await?
-        {
-            body.extend_from_slice(chunk.as_ref());
-        }
-        Ok(body)
+        let read = async {
+            let mut body = Vec::new();
+            while body.len() < most_bytes
+                && let Some(chunk) = self.chunk(&mut response).await?
+            {
+                body.extend_from_slice(chunk.as_ref());
+            }
+            Ok(body)
+        };
+        // For the whole body, since a server may keep a connection alive with spaces.
+        timeout(self.stall_timeout, read).await.map_err(|_| self.stalled())?
     }
 
-    pub(super) async fn post(
-        &self,
-        path: &str,
-        body: &impl Serialize,
-        billed: OnText<'_>,
-    ) -> Result<Value, ModelError> {
-        self.json(self.request(Method::POST, path)?.json(body), billed).await
+    pub(super) async fn post(&self, path: &str, body: &impl Serialize) -> Result<Value, Failed> {
+        self.json(self.request(Method::POST, path)?.json(body)).await
     }
 
     /// A quick question about the server itself, which costs nothing.
@@ -168,19 +165,19 @@ impl Endpoint {
             Some(body) => self.request(Method::POST, path)?.json(&body),
             None => self.request(Method::GET, path)?,
         };
-        self.json(request.timeout(PROBE_TIMEOUT), &|_| ()).await
+        self.json(request.timeout(PROBE_TIMEOUT)).await.map_err(|failed| failed.error)
     }
 
-    async fn json(&self, request: RequestBuilder, billed: OnText<'_>) -> Result<Value, ModelError> {
-        let response = self.send(request, billed).await.map_err(|rejection| match rejection {
-            Rejection::Said(failure) => self.explain(&failure),
-            Rejection::Lost(error) => error,
+    async fn json(&self, request: RequestBuilder) -> Result<Value, Failed> {
+        let response = self.send(request).await.map_err(|rejection| match rejection {
+            Rejection::Said(failure) => self.explain(&failure).into(),
+            Rejection::Lost(failed) => failed,
         })?;
-        let body = self.body(response, MOST_RESPONSE_BYTES).await?;
+        let body = self.body(response, MOST_RESPONSE_BYTES).await.map_err(unheard)?;
         match serde_json::from_slice::<Value>(&body) {
             Ok(reply) if reply["error"].is_null() => Ok(reply),
-            Ok(error) => Err(self.explain(&Failure::of_event(&error))),
-            Err(_) => Err(self.broken(&format!("it is not JSON: {}", String::from_utf8_lossy(&body)))),
+            Ok(error) => Err(self.explain(&Failure::of_event(&error)).into()),
+            Err(_) => Err(unheard(self.broken(&format!("it is not JSON: {}", String::from_utf8_lossy(&body))))),
         }
     }
 
@@ -219,7 +216,9 @@ impl Endpoint {
 
     pub(super) fn stalled(&self) -> ModelError {
         let (address, limit) = (self.address(), self.stall_timeout);
-        ModelError::transient(format!("{address} was silent for {limit:?}. If it is just slow, raise `stall_timeout`"))
+        ModelError::transient(format!(
+            "{address} made no progress for {limit:?}. If it is just slow, raise `stall_timeout`"
+        ))
     }
 
     fn unreachable(&self, error: &reqwest::Error) -> ModelError {
@@ -240,6 +239,11 @@ impl Endpoint {
         let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"));
         one_line(&text.replace(char::is_control, " "), 400)
     }
+}
+
+/// The provider has the request, and may do the work though nobody hears of it.
+fn unheard(error: ModelError) -> Failed {
+    Failed { error, billed: Billed::AtLeast(Usage::default()) }
 }
 
 /// The innermost cause. The outer ones only repeat the URL.

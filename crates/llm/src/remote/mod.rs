@@ -13,30 +13,31 @@ mod prompted;
 mod quirks;
 mod responses;
 mod retrieval;
+mod schemas;
+mod stream;
+
+use std::{
+    collections::HashSet,
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher},
+};
 
 use async_trait::async_trait;
 use pagu_config::Provider;
 use pagu_protocol::Assistant;
 use parking_lot::Mutex;
-use reqwest::{Method, Response};
-use serde_json::Value;
-use tokio::time::Instant;
+use reqwest::Method;
 
-pub use self::http::http_client_builder;
-use self::{
-    draft::{Draft, Piece},
-    failure::Failure,
-    frames::Frames,
-    http::{MOST_RESPONSE_BYTES, Rejection},
-    json::Json,
-};
+use self::{draft::Piece, http::Rejection, json::Json, quirks::Off};
 pub(crate) use self::{http::Endpoint, quirks::Quirks, retrieval::Retriever};
-use crate::{Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Tariff};
+pub use self::{http::http_client_builder, schemas::portable_parameters};
+use crate::{Failed, Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Tariff};
 
 pub(crate) struct Remote {
     pub endpoint: Endpoint,
     pub info: ModelInfo,
     pub quirks: Mutex<Quirks>,
+    /// By their hashes. That a server refused one schema says nothing of the next.
+    pub refused_schemas: Mutex<HashSet<u64>>,
     pub reasoning_effort: Option<String>,
     pub hosted_searches: Option<u32>,
     pub tariff: Option<Tariff>,
@@ -48,6 +49,7 @@ struct Call<'a> {
     remote: &'a Remote,
     quirks: Quirks,
     origin: String,
+    hang_up_after: Option<u64>,
 }
 
 impl<'a> Call<'a> {
@@ -65,12 +67,14 @@ impl<'a> Call<'a> {
     }
 
     /// Many servers cannot call a tool while they enforce a schema.
-    fn answer_schema(&self) -> Option<&'a Value> {
-        self.request.answer_schema.filter(|_| self.request.tools.is_empty() && !self.quirks.no_answer_schema)
+    fn answer_schema(&self) -> Option<Json<'a>> {
+        let schema =
+            self.request.answer_schema.filter(|_| self.request.tools.is_empty() && !self.quirks.no_answer_schema)?;
+        Some(if self.quirks.plain_schemas { schemas::plain(schema).into() } else { schema.into() })
     }
 
     fn effort(&self) -> Option<&'a str> {
-        self.remote.reasoning_effort.as_deref().or(self.quirks.reasons.then_some("low"))
+        self.remote.effort(self.quirks)
     }
 
     /// The effort as a number of tokens, which leaves at least half of the output for the answer.
@@ -89,8 +93,6 @@ impl<'a> Call<'a> {
     }
 }
 
-type Reader = fn(&Value, &mut Draft) -> Result<(), Failure>;
-
 #[async_trait]
 impl Model for Remote {
     fn info(&self) -> ModelInfo {
@@ -98,100 +100,95 @@ impl Model for Remote {
     }
 
     async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError> {
-        let known = *self.quirks.lock();
+        self.attempt(request, None, on_text).await.map_err(|failed| failed.error)
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        hang_up_after: Option<u64>,
+        on_text: OnText<'_>,
+    ) -> Result<Reply, Failed> {
+        let tools = schemas::portable_tools(request.tools);
+        let request = &Request { tools: &tools, ..*request };
+        let schema = BuildHasherDefault::<DefaultHasher>::new().hash_one(request.answer_schema);
+        let known = Quirks { no_answer_schema: self.refused_schemas.lock().contains(&schema), ..*self.quirks.lock() };
         let mut quirks = known;
         loop {
             let reply = match quirks.prompted_tools && !request.tools.is_empty() {
                 true => {
                     let prompt = prompted::Prompt::of(request);
-                    self.call(prompt.request(request), quirks, &|_| on_text("")).await.map(prompted::read)
+                    self.call(prompt.request(request), quirks, hang_up_after, &|_| ()).await.map(prompted::read)
                 }
-                false => self.call(*request, quirks, on_text).await,
+                false => self.call(*request, quirks, hang_up_after, on_text).await,
             };
             let failure = match reply {
                 Ok(reply) => {
                     // A guess at what the server disliked is kept only once it has proved right.
                     if quirks != known {
                         *self.quirks.lock() = quirks;
+                        self.refused_schemas.lock().extend(quirks.no_answer_schema.then_some(schema));
                     }
                     return Ok(reply);
                 }
-                Err(Rejection::Lost(error)) => return Err(error),
+                Err(Rejection::Lost(failed)) => return Err(failed),
                 Err(Rejection::Said(failure)) => failure,
             };
             quirks = quirks.after(&failure).ok_or_else(|| self.endpoint.explain(&failure))?;
             if quirks.blind && !known.blind {
                 // Taking images out of a history is the door's job.
                 self.quirks.lock().blind = true;
-                return Err(self.endpoint.explain(&failure));
+                return Err(self.endpoint.explain(&failure).into());
             }
         }
     }
 }
 
 impl Remote {
-    async fn call(&self, request: Request<'_>, quirks: Quirks, on_text: OnText<'_>) -> Result<Reply, Rejection> {
-        let call = Call { request, remote: self, quirks, origin: format!("{}:{}", self.info.provider, self.info.name) };
-        let (path, body, read): (String, Json, Reader) = match self.endpoint.provider {
+    /// The tokens that its thinking is likely to take from an output limit.
+    pub fn thinking_room(&self) -> u32 {
+        let quirks = *self.quirks.lock();
+        match self.effort(quirks) {
+            Some("none") => 0,
+            _ if !quirks.thinks => 0,
+            None | Some("minimal" | "low") => 4_096,
+            Some("medium") => 8_192,
+            Some(_) => 16_384,
+        }
+    }
+
+    fn effort(&self, quirks: Quirks) -> Option<&str> {
+        let chosen = self.reasoning_effort.as_deref().filter(|it| *it != "none" || quirks.thinking_off != Off::Never);
+        chosen.or(quirks.reasons.then_some("low"))
+    }
+
+    async fn call(
+        &self,
+        request: Request<'_>,
+        quirks: Quirks,
+        hang_up_after: Option<u64>,
+        on_text: OnText<'_>,
+    ) -> Result<Reply, Rejection> {
+        let origin = format!("{}:{}", self.info.provider, self.info.name);
+        let call = Call { request, remote: self, quirks, origin, hang_up_after };
+        let (path, body, read): (String, Json, stream::Reader) = match self.endpoint.provider {
             Provider::OpenAi => ("responses".into(), responses::body(&call), responses::read),
             Provider::Anthropic => ("messages".into(), anthropic::body(&call), anthropic::read),
             Provider::Gemini => (gemini::path(call.model()), gemini::body(&call), gemini::read),
             Provider::Ollama => ("api/chat".into(), ollama::body(&call), ollama::read),
             _ => ("chat/completions".into(), chat::body(&call), chat::read),
         };
-        let mut post = self.endpoint.request(Method::POST, &path).map_err(Rejection::Lost)?.json(&body);
+        let post = self.endpoint.request(Method::POST, &path).map_err(|error| Rejection::Lost(error.into()))?;
+        let mut post = post.json(&body);
         drop(body);
         if quirks.bound_thinking && self.endpoint.provider == Provider::Anthropic {
             post = post.header("anthropic-beta", anthropic::BINDING_BETA);
         }
-        let response = self.endpoint.send(post, on_text).await?;
-        let mut draft = self.stream(response, read, on_text).await.map_err(Rejection::Lost)?;
+        let response = self.endpoint.send(post).await?;
+        let mut draft = call.stream(response, read, on_text).await.map_err(Rejection::Lost)?;
         if let Some(tariff) = self.tariff.as_ref().filter(|_| draft.searches > 0 && draft.usage.input_tokens > 0) {
             draft.usage.usd = Some(tariff.usd(&draft.usage) + f64::from(draft.searches) * tariff.per_search);
         }
         Ok(draft.into_reply(&call.origin))
-    }
-
-    async fn stream(&self, mut response: Response, read: Reader, on_text: OnText<'_>) -> Result<Draft, ModelError> {
-        let (mut frames, mut draft) = (Frames::default(), Draft::default());
-        let (mut bytes, mut heard) = (0, Instant::now());
-        loop {
-            let chunk = match self.endpoint.chunk(&mut response).await {
-                Err(_) if draft.finished => None,
-                chunk => chunk?,
-            };
-            let events = match &chunk {
-                Some(chunk) => frames.push(chunk.as_ref()),
-                None => frames.finish(),
-            };
-            for event in events {
-                if !event["error"].is_null() || event["type"] == "error" || event["object"] == "error" {
-                    return Err(self.endpoint.explain(&Failure::of_event(&event)));
-                }
-                read(&event, &mut draft).map_err(|failure| self.endpoint.explain(&failure))?;
-                if !draft.fresh.is_empty() {
-                    on_text(&std::mem::take(&mut draft.fresh));
-                }
-                if event["type"] != "ping" {
-                    heard = Instant::now();
-                }
-            }
-            bytes += chunk.as_ref().map_or(0, |chunk| chunk.as_ref().len());
-            if bytes > MOST_RESPONSE_BYTES || draft.is_oversized() {
-                return Err(self.endpoint.broken("it passed the limit of 64 MiB or 4,096 parts"));
-            }
-            if frames.done || chunk.is_none() {
-                break;
-            }
-            // Pings and comments keep a connection alive, but a model that sends nothing else has stalled.
-            if heard.elapsed() > self.endpoint.stall_timeout() {
-                return Err(self.endpoint.stalled());
-            }
-        }
-        match (draft.finished || frames.done) && !frames.garbled {
-            true => Ok(draft),
-            false if frames.noise.is_empty() => Err(self.endpoint.broken("it ended before the model had finished")),
-            false => Err(self.endpoint.broken(&format!("it is not a model's stream: {}", frames.noise))),
-        }
     }
 }

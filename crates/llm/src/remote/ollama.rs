@@ -60,7 +60,9 @@ fn encoded(images: &[Image]) -> Json<'_> {
 
 pub(super) fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     draft.say(string(&event["message"]["content"]));
+    draft.count(string(&event["message"]["thinking"]));
     for call in items(&event["message"]["tool_calls"]) {
+        draft.count(&call["function"].to_string());
         draft.push(Part::call(&call["id"], &call["function"]["name"], &call["function"]["arguments"]));
     }
     if event["done"] == true {

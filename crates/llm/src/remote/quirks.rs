@@ -8,8 +8,15 @@ pub(crate) struct Quirks {
     /// The output limit is `max_completion_tokens`, not `max_tokens`.
     pub completion_tokens_field: bool,
     pub most_output_tokens: Option<u32>,
-    /// It reasons unless told not to, at the expense of the output limit, so it is asked to reason briefly.
+    /// It thinks unless told not to, at the expense of the output limit.
+    pub thinks: bool,
+    /// It takes a level of effort, and is asked for a low one.
     pub reasons: bool,
+    pub thinking_off: Off,
+    /// On Chat Completions it calls tools only when it is told not to reason.
+    pub no_reasoning_with_tools: bool,
+    /// It refuses a schema that bounds a number or a length.
+    pub plain_schemas: bool,
     /// Thinking takes a number of tokens, not a level.
     pub thinking_budget: bool,
     /// Its thinking blocks are void once anything before them has changed.
@@ -21,6 +28,16 @@ pub(crate) struct Quirks {
     pub blind: bool,
     /// Tools are described in the prompt, and the reply is constrained to a call or an answer.
     pub prompted_tools: bool,
+}
+
+/// How a model is told not to think.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum Off {
+    #[default]
+    Plainly,
+    BetweenTools,
+    /// It cannot be, so it gets the lowest effort.
+    Never,
 }
 
 type Rule = (&'static [&'static str], fn(&mut Quirks));
@@ -37,7 +54,20 @@ const KNOWN: &[Rule] = &[
     (&["claude", "gemini-3", "gemini-4", "kimi-k2-5"], |it| it.fixed_temperature = true),
     (&["claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4", "gemini-2"], |it| it.thinking_budget = true),
     (&["claude-sonnet-4-6", "claude-opus-4-6", "claude-opus-4-7", "claude-opus-4-8"], |it| it.thinking_budget = false),
-    (&["claude-fable-5-1", "claude-fable-5-2"], |it| it.bound_thinking = true),
+    (&["claude"], |it| (it.reasons, it.plain_schemas, it.thinking_off) = (true, true, Off::Never)),
+    (&["claude-2", "claude-3", "claude-haiku-4", "claude-sonnet-4", "claude-opus-4"], |it| {
+        (it.reasons, it.thinking_off) = (false, Off::Plainly);
+    }),
+    (&["claude-haiku-5", "claude-sonnet-5", "claude-opus-5"], |it| it.thinking_off = Off::Plainly),
+    (&["claude-sonnet-5-5"], |it| it.thinking_off = Off::BetweenTools),
+    (&["claude-opus-5-5"], |it| it.thinking_off = Off::Never),
+    (&["claude-fable-5-1", "claude-fable-5-2", "claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"], |it| {
+        it.bound_thinking = true;
+    }),
+    (&["gpt-5-6", "gpt-6"], |it| it.no_reasoning_with_tools = true),
+    (&["gemini-2-5-pro", "gemini-2-5-flash", "deepseek-r", "gpt-oss", "grok-4", "qwq", "qwen3:4b"], |it| {
+        it.thinks = true
+    }),
     (&["gemini-3", "gemini-4"], |it| it.reasons = true),
     (&["gpt-3-5", "o1-mini", "o3-mini", "gpt-oss", "deepseek-chat", "deepseek-reasoner"], |it| it.blind = true),
 ];
@@ -50,6 +80,12 @@ const LEARNED: &[Rule] = &[
         it.most_output_tokens = Some(4_096);
     }),
     (&["bound to a different conversation"], |it| it.bound_thinking = true),
+    (&["thinking.type.disabled", "between_tools", "reasoning is mandatory", "does not support 'none'"], |it| {
+        it.thinking_off = Off::Never;
+    }),
+    (&["function tools with reasoning_effort"], |it| it.no_reasoning_with_tools = true),
+    // It can neither stop reasoning nor call tools while it does.
+    (&["function tools with reasoning_effort"], |it| it.prompted_tools = true),
     (&["stream_options"], |it| it.no_stream_usage = true),
     (&["response_format", "json_schema", "output_config.format"], |it| it.no_answer_schema = true),
     (&["reasoning.effort", "thinking level", "encrypted content is not supported"], |it| it.reasons = false),
@@ -79,7 +115,7 @@ impl Quirks {
         for (_, apply) in KNOWN.iter().filter(|(names, _)| names.iter().any(|start| name.starts_with(start))) {
             apply(&mut quirks);
         }
-        quirks
+        Self { thinks: quirks.thinks || quirks.reasons, ..quirks }
     }
 
     /// The quirks under which a refused request may pass. Each rule changes something at most once.

@@ -19,7 +19,7 @@ pub(super) fn body<'a>(call: &Call<'a>) -> Json<'a> {
     });
     let searches = call.remote.hosted_searches.filter(|_| !request.tools.is_empty());
     let format =
-        |schema: &'a Value| object! {"type": "json_schema", "name": "answer", "schema": schema, "strict": false};
+        |schema: Json<'a>| object! {"type": "json_schema", "name": "answer", "schema": schema, "strict": false};
     let mut prefix = DefaultHasher::new();
     request.system.hash(&mut prefix);
     object! {
@@ -86,6 +86,16 @@ fn content<'a>(text: &'a str, images: &'a [Image]) -> Json<'a> {
 
 pub(super) fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
     let response = &event["response"];
+    if response["usage"].is_object() {
+        let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+        draft.usage = Usage {
+            input_tokens: count(&usage["input_tokens"]),
+            cache_read_tokens: count(&details["cached_tokens"]),
+            cache_write_tokens: count(&details["cache_write_tokens"]),
+            output_tokens: count(&usage["output_tokens"]),
+            ..Usage::default()
+        };
+    }
     match string(&event["type"]) {
         "response.output_text.delta" | "response.refusal.delta" => {
             // Each message of a reply is a paragraph of its own.
@@ -94,20 +104,15 @@ pub(super) fn read(event: &Value, draft: &mut Draft) -> Result<(), Failure> {
             }
             draft.say(string(&event["delta"]));
         }
+        // Reasoning and searches are not streamed, so that one begins is all that shows of them.
+        "response.output_item.added" => draft.count(string(&event["item"]["type"])),
+        kind if kind.ends_with(".delta") => draft.count(string(&event["delta"])),
         "response.output_item.done" => read_item(&event["item"], draft),
         "response.failed" => return Err(Failure::of_event(response)),
         _ if response["incomplete_details"]["reason"] == "content_filter" => {
             return Err(Failure::new(400, "its content filter stopped the reply"));
         }
         kind @ ("response.completed" | "response.incomplete") => {
-            let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
-            draft.usage = Usage {
-                input_tokens: count(&usage["input_tokens"]),
-                cache_read_tokens: count(&details["cached_tokens"]),
-                cache_write_tokens: count(&details["cache_write_tokens"]),
-                output_tokens: count(&usage["output_tokens"]),
-                ..Usage::default()
-            };
             (draft.finished, draft.cut_off) = (true, kind == "response.incomplete");
         }
         _ => {}

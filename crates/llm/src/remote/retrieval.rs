@@ -1,7 +1,5 @@
 //! Embedding and reranking on a provider's server, through the meter like any other call.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
 use pagu_config::Provider;
 use pagu_protocol::Usage;
 use serde_json::{Value, json};
@@ -11,7 +9,7 @@ use super::{
     draft::{count, items},
 };
 use crate::{
-    Charge, Meter, ModelError, TextRole,
+    Billed, Charge, Failed, Meter, ModelError, TextRole,
     door::backoff,
     meter::{Terms, Worst},
 };
@@ -104,8 +102,7 @@ impl Retriever {
         let label = format!("{}:{}", self.endpoint.provider, self.model);
         let worst = Worst { input_tokens: bytes, ..Worst::default() };
         let reservation = self.meter.reserve(&label, &self.terms, charge, worst).await?;
-        let billed = AtomicBool::new(false);
-        let reply = self.endpoint.post(&request.0, &request.1, &|_| billed.store(true, Relaxed)).await;
+        let reply = self.endpoint.post(&request.0, &request.1).await;
         match &reply {
             Ok(reply) => {
                 let counts = [&reply["usage"]["total_tokens"], &reply["prompt_eval_count"]];
@@ -116,10 +113,10 @@ impl Retriever {
                 let reported = reply["usage"]["cost"].as_f64().filter(|cost| *cost > 0.0);
                 reservation.settle(&Usage { usd: reported.or(listed), ..usage });
             }
-            Err(_) if billed.load(Relaxed) => {}
-            Err(_) => reservation.release(),
+            Err(Failed { billed: Billed::Nothing, .. }) => reservation.release(),
+            Err(_) => {}
         }
-        reply
+        reply.map_err(|failed| failed.error)
     }
 
     /// One value for each text, in the texts' order whatever order the reply lists them in.

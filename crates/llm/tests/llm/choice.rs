@@ -72,7 +72,7 @@ async fn caps_follow_from_what_is_known_of_the_price() {
         ("custom", "acme-9", &[][..], (None, None)),
         ("custom", "acme-9", &[usd], (Some(5.0), unpriced)),
         ("custom", "acme-9", &free, (None, None)),
-        ("custom", "gpt-4o", &[], (Some(1.0), unpriced)),
+        ("custom", "gpt-4o", &[], (Some(1.0), None)),
         ("custom", "gpt-4o", &[usd], (Some(5.0), None)),
         ("ollama", "qwen3:8b", &[usd], (None, None)),
         ("ollama", "qwen3:8b", &[("PAGU_TOKENS_PER_DAY", "9")], (None, Some(9))),

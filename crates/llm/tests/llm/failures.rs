@@ -85,7 +85,13 @@ async fn an_overflow_is_known_in_any_wording() {
 
 #[tokio::test]
 async fn a_stalled_stream_is_given_up_even_if_it_pings() {
-    for then in ["", ": ping\n\n"] {
+    for then in [
+        "",
+        ": ping\n\n",
+        "data: {\"choices\":[{\"delta\":{}}]}\n\n",
+        "data: {\"choices\":[{\"delta\":{\"content\":\"\"}}]}\n\n",
+        " ",
+    ] {
         let stalled = Answer { then: Some(then), ..Answer::events(&[json!({"choices": [{"delta": {}}]})]) };
         let server = Server::new(vec![stalled; 4]);
         let error = server.caller("custom", "acme-9", &[("PAGU_STALL_TIMEOUT", "100ms")]).ask().await.unwrap_err();
@@ -94,6 +100,13 @@ async fn a_stalled_stream_is_given_up_even_if_it_pings() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_finished_reply_is_kept_though_its_stream_never_closes() {
+    let server = Server::new([Answer { then: Some(": ping\n\n"), ..Answer::text("Here.") }]);
+    let reply = server.caller("custom", "acme-9", &[("PAGU_STALL_TIMEOUT", "1s")]).ask().await;
+    assert_eq!(reply.unwrap().message.text, "Here.");
 }
 
 #[tokio::test]

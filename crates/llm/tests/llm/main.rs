@@ -1,12 +1,15 @@
 //! The door to models, through its public surface.
 
+mod billing;
 mod choice;
+mod days;
 mod dialects;
 mod examples;
 mod failures;
 mod fuzz;
 mod history;
 mod meter;
+mod quirks;
 mod real;
 mod retrieval;
 mod rules;

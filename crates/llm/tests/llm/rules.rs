@@ -83,6 +83,8 @@ fn chat(body: &Value) -> Verdict {
     if text(&body["model"]).starts_with("o3") {
         require(body["max_tokens"].is_null() && body["temperature"].is_null(), "o-series parameters")?;
     }
+    let needs_none = ["gpt-5.6", "gpt-6"].iter().any(|name| text(&body["model"]).starts_with(name));
+    require(!needs_none || body["tools"].is_null() || body["reasoning_effort"] == "none", "no tools with reasoning")?;
     paired(body, encodes_object)
 }
 
@@ -120,6 +122,8 @@ fn anthropic(Seen { body, headers, .. }: &Seen) -> Verdict {
     require(body.to_string().matches("\"cache_control\"").count() <= 4, "at most four cache marks")?;
     let budget = body["thinking"]["budget_tokens"].as_u64();
     require(budget.is_none_or(|budget| budget >= 1_024 && Some(budget) < body["max_tokens"].as_u64()), "budget")?;
+    let is_plain = |tool: &Value| ["anyOf", "oneOf", "allOf"].iter().all(|key| tool["input_schema"][key].is_null());
+    require(items(&body["tools"]).iter().all(is_plain), "a tool's schema has no choice at its root")?;
     let binds = !body["thinking"]["block_binding"].is_null();
     require(!binds || headers.contains_key("anthropic-beta"), "block_binding needs its beta header")?;
     let (mut open, messages) = (Open::default(), items(&body["messages"]));

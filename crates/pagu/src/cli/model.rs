@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Instant};
 
 use anyhow::{Result, bail};
 use pagu_config::{Config, Origin, Provider};
-use pagu_llm::{Caps, Charge, Listing, ModelInfo, Models, Request, Spend};
+use pagu_llm::{Caps, Charge, ModelInfo, Models, Request, Spend};
 use pagu_protocol::{Message, ToolSpec, text::one_line};
 use serde_json::json;
 
@@ -44,9 +44,6 @@ enum Action {
         #[arg(long)]
         url: Option<String>,
     },
-    /// Print the price table's entry. pagu runs this to keep the table out of its own memory
-    #[command(hide = true)]
-    Listing { seller: String, model: String },
 }
 
 pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode> {
@@ -54,9 +51,6 @@ pub async fn run(Args { action, json }: Args, config: Config) -> Result<ExitCode
         None => show(&config, json).await?,
         Some(Action::Test) => test(&config, json).await?,
         Some(Action::Set { provider, model, url }) => set(&config, provider, model, url, json).await?,
-        Some(Action::Listing { seller, model }) => {
-            println!("{}", json!(Listing::look_up(&seller, &model, jiff::Timestamp::now())));
-        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -69,12 +63,14 @@ async fn show(config: &Config, json: bool) -> Result<()> {
         _ => Some(providers.models(config).await?),
     };
     let info = models.as_ref().map(|models| models.info());
+    let priced_as = models.as_ref().and_then(|models| models.priced_as());
     let today = providers.meter().today(&models.as_ref().map_or(Caps::default(), |models| models.caps()))?;
     models.iter().for_each(|models| tell(models));
     if json {
         let mut shown = json!(choice);
         (shown["info"], shown["today"]) = (json!(info), json!(today));
         (shown["fallback"], shown["chore_model"]) = (json!(config.models.fallback), json!(config.models.chore_model));
+        shown["priced_as"] = json!(priced_as);
         println!("{shown}");
         return Ok(());
     }
@@ -82,7 +78,8 @@ async fn show(config: &Config, json: bool) -> Result<()> {
     line("Provider", &format!("{}, because {}", choice.provider, choice.why));
     if let Some(info) = &info {
         line("Model", &describe(info));
-        line("Price", &price(info));
+        let stand_in = priced_as.iter().map(|other| format!(" (not listed, so as for {other})"));
+        line("Price", &(price(info) + &stand_in.collect::<String>()));
         line("Caps", &caps(today.caps));
     }
     line("Today", &used(&today));

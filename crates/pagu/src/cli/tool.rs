@@ -34,7 +34,7 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
         _ => Arc::new(Models::absent(providers.meter().clone(), Arc::new(SystemClock))),
     };
     let work = format!("{} at {:.3}", one_line(name.as_deref().unwrap_or_default(), 60), jiff::Timestamp::now());
-    let agent = agent(&config, &providers, models, &rules, Arc::new(work.into())).await?;
+    let agent = agent(&config, &providers, models.clone(), &rules, Arc::new(work.into())).await?;
     let mut stdout = std::io::stdout();
     let Some(name) = name else {
         let listed = agent.specs();
@@ -50,6 +50,7 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
         output = agent.call_tool(&name, arguments) => output,
         () = interrupted => return Ok(ExitCode::from(130)),
     };
+    models.take_alerts(None)?.iter().for_each(|alert| tracing::warn!("{alert}"));
     let line_end = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
     // A page is someone else's text even at the far end of a pipe. A file or a command's output is passed on exactly.
     let text = if name.starts_with("web_") { printable(&output.text) } else { output.text };

@@ -65,3 +65,18 @@ fn processes_that_race_never_pass_the_cap() {
     let tokens: u64 = server.requests().iter().map(|request| request["max_tokens"].as_u64().unwrap()).sum();
     assert_eq!((tokens, refusals), (3 * 1_024, 5), "a dollar buys three whole replies");
 }
+
+#[test]
+fn a_spent_cap_stays_spent_in_another_zone_and_with_its_file_emptied() {
+    let server = ChatServer::new([text("One.").using(1, 1_000), text("Two.")]);
+    let mut home = at_midday().with_model(&server).set("PAGU_PRICE_INPUT", "0").set("PAGU_PRICE_OUTPUT", "50");
+    pagu(&home, &["config", "set", "usd_per_day", "0.05"]).ok();
+    pagu(&home, &["model", "test"]).ok();
+    for zone in ["Etc/GMT+12", "Pacific/Kiritimati"] {
+        home = home.set("TZ", zone);
+        assert!(pagu(&home, &["model", "test"]).failed().contains("$0.05 of $0.05"), "{zone}");
+    }
+    std::fs::write(home.path().join("config.toml"), "").unwrap();
+    let refusal = pagu(&home, &["model", "test"]).failed();
+    assert!(refusal.contains("$0.05 of $0.05") && refusal.contains("its last caps still hold"), "{refusal}");
+}

@@ -79,7 +79,7 @@ impl Home {
             let made = [&folder, &tmp].into_iter().try_for_each(fs::create_dir_all);
             made.and_then(|()| fs::write(&blank, "")).map_err(|error| at(&base, error))?;
         }
-        sweep(&tmp);
+        sweep(&tmp, config);
 
         let variable = |name: &str| config.variable(name).map(|value| PathBuf::from(value.expose()));
         let user = user_home(config);
@@ -168,10 +168,10 @@ fn keep_current(home: &Dir, path: &Path, settings: &str) -> io::Result<()> {
     }
 }
 
-fn sweep(tmp: &Path) {
+fn sweep(tmp: &Path, config: &Config) {
+    let old = config.home.time(&pagu_protocol::SystemClock).file_time_ago(TMP_LIFETIME);
     for entry in fs::read_dir(tmp).into_iter().flatten().flatten() {
-        let age = entry.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.elapsed().ok());
-        if age > Some(TMP_LIFETIME) {
+        if entry.metadata().and_then(|metadata| metadata.modified()).is_ok_and(|modified| modified < old) {
             let _ = fs::remove_file(entry.path()).or_else(|_| fs::remove_dir_all(entry.path()));
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use pagu_crab::{Error, Result};
 use pagu_protocol::Entry;
 use reqwest::{Client, redirect::Policy};
@@ -12,7 +12,7 @@ use super::{Webhook, signature};
 use crate::connections::{Backoff, Failure, Line};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
-const PATIENCE: SignedDuration = SignedDuration::from_hours(72);
+const PATIENCE: Duration = Duration::from_secs(72 * 3_600);
 /// One event that the receiver cannot take must not hold back the rest for days.
 const MOST_REFUSALS: u32 = 5;
 const PAGE: usize = 200;
@@ -56,7 +56,9 @@ async fn deliver(line: &Line, client: &Client, webhook: &Webhook, entry: &Entry,
             });
         };
         let is_lost = match failure {
-            Failure::Passing { .. } => Timestamp::now() > entry.at + PATIENCE,
+            Failure::Passing { .. } => {
+                entry.at < line.crab().config().home.time(&pagu_protocol::SystemClock).ago(PATIENCE)
+            }
             Failure::Refused(_) => backoff.failures + 1 >= MOST_REFUSALS,
             Failure::Final(_) => true,
         };

@@ -60,17 +60,11 @@ impl RemoteTool {
     fn new(server: &Arc<Server>, tool: &rmcp::model::Tool) -> Self {
         let mut parameters = (*tool.input_schema).clone();
         parameters.retain(|key, _| key != "$schema" && key != "title");
-        parameters.insert("type".into(), "object".into());
-        if !parameters.contains_key("properties") {
-            // Some providers insist on the key. Left alone it would say that no argument is accepted.
-            parameters.insert("properties".into(), json!({}));
-            parameters.entry("additionalProperties").or_insert(true.into());
-        }
         let description = tool.description.as_deref().or(tool.title.as_deref()).unwrap_or(&tool.name);
         let spec = ToolSpec {
             name: portable_name(&format!("mcp__{}__{}", server.launch.name, tool.name)),
             description: clip(description.trim(), MAX_DESCRIPTION_CHARS).into(),
-            parameters: Arc::new(parameters.into()),
+            parameters: Arc::new(pagu_llm::portable_parameters(&parameters.into())),
         };
         Self { spec, remote_name: tool.name.to_string(), server: server.clone() }
     }

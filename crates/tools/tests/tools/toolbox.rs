@@ -117,6 +117,8 @@ async fn outside_text_is_framed_for_the_model_only() {
 async fn tools_on_demand_are_found_called_and_judged_as_themselves() {
     let tools = Place::in_memory(&[("a.txt", "tea")]).tools(Profile::Crab).await;
     let before = tools.specs();
+    let use_tool = before.iter().find(|spec| spec.name == "use_tool").unwrap();
+    assert_eq!(use_tool.parameters["properties"]["arguments"]["additionalProperties"], true);
     let catalogue = ok(&tools, "use_tool", json!({})).await;
     has(&catalogue, "math {expression: string}: Calculate");
     assert!(!catalogue.contains("write_file"));
