@@ -1,7 +1,7 @@
 //! Keeping a conversation inside the context window.
 
 use pagu_llm::{Charge, ModelError, Request, estimate_tokens};
-use pagu_protocol::{Message, text::as_data};
+use pagu_protocol::{Message, Usage, text::as_data};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -80,21 +80,17 @@ impl Agent {
         let mut kept = copy(&pinned);
         let mut warning = None;
         if !removed.is_empty() {
-            let output_tokens = (room / 6).clamp(100, MAX_SUMMARY_TOKENS) as u32;
-            let transcript = transcript(copy(&removed), limit * 3 / 4);
-            let request = Request::new(include_str!("../prompts/summarise.md"), &transcript, output_tokens);
-            let note =
-                match self.models.ask_chore(&request, &Charge { purpose: "summary", ..self.charge() }, &|_| {}).await {
-                    Ok(reply) => {
-                        conversation.state.usage += reply.usage;
-                        format!("These notes replace them.\n{}", as_data("summary", &reply.message.text))
-                    }
-                    Err(error @ ModelError::Budget { .. }) => return Err(error.into()),
-                    Err(error) => {
-                        warning = Some(format!("earlier turns left the model's context without a summary: {error}"));
-                        "No summary could be made, so look again at anything that you need from them.".into()
-                    }
-                };
+            let tokens = (room / 6).clamp(100, MAX_SUMMARY_TOKENS);
+            let whole = transcript(copy(&removed), limit * 3 / 4);
+            let note = match self.summarise(&whole, tokens, &mut conversation.state.usage).await {
+                Ok(summary) => format!("These notes replace them.\n{}", as_data("summary", &summary)),
+                Err(error @ ModelError::Budget { .. }) => return Err(error.into()),
+                Err(error) => {
+                    warning = Some(format!("earlier turns were shortened without a summary: {error}"));
+                    let [excerpts] = transcript(copy(&removed), tokens * 2);
+                    format!("These excerpts remain. Look again at anything else that you need.\n{}", excerpts.text())
+                }
+            };
             kept.push(Message::user(format!("[pagu] {} earlier messages no longer fit. {note}", removed.len())));
         }
         conversation.state.latest =
@@ -111,6 +107,21 @@ impl Agent {
             recorder.record(&AgentEvent::Compacted { before: &before }, conversation)?;
         }
         Ok(warning.map_or(Ok(()), |warning| recorder.record(&AgentEvent::Warning(&warning), conversation))?)
+    }
+
+    /// Whole notes of about `tokens`. A reply that was cut off lacks its end, which is what remains to do.
+    async fn summarise(&self, transcript: &[Message], tokens: u64, usage: &mut Usage) -> Result<String, ModelError> {
+        let charge = Charge { purpose: "summary", ..self.charge() };
+        for (words, output_tokens) in [(tokens / 2, tokens), (tokens / 4, tokens * 2)] {
+            let system = include_str!("../prompts/summarise.md").replace("{words}", &words.to_string());
+            let request = Request::new(&system, transcript, output_tokens as u32);
+            let reply = self.models.ask_chore(&request, &charge, &|_| {}).await?;
+            *usage += reply.usage;
+            if !reply.cut_off && reply.message.text.contains(char::is_alphanumeric) {
+                return Ok(reply.message.text);
+            }
+        }
+        Err(ModelError::Refused("the model's summary was empty or cut off, twice".into()))
     }
 }
 

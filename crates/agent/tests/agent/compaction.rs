@@ -50,6 +50,29 @@ async fn an_overflow_is_retried_smaller_and_loses_nothing_even_when_the_summary_
 }
 
 #[tokio::test]
+async fn a_summary_that_is_empty_or_cut_off_never_stands_for_the_history() {
+    let cut = || text("The user wants").cut_off();
+    for (summaries, kept) in [
+        ([cut(), text("The shed code is 4417, in short.")], "4417, in short"),
+        ([cut(), cut()], "The shed code is 4417."),
+        ([text("").cut_off(), text("...")], "The shed code is 4417."),
+    ] {
+        let mut summaries = summaries.into_iter();
+        let rig =
+            Rig::answering(move |request| if is_summary(request) { summaries.next().unwrap() } else { text("Ok.") });
+        rig.model.info.lock().unwrap().context_window = 8_000;
+        let mut conversation = Conversation::new("Mind the garden.");
+        for turn in 1..=12 {
+            conversation.push(Message::assistant("Weeding. ".repeat(300)));
+            conversation.push(Message::user(if turn == 3 { "The shed code is 4417." } else { "Go on." }));
+        }
+        assert_eq!(rig.agent.resume(&mut conversation, &(), pending()).await.status, Status::Done);
+        let sent = rig.model.requests().pop().unwrap().to_string();
+        assert!(sent.contains("no longer fit") && sent.contains(kept) && !sent.contains("The user wants"), "{sent}");
+    }
+}
+
+#[tokio::test]
 async fn an_overflow_that_nothing_cures_ends_with_the_fix() {
     let rig = Rig::answering(|_| Say::Fail(ModelError::Overflow(OVERFLOW.into())));
     let outcome = rig.agent.run("hi").await;
