@@ -14,6 +14,6 @@ mod workspace;
 pub use command::{Confinement, command_hosts};
 pub use disk::DiskWorkspace;
 pub use memory::MemoryWorkspace;
-pub use network::{NetworkGuard, describe, is_public};
+pub use network::{NetworkGuard, describe, is_public, stands_for_a_public_name};
 pub use parser::Parser;
 pub use workspace::{DirEntry, Exit, Finished, Kind, Stat, Workspace};

@@ -14,6 +14,9 @@ use url::{Host, Url};
 use crate::workspace::refusal;
 
 const MAX_REDIRECTS: usize = 10;
+/// Its address is public, and no page can change that.
+const KNOWN_NAME: &str = "example.com";
+const LOCAL_ENDINGS: [&str; 8] = ["localhost", "local", "localdomain", "lan", "home", "internal", "corp", "arpa"];
 const USER_AGENT: &str = concat!("pagu/", env!("CARGO_PKG_VERSION"));
 
 /// Makes HTTP requests that reach only public addresses, or only the hosts in `allow_hosts`.
@@ -99,7 +102,7 @@ impl NetworkGuard {
         }
         let chosen = listed || self.service.as_ref().is_some_and(|service| service.covers(&place));
         let name = url.host_str().unwrap_or_default();
-        let addresses: Vec<SocketAddr> = match tokio::net::lookup_host(format!("{name}:{port}")).await {
+        let mut addresses: Vec<SocketAddr> = match tokio::net::lookup_host(format!("{name}:{port}")).await {
             Ok(addresses) => addresses.collect(),
             // A proxy may know the name. For any other host, that would be an address that nobody checked.
             Err(_) if chosen => Vec::new(),
@@ -107,10 +110,16 @@ impl NetworkGuard {
                 return Err(io::Error::other(format!("cannot find the host {host}. Check the name, and the network")));
             }
         };
-        let is_private = addresses.iter().any(|address| !is_public(address.ip()));
+        let is_stand_in = !chosen && addresses.iter().any(|address| is_fake(address.ip())) && {
+            let known = tokio::net::lookup_host((KNOWN_NAME, port)).await;
+            stands_for_a_public_name(&url, known.into_iter().flatten().map(|address| address.ip()))?
+        };
+        addresses.retain(|address| !is_stand_in || is_fake(address.ip()));
+        let is_private = !is_stand_in && addresses.iter().any(|address| !is_public(address.ip()));
         if is_private && !chosen {
             return Err(refusal(format!(
-                "{host} is a private address. The owner can list {host}:{port} in the `allow_hosts` setting"
+                "{host} is a private address. The owner can list {host}:{port} in the `allow_hosts` setting, with every \
+                 other host that is wanted: once that is set, only the hosts in it are reached"
             )));
         }
 
@@ -154,6 +163,26 @@ pub fn describe(error: reqwest::Error) -> io::Error {
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
     io::Error::other(format!("the request to {host} failed: {}", causes.last().unwrap_or(&error)))
+}
+
+/// The block from which proxies such as Clash and Surge give out an address for every name, to learn which is meant.
+fn is_fake(address: IpAddr) -> bool {
+    matches!(address, IpAddr::V4(address) if matches!(address.octets(), [198, 18 | 19, ..]))
+}
+
+/// Whether a fake address for `url` may be used, given the addresses that this machine finds for a `known` public name.
+///
+/// Only the proxy learns where the name really leads. So it must be no local name, and prove itself by a certificate,
+/// which a router or a metadata service that it was pointed at cannot.
+pub fn stands_for_a_public_name(url: &Url, known: impl IntoIterator<Item = IpAddr>) -> io::Result<bool> {
+    let ending = url.domain().and_then(|name| name.trim_end_matches('.').rsplit_once('.')).map(|(_, ending)| ending);
+    let is_stand_in = ending.is_some_and(|ending| !LOCAL_ENDINGS.contains(&ending)) && known.into_iter().any(is_fake);
+    match is_stand_in && url.scheme() != "https" {
+        true => Err(refusal(
+            "this network's proxy hides where a name leads, so use https:// in place of http://".to_owned(),
+        )),
+        false => Ok(is_stand_in),
+    }
 }
 
 /// Whether an address belongs to the internet at large, and not to this machine, its network or a reserved block.

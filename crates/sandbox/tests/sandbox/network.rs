@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use axum::{Router, response::Redirect, routing::get};
-use pagu_sandbox::{NetworkGuard, is_public};
+use pagu_sandbox::{NetworkGuard, is_public, stands_for_a_public_name};
 use pagu_testkit::serve;
 
 use crate::support::Machine;
@@ -30,6 +30,19 @@ fn private_and_reserved_blocks_are_not_public() {
             assert_eq!(is_public(address.parse().unwrap()), expected, "{address}");
         }
     }
+}
+
+#[test]
+fn behind_a_fake_ip_proxy_public_names_are_reached_and_nothing_else() {
+    let judge = |url: &str, known: &str| stands_for_a_public_name(&url.parse().unwrap(), [known.parse().unwrap()]);
+    assert!(judge("https://tides.example/", "198.18.0.7").unwrap());
+    assert!(!judge("https://tides.example/", "11.0.0.1").unwrap(), "with no such proxy the block is private");
+    for url in
+        ["https://198.18.0.9/", "https://router/", "https://nas.lan/", "https://a.b.internal./", "https://a.home.arpa/"]
+    {
+        assert!(!judge(url, "198.19.0.7").unwrap(), "{url}");
+    }
+    assert!(judge("http://tides.example/", "198.18.0.7").unwrap_err().to_string().contains("use https"));
 }
 
 #[tokio::test]

@@ -14,6 +14,8 @@ pub(super) enum Source {
     Brave(Secret),
     Tavily(Secret),
     Ollama(Secret),
+    /// Tavily lets anyone search a little without an account.
+    TavilyKeyless,
     DuckDuckGo,
     Wikipedia,
     Arxiv,
@@ -31,6 +33,7 @@ impl Source {
             Self::Searxng(_) => "SearXNG",
             Self::Brave(_) => "Brave",
             Self::Tavily(_) => "Tavily",
+            Self::TavilyKeyless => "Tavily without a key",
             Self::Ollama(_) => "Ollama",
             Self::DuckDuckGo => "DuckDuckGo",
             Self::Wikipedia => "Wikipedia",
@@ -44,7 +47,7 @@ impl Source {
                 (Method::GET, format!("{}/search", instance.trim_end_matches('/').trim_end_matches("/search")))
             }
             Self::Brave(_) => (Method::GET, "https://api.search.brave.com/res/v1/web/search".into()),
-            Self::Tavily(_) => (Method::POST, "https://api.tavily.com/search".into()),
+            Self::Tavily(_) | Self::TavilyKeyless => (Method::POST, "https://api.tavily.com/search".into()),
             Self::Ollama(_) => (Method::POST, "https://ollama.com/api/web_search".into()),
             Self::DuckDuckGo => (Method::POST, "https://html.duckduckgo.com/html/".into()),
             Self::Wikipedia => (Method::GET, "https://en.wikipedia.org/w/api.php".into()),
@@ -65,7 +68,7 @@ impl Source {
     /// The least time between two requests.
     pub fn gap(&self, has_contact: bool) -> Duration {
         Duration::from_millis(match self {
-            Self::Searxng(_) | Self::Tavily(_) | Self::Ollama(_) => 0,
+            Self::Searxng(_) | Self::Tavily(_) | Self::TavilyKeyless | Self::Ollama(_) => 0,
             Self::Wikipedia if has_contact => 300,
             Self::Brave(_) => 1_000,
             Self::DuckDuckGo | Self::Arxiv => 3_000,
@@ -86,6 +89,9 @@ impl Source {
             Self::Tavily(key) | Self::Ollama(key) => {
                 request.bearer_auth(key.expose()).json(&json!({"query": query, "max_results": count}))
             }
+            Self::TavilyKeyless => {
+                request.header("X-Tavily-Access-Mode", "keyless").json(&json!({"query": query, "max_results": count}))
+            }
             Self::DuckDuckGo => request.form(&[("q", query)]),
             Self::Wikipedia => request
                 .query(&[("action", "query"), ("list", "search"), ("format", "json")])
@@ -94,14 +100,18 @@ impl Source {
         }
     }
 
-    /// `None` if the answer is not in the service's format.
+    /// `None` if the answer is not the service's list of results, as a page that asks for proof of a human is not.
     pub fn read(&self, answer: &str) -> Option<Vec<Hit>> {
         let json = || serde_json::from_str::<Value>(answer).ok();
         let field = |result: &Value, name: &str| result[name].as_str().unwrap_or_default().to_owned();
         let hit = |result: &Value, snippet| Hit { title: field(result, "title"), url: field(result, "url"), snippet };
         Some(match self {
-            Self::Searxng(_) | Self::Tavily(_) | Self::Ollama(_) => {
-                json()?["results"].as_array()?.iter().map(|result| hit(result, field(result, "content"))).collect()
+            Self::Searxng(_) | Self::Tavily(_) | Self::TavilyKeyless | Self::Ollama(_) => {
+                let answer = json()?;
+                // SearXNG lists nothing, with status 200, when the engines behind it have blocked it.
+                let is_blocked = answer["unresponsive_engines"].as_array().is_some_and(|engines| !engines.is_empty());
+                let results = answer["results"].as_array().filter(|results| !(results.is_empty() && is_blocked))?;
+                results.iter().map(|result| hit(result, field(result, "content"))).collect()
             }
             // With no results, `web` is left out.
             Self::Brave(_) => (json()?["web"]["results"].as_array().into_iter().flatten())
@@ -113,7 +123,7 @@ impl Source {
                     ..hit(page, without_markup(&field(page, "snippet")))
                 })
                 .collect(),
-            Self::DuckDuckGo => duckduckgo(answer),
+            Self::DuckDuckGo => duckduckgo(answer)?,
             Self::Arxiv => arxiv(answer)?,
         })
     }
@@ -140,7 +150,7 @@ fn without_markup(html: &str) -> String {
     Document::fragment(html).text().into()
 }
 
-fn duckduckgo(html: &str) -> Vec<Hit> {
+fn duckduckgo(html: &str) -> Option<Vec<Hit>> {
     let page = Document::from(html);
     let hits = page.select(".result").iter().filter_map(|result| {
         let link = result.select_single("a.result__a");
@@ -154,7 +164,7 @@ fn duckduckgo(html: &str) -> Vec<Hit> {
             snippet: result.select(".result__snippet").text().into(),
         })
     });
-    hits.collect()
+    Some(hits.collect()).filter(|_| page.select("a.result__a, .no-results").exists())
 }
 
 fn arxiv(atom: &str) -> Option<Vec<Hit>> {

@@ -163,6 +163,7 @@ impl Services {
             let line = format!("{} {} {:?} {}", head.method, head.uri, head.headers, String::from_utf8_lossy(&body));
             log.lock().push(line);
             let host = head.uri.path().split('/').nth(2).unwrap();
+            let host = if head.headers.contains_key("x-tavily-access-mode") { "keyless" } else { host };
             failing(host).unwrap_or_else(|| Self::answer(host).into_response())
         }));
         Self { server, heard, prefix: format!("/{prefix}"), home: tempfile::tempdir().unwrap() }
@@ -184,6 +185,7 @@ impl Services {
                 <title>Tidal
                   locking</title><summary> We study moons. </summary></entry></feed>"#
             }
+            "keyless" => r#"{"results":[{"title":"The sea","url":"https://sea.test/?a=1","content":"Salt & water"}]}"#,
             "api.search.brave.com" => {
                 r#"{"web":{"results":[{"title":"Paid","url":"https://paid.test/","description":"<strong>Found</strong>"}]}}"#
             }
@@ -214,8 +216,61 @@ async fn with_no_key_three_sources_are_merged() {
     );
     assert!(services.heard("arxiv")[0].contains("search_query=all%3Asea+AND+all%3Atides"));
     assert!(services.heard("wikipedia")[0].contains("(me@sea.test)"));
+    assert!(services.heard("keyless")[0].starts_with("POST /free/api.tavily.com/search"));
+    assert_eq!((services.heard("me@sea.test").len(), services.heard("duckduckgo").len()), (2, 0));
+}
+
+fn keyless_limit() -> Option<Response> {
+    Some((StatusCode::TOO_MANY_REQUESTS, r#"{"error":{"retry_after_seconds":1800}}"#).into_response())
+}
+
+#[tokio::test]
+async fn duckduckgo_stands_in_at_the_keyless_limit_and_a_stalled_source_is_not_waited_for() {
+    let services = Services::new("stalled", |host| match host {
+        "keyless" => keyless_limit(),
+        "export.arxiv.org" => {
+            Some(Body::from_stream(futures_util::stream::pending::<std::io::Result<String>>()).into_response())
+        }
+        _ => None,
+    });
+    let text = services.search(&[]).await.text;
+    assert!(text.starts_with("1. The sea\nhttps://sea.test/?a=1\nSalt & water\n\n2. Why tides?"), "{text}");
+    assert!(text.contains("left alone for 1800 s") && text.ends_with("arXiv: it is slow to answer]"), "{text}");
     assert!(services.heard("duckduckgo")[0].ends_with(" q=the+sea%27s+tides"));
-    assert_eq!(services.heard("me@sea.test").len(), 2);
+}
+
+#[tokio::test]
+async fn a_challenge_is_a_failure_and_only_an_empty_list_is_no_results() {
+    fn answer(host: &str, duckduckgo: &'static str) -> Option<Response> {
+        match host {
+            "keyless" => keyless_limit(),
+            "html.duckduckgo.com" => Some(Html(duckduckgo).into_response()),
+            "en.wikipedia.org" => Some(r#"{"query":{"search":[]}}"#.into_response()),
+            _ => Some("<feed/>".into_response()),
+        }
+    }
+    let challenged = Services::new("challenge", |host| answer(host, "<form id=challenge-form>Select the ducks</form>"));
+    let output = challenged.search(&[]).await;
+    assert!(!output.ok && output.text.contains("challenge in place of results; it is left alone"), "{output:?}");
+    let empty = Services::new("empty", |host| answer(host, "<div class=no-results>No results.</div>"));
+    assert!(empty.search(&[]).await.text.starts_with("No results"));
+
+    let blocked = serve(Router::new().fallback(r#"{"results":[],"unresponsive_engines":[["one","CAPTCHA"]]}"#));
+    let output = web_search(&config(&[("PAGU_SEARCH_URL", &blocked.url("/"))])).call(json!({"query": "tides"})).await;
+    assert!(!output.ok && output.text.contains("engines did not answer"), "{output:?}");
+}
+
+#[tokio::test]
+async fn the_owner_is_told_once_how_to_get_better_search() {
+    let (services, clock) = (Services::new("advice", |_| None), Arc::new(pagu_protocol::SystemClock));
+    let meter =
+        pagu_llm::Meter::open(pagu_store::Db::open(&services.home.path().join("home.db")).unwrap(), clock.clone());
+    let models = pagu_llm::Models::absent(meter.unwrap(), clock);
+    for (key, told) in [("hush", 0), ("", 1), ("", 0)] {
+        assert!(services.search(&[("OLLAMA_API_KEY", key), ("PAGU_SEARCH_CONTACT", "me@sea.test")]).await.ok);
+        let alerts = models.take_alerts(None).unwrap();
+        assert!(alerts.len() == told && alerts.iter().all(|alert| alert.contains("TAVILY_API_KEY")), "{alerts:?}");
+    }
 }
 
 #[tokio::test]
@@ -227,7 +282,7 @@ async fn a_source_that_asks_for_rest_gets_it() {
     let first = services.search(&[]).await;
     assert!(!first.ok && first.text.contains("Wikipedia: it answered 429; it is left alone for 900 s"), "{first:?}");
     assert!(services.search(&[]).await.text.contains("try again in"));
-    assert_eq!(services.heard("").len(), 3);
+    assert_eq!(services.heard("").len(), 4);
 }
 
 #[tokio::test]
