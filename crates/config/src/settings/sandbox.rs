@@ -101,6 +101,6 @@ pub enum SearchService {
     Brave,
     Tavily,
     Ollama,
-    /// DuckDuckGo, Wikipedia and arXiv, which need no key.
+    /// The sources that need no key.
     Free,
 }

@@ -50,6 +50,7 @@ pub(crate) struct Link {
 impl Link {
     pub fn new(model: Arc<dyn Model>, terms: Terms) -> Self {
         let name = model.info().name.to_lowercase();
+        let begins_in_thought = BEGIN_IN_THOUGHT.iter().any(|family| name.contains(family)) || name == "qwen3:4b";
         Self {
             model,
             terms,
@@ -59,7 +60,7 @@ impl Link {
             turns: None,
             prefixes: size::Prefixes::default(),
             cooling: Mutex::default(),
-            begins_in_thought: BEGIN_IN_THOUGHT.iter().any(|family| name.contains(family)).into(),
+            begins_in_thought: begins_in_thought.into(),
             unpriced: Once::new(),
             uncounted: Once::new(),
         }

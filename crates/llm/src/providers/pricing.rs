@@ -16,13 +16,30 @@ const USUAL_USD_PER_DAY: f64 = 1.0;
 const USUAL_UNPRICED_TOKENS_PER_DAY: u64 = 2_000_000;
 
 /// Models that run only at their makers', so a server nearby that offers one is a proxy.
-const HOSTED_FAMILIES: [&str; 13] =
-    ["gpt-3", "gpt-4", "gpt-5", "gpt-6", "gpt-7", "gpt-8", "gpt-9", "o1", "o3", "o4-", "claude-", "gemini-", "grok-"];
+const HOSTED_FAMILIES: [&str; 15] = [
+    "gpt-3",
+    "gpt-4",
+    "gpt-5",
+    "gpt-6",
+    "gpt-7",
+    "gpt-8",
+    "gpt-9",
+    "o1",
+    "o3",
+    "o4-",
+    "claude-",
+    "gemini-",
+    "grok-",
+    "deepseek-chat",
+    "deepseek-reasoner",
+];
 
 /// `relayed` is whether an Ollama passes the model on to its cloud.
 pub(super) fn listing(config: &Config, endpoint: &Endpoint, model: &str, relayed: bool, now: Timestamp) -> Listing {
     let free = Listing { tariff: Some(Price::default().into()), ..Listing::default() };
-    let name = model.rsplit('/').next().unwrap_or(model);
+    // Proxies put the maker in front, as in `bedrock/us.anthropic.claude-…`.
+    let name = model.to_lowercase();
+    let name = name.rsplit('/').next().and_then(|name| name.rsplit("anthropic.").next()).unwrap_or(model);
     let is_proxied = HOSTED_FAMILIES.iter().any(|family| name.starts_with(family));
     // An owner who sets a cap expects to pay, and an unknown server on this machine may be a proxy too.
     let is_capped = matches!(config.models.usd_per_day, Some(Limit::At(_)))

@@ -118,3 +118,10 @@ async fn the_ollama_model_that_is_recommended_does_not_think() {
     let error = server.caller("ollama", "", &[]).ask().await.unwrap_err().to_string();
     assert!(error.contains("`ollama pull qwen3:4b-instruct`"), "{error}");
 }
+
+#[tokio::test]
+async fn the_ollama_model_that_always_thinks_shows_none_of_it() {
+    let line = |content: &str, done: bool| format!("{}\n", json!({"message": {"content": content}, "done": done}));
+    let server = Server::new([Answer::of(200, line("They want a sum. ", false) + &line("</think>It is 12.", true))]);
+    assert_eq!(server.caller("ollama", "qwen3:4b", &[]).converse(&[Message::user("Sum?")]).await.1, "It is 12.");
+}

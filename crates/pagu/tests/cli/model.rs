@@ -80,3 +80,28 @@ fn a_spent_cap_stays_spent_in_another_zone_and_with_its_file_emptied() {
     let refusal = pagu(&home, &["model", "test"]).failed();
     assert!(refusal.contains("$0.05 of $0.05") && refusal.contains("its last caps still hold"), "{refusal}");
 }
+
+#[test]
+fn a_clock_that_has_jumped_ahead_expires_no_run_and_no_undo() {
+    for has_jumped in [true, false] {
+        let server = ChatServer::new([
+            call("write_file", json!({"path": "first.txt", "content": "a"})),
+            text("Done."),
+            text("Done."),
+        ]);
+        let home = at_midday().with_model(&server).set("PAGU_KEEP_UNDO", "1s").set("PAGU_KEEP_RUNS", "1s");
+        pagu(&home, &["run", "The first task."]).ok();
+        if has_jumped {
+            // The machine's clock cannot be set here, so the home's is put back.
+            let path = home.path().join("clock.json");
+            let mut record: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+            record["at"] = json!(jiff::Timestamp::now() - jiff::SignedDuration::from_hours(2));
+            std::fs::write(path, record.to_string()).unwrap();
+        }
+        std::thread::sleep(std::time::Duration::from_millis(1_100));
+        pagu(&home, &["run", "The second task."]).ok();
+        pagu(&home, &["tool", "write_file", r#"{"path": "second.txt", "content": "b"}"#]).ok();
+        assert_eq!(pagu(&home, &["runs"]).ok().contains("The first task."), has_jumped);
+        assert_eq!(pagu(&home, &["undo", "--list"]).ok().contains("first.txt"), has_jumped);
+    }
+}
