@@ -136,7 +136,7 @@ fn a_provider_that_hangs() {
     let own = format!("base_url = 'http://{}/v1'\nstall_timeout = '100ms'\n", silent.local_addr().unwrap());
     fs::write(&settings, own + &usual).unwrap();
     let server = Server::start(&shore.home);
-    shore.expect_trouble(&server, &["was silent for 100ms", "stall_timeout"]);
+    shore.expect_trouble(&server, &["made no progress", "stall_timeout"]);
     fs::write(&settings, usual).unwrap();
     server.say("coral", "Are you there?");
     shore.expect_recovery(&server);
