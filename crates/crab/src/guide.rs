@@ -205,7 +205,7 @@ fn after_looking(
         return (Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide);
     };
     let page = unframed(&result.text);
-    let title = text::one_line(page.lines().next().unwrap_or_default(), 80);
+    let title = text::one_line(page.lines().next().unwrap_or_default().trim_start_matches('#'), 80);
     let heading = format!("# {}\n## {title}", project.question);
     // Shown the title, it often gives back only that.
     let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);

@@ -2,6 +2,11 @@
 
 use std::borrow::Cow;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8};
+
+const SAMPLE_BYTES: usize = 16 << 10;
+
 /// At most `max` characters, the last being `…` when something was cut.
 pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     if text.chars().nth(max).is_none() {
@@ -15,21 +20,26 @@ pub fn one_line(text: &str, max: usize) -> String {
     clip(&text.split_whitespace().take(max).collect::<Vec<_>>().join(" "), max).into_owned()
 }
 
-/// A text file as people really save it (a byte-order mark, UTF-16, Windows-1252, CRLF), read like a clean one.
+/// Text as people really save it, in any encoding and with any line ends, read like clean text.
 pub fn decode(bytes: &[u8]) -> String {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        // One whole character beyond ASCII shows that the text is UTF-8, even if it is damaged elsewhere.
-        _ if bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii()) => {
-            encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned()
-        }
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
+    decode_as(bytes, None)
+}
+
+/// Like [`decode`], for bytes whose encoding was declared. A byte-order mark overrules that.
+pub fn decode_as(bytes: &[u8], declared: Option<&'static Encoding>) -> String {
+    let text = declared.unwrap_or_else(|| encoding_of(bytes)).decode(bytes).0;
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into_owned() }
+}
+
+/// The encoding that chardetng finds likeliest. It is slow, so it is spared what is plain and shown only a sample.
+pub fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    let sample = &bytes[..bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == bytes.len());
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// Frames outside text for a model. The text cannot close its own frame.

@@ -1,6 +1,7 @@
 //! Which addresses the web tools may reach.
 
 use std::{
+    collections::VecDeque,
     error::Error,
     fmt, io,
     net::{IpAddr, Ipv4Addr, SocketAddr},
@@ -8,7 +9,8 @@ use std::{
 };
 
 use pagu_config::Config;
-use reqwest::{Method, RequestBuilder, Response, header, redirect};
+use parking_lot::Mutex;
+use reqwest::{Client, Method, RequestBuilder, Response, header, redirect};
 use url::{Host, Url};
 
 use crate::workspace::refusal;
@@ -17,6 +19,7 @@ const MAX_REDIRECTS: usize = 10;
 /// Its address is public, and no page can change that.
 const KNOWN_NAME: &str = "example.com";
 const LOCAL_ENDINGS: [&str; 8] = ["localhost", "local", "localdomain", "lan", "home", "internal", "corp", "arpa"];
+const MAX_CLIENTS: usize = 16;
 const USER_AGENT: &str = concat!("pagu/", env!("CARGO_PKG_VERSION"));
 
 /// Makes HTTP requests that reach only public addresses, or only the hosts in `allow_hosts`.
@@ -123,20 +126,7 @@ impl NetworkGuard {
             )));
         }
 
-        #[allow(deprecated, reason = "the other provider needs cmake to build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = reqwest::Client::builder().redirect(redirect::Policy::none()).user_agent(USER_AGENT);
-        if !addresses.is_empty() {
-            client = client.resolve_to_addrs(name, &addresses);
-        }
-        if is_private {
-            client = client.no_proxy();
-        }
-        // Loading the system's certificates takes longer than a request nearby, and fails where there are none.
-        if is_private && url.scheme() == "http" {
-            client = client.tls_certs_only([]);
-        }
-        let client = client.connect_timeout(Duration::from_secs(15)).build().map_err(describe)?;
+        let client = client(&url, addresses, is_private)?;
         Ok(client.request(method, url))
     }
 
@@ -155,6 +145,37 @@ impl NetworkGuard {
         }
         Err(io::Error::other(format!("the page redirects more than {MAX_REDIRECTS} times")))
     }
+}
+
+/// A client that connects only to these addresses. The last few are kept, and with them their open connections.
+fn client(url: &Url, mut addresses: Vec<SocketAddr>, is_private: bool) -> io::Result<Client> {
+    // A connection lives on the runtime that opened it.
+    type Key = (tokio::runtime::Id, url::Origin, Vec<SocketAddr>);
+    static KEPT: Mutex<VecDeque<(Key, Client)>> = Mutex::new(VecDeque::new());
+    let (name, in_order) = (url.host_str().unwrap_or_default(), addresses.clone());
+    addresses.sort();
+    let key = (tokio::runtime::Handle::current().id(), url.origin(), addresses);
+    if let Some((_, client)) = KEPT.lock().iter().find(|(kept, _)| *kept == key) {
+        return Ok(client.clone());
+    }
+    #[allow(deprecated, reason = "the other provider needs cmake to build")]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let mut client = Client::builder().redirect(redirect::Policy::none()).user_agent(USER_AGENT);
+    if !in_order.is_empty() {
+        client = client.resolve_to_addrs(name, &in_order);
+    }
+    if is_private {
+        client = client.no_proxy();
+    }
+    // Loading the system's certificates takes longer than a request nearby, and fails where there are none.
+    if is_private && url.scheme() == "http" {
+        client = client.tls_certs_only([]);
+    }
+    let client = client.connect_timeout(Duration::from_secs(15)).build().map_err(describe)?;
+    let mut kept = KEPT.lock();
+    kept.truncate(MAX_CLIENTS - 1);
+    kept.push_front((key, client.clone()));
+    Ok(client)
 }
 
 /// A failed request as its host and its root cause. The rest of the address may hold a password.

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
+    net::Shutdown,
     time::Duration,
 };
 
@@ -13,7 +14,10 @@ use crate::{helper, kernel};
 const CPU_SECONDS: u64 = 30;
 const WALL_TIME: Duration = Duration::from_secs(100);
 const MEMORY_BYTES: u64 = 1 << 30;
-const MAX_ANSWER_BYTES: u64 = 64 << 20;
+const MAX_ANSWER_BYTES: u64 = 256 << 20;
+/// The last byte of an answer. UTF-8 has neither, so an answer that was cut short cannot pass for a whole one.
+const PARSED: u8 = 0xFF;
+const REFUSED: u8 = 0xFE;
 
 /// A function from bytes to text that runs in a helper process, with no files, no network and limits on time and
 /// memory. A crash or an endless loop in it is only an error. Declare one with [`parser!`](crate::parser).
@@ -47,13 +51,22 @@ impl Parser {
             socket.shutdown().await?;
             (&mut socket).take(MAX_ANSWER_BYTES).read_to_end(&mut answer).await
         };
-        // However the exchange ended, only a whole answer counts.
         let _ = tokio::time::timeout(WALL_TIME, exchange).await;
-        let answer: Result<String, String> = serde_json::from_slice(&answer).map_err(|_| {
-            let why = format!("it is damaged, or needs over {CPU_SECONDS} s or {} GiB to read", MEMORY_BYTES >> 30);
-            io::Error::new(io::ErrorKind::InvalidData, why)
-        })?;
-        answer.map_err(io::Error::other)
+        unpack(answer)
+    }
+
+    /// For a caller that is not async.
+    pub fn parse_blocking(&self, input: &[u8]) -> io::Result<String> {
+        let (mut command, mut socket) = helper::command(self.role)?;
+        socket.set_read_timeout(Some(WALL_TIME)).and(socket.set_write_timeout(Some(WALL_TIME)))?;
+        let mut child = command.spawn()?;
+        // It holds the helper's end of the socket, which must close when the helper dies.
+        drop(command);
+        let mut answer = Vec::new();
+        let sent = socket.write_all(input).and_then(|()| socket.shutdown(Shutdown::Write));
+        let _ = sent.and_then(|()| socket.take(MAX_ANSWER_BYTES).read_to_end(&mut answer));
+        child.kill().and_then(|()| child.wait())?;
+        unpack(answer)
     }
 
     #[doc(hidden)]
@@ -71,7 +84,17 @@ impl Parser {
             });
             let confined = confined.map_err(|error| format!("its parser cannot be confined here: {error}"));
             let answer = confined.and_then(|()| (self.parse)(&input));
-            let _ = socket.write_all(&serde_json::to_vec(&answer).unwrap_or_default());
+            let (text, end) = answer.map_or_else(|why| (why, REFUSED), |text| (text, PARSED));
+            let _ = socket.write_all(text.as_bytes()).and_then(|()| socket.write_all(&[end]));
         });
     }
+}
+
+fn unpack(mut answer: Vec<u8>) -> io::Result<String> {
+    let why = match (answer.pop(), String::from_utf8(answer)) {
+        (Some(PARSED), Ok(text)) => return Ok(text),
+        (Some(REFUSED), Ok(why)) => return Err(io::Error::other(why)),
+        _ => format!("it is damaged, or needs over {CPU_SECONDS} s or {} GiB to read", MEMORY_BYTES >> 30),
+    };
+    Err(io::Error::new(io::ErrorKind::InvalidData, why))
 }

@@ -1,6 +1,7 @@
 //! The tools that pagu's agents use.
 
 mod arguments;
+mod documents;
 mod execute;
 mod files;
 mod instructions;
@@ -10,8 +11,6 @@ mod math;
 mod mcp;
 mod memory;
 mod on_demand;
-#[cfg_attr(not(feature = "pdf"), path = "no_pdf.rs")]
-mod pdf;
 mod planning;
 mod schema;
 mod skills;
@@ -25,7 +24,6 @@ pub use execute::execute;
 pub use files::read_document;
 pub use instructions::instructions;
 pub use memory::{recall, remember};
-pub use pdf::pdf_text;
 pub use planning::ask_user;
 pub use standard::{Profile, standard};
 pub use state::ToolState;

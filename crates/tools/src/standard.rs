@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use pagu_config::Config;
+use pagu_documents::Reader;
 use pagu_sandbox::Workspace;
 
 use crate::{
@@ -39,12 +40,18 @@ pub async fn standard(workspace: Arc<dyn Workspace>, config: &Config, profile: P
     let shared = |tool: FnTool| Arc::new(tool) as Arc<dyn Tool>;
     let skill_tools = skills::tools(&workspace, &skill_folders);
     let numbers_lines = profile != Profile::Small;
-    let built_in =
-        (files::tools(Files { workspace: workspace.clone(), saved: saved.clone(), skill_folders, numbers_lines }))
-            .map(shared)
-            .into_iter()
-            .chain([execute(workspace), web_search(config), web_fetch(config), shared(math())])
-            .chain(planning::tools().into_iter().chain(skill_tools).map(shared));
+    let reader = Reader::in_home(config.home.path());
+    let built_in = (files::tools(Files {
+        workspace: workspace.clone(),
+        saved: saved.clone(),
+        skill_folders,
+        numbers_lines,
+        reader,
+    }))
+    .map(shared)
+    .into_iter()
+    .chain([execute(workspace), web_search(config), web_fetch(config), shared(math())])
+    .chain(planning::tools().into_iter().chain(skill_tools).map(shared));
 
     let mut toolbox = Toolbox::saving_to(saved);
     if profile == Profile::Small {

@@ -214,8 +214,8 @@ fn a_dotenv_reads_as_other_programs_read_it() {
 }
 
 #[test]
-fn windows_1252_keeps_its_letters_and_so_does_damaged_utf8() {
-    for bytes in [&b"model = 'caf\xE9'"[..], b"model = 'caf\xC3\xA9' # \xFF"] {
+fn a_file_in_an_older_encoding_keeps_its_letters() {
+    for bytes in [&b"model = 'caf\xE9'"[..], b"model = 'caf\xE9' # cr\xE8me"] {
         let files = Files::new(&[("home/config.toml", "")]);
         fs::write(files.path("home/config.toml"), bytes).unwrap();
         assert_eq!(files.load(&[]).unwrap().models.model.as_deref(), Some("café"));

@@ -16,6 +16,7 @@ mod import;
 mod mcp;
 mod memory;
 mod model;
+mod read;
 mod resident;
 mod rhythm;
 #[cfg_attr(not(feature = "server"), path = "no_room.rs")]
@@ -102,6 +103,8 @@ enum Command {
     Disconnect(connect::Args),
     /// Give a project in Claude Code a crab, and show its digest
     Hermit(hermit::Args),
+    /// Print a file or a web page as Markdown
+    Read(read::Args),
     /// Check a report's citations against the pages that the crab fetched
     Verify(verify::Args),
     /// Talk with a crab in the terminal
@@ -164,7 +167,7 @@ pub fn run() -> Result<ExitCode> {
     }
     let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     // One task has nothing to do side by side, and would only pay for waking other threads.
-    let is_one_task = matches!(cli.command, Some(Command::Run(_) | Command::Tool(_)));
+    let is_one_task = matches!(cli.command, Some(Command::Run(_) | Command::Tool(_) | Command::Read(_)));
     with_runtime(if is_one_task { Builder::new_current_thread() } else { threaded() }, dispatch(cli, sources))
 }
 
@@ -234,6 +237,7 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Hermit(args)) => hermit::run(args, &config),
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
+        Some(Command::Read(args)) => read::run(args, &config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Undo(args)) => undo::run(args, &config),
         Some(Command::Verify(args)) => verify::run(args, &config).await,

@@ -14,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+use pagu_documents::Reader;
 use pagu_sandbox::{DirEntry, Kind, Stat, Workspace};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -31,6 +32,7 @@ const MAX_FILE_BYTES: u64 = 64 << 20;
 pub(crate) struct Files {
     pub workspace: Arc<dyn Workspace>,
     pub saved: SavedOutputs,
+    pub reader: Reader,
     pub skill_folders: Vec<PathBuf>,
     /// A small model would take the numbers for part of the text.
     pub numbers_lines: bool,
@@ -68,6 +70,10 @@ fn file_tool<A: DeserializeOwned + JsonSchema + Send + 'static>(
 
 fn refuse<T>(why: impl Into<String>) -> io::Result<T> {
     Err(io::Error::new(ErrorKind::InvalidInput, why.into()))
+}
+
+fn named(path: &str, why: io::Error) -> io::Error {
+    io::Error::new(why.kind(), format!("{path}: {why}"))
 }
 
 fn counted(count: usize, noun: &str) -> String {

@@ -1,22 +1,23 @@
-//! Reading text, PDFs and images.
+//! Reading text, documents and images.
 
 use std::{io, path::Path, sync::Arc};
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use pagu_protocol::Image;
+use pagu_documents::{Document, Format, Label, Part};
 use pagu_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Files, MAX_FILE_BYTES, counted, refuse, text::TextFile};
-use crate::{FnTool, Output, long_output, pdf_text, state::Caller, tool};
+use super::{Files, MAX_FILE_BYTES, counted, named, refuse};
+use crate::{FnTool, Output, documents, long_output, state::Caller, tool};
 
-const MAX_IMAGE_BYTES: usize = 15 << 20;
 const FOOTER_CHARS: usize = 140;
 
 #[derive(Deserialize, JsonSchema)]
 struct Read {
     path: String,
+    // Only the passages about these words. Each answer that is cut short tells of this and the next.
+    find: Option<String>,
+    section: Option<String>,
     /// Lines to skip
     #[serde(default)]
     offset: usize,
@@ -29,61 +30,60 @@ struct Read {
 
 pub(super) fn read_file(files: &Arc<Files>) -> FnTool {
     let (files, numbered) = (files.clone(), files.numbers_lines);
-    let run = move |read: Read| {
-        let (files, path) = (files.clone(), read.path.clone());
-        async move {
-            let bytes = tokio::task::spawn_blocking(move || files.read(&path, MAX_FILE_BYTES)).await??;
-            open(&read.path, bytes, |text| page(text, &read, numbered, Caller::current().max_chars)).await
-        }
-    };
-    let description = if numbered { "Read a text file with line numbers, a PDF or an image." } else { "Read a file." };
-    tool("read_file", description, run).reads_only().alias("file_path", "path")
+    let description =
+        if numbered { "Read text with line numbers, a document or an image." } else { "Read a file." };
+    tool("read_file", description, move |read| open(files.clone(), read)).reads_only().alias("file_path", "path")
 }
 
-/// A whole file for a model: an image, or the start of a text or PDF without line numbers.
+async fn open(files: Arc<Files>, read: Read) -> io::Result<Output> {
+    let (path, on_disk) = (&read.path, (files.clone(), read.path.clone()));
+    let bytes = tokio::task::spawn_blocking(move || on_disk.0.read(&on_disk.1, MAX_FILE_BYTES)).await??;
+    let part = Part { find: read.find.as_deref(), section: read.section.as_deref(), offset: read.offset };
+    let is_part = [part.find, part.section].iter().flatten().any(|asked| !asked.trim().is_empty());
+    // What may be edited next is shown as it is written.
+    let document = match Format::of(&bytes, Label::file(path)).is_source() && !is_part {
+        true => Document::plain(pagu_protocol::text::decode(&bytes)),
+        false => files.reader.read(&bytes, Label::file(path)).await.map_err(|why| named(path, why))?,
+    };
+    if let Some(output) = without_text(&document, path) {
+        return Ok(output);
+    } else if is_part || document.is_only_pictures() {
+        return Ok(documents::show(&document, &part, path, false));
+    }
+    let max_chars = Caller::current().max_chars;
+    let is_opening = read.offset == 0 && read.limit.is_none() && document.text.len() > max_chars;
+    let outline = document.outline(max_chars / 3).filter(|_| is_opening);
+    let outline =
+        outline.map(|outline| format!("{outline}\n[Ask for a part with `section` or `find`]\n\n")).unwrap_or_default();
+    let notes: String = document.notes.iter().map(|note| format!("\n[{note}]")).collect();
+    let room = max_chars.saturating_sub(outline.len() + notes.len()).max(2 * FOOTER_CHARS);
+    Ok(Output::ok(outline + &page(&document.text, &read, files.numbers_lines, room)? + &notes).outside(path))
+}
+
+fn without_text(document: &Document, path: &str) -> Option<Output> {
+    match document.pictures.first() {
+        _ if !document.text.is_empty() => None,
+        Some(picture) => {
+            let text = format!("{path} is an image ({})", picture.image.media_type);
+            Some(Output { images: vec![picture.image.clone()], ..Output::ok(text) })
+        }
+        None => Some(format!("{path} is empty").into()),
+    }
+}
+
+/// A whole file for a model: an image, or the start of its text without line numbers.
 pub async fn read_document(workspace: &dyn Workspace, path: impl AsRef<Path>, max_chars: usize) -> Output {
     let name = path.as_ref().display().to_string();
-    let start = |text: &str| {
-        let shown = long_output::head(text, max_chars);
-        if shown.len() == text.len() {
-            return Ok(shown.into());
-        }
-        let offset = shown.matches('\n').count();
-        Ok(format!("{}\n[The file goes on: read_file it from offset {offset}]", shown.trim_end()))
+    let read = async {
+        let bytes = workspace.read(path.as_ref(), MAX_FILE_BYTES)?;
+        let document = pagu_documents::read(&bytes, Label::file(&name)).await.map_err(|why| named(&name, why))?;
+        let shown = long_output::head(&document.text, max_chars);
+        let more =
+            if shown.len() == document.text.len() { "" } else { "\n[The file goes on: use read_file for the rest]" };
+        let start = || Output::ok(format!("{}{more}", shown.trim_end())).outside(&name);
+        io::Result::Ok(without_text(&document, &name).unwrap_or_else(start))
     };
-    async { open(&name, workspace.read(path.as_ref(), MAX_FILE_BYTES)?, start).await }.await.into()
-}
-
-/// Goes by a file's content, since names lie.
-async fn open(path: &str, bytes: Vec<u8>, show: impl FnOnce(&str) -> io::Result<String>) -> io::Result<Output> {
-    if let Some(media_type) = image_type(&bytes) {
-        if bytes.len() > MAX_IMAGE_BYTES {
-            return refuse(format!("{path} is over 15 MiB, the limit for an image. Read a smaller copy"));
-        }
-        let images = vec![Image { media_type: media_type.into(), base64: BASE64_STANDARD.encode(&bytes) }];
-        return Ok(Output {
-            images,
-            ..Output::ok(format!("{path} is an image ({media_type}, {} bytes)", bytes.len()))
-        });
-    }
-    let text = match bytes.starts_with(b"%PDF-") {
-        true => pdf_text(bytes).await.map_err(|why| io::Error::other(format!("{path}: {why}")))?,
-        false => TextFile::decode(path, &bytes)?.readable(),
-    };
-    if text.is_empty() {
-        return Ok(format!("{path} is empty").into());
-    }
-    Ok(Output::ok(show(&text)?).outside(path))
-}
-
-fn image_type(bytes: &[u8]) -> Option<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
-        [0xFF, 0xD8, 0xFF, ..] => Some("image/jpeg"),
-        [b'G', b'I', b'F', b'8', b'7' | b'9', b'a', ..] => Some("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Some("image/webp"),
-        _ => None,
-    }
+    read.await.into()
 }
 
 /// As many lines as fit the output limit, so that a page is never cut and saved in its turn.

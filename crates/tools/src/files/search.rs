@@ -3,12 +3,13 @@
 use std::{io, ops::ControlFlow, sync::Arc};
 
 use globset::{GlobBuilder, GlobMatcher};
+use pagu_documents::{Format, Label};
 use pagu_sandbox::Kind;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Files, MAX_FILE_BYTES, file_tool, refuse, text::TextFile, walk::walk};
+use super::{Files, MAX_FILE_BYTES, file_tool, named, refuse, walk::walk};
 use crate::{FnTool, Output};
 
 const MAX_MATCHES: usize = 100;
@@ -70,7 +71,7 @@ fn search(files: &Files, grep: Grep) -> io::Result<Output> {
 fn matching_lines(files: &Files, path: &str, grep: &Grep, regex: &Regex) -> io::Result<Vec<String>> {
     let mut lines = Vec::new();
     let search_file = |path: &str, lines: &mut Vec<String>| {
-        let text = TextFile::decode(path, &files.read(path, MAX_FILE_BYTES)?)?.readable();
+        let text = searchable(files, path)?;
         let show = |(line, number)| Some(format!("{path}:{number}: {}", around(line, regex.find(line)?.start())));
         lines.extend(text.lines().zip(1..).filter_map(show).take(MAX_MATCHES + 1));
         io::Result::Ok(())
@@ -88,6 +89,16 @@ fn matching_lines(files: &Files, path: &str, grep: &Grep, regex: &Regex) -> io::
         if lines.len() > MAX_MATCHES { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(lines)
+}
+
+/// The lines that `read_file` shows.
+fn searchable(files: &Files, path: &str) -> io::Result<String> {
+    let bytes = files.read(path, MAX_FILE_BYTES)?;
+    match Format::of(&bytes, Label::file(path)) {
+        format if format.is_source() => Ok(pagu_protocol::text::decode(&bytes)),
+        Format::Picture => refuse(format!("{path} is an image. Look at it with read_file")),
+        _ => Ok(files.reader.read_blocking(&bytes, Label::file(path)).map_err(|why| named(path, why))?.text),
+    }
 }
 
 /// The part of a long line that holds the match.

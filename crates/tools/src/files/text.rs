@@ -2,86 +2,63 @@
 
 use std::{io, ops::Range};
 
-use encoding_rs::WINDOWS_1252;
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use pagu_documents::{Format, Label};
+use pagu_protocol::text::encoding_of;
 
 use super::refuse;
 
-const UTF8_MARK: &[u8] = b"\xEF\xBB\xBF";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Encoding {
-    Utf8,
-    MarkedUtf8,
-    Utf16Le,
-    Utf16Be,
-    Windows1252,
-    /// UTF-8 with stray bytes. It is held as Windows-1252, which has a character for every byte and so loses none.
-    DamagedUtf8,
-}
-
 pub(super) struct TextFile {
-    encoding: Encoding,
+    mark: Vec<u8>,
+    encoding: &'static Encoding,
+    /// Its encoding would not give all its bytes back. It is held as Windows-1252, which has a character for each.
+    is_damaged: bool,
     /// Without a byte-order mark, with the file's own line ends.
     pub text: String,
 }
 
 impl TextFile {
     pub fn decode(path: &str, bytes: &[u8]) -> io::Result<Self> {
-        let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
-            (pairs, []) => String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>()).ok(),
-            _ => None,
-        };
-        let (encoding, text) = match bytes {
-            [0xFF, 0xFE, rest @ ..] => (Encoding::Utf16Le, utf16(rest, u16::from_le_bytes)),
-            [0xFE, 0xFF, rest @ ..] => (Encoding::Utf16Be, utf16(rest, u16::from_be_bytes)),
-            _ if bytes[..bytes.len().min(8_000)].contains(&0) => (Encoding::Utf8, None),
-            _ => match (str::from_utf8(bytes), bytes.starts_with(UTF8_MARK)) {
-                (Ok(text), true) => (Encoding::MarkedUtf8, Some(text[UTF8_MARK.len()..].into())),
-                (Ok(text), false) => (Encoding::Utf8, Some(text.into())),
-                (Err(_), _) => {
-                    let damaged = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-                    let text = WINDOWS_1252.decode_without_bom_handling(bytes).0.into_owned();
-                    (if damaged { Encoding::DamagedUtf8 } else { Encoding::Windows1252 }, Some(text))
-                }
-            },
-        };
-        match text {
-            Some(text) => Ok(Self { encoding, text }),
-            None => refuse(format!("{path} is a binary file of {} bytes, not text", bytes.len())),
+        if !matches!(Format::of(bytes, Label::file(path)), format if format.is_source() || [Format::Mail, Format::Rtf].contains(&format))
+        {
+            return refuse(format!("{path} is a binary file of {} bytes, not text", bytes.len()));
         }
+        let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (encoding_of(bytes), 0));
+        let held_as = |encoding: &'static Encoding, is_damaged| {
+            let text = encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned();
+            Self { mark: bytes[..mark].into(), encoding, is_damaged, text }
+        };
+        Ok(Some(held_as(encoding, false))
+            .filter(|file| file.encode() == bytes)
+            .unwrap_or_else(|| held_as(WINDOWS_1252, true)))
     }
 
     /// The text as a model sees it, every line ending in `\n`.
     pub fn readable(self) -> String {
-        match self.encoding {
-            Encoding::DamagedUtf8 => pagu_protocol::text::decode(&self.encode()),
-            _ if self.text.contains('\r') => with_plain_line_ends(&self.text),
-            _ => self.text,
-        }
+        pagu_protocol::text::decode(&self.encode())
     }
 
     pub fn check_can_hold(&self, new: &str) -> io::Result<()> {
-        match self.encoding {
-            Encoding::Windows1252 if WINDOWS_1252.encode(new).2 => {
-                refuse("the file is in Windows-1252, which cannot hold the new text. Convert it to UTF-8 first")
-            }
-            Encoding::DamagedUtf8 if !new.is_ascii() => {
-                refuse("the file is not valid UTF-8, so only ASCII can be put in it. Convert it to UTF-8 first")
-            }
-            _ => Ok(()),
+        if self.is_damaged && (!new.is_ascii() || self.mark.len() == 2) {
+            refuse("the file has bytes that are not text, so only ASCII can be put in it. Convert it to UTF-8 first")
+        } else if self.encoding.encode(new).2 {
+            refuse(format!(
+                "the file is in {}, which cannot hold the new text. Convert it to UTF-8 first",
+                self.encoding.name()
+            ))
+        } else {
+            Ok(())
         }
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let utf16 =
-            |unit: fn(u16) -> [u8; 2]| [0xFEFF].into_iter().chain(self.text.encode_utf16()).flat_map(unit).collect();
-        match self.encoding {
-            Encoding::Utf8 => self.text.as_bytes().into(),
-            Encoding::MarkedUtf8 => [UTF8_MARK, self.text.as_bytes()].concat(),
-            Encoding::Utf16Le => utf16(u16::to_le_bytes),
-            Encoding::Utf16Be => utf16(u16::to_be_bytes),
-            Encoding::Windows1252 | Encoding::DamagedUtf8 => WINDOWS_1252.encode(&self.text).0.into_owned(),
-        }
+        let utf16 = |unit: fn(u16) -> [u8; 2]| self.text.encode_utf16().flat_map(unit).collect::<Vec<_>>().into();
+        let text = match self.encoding {
+            encoding if encoding == UTF_16LE => utf16(u16::to_le_bytes),
+            encoding if encoding == UTF_16BE => utf16(u16::to_be_bytes),
+            encoding => encoding.encode(&self.text).0,
+        };
+        [&self.mark, &*text].concat()
     }
 }
 

@@ -6,15 +6,13 @@ use futures_util::{StreamExt, stream::FuturesUnordered};
 use pagu_config::{Config, SearchService, Secret};
 use pagu_protocol::text::one_line;
 use pagu_sandbox::NetworkGuard;
+use pagu_web::{body, pace};
 use reqwest::{RequestBuilder, Response, header};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use url::Url;
 
-use super::{
-    body, manners,
-    sources::{Hit, Source},
-};
+use super::sources::{Hit, Source};
 use crate::{Output, Tool, tool};
 
 const RESULTS: usize = 5;
@@ -180,7 +178,7 @@ impl Searcher {
         let exchange = async {
             // A host that is not allowed must not use up a turn.
             let request = guard.request(method, url).await?;
-            manners::take_turn(&queue, source.gap(contact.is_some())).await?;
+            pace::take_turn(&queue, source.gap(contact.is_some())).await?;
             let send = async {
                 let response = prepare(request).timeout(TIME_LIMIT).send().await.map_err(|error| {
                     // Other sources can stand in for one that stalls, but not for the owner's own instance.
@@ -230,7 +228,7 @@ async fn refusal(source: &Source, queue: &str, response: Response) -> io::Error 
 /// Leaves a source alone for as long as it `asked`, and says so.
 fn rest(source: &Source, queue: &str, asked: Option<u64>) -> String {
     let seconds = asked.unwrap_or(if matches!(source, Source::DuckDuckGo) { 600 } else { 60 });
-    manners::rest(queue, Duration::from_secs(seconds));
+    pace::rest(queue, Duration::from_secs(seconds));
     format!("; it is left alone for {seconds} s")
 }
 

@@ -43,7 +43,7 @@ async fn edit_file_refuses_what_it_cannot_do_exactly() {
         (b"tea", "", "x", "`target` is empty"),
         (b"tea", "tea", "tea", "nothing would change"),
         (b"tea\0", "tea", "x", "binary"),
-        (b"th\xE9 tea", "tea", "茶", "Windows-1252"),
+        (b"th\xE9 tea", "tea", "茶", "windows-1252"),
     ];
     let place = Place::in_memory(&[]);
     for (content, target, replacement, why) in refusals {

@@ -12,7 +12,7 @@ use axum::{
 };
 use pagu_config::{Config, Sources};
 use pagu_testkit::{Served, Site, serve};
-use pagu_tools::{Output, pdf_text, web_fetch, web_search, web_search_through};
+use pagu_tools::{Output, web_fetch, web_search, web_search_through};
 use parking_lot::Mutex;
 use serde_json::json;
 
@@ -65,23 +65,13 @@ async fn a_page_is_read_without_its_furniture() {
     );
     let server = serve(Router::new().route("/old", get(Redirect::to("/a/new"))).route("/a/new", get(Html(page))));
     let Output { text, source, .. } = fetch(&server, "/old").await;
-    assert!(text.starts_with("Vacancy chains\n\nHermit crabs queue"), "{text}");
+    assert!(text.starts_with("# Vacancy chains\n\nHermit crabs queue"), "{text}");
     assert!(
-        text.ends_with(&format!("See the survey & R_2.\n\nLinks:\nthe survey: {}", server.url("/a/more"))),
+        text.contains(&format!("See the survey & R_2.\n\nLinks:\nthe survey: {}", server.url("/a/more#top"))),
         "{text}"
     );
     assert!(["Shop", "Subscribe", "track", "<"].iter().all(|noise| !text.contains(noise)), "{text}");
     assert_eq!(source, Some(server.url("/a/new")));
-}
-
-#[tokio::test]
-async fn a_short_page_keeps_its_headings_lists_tables_and_code() {
-    let page = "<h1>Tides</h1><ul><li>High<li>Low</ul><table><tr><th>Port<th>Metres<tr><td>Oslo<td>0.3</table>\
-                <pre>if tide:\n    swim()</pre>";
-    let text = fetch_body("text/html", page).await.text;
-    for part in ["Tides\n", "High\nLow\n", "Port | Metres\nOslo | 0.3", "if tide:\n    swim()"] {
-        assert!(text.contains(part), "{part:?} in {text:?}");
-    }
 }
 
 #[tokio::test]
@@ -103,10 +93,11 @@ async fn charsets_are_honoured() {
 #[tokio::test]
 async fn a_pdf_is_read_whatever_its_label_and_a_bad_page_costs_only_itself() {
     let file = pdf(&["BT /F 12 Tf 20 200 Td (Spring tides) Tj ET", "BT /Missing 12 Tf (lost) Tj ET"]);
-    let text = fetch_body("application/octet-stream", file.clone()).await.text;
-    assert_eq!(text, "[page 1]\nSpring tides\n\n[page 2 could not be read]");
-    assert!(pdf_text(&file[..100]).await.unwrap_err().to_string().contains("damaged"));
-    assert!(pdf_text(pdf(&["0 0 9 9 re f"])).await.unwrap_err().to_string().contains("scan"));
+    let text = fetch_body("application/octet-stream", file).await.text;
+    assert!(
+        text.starts_with("[page 1]\n\nSpring tides\n\n[page 2]\n\n[part of this page could not be read]"),
+        "{text}"
+    );
 }
 
 #[tokio::test]
@@ -116,12 +107,12 @@ async fn what_cannot_be_read_says_why() {
     let router = Router::new().route("/endless", get(endless)).route("/stall", get(std::future::pending::<()>));
     let server = serve(router);
     let text = fetch(&server, "/endless").await.text;
-    assert!(text.ends_with("€\n[cut: only the first 5 MiB were read]") && text.len() < 6 << 20);
+    assert!(text.starts_with("€€") && text.contains("Only the first 16 MiB were read"));
 
     let tool = web_fetch(&config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]));
     for (output, expected) in [
         (fetch(&server, "/none").await, "404"),
-        (fetch_body("image/png", b"\x89PNG\r\n\x1A\n\0\0\0").await, "image/png"),
+        (fetch_body("video/mp4", b"\0\0\0").await, "video/mp4"),
         (fetch_body("text/html", "<script>draw()</script>").await, "JavaScript"),
         (tool.call(json!({"url": server.url("/stall"), "timeout": 1})).await, "timed out after 1 s"),
         (tool.call(json!({"url": "hermit crab shells"})).await, "web_search"),

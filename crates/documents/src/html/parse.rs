@@ -1,0 +1,185 @@
+//! HTML as a [`Tree`], built as a browser builds it.
+
+use std::{borrow::Cow, cell::RefCell};
+
+use html5ever::{
+    Attribute, LocalName, Namespace, ParseOpts, QualName,
+    interface::{ElemName, ElementFlags, NodeOrText, QuirksMode, TreeSink},
+    tendril::{StrTendril, TendrilSink},
+};
+
+use crate::{
+    Result,
+    tree::{Content, Node, ROOT, Tree},
+};
+
+/// The limits are checked between pieces.
+const PIECE_BYTES: usize = 16 << 10;
+
+pub(crate) fn parse(mut html: &str) -> Result<Tree> {
+    let mut options = ParseOpts::default();
+    options.tree_builder.scripting_enabled = false;
+    let mut parser = html5ever::parse_document(Builder(RefCell::new(Tree::new())), options);
+    while !html.is_empty() {
+        let piece;
+        (piece, html) = html.split_at(html.floor_char_boundary(PIECE_BYTES));
+        parser.process(piece.into());
+        parser.tokenizer.sink.sink.0.borrow().check_limits()?;
+    }
+    let mut tree = parser.finish();
+    place_streamed(&mut tree);
+    tree.check_limits().map(|()| tree)
+}
+
+/// A streamed page sends a placeholder `B:0` or `P:0` first, and later the hidden `S:0` that a script puts in its place.
+fn place_streamed(tree: &mut Tree) {
+    let key = |node: Node, marks: &[&str]| {
+        let id = node.get("id")?;
+        marks.iter().find_map(|mark| id.rsplit_once(mark)).map(|(prefix, number)| format!("{prefix}{number}"))
+    };
+    let places = tree.root().all("template").filter_map(|node| Some((key(node, &["B:", "P:"])?, node.id)));
+    let mut places: std::collections::HashMap<_, _> = places.collect();
+    let is_hidden =
+        |node: &Node| node.get("hidden").is_some() || node.parent().is_some_and(|it| it.get("hidden").is_some());
+    let parts = tree
+        .root()
+        .descendants()
+        .filter_map(|node| Some((key(node, &["S:"])?, node)))
+        .filter(|(_, node)| is_hidden(node));
+    for (key, part) in parts.map(|(key, node)| (key, node.id)).collect::<Vec<_>>() {
+        let is_outside = |place: &usize| tree.node(*place).ancestors().all(|above| above.id != part);
+        let place = tree.node(places.remove(&key).filter(is_outside).unwrap_or(part));
+        let Some(parent) = place.parent().map(|parent| parent.id) else { continue };
+        let (stand_ins, place) = (stand_ins(place), place.id);
+        for child in tree.node(part).children().map(|child| child.id).collect::<Vec<_>>() {
+            tree.insert(child, parent, Some(place));
+        }
+        stand_ins.into_iter().for_each(|id| tree.detach(id));
+    }
+}
+
+/// What is shown while waiting: all from the placeholder to the comment that closes it.
+fn stand_ins(place: Node) -> Vec<usize> {
+    let (mut ids, mut depth) = (Vec::new(), 0);
+    for node in std::iter::successors(place.next(), |node| node.next()).filter(|_| place.attribute("id").contains("B:"))
+    {
+        match node.content() {
+            Content::Comment(text) if &**text == "/$" && depth == 0 => return ids,
+            Content::Comment(text) if &**text == "/$" => depth -= 1,
+            Content::Comment(text) if text.starts_with('$') => depth += 1,
+            _ => {}
+        }
+        ids.push(node.id);
+    }
+    Vec::new()
+}
+
+struct Builder(RefCell<Tree>);
+
+#[derive(Debug)]
+struct Name(Namespace, LocalName);
+
+impl ElemName for Name {
+    fn ns(&self) -> &Namespace {
+        &self.0
+    }
+
+    fn local_name(&self) -> &LocalName {
+        &self.1
+    }
+}
+
+impl Builder {
+    fn insert(&self, child: NodeOrText<usize>, parent: usize, sibling: Option<usize>) {
+        match child {
+            NodeOrText::AppendNode(id) => self.0.borrow_mut().insert(id, parent, sibling),
+            NodeOrText::AppendText(text) => self.0.borrow_mut().insert_text(text, parent, sibling),
+        }
+    }
+
+    fn parent(&self, id: usize) -> Option<usize> {
+        self.0.borrow().node(id).parent().map(|parent| parent.id)
+    }
+}
+
+impl TreeSink for Builder {
+    type Handle = usize;
+    type Output = Tree;
+    type ElemName<'a> = Name;
+
+    fn finish(self) -> Tree {
+        self.0.into_inner()
+    }
+
+    fn parse_error(&self, _: Cow<'static, str>) {}
+
+    fn get_document(&self) -> usize {
+        ROOT
+    }
+
+    fn elem_name(&self, id: &usize) -> Name {
+        match self.0.borrow().node(*id).content() {
+            Content::Element { name, space, .. } => Name(space.clone(), name.clone()),
+            _ => Name("".into(), "".into()),
+        }
+    }
+
+    fn create_element(&self, name: QualName, attributes: Vec<Attribute>, _: ElementFlags) -> usize {
+        self.0.borrow_mut().add(Content::Element { name: name.local, space: name.ns, attributes })
+    }
+
+    fn create_comment(&self, text: StrTendril) -> usize {
+        self.0.borrow_mut().add(Content::Comment(text))
+    }
+
+    fn create_pi(&self, _: StrTendril, data: StrTendril) -> usize {
+        self.create_comment(data)
+    }
+
+    fn append(&self, parent: &usize, child: NodeOrText<usize>) {
+        self.insert(child, *parent, None);
+    }
+
+    fn append_based_on_parent_node(&self, element: &usize, previous: &usize, child: NodeOrText<usize>) {
+        match self.parent(*element) {
+            Some(parent) => self.insert(child, parent, Some(*element)),
+            None => self.insert(child, *previous, None),
+        }
+    }
+
+    fn append_before_sibling(&self, sibling: &usize, child: NodeOrText<usize>) {
+        if let Some(parent) = self.parent(*sibling) {
+            self.insert(child, parent, Some(*sibling));
+        }
+    }
+
+    fn append_doctype_to_document(&self, _: StrTendril, _: StrTendril, _: StrTendril) {}
+
+    fn get_template_contents(&self, template: &usize) -> usize {
+        *template
+    }
+
+    fn same_node(&self, a: &usize, b: &usize) -> bool {
+        a == b
+    }
+
+    fn set_quirks_mode(&self, _: QuirksMode) {}
+
+    fn add_attrs_if_missing(&self, id: &usize, more: Vec<Attribute>) {
+        // The first of two attributes with one name is the one that is found.
+        if let Content::Element { attributes, .. } = self.0.borrow_mut().content_mut(*id) {
+            attributes.extend(more);
+        }
+    }
+
+    fn remove_from_parent(&self, id: &usize) {
+        self.0.borrow_mut().detach(*id);
+    }
+
+    fn reparent_children(&self, from: &usize, to: &usize) {
+        let mut tree = self.0.borrow_mut();
+        while let Some(child) = { tree.node(*from).children().next().map(|child| child.id) } {
+            tree.insert(child, *to, None);
+        }
+    }
+}
