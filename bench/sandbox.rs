@@ -1,52 +1,87 @@
-//! What starting a sandboxed command costs beside a bare `sh -c true`.
+//! What a sandboxed command costs beside a bare shell, with undo recording: to start, as the first in a large project,
+//! and for each file that it reads or writes.
 //!
-//! `cargo run --release -p pagu-sandbox --example start`
+//! `cargo run --release -p pagu-undo --example commands`
 
-use std::time::{Duration, Instant};
+use std::{
+    fs,
+    path::Path,
+    time::{Duration, Instant},
+};
 
 use pagu_config::{Config, Sources};
 use pagu_sandbox::{DiskWorkspace, Exit, Workspace};
+use pagu_undo::{History, Recorded};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const RUNS: usize = 200;
-/// Commands come between model calls, so the kernel has time to dismantle the last one's namespaces.
+const FILES: usize = 50_000;
+/// Commands come between model calls, so the kernel has time to dismantle the last workspace's namespaces.
 const PAUSE: Duration = Duration::from_millis(20);
+const WORK: [(&str, &str); 3] = [
+    ("read 10,000 files", "cat d?/* d1?/* | wc -c"),
+    ("write and remove 2,000", "mkdir new; for n in {1..2000}; do echo $n > new/$n; done; rm -r new"),
+    ("git commit", "date +%N > d0/0; git -c user.name=a -c user.email=a@a commit -qam a"),
+];
 
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), Box<dyn std::error::Error>> {
+async fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let project = scratch.path().join("project");
-    std::fs::create_dir_all(project.join(".git/hooks"))?;
-    [".git/config", ".env"].iter().try_for_each(|name| std::fs::write(project.join(name), ""))?;
+    for number in 0..FILES {
+        let folder = project.join(format!("d{}", number % 100));
+        fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(number.to_string()), "A line of text.\n"))?;
+    }
+    bare(&project, "git init -q; git add -A; git -c user.name=a -c user.email=a@a commit -qm a; touch .env").await?;
     for mode in ["on", "basic", "off"] {
         let mut sources = Sources { flags: vec![("sandbox".into(), mode.into())], ..Sources::from_process() };
-        sources.environment.insert("PAGU_HOME".into(), scratch.path().join("home").display().to_string());
+        sources.environment.insert("PAGU_HOME".into(), scratch.path().join(mode).display().to_string());
         let config = Config::load(sources)?;
-        let workspace = DiskWorkspace::open(&project, &config)?;
-        let confinement = workspace.confinement().await?;
-        let (mut bare, mut confined, mut first) = (Vec::new(), Vec::new(), Vec::new());
+        fs::create_dir_all(config.home.path())?;
+        let open = || -> Result<_> {
+            let history = History::of_runs(&project, &config);
+            Ok(Recorded::new(DiskWorkspace::open(&project, &config)?, history, || Ok("bench".into())))
+        };
+        let workspace = open()?;
+        println!("sandbox = {mode}: the very first command, which writes: {:.1?}", time(&workspace, "date > a").await?);
+        let (mut shell, mut later, mut first) = (Vec::new(), Vec::new(), Vec::new());
         for _ in 0..RUNS {
             tokio::time::sleep(PAUSE).await;
-            let started = Instant::now();
-            tokio::process::Command::new("/bin/sh").args(["-c", "true"]).output().await?;
-            bare.push(started.elapsed());
-            confined.push(time(&workspace).await?);
+            shell.push(bare(&project, "true").await?);
+            later.push(time(&workspace, "true").await?);
             tokio::time::sleep(PAUSE).await;
-            // A crab opens its workspace anew at each step.
-            first.push(time(&DiskWorkspace::open(&project, &config)?.with_box(&project)?).await?);
+            first.push(time(&open()?, "true").await?);
         }
-        [&mut bare, &mut confined, &mut first].into_iter().for_each(|times| times.sort());
-        for (name, rank) in [("median", RUNS / 2), ("best", 0)] {
-            let (confined, first, bare) = (confined[rank], first[rank], bare[rank]);
-            println!(
-                "{confinement:?}, {name}: {confined:.2?}, or {first:.2?} as a crab's first, against {bare:.2?} for sh"
-            );
+        let [shell, later, first] = [shell, later, first].map(median);
+        println!("  true: {later:.1?}, or {first:.1?} as a workspace's first, against {shell:.1?}");
+        for (name, command) in WORK {
+            let (mut inside, mut outside) = (Vec::new(), Vec::new());
+            for _ in 0..3 {
+                inside.push(time(&workspace, command).await?);
+                outside.push(bare(&project, command).await?);
+            }
+            println!("  {name}: {:.0?} against {:.0?}", median(inside), median(outside));
         }
     }
     Ok(())
 }
 
-async fn time(workspace: &DiskWorkspace) -> std::io::Result<Duration> {
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+async fn time(workspace: &Recorded, command: &str) -> Result<Duration> {
     let started = Instant::now();
-    assert_eq!(workspace.execute("true", Duration::from_secs(60)).await?.exit, Exit::Code(0));
+    let finished = workspace.execute(command, Duration::from_secs(600)).await?;
+    assert_eq!(finished.exit, Exit::Code(0), "{finished:?}");
+    Ok(started.elapsed())
+}
+
+async fn bare(folder: &Path, command: &str) -> Result<Duration> {
+    let started = Instant::now();
+    let said = tokio::process::Command::new("/bin/bash").args(["-c", command]).current_dir(folder).output().await?;
+    assert!(said.status.success(), "{said:?}");
     Ok(started.elapsed())
 }

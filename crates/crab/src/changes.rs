@@ -51,10 +51,15 @@ impl Crab {
 
     /// See [`History::undo`]. The files that it restores are no news to the crab.
     pub fn undo(&self, change: Option<&str>, redo: bool) -> Result<Restored> {
+        self.undo_files(change, redo, &[])
+    }
+
+    /// See [`History::undo_files`].
+    pub fn undo_files(&self, change: Option<&str>, redo: bool, names: &[String]) -> Result<Restored> {
         let the_box = self.box_path().canonicalize()?;
         // Under the journal's lock, so that no step looks at the box halfway.
         self.change(|tx| {
-            let outcome = self.history().undo(change, redo)?;
+            let outcome = self.history().undo_files(change, redo, names)?;
             for real in &outcome.files {
                 let path = real.strip_prefix(&the_box).ok().and_then(|path| path.to_str());
                 if let Some((path, file)) = path.zip(fs::symlink_metadata(real).ok())

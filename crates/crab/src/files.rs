@@ -1,7 +1,7 @@
 //! Who changed the box: the crab, or its owner.
 //!
-//! The journal holds a stamp for every file. A file whose stamp differs is the owner's news, unless the crab's
-//! tools were at work on it.
+//! The journal holds a stamp for every file. A file whose stamp differs is the owner's news, unless the history says
+//! that the crab's own work left it so.
 
 use std::{
     collections::BTreeMap,
@@ -15,60 +15,20 @@ use std::{
 
 use async_trait::async_trait;
 use pagu_protocol::Event;
-use pagu_sandbox::{DirEntry, DiskWorkspace, Finished, Stat, Workspace};
-use pagu_undo::Survey;
+use pagu_sandbox::{DirEntry, DiskWorkspace, Finished, Refusal, Stat, Workspace};
+use pagu_undo::{Author, Survey};
 use rusqlite::{Connection, OptionalExtension};
-use serde::{Deserialize, Serialize};
 
-use crate::{Crab, Error, Result, changes::Doer, inbox, journal::Slot, receipts};
+use crate::{Crab, Error, Result, inbox, journal::Slot, receipts};
 
 const MOST_NAME_BYTES: usize = 200;
-const UNWATCHED: [&str; 3] = ["node_modules", "__pycache__", "target"];
+const UNWATCHED: [&str; 4] = ["node_modules", "__pycache__", "target", "venv"];
 /// Names of files that are still being downloaded or edited.
 const UNFINISHED: [&str; 5] = ["~", ".crdownload", ".part", ".swp", ".tmp"];
 /// Where files that the owner gives through the page go.
 const GIVEN: &str = "raw";
-
-/// On disk while it lasts, so that a crash does not turn the crab's files into the owner's.
-#[derive(Serialize, Deserialize)]
-enum Work {
-    Write { path: String, quietly: bool },
-    Command(String),
-}
-
-/// The `umask` of commands and that of monitors, by which their new files are told from the owner's.
-const COMMAND_MASK: u32 = 0o077;
-pub(crate) const MONITOR_MASK: u32 = 0o073;
-
-enum Author {
-    Crab,
-    /// pagu itself, or a monitor. These files are nobody's news.
-    Chore,
-    Owner,
-}
-
-impl Author {
-    fn of(path: &str, file: &Metadata, is_new: bool, work: Option<&Work>, monitors: &[String]) -> Self {
-        let names_file = |command: &String| {
-            let mut words = command.split(|letter: char| letter.is_whitespace() || "/<>|;&'\"=()".contains(letter));
-            words.any(|word| path.rsplit('/').next() == Some(word))
-        };
-        let is_monitors = !monitors.is_empty() && file.mode() & 0o077 == 0o066 & !MONITOR_MASK;
-        match work {
-            Some(Work::Write { path: written, quietly: true }) if written == path => Self::Chore,
-            Some(Work::Write { path: written, .. }) if written == path => Self::Crab,
-            Some(Work::Command(command)) if names_file(command) => Self::Crab,
-            _ if is_monitors || monitors.iter().any(names_file) => Self::Chore,
-            // A new file that the group can read came from outside, unless the command names it or its folder.
-            Some(Work::Command(command))
-                if !is_new || file.mode() & 0o040 == 0 || path.split('/').any(|name| command.contains(name)) =>
-            {
-                Self::Crab
-            }
-            _ => Self::Owner,
-        }
-    }
-}
+/// Stands for the stamp of a file that pagu itself is writing, so that a crash does not make it the owner's.
+const CHORE: &str = "";
 
 impl Crab {
     /// The crab's box.
@@ -140,38 +100,30 @@ impl Crab {
         self.db.write(|tx| files.try_for_each(|(path, file)| remember(tx, path, &file)))
     }
 
-    /// Files in the owner's project keep their usual modes.
-    pub(crate) fn masked(&self, command: &str, mask: u32) -> String {
-        if self.identity.project.is_some() { command.into() } else { format!("umask {mask:03o}; {command}") }
-    }
-
-    /// Compares what may have changed in the box with the journal, and ends the work under way.
+    /// Compares what may have changed in the box with the journal.
     pub(crate) fn notice_files(&self) -> Result<()> {
         self.settle_in()?;
         let survey = Survey::since_last(0, &self.box_path(), &is_unwatched);
-        let (known, work) = self.db.read(|tx| {
-            let known = survey.rows(tx, "SELECT path, stamp FROM files WHERE true", |row| row.get::<_, String>(1))?;
-            Ok::<_, Error>((known, Slot::Work.get::<Option<Work>>(tx)?))
-        })?;
+        let select = "SELECT path, stamp FROM files WHERE true";
+        let known = self.db.read(|tx| survey.rows(tx, select, |row| row.get::<_, String>(1)))?;
         let is_stale =
             |(path, file): &(&String, &Metadata)| known.get(*path) != file.is_file().then(|| stamp(file)).as_ref();
         let stale = survey.found.iter().filter(is_stale).map(|(path, _)| path);
         let stale: Vec<_> = known.keys().filter(|path| survey.is_gone(path)).chain(stale).collect();
-        if work.is_some() || !stale.is_empty() {
-            self.commit(|tx| self.account_for(tx, &stale, work.as_ref()))?;
+        if !stale.is_empty() {
+            self.commit(|tx| self.account_for(tx, &stale))?;
         }
         survey.done();
         Ok(())
     }
 
-    fn account_for(&self, tx: &Connection, paths: &[&String], work: Option<&Work>) -> Result<()> {
-        let monitors: Vec<_> = self.monitors()?.into_iter().map(|monitor| monitor.setup.command).collect();
-        let mut others = Vec::new();
+    fn account_for(&self, tx: &Connection, paths: &[&String]) -> Result<()> {
+        let history = self.history();
         for &path in paths {
             // Looked at again under the lock: the owner may have given a file, or undone a change, since the survey.
             let mut select = tx.prepare_cached("SELECT stamp FROM files WHERE path = ?")?;
             let known: Option<String> = select.query_row([path], |row| row.get(0)).optional()?;
-            let Some(file) = self.box_file(path) else {
+            let Some((file, author)) = self.box_file_by(&history, path) else {
                 tx.prepare_cached("DELETE FROM files WHERE path = ?")?.execute([path])?;
                 continue;
             };
@@ -179,24 +131,21 @@ impl Crab {
                 continue;
             }
             remember(tx, path, &file)?;
-            let author = Author::of(path, &file, known.is_none(), work, &monitors);
-            // A command can make its file pass for the owner's news, but not for a source.
-            receipts::note_change(
-                tx,
-                path,
-                matches!(author, Author::Owner) && !matches!(work, Some(Work::Command(_))),
-            )?;
+            let author = if known.as_deref() == Some(CHORE) { Author::Background } else { author };
+            receipts::note_change(tx, path, author == Author::Other)?;
             match author {
-                Author::Crab => self.log(Event::Wrote { path: path.clone() })?,
-                Author::Chore => others.push(path.clone()),
-                Author::Owner => self.dropped(tx, path).map(|()| others.push(path.clone()))?,
+                Author::Work => self.log(Event::Wrote { path: path.clone() })?,
+                Author::Background => {}
+                Author::Other => self.dropped(tx, path)?,
             }
         }
-        if matches!(work, Some(Work::Command(_))) && !others.is_empty() {
-            let disowned = self.history().disown(&Doer::now(tx)?.name(), &self.box_path(), &others);
-            disowned.unwrap_or_else(|error| tracing::warn!("{error}"));
-        }
-        Slot::Work.clear(tx)
+        Ok(())
+    }
+
+    /// While the history is damaged, tools change nothing.
+    fn box_file_by(&self, history: &pagu_undo::History, path: &str) -> Option<(Metadata, Author)> {
+        let file = self.box_file(path)?;
+        history.author(path).unwrap_or(Some((file, Author::Other))).filter(|(file, _)| file.is_file())
     }
 
     /// A plain file that no link leads to.
@@ -208,10 +157,9 @@ impl Crab {
 
     /// Whether the owner has changed a file since a step last looked.
     pub(crate) fn is_unnoticed(&self, path: &str, file: &Metadata) -> Result<bool> {
-        self.db.read(|tx| {
-            let mut select = tx.prepare_cached("SELECT 1 FROM files WHERE path = ? AND stamp = ?")?;
-            Ok(!select.exists((path, stamp(file)))? && Slot::Work.get::<Option<Work>>(tx)?.is_none())
-        })
+        let sql = "SELECT 1 FROM files WHERE path = ? AND stamp IN (?, ?)";
+        let is_known = self.db.read(|tx| tx.prepare_cached(sql)?.exists((path, stamp(file), CHORE)))?;
+        Ok(!is_known && self.box_file_by(&self.history(), path).is_some_and(|(_, author)| author == Author::Other))
     }
 
     /// Copying a crab gives all its files new times. Those that kept their size are then no news.
@@ -273,7 +221,7 @@ fn is_unwatched(path: &str, is_folder: bool) -> bool {
         || !is_folder && UNFINISHED.iter().any(|ending| path.ends_with(ending))
 }
 
-/// A workspace that tells the journal what it is about to do.
+/// A workspace whose changes are in the journal as soon as they are made.
 struct Watched {
     inner: Box<dyn Workspace>,
     crab: Crab,
@@ -281,10 +229,6 @@ struct Watched {
 }
 
 impl Watched {
-    fn begin(&self, work: &Work) -> io::Result<()> {
-        self.crab.db.write(|tx| Slot::Work.set(tx, work)).map_err(io::Error::other)
-    }
-
     fn settle(&self) -> io::Result<()> {
         self.crab.notice_files().map_err(io::Error::other)
     }
@@ -317,7 +261,11 @@ impl Workspace for Watched {
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let Some(inside) = self.in_box(path) else { return self.inner.write(path, content) };
-        self.begin(&Work::Write { path: inside, quietly: self.quietly })?;
+        if self.quietly && !is_unwatched(&inside, false) {
+            let claim =
+                |tx: &Connection| tx.prepare_cached("REPLACE INTO files VALUES (?, ?)")?.execute((&inside, CHORE));
+            self.crab.db.write(claim).map_err(io::Error::other)?;
+        }
         let written = self.inner.write(path, content);
         self.settle().and(written)
     }
@@ -335,9 +283,13 @@ impl Workspace for Watched {
     }
 
     async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {
+        self.execute_with_leave(command, timeout, &[]).await
+    }
+
+    async fn execute_with_leave(&self, command: &str, timeout: Duration, leave: &[Refusal]) -> io::Result<Finished> {
+        // What the owner dropped is their news, even if the command goes on to change it.
         self.settle()?;
-        self.begin(&Work::Command(command.into()))?;
-        let finished = self.inner.execute(&self.crab.masked(command, COMMAND_MASK), timeout).await;
+        let finished = self.inner.execute_with_leave(command, timeout, leave).await;
         self.settle().and(finished)
     }
 }

@@ -41,8 +41,6 @@ pub(crate) enum Slot {
     Cleared,
     /// The start of the driver for which the boot skill has run.
     Booted,
-    /// What the crab's tools are doing to the box right now.
-    Work,
     /// Cycles and jobs that may have changed files, and whose change is not in the journal yet.
     Changing,
     /// Tool output is gone up to this `seq`.
@@ -69,7 +67,6 @@ impl Slot {
             Self::Wish => "wish",
             Self::Cleared => "cleared",
             Self::BoxPlace => "box_place",
-            Self::Work => "work",
             Self::Changing => "changing",
             Self::Expired => "expired",
             Self::Pulse => "pulse",

@@ -3,7 +3,10 @@
 use std::{
     io::{self, ErrorKind, Read, Write},
     path::{Component, Path, PathBuf},
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, SystemTime},
 };
 
@@ -15,8 +18,9 @@ use cap_std::{
 use pagu_config::Config;
 
 use crate::{
-    Confinement, DirEntry, Finished, Kind, Stat, Workspace,
-    command::Shell,
+    Confinement, DirEntry, Finished, Kind, Observer, Refusal, Stat, Workspace,
+    command::{self, Order, Shell},
+    guard::{Act, Guard, Verb},
     quota::Quota,
     reach::{Access, Reach, real_path_from},
     workspace::{at, refusal, too_large},
@@ -26,24 +30,31 @@ const MAX_PATH_BYTES: usize = 4096;
 
 /// A folder that file operations cannot leave and commands are confined to. Cheap to open.
 pub struct DiskWorkspace {
-    reach: Reach,
+    reach: Arc<Reach>,
+    observers: Vec<Arc<dyn Observer>>,
     shell: Shell,
 }
 
 impl DiskWorkspace {
     /// Refuses a folder that contains pagu's home.
     pub fn open(root: impl AsRef<Path>, config: &Config) -> io::Result<Self> {
-        Ok(Self { reach: Reach::new(root.as_ref(), config)?, shell: Shell::new(config) })
+        Ok(Self { reach: Arc::new(Reach::new(root.as_ref(), config)?), observers: Vec::new(), shell: Shell::default() })
     }
 
     /// Makes `folder` a crab's box, which has a quota and holds the Python environment. If it is not the root, tools
     /// reach it by its absolute path.
     pub fn with_box(mut self, folder: impl AsRef<Path>) -> io::Result<Self> {
-        self.reach.add_root(folder.as_ref())?;
-        self.shell = Shell::new(&self.shell.config);
-        self.reach.roots.dedup();
-        self.reach.the_box = self.reach.roots.last().cloned();
-        Ok(self)
+        let reach = Arc::make_mut(&mut self.reach);
+        reach.add_root(folder.as_ref())?;
+        reach.roots.dedup();
+        reach.the_box = reach.roots.last().cloned();
+        Ok(Self { shell: Shell::default(), ..self })
+    }
+
+    /// Tells `observer` of each path that a tool or a command changes.
+    pub fn observed_by(mut self, observer: Arc<dyn Observer>) -> Self {
+        self.observers.push(observer);
+        self
     }
 
     /// Where a path leads, without `..` or links. It need not exist, or be within reach.
@@ -53,12 +64,26 @@ impl DiskWorkspace {
 
     /// How commands will be confined, as the self-test proved it, or why they are refused.
     pub async fn confinement(&self) -> io::Result<Confinement> {
-        self.shell.confinement().await
+        command::confinement(&self.reach).await
     }
 
     /// Like `execute` with no time limit, but hands on the output as it comes.
     pub async fn follow(&self, command: &str, on_output: &(dyn Fn(&[u8]) + Sync)) -> io::Result<Finished> {
-        self.shell.run(&self.reach, command, Duration::MAX, on_output).await
+        self.shell
+            .run(&self.reach, &self.observers, Order { command, timeout: Duration::MAX, leave: &[], on_output })
+            .await
+    }
+
+    /// Has the guard judge and record a tool's change, as it does a command's.
+    fn guarded(&self, verb: Verb, real: &Path, act: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+        let mut guard = Guard::for_tool(self.reach.clone(), self.observers.clone());
+        let missing = real.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err());
+        let mut acts: Vec<_> = missing.map(|folder| Act::of_tool(Verb::MakeFolder, folder)).collect();
+        acts.insert(0, Act::of_tool(verb, real));
+        let outcome = acts.iter().try_for_each(|act| guard.begin(act)).and_then(|()| act());
+        guard.end(&acts[0], true);
+        guard.settle(true);
+        outcome
     }
 
     /// Judges the real path, then acts through a handle that no link swapped in meanwhile can lead out of.
@@ -67,7 +92,7 @@ impl DiskWorkspace {
         path: &Path,
         resolve: fn(&Path, &Path) -> io::Result<PathBuf>,
         access: Access,
-        act: impl FnOnce(&Dir, &Path) -> io::Result<T>,
+        act: impl FnOnce(&Dir, &Path, &Path) -> io::Result<T>,
     ) -> io::Result<T> {
         let attempt = || {
             if path.as_os_str().len() > MAX_PATH_BYTES {
@@ -76,7 +101,6 @@ impl DiskWorkspace {
             // Every task looks for notes and skills under a dozen names, of which most do not exist.
             if let (Access::Read, Some(Component::Normal(first))) = (access, path.components().next())
                 && !path.components().any(|part| part == Component::ParentDir)
-                && !self.reach.hidden.iter().any(|name| path.ends_with(name))
             {
                 self.root().join(first).symlink_metadata()?;
             }
@@ -85,7 +109,7 @@ impl DiskWorkspace {
             // The owner may have granted a single file.
             let folder = permitted.parent().filter(|_| permitted.is_file()).unwrap_or(permitted);
             let inside = Path::new(".").join(real.strip_prefix(folder).map_err(io::Error::other)?);
-            act(&Dir::open_ambient_dir(folder, ambient_authority())?, &inside)
+            act(&Dir::open_ambient_dir(folder, ambient_authority())?, &inside, &real)
         };
         attempt().map_err(|error| at(path, error))
     }
@@ -98,15 +122,21 @@ impl Workspace for DiskWorkspace {
     }
 
     fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-        self.within(path, real_path_from, Access::Read, |folder, path| read(folder, path, max_bytes))
+        self.within(path, real_path_from, Access::Read, |folder, path, real| {
+            if self.reach.screen().is_hidden(real) {
+                Guard::for_tool(self.reach.clone(), Vec::new()).begin(&Act::of_tool(Verb::Read, real))?;
+            }
+            read(folder, path, max_bytes)
+        })
     }
 
     fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
         let in_box = |quota: &Quota| real_path_from(self.root(), path).is_ok_and(|it| it.starts_with(&quota.the_box));
-        let quota = self.shell.quota(&self.reach).filter(in_box);
-        self.within(path, real_path_from, Access::Write, |folder, path| {
+        let quota = Quota::of(&self.reach).filter(in_box);
+        self.within(path, real_path_from, Access::Write, |folder, path, real| {
             let more = (content.len() as u64).saturating_sub(folder.metadata(path).map_or(0, |old| old.len()));
-            quota.map_or(Ok(()), |quota| quota.take(more)).and_then(|()| replace(folder, path, content))
+            quota.map_or(Ok(()), |quota| quota.take(more))?;
+            self.guarded(Verb::Write, real, || replace(folder, path, content))
         })
     }
 
@@ -115,13 +145,18 @@ impl Workspace for DiskWorkspace {
             Some((parent, name)) => Ok(real_path_from(root, parent)?.join(name)),
             None => real_path_from(root, path),
         };
-        self.within(path, keep_last_link, Access::Write, |folder, path| {
-            if folder.symlink_metadata(path)?.is_dir() { folder.remove_dir(path) } else { folder.remove_file(path) }
+        self.within(path, keep_last_link, Access::Write, |folder, path, real| {
+            let is_folder = folder.symlink_metadata(path)?.is_dir();
+            self.guarded(
+                Verb::Remove,
+                real,
+                || if is_folder { folder.remove_dir(path) } else { folder.remove_file(path) },
+            )
         })
     }
 
     fn list(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
-        self.within(path, real_path_from, Access::Read, |folder, path| {
+        self.within(path, real_path_from, Access::Read, |folder, path, _| {
             // An entry that vanishes while the folder is read is simply not listed.
             let entries = folder.read_dir(path)?.flatten().filter_map(|entry| {
                 Some(DirEntry { name: entry.file_name().to_string_lossy().into(), stat: stat(&entry.metadata().ok()?) })
@@ -133,11 +168,15 @@ impl Workspace for DiskWorkspace {
     }
 
     fn stat(&self, path: &Path) -> io::Result<Stat> {
-        self.within(path, real_path_from, Access::Read, |folder, path| Ok(stat(&folder.metadata(path)?)))
+        self.within(path, real_path_from, Access::Read, |folder, path, _| Ok(stat(&folder.metadata(path)?)))
     }
 
     async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {
-        self.shell.run(&self.reach, command, timeout, &|_| {}).await
+        self.execute_with_leave(command, timeout, &[]).await
+    }
+
+    async fn execute_with_leave(&self, command: &str, timeout: Duration, leave: &[Refusal]) -> io::Result<Finished> {
+        self.shell.run(&self.reach, &self.observers, Order { command, timeout, leave, on_output: &|_| {} }).await
     }
 }
 

@@ -2,10 +2,13 @@
 
 mod command;
 mod disk;
+mod git;
+mod guard;
 mod helper;
 mod kernel;
 mod memory;
 mod network;
+mod observer;
 mod parser;
 mod quota;
 mod reach;
@@ -13,7 +16,9 @@ mod workspace;
 
 pub use command::{Confinement, command_hosts};
 pub use disk::DiskWorkspace;
+pub use git::Repository;
 pub use memory::MemoryWorkspace;
 pub use network::{NetworkGuard, describe, is_public, stands_for_a_public_name};
+pub use observer::{Heed, Left, Observer, Record, Stamp};
 pub use parser::Parser;
-pub use workspace::{DirEntry, Exit, Finished, Kind, Stat, Workspace};
+pub use workspace::{DirEntry, Exit, Finished, Kind, Refusal, Risk, Stat, Workspace};

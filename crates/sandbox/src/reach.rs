@@ -3,15 +3,22 @@
 use std::{
     ffi::OsString,
     fs, io,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
 };
 
 use pagu_config::Config;
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::workspace::{at, refusal};
+use crate::{
+    Repository,
+    guard::{Names, Screen},
+    workspace::{at, refusal},
+};
 
-const MAX_LINKS: usize = 40;
+pub(crate) const MAX_LINKS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub(crate) enum Access {
@@ -29,22 +36,27 @@ pub(crate) struct Reach {
     /// What the owner added.
     pub granted: Vec<(PathBuf, Access)>,
     pub protected: Vec<PathBuf>,
-    pub hidden: Vec<PathBuf>,
+    pub hidden: Names,
     pub pagu_home: PathBuf,
     /// The root that is a crab's box.
     pub the_box: Option<PathBuf>,
+    pub config: Arc<Config>,
+    repository: OnceLock<Option<Repository>>,
 }
 
 impl Reach {
     pub fn new(root: &Path, config: &Config) -> io::Result<Self> {
         let settings = &config.sandbox;
+        let hidden = relative_paths("hidden_paths", &settings.hidden_paths)?;
         let mut reach = Self {
             roots: Vec::new(),
             granted: Vec::new(),
             protected: relative_paths("protected_paths", &settings.protected_paths)?,
-            hidden: relative_paths("hidden_paths", &settings.hidden_paths)?,
+            hidden: Names(hidden.iter().map(|name| name.to_string_lossy().into()).collect()),
             pagu_home: config.home.path().into(),
             the_box: None,
+            config: Arc::new(config.clone()),
+            repository: OnceLock::new(),
         };
         reach.add_root(root)?;
         let read = settings.sandbox_read.iter().map(|path| ("sandbox_read", path, Access::Read));
@@ -98,6 +110,46 @@ impl Reach {
         (real == path || !path.ancestors().skip(1).flat_map(Path::canonicalize).any(writable)).then_some(real)
     }
 
+    /// The one that the first root belongs to. One that takes in the user's home, for its dotfiles say, is no project.
+    pub fn repository(&self) -> Option<&Repository> {
+        let is_project = |found: &Repository| {
+            let holds_user = user_home(&self.config).is_some_and(|user| user.starts_with(&found.top));
+            found.top == self.roots[0] || !holds_user && !self.exposes_home(&found.top)
+        };
+        let is_safe = |found: &Repository| is_project(found) && !self.exposes_home(&found.shared);
+        self.repository.get_or_init(|| Repository::around(&self.roots[0]).filter(is_safe)).as_ref()
+    }
+
+    /// The folders in which the guard judges each change.
+    pub fn guarded(&self) -> Vec<PathBuf> {
+        let granted = self.granted.iter().filter(|(_, access)| *access == Access::Write).map(|(path, _)| path);
+        let for_git = self.repository().into_iter().flat_map(|repository| [&repository.top, &repository.shared]);
+        self.roots.iter().chain(granted).chain(for_git).cloned().collect()
+    }
+
+    pub fn screen(&self) -> Screen {
+        let top = self.repository().map(|repository| &repository.top);
+        let reached = || self.roots.iter().chain(self.granted.iter().map(|(path, _)| path)).cloned();
+        let plain = self.hidden.0.iter().filter(|name| !name.contains(['*', '!']));
+        let links =
+            self.roots.iter().flat_map(|root| plain.clone().map(|name| root.join(name))).filter(|it| it.is_symlink());
+        let outer = self.repository().filter(|repository| !self.roots.contains(&repository.top));
+        let writable = self.granted.iter().filter(|(_, access)| *access == Access::Write).map(|(path, _)| path);
+        Screen {
+            names: self.hidden.clone(),
+            folders: reached().chain(top.cloned()).collect(),
+            linked: links.flat_map(fs::canonicalize).collect(),
+            beyond: outer
+                .map(|it| (it.top.clone(), self.roots.iter().chain(writable).chain([&it.shared]).cloned().collect())),
+        }
+    }
+
+    /// The folder in pagu's home that is this workspace's.
+    pub fn base(&self) -> PathBuf {
+        let roots: Vec<_> = self.roots.iter().map(|root| root.as_os_str().as_bytes()).collect();
+        self.pagu_home.join("sandbox").join(pagu_protocol::text::hex(&Sha256::digest(roots.join(&0))[..8]))
+    }
+
     pub fn python(&self) -> Option<PathBuf> {
         Some(self.the_box.as_ref()?.join(".venv"))
     }
@@ -122,36 +174,7 @@ impl Reach {
                 self.roots[0].display()
             )));
         };
-        self.check_names(folder, path, access)?;
         Ok(folder)
-    }
-
-    fn check_names(&self, folder: &Path, path: &Path, access: Access) -> io::Result<()> {
-        // Letter case is ignored, as macOS ignores it.
-        let lower = |path: &Path| PathBuf::from(path.as_os_str().to_ascii_lowercase());
-        let inside = lower(path.strip_prefix(folder).unwrap_or(path));
-        // A listed name may be a link, and then what it leads to is what other programs read.
-        let target = |name: &Path| real_path_from(folder, name).ok();
-        // Python users often name a virtual environment `.env`.
-        let hides = |name: &&PathBuf| inside.ends_with(lower(name)) || target(name).is_some_and(|real| real == path);
-        if let Some(name) = self.hidden.iter().find(hides).filter(|_| !path.is_dir()) {
-            let name = name.display();
-            return Err(refusal(format!("{name} may hold keys, so the `hidden_paths` setting hides it from tools")));
-        }
-        let protects = |name: &&PathBuf| {
-            let listed = lower(name);
-            inside.ancestors().any(|above| above.ends_with(&listed))
-                // A file named `.git` would send git to other hooks and settings.
-                || listed.ancestors().any(|above| above.file_name().is_some() && inside.ends_with(above))
-                || target(name).is_some_and(|real| path.starts_with(real))
-        };
-        match (access == Access::Write).then(|| self.protected.iter().find(protects)).flatten() {
-            Some(name) => Err(refusal(format!(
-                "other programs run what {} holds, so the `protected_paths` setting makes it read-only",
-                name.display()
-            ))),
-            None => Ok(()),
-        }
     }
 }
 

@@ -1,8 +1,9 @@
 //! What a tool may ask of the place where it works.
 
 use std::{
+    fmt,
     io::{self, ErrorKind},
-    path::Path,
+    path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
@@ -28,8 +29,14 @@ pub trait Workspace: Send + Sync {
     /// Follows links.
     fn stat(&self, path: &Path) -> io::Result<Stat>;
 
-    /// Runs a shell command in the root. No process outlives it, and dropping the future kills them all.
+    /// Runs a shell command in the root. Dropping the future kills all its processes. Those that it leaves running
+    /// when its shell ends are killed when the workspace is dropped.
     async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished>;
+
+    /// Like `execute`, after the owner's yes to what [`Finished::refused`] listed.
+    async fn execute_with_leave(&self, command: &str, timeout: Duration, _leave: &[Refusal]) -> io::Result<Finished> {
+        self.execute(command, timeout).await
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -60,6 +67,39 @@ pub struct Finished {
     pub output: String,
     /// What the sandbox may have refused, with the setting that changes it.
     pub notes: Vec<String>,
+    /// What the command was kept from because it needs the owner's yes.
+    pub refused: Vec<Refusal>,
+}
+
+/// A change to a path, or to anything below it, that needs the owner's yes.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Refusal {
+    /// From the root, if it lies there.
+    pub path: PathBuf,
+    pub risk: Risk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+pub enum Risk {
+    /// git, a shell or an editor would later run it.
+    Runs,
+    /// Undo could not take it back.
+    Irreversible,
+}
+
+impl fmt::Display for Risk {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(match self {
+            Self::Runs => "git, a shell or an editor would later run what it holds (`protected_paths`)",
+            Self::Irreversible => "undo could not bring back what it holds",
+        })
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}: {}", pagu_protocol::text::one_line(&self.path.to_string_lossy(), 300), self.risk)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]

@@ -8,12 +8,12 @@ use serde::Deserialize;
 
 use crate::{Output, Tool, tool};
 
-const DEFAULT_MILLISECONDS: u64 = 30_000;
+const DEFAULT_MILLISECONDS: u64 = 600_000;
 
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
-    /// Milliseconds, default 30000
+    /// Milliseconds, default 600000
     #[schemars(range(min = 1, max = 3_600_000))]
     timeout: Option<u64>,
 }
@@ -29,18 +29,18 @@ pub fn execute(workspace: Arc<dyn Workspace>) -> Arc<dyn Tool> {
         }
     };
     let description =
-        "Run a bash command in the workspace. No network but for pip, npm and cargo. Background processes end with it.";
+        "Run a bash command in the workspace. No network but for pip, npm and cargo. A server started with & stays up.";
     Arc::new(tool("execute", description, run).with_time_limit(None).alias("cmd", "command"))
 }
 
-fn report(Finished { exit, output, notes }: Finished, milliseconds: u64) -> Output {
+fn report(Finished { exit, output, notes, refused }: Finished, milliseconds: u64) -> Output {
     let mut text = match exit {
         Exit::Code(0) => output,
         Exit::Code(code) => format!("exit code {code}\n{output}"),
         Exit::Signal(signal) => format!("killed by signal {signal}\n{output}"),
         Exit::TimedOut => format!("timed out after {milliseconds} ms; a larger `timeout` allows more\n{output}"),
     };
-    for note in notes {
+    for note in notes.into_iter().chain(refused.iter().map(|it| format!("Refused: {it}."))) {
         text = format!("{}\n[{note}]", text.trim_end());
     }
     if exit == Exit::Code(0) { Output::ok(text) } else { Output::error(text) }

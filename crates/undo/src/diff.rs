@@ -52,8 +52,12 @@ impl History {
         let file = FileDiff { path: self.name(edit), kind, note, ..FileDiff::default() };
         let only = |note: &str| Ok(FileDiff { note: Some(note.into()), ..file.clone() });
         let copy = |side: &Option<Version>| side.as_ref().map_or(Ok(Some(Vec::new())), |it| tables::copy(tx, it));
-        let (Some(old), Some(new)) = (copy(&edit.old)?, copy(&edit.new)?) else {
-            return only("no copy of it is kept, so it cannot be taken back");
+        let (old, new) = match (copy(&edit.old)?, copy(&edit.new)?) {
+            (Some(old), Some(new)) => (old, new),
+            (None, _) if edit.old_in_git.is_some() => return only("git holds what it was"),
+            (None, _) => return only("no copy of it is kept, so it cannot be taken back"),
+            _ if edit.new == Some(Version::shared()) => return only("someone else changed it too, so undo leaves it"),
+            _ => return only("too long to compare, or its text is no longer kept"),
         };
         if old.len().max(new.len()) > MOST_TEXT_BYTES {
             return only("too long to compare");

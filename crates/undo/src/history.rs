@@ -8,33 +8,17 @@ use std::{
 use jiff::Timestamp;
 use pagu_config::Config;
 use pagu_protocol::{Clock, text};
+use pagu_sandbox::Repository;
 use pagu_store::Db;
 use rusqlite::{Connection, OptionalExtension, Params};
 use serde::Serialize;
 
 use crate::{
     Error, Result,
-    place::{Found, Place},
     tables::{self, Edit},
 };
 
 const FILE: &str = "undo.db";
-/// Never read and never written, whoever changed them.
-const VERSION_CONTROL: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
-/// Folders that tools make again, and that are too large to copy.
-const REMADE: [&str; 11] = [
-    ".venv",
-    "venv",
-    "node_modules",
-    "target",
-    "__pycache__",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".next",
-    ".gradle",
-];
 
 /// Making one costs nothing: its file is opened at the first change.
 #[derive(Clone)]
@@ -42,8 +26,9 @@ pub struct History {
     /// Where its file lies.
     folder: PathBuf,
     /// Real paths. The first is the workspace's own root.
-    pub(crate) roots: Vec<PathBuf>,
-    hidden: Vec<String>,
+    roots: Vec<PathBuf>,
+    /// In a subfolder of it, git also writes above the root.
+    repository: Arc<OnceLock<Option<Repository>>>,
     pub(crate) most_bytes: i64,
     keep: Option<std::time::Duration>,
     home: pagu_config::Home,
@@ -60,8 +45,13 @@ pub struct Change {
     /// Such as `cycle 12`.
     pub work: String,
     pub at: Timestamp,
+    /// Whether all of it was taken back.
     pub undone: bool,
     pub paths: Vec<String>,
+    /// The paths that were not taken back.
+    pub standing: Vec<String>,
+    /// The paths that cannot be, as no copy is kept.
+    pub lost: Vec<String>,
 }
 
 impl History {
@@ -71,12 +61,7 @@ impl History {
         Self {
             folder: real(folder),
             roots: roots.iter().map(|root| real(root)).collect(),
-            hidden: config
-                .sandbox
-                .hidden_paths
-                .iter()
-                .map(|path| path.trim_start_matches("./").to_lowercase())
-                .collect(),
+            repository: Arc::default(),
             most_bytes: i64::from(config.undo.undo_mb) << 20,
             keep: config.undo.keep_undo.value().map(|keep| keep.0),
             home: config.home.clone(),
@@ -109,30 +94,37 @@ impl History {
         found.into_iter().next().ok_or_else(|| Error::Missing(why()))
     }
 
-    /// The change that is next to be taken back or, with `redo`, to be put back.
-    pub(crate) fn next(&self, redo: bool) -> Result<Option<Change>> {
-        let (test, order) =
-            if redo { ("undone", "undone DESC LIMIT 1") } else { ("NOT undone", "number DESC LIMIT 1") };
-        Ok(self.select(test, order, [self.workspace()])?.pop())
+    fn select(&self, test: &str, order: &str, values: impl Params) -> Result<Vec<Change>> {
+        let numbers = self.numbers(test, order, values)?;
+        numbers.into_iter().map(|number| self.db()?.read(|tx| self.change(tx, number))).collect()
     }
 
     /// Changes that outlived a crash are among them.
-    fn select(&self, test: &str, order: &str, values: impl Params) -> Result<Vec<Change>> {
+    pub(crate) fn numbers(&self, test: &str, order: &str, values: impl Params) -> Result<Vec<i64>> {
         let Some(db) = self.existing()? else { return Ok(Vec::new()) };
         self.recover()?;
         let sql = format!(
-            "SELECT number, id, work, at, undone > 0 FROM changes WHERE workspace = ?1 AND {test}
+            "SELECT number FROM changes WHERE workspace = ?1 AND {test}
              AND EXISTS (SELECT 1 FROM edits WHERE change = number) ORDER BY {order}"
         );
         Ok(db.read(|tx| {
-            let mut select = tx.prepare_cached(&sql)?;
-            let changes = select.query_map(values, |row| {
-                let (number, id, work, at, undone) = row.try_into()?;
-                let paths = self.shown(Edit::all(tx, number)?).iter().map(|edit| self.name(edit)).collect();
-                Ok(Change { number, id, work, at: Timestamp::from_millisecond(at).unwrap_or_default(), undone, paths })
-            })?;
-            changes.collect::<rusqlite::Result<_>>()
+            tx.prepare_cached(&sql)?.query_map(values, |row| row.get(0))?.collect::<rusqlite::Result<_>>()
         })?)
+    }
+
+    pub(crate) fn change(&self, tx: &Connection, number: i64) -> Result<Change> {
+        let mut select = tx.prepare_cached("SELECT id, work, at FROM changes WHERE number = ?")?;
+        let (id, work, at) = select.query_row([number], |row| row.try_into())?;
+        let (mut paths, mut standing, mut lost) = (Vec::new(), Vec::new(), Vec::new());
+        for edit in self.shown(Edit::all(tx, number)?) {
+            let needed =
+                edit.old.as_ref().filter(|old| !old.is_folder() && edit.old_in_git.is_none() && !edit.is_undone);
+            lost.extend((!needed.map_or(Ok(true), |old| tables::is_kept(tx, old))?).then(|| self.name(&edit)));
+            standing.extend((!edit.is_undone || edit.is_built_on).then(|| self.name(&edit)));
+            paths.push(self.name(&edit));
+        }
+        let at = Timestamp::from_millisecond(at).unwrap_or_default();
+        Ok(Change { number, id, work, at, undone: standing.is_empty(), paths, standing, lost })
     }
 
     /// The edits to files or, where there are none, those to folders.
@@ -141,16 +133,6 @@ impl History {
             edits.retain(Edit::is_of_file);
         }
         edits
-    }
-
-    /// Leaves paths out of a piece of work's change, because someone else made them meanwhile.
-    pub fn disown(&self, work: &str, root: &Path, paths: &[String]) -> Result<()> {
-        let Some(change) = self.of_work(work)? else { return Ok(()) };
-        let root = self.key(&root.canonicalize()?);
-        self.write(|tx| {
-            let mut delete = tx.prepare_cached("DELETE FROM edits WHERE change = ? AND root = ? AND path = ?")?;
-            Ok(paths.iter().try_for_each(|path| delete.execute((change.number, &root, path)).map(drop))?)
-        })
     }
 
     /// Applies the retention settings.
@@ -171,14 +153,11 @@ impl History {
         Ok(paths.into_iter().collect::<Vec<String>>())
     }
 
-    /// Drops every copy that holds a forgotten text. The folders are copied afresh before the next command.
+    /// Drops every copy that holds a forgotten text.
     pub fn erase(&self, holds_it: impl Fn(&str) -> bool) -> Result<()> {
         let Some(db) = self.existing()? else { return Ok(()) };
         let hashes = copies_holding(db, holds_it)?;
         self.write(|tx| {
-            if !hashes.is_empty() {
-                tx.execute("DELETE FROM folders", [])?;
-            }
             tables::sweep(tx)?;
             Ok(hashes.iter().try_for_each(|hash| tx.execute("DELETE FROM copies WHERE hash = ?", [hash]).map(drop))?)
         })?;
@@ -195,7 +174,7 @@ impl History {
             return Ok(db);
         }
         let db = Db::open(&self.folder.join(FILE))?;
-        db.migrate("undo", &[include_str!("schema.sql")])?;
+        db.migrate("undo", &[include_str!("schema.sql"), include_str!("writers.sql")])?;
         Ok(self.db.get_or_init(|| db))
     }
 
@@ -204,73 +183,47 @@ impl History {
         self.db()?.write(|tx| work(tx).and_then(|value| self.prune(tx).map(|()| value)))
     }
 
-    fn prune(&self, tx: &Connection) -> Result<()> {
-        if let Some(keep) = self.keep {
-            let old = self.home.time(&*self.clock).ago(keep).as_millisecond();
-            tx.prepare_cached("DELETE FROM changes WHERE at < ? AND process ISNULL")?.execute([old])?;
-            tx.prepare_cached("DELETE FROM folders WHERE used < ?")?.execute([old])?;
-        }
-        let used = "SELECT (page_count - freelist_count) * page_size
-                    FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
-        let oldest =
-            "SELECT * FROM (SELECT 'changes', number, at FROM changes WHERE process ISNULL ORDER BY at LIMIT 1)
-                      UNION ALL SELECT 'folders', id, used + 1 FROM folders ORDER BY 3 LIMIT 1";
-        loop {
-            tables::sweep(tx)?;
-            if tx.prepare_cached(used)?.query_row([], |row| row.get::<_, i64>(0))? <= self.most_bytes {
-                return Ok(());
-            }
-            let oldest = tx.query_row(oldest, [], |row| <(String, i64, i64)>::try_from(row)).optional()?;
-            let Some((table, id, _)) = oldest else { return Ok(()) };
-            tx.execute(&format!("DELETE FROM {table} WHERE rowid = ?"), [id])?;
-        }
+    /// The time before which changes are no longer kept.
+    pub(crate) fn expiry(&self) -> Option<i64> {
+        self.keep.map(|keep| self.home.time(&*self.clock).ago(keep).as_millisecond())
     }
 
     /// The change that a piece of work adds to. One that was taken back meanwhile is left as it is.
-    pub(crate) fn open_change(&self, tx: &Connection, work: &str) -> Result<i64> {
+    pub(crate) fn open_change(&self, tx: &Connection, work: &str, is_background: bool) -> Result<i64> {
         let sql = "UPDATE changes SET at = ?3 WHERE number = (SELECT max(+number) FROM changes
                    WHERE workspace = ?1 AND work = ?2 AND NOT undone) RETURNING number";
         let values = (self.workspace(), work, self.now());
         if let Some(number) = tx.prepare_cached(sql)?.query_row(values.clone(), |row| row.get(0)).optional()? {
             return Ok(number);
         }
-        let sql = "INSERT OR IGNORE INTO changes (workspace, work, at, id) VALUES (?, ?, ?, lower(hex(randomblob(4))))";
-        while tx.prepare_cached(sql)?.execute(values.clone())? == 0 {}
+        let sql = "INSERT OR IGNORE INTO changes (workspace, work, at, background, id)
+                   VALUES (?, ?, ?, ?, lower(hex(randomblob(4))))";
+        while tx.prepare_cached(sql)?.execute((&values.0, work, values.2, is_background))? == 0 {}
         Ok(tx.last_insert_rowid())
     }
 
-    pub(crate) fn open_folder(&self, tx: &Connection, root: &Path) -> Result<i64> {
-        let sql = "INSERT INTO folders VALUES (random(), ?1, ?2, 0) ON CONFLICT DO UPDATE SET used = ?2 RETURNING id";
-        Ok(tx.prepare_cached(sql)?.query_row((self.key(root), self.now()), |row| row.get(0))?)
+    pub(crate) fn repository(&self) -> Option<&Repository> {
+        self.repository.get_or_init(|| Repository::around(self.roots.first()?)).as_ref()
     }
 
-    /// Looks at a path that pagu itself has just changed, so that no command is blamed for it.
-    pub(crate) fn look_again(&self, tx: &Connection, place: &Place) -> Result<Option<Found>> {
-        let found = place.look(self.most_file_bytes());
-        let is_folder = found.as_ref().is_some_and(|found| found.version.is_folder());
-        if !self.is_skipped(place.path, is_folder) {
-            tables::see(tx, self.open_folder(tx, place.root)?, place.path, found.as_ref())?;
-        }
-        Ok(found)
+    /// A crab's box, which lies beside its history.
+    pub(crate) fn the_box(&self) -> Option<&Path> {
+        self.roots.last().filter(|root| root.parent() == Some(&self.folder)).map(PathBuf::as_path)
     }
 
-    pub(crate) fn most_file_bytes(&self) -> u64 {
-        self.most_bytes as u64 / 8
+    fn folders(&self) -> impl Iterator<Item = &Path> {
+        let top = std::iter::once_with(|| self.repository()).flatten().map(|repository| &repository.top);
+        self.roots.iter().chain(top).map(PathBuf::as_path)
     }
 
-    /// Version control's own data, and files that may hold keys.
-    pub(crate) fn is_out_of_bounds(&self, path: &str) -> bool {
-        let path = path.to_lowercase();
-        let is_hidden =
-            |name: &String| path.strip_suffix(name).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'));
-        path.split('/').any(|name| VERSION_CONTROL.contains(&name)) || self.hidden.iter().any(is_hidden)
+    /// The root that a real path lies in, and the path from there.
+    pub(crate) fn split<'a>(&'a self, real: &'a Path) -> Option<(&'a Path, &'a Path)> {
+        self.folders()
+            .find_map(|root| Some((root, real.strip_prefix(root).ok().filter(|it| it.file_name().is_some())?)))
     }
 
-    /// What a command does here is not recorded.
-    pub(crate) fn is_skipped(&self, path: &str, is_folder: bool) -> bool {
-        let is_draft = path.ends_with(".tmp") && path.rsplit('/').next().is_some_and(|name| name.starts_with(".pagu-"));
-        let mut folders = path.rsplit('/').skip(usize::from(!is_folder));
-        is_draft || folders.any(|name| REMADE.contains(&name)) || self.is_out_of_bounds(path)
+    pub(crate) fn root(&self, key: &str) -> Option<&Path> {
+        self.folders().find(|root| self.key(root) == key)
     }
 
     /// How a root is stored: a crab's box keeps its history when the crab moves.

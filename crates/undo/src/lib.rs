@@ -1,23 +1,25 @@
 //! What tools and commands changed in a folder, and taking it back.
 //!
-//! A tool's write is recorded as it happens. A command can change anything, so the [`History`] holds a copy of the
-//! folder, which a [`Survey`] brings up to date before and after each command.
+//! The sandbox tells a [`Recorded`] workspace of each path that is about to change, and later how it was left. The
+//! [`History`] keeps both sides.
 
-mod commands;
 mod diff;
 mod history;
 mod place;
 mod recorded;
 mod restore;
+mod room;
 mod survey;
 mod tables;
 mod watch;
+mod writer;
 
 pub use diff::FileDiff;
 pub use history::{Change, History};
 pub use recorded::Recorded;
 pub use restore::{Left, Restored};
 pub use survey::Survey;
+pub use writer::Author;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, File, Metadata, Permissions},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::{
         fd::OwnedFd,
         unix::fs::{MetadataExt, PermissionsExt},
@@ -17,7 +17,7 @@ use rustix::{
 };
 use sha2::{Digest, Sha256};
 
-pub(crate) const MOST_FILE_BYTES: u64 = 16 << 20;
+pub(crate) const MOST_FILE_BYTES: u64 = 64 << 20;
 const KIND: u32 = 0o170_000;
 const FOLDER: u32 = 0o040_000;
 const LINK: u32 = 0o120_000;
@@ -41,6 +41,11 @@ impl Version {
         Self { mode: entry.mode(), hash: if entry.is_dir() { String::new() } else { stamp(entry) } }
     }
 
+    /// Stands for a file that someone else wrote before pagu had seen it, and equals nothing on a disk.
+    pub fn shared() -> Self {
+        Self { mode: 0o100_644, hash: "shared".into() }
+    }
+
     pub fn is_folder(&self) -> bool {
         self.mode & KIND == FOLDER
     }
@@ -51,7 +56,7 @@ impl Version {
 }
 
 /// Tells that a file has changed without reading it. No program can set a `ctime` back.
-pub(crate) fn stamp(entry: &Metadata) -> String {
+fn stamp(entry: &Metadata) -> String {
     format!("{}.{} {} {}", entry.ctime(), entry.ctime_nsec(), entry.len(), entry.ino())
 }
 
@@ -70,7 +75,8 @@ impl Place<'_> {
     /// What is there, with its content if that can be read and is within the limit.
     pub fn look(&self, most_bytes: u64) -> Option<Found> {
         let (folder, name) = self.open(false).ok()?;
-        let entry = fs::symlink_metadata(self.root.join(self.path)).ok()?;
+        let look = || fs::symlink_metadata(self.root.join(self.path)).ok();
+        let entry = look()?;
         let read = || -> io::Result<_> {
             if entry.is_symlink() {
                 return Ok(readlinkat(&folder, name, Vec::new())?.into_bytes());
@@ -82,7 +88,17 @@ impl Place<'_> {
         let has_content = entry.is_symlink() || entry.is_file() && entry.len() <= most_bytes.min(MOST_FILE_BYTES);
         let content = has_content.then(read).and_then(Result::ok);
         let version = content.as_ref().map_or_else(|| Version::unread(&entry), |it| Version::of(entry.mode(), it));
-        Some(Found { entry, version, content })
+        // Looked at again, so that a write during the read shows.
+        Some(Found { entry: look()?, version, content })
+    }
+
+    pub fn version(&self) -> Option<Version> {
+        self.look(MOST_FILE_BYTES).map(|found| found.version)
+    }
+
+    pub fn file(&self) -> io::Result<File> {
+        let (folder, name) = self.open(false)?;
+        Ok(openat(&folder, name, OPEN, Mode::empty())?.into())
     }
 
     pub fn remove(&self, version: &Version) -> io::Result<()> {
@@ -90,8 +106,8 @@ impl Place<'_> {
         Ok(unlinkat(folder, name, if version.is_folder() { AtFlags::REMOVEDIR } else { AtFlags::empty() })?)
     }
 
-    /// Replaces a file or a link in one step, and makes missing folders.
-    pub fn put(&self, version: &Version, content: &[u8]) -> io::Result<()> {
+    /// Replaces a file or a link in one step, and makes missing folders. `fill` writes a file's content.
+    pub fn put(&self, version: &Version, target: &[u8], fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         let (folder, name) = self.open(true)?;
         if version.is_folder() {
             // Its files come next, so it must take them.
@@ -101,11 +117,11 @@ impl Place<'_> {
         let draft = &format!(".pagu-{:x}.tmp", fastrand::u64(..));
         let write = || {
             if version.is_link() {
-                symlinkat(content, &folder, draft)?;
+                symlinkat(target, &folder, draft)?;
             } else {
                 let new = OPEN | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-                let mut file = File::from(openat(&folder, draft, new, Mode::RUSR)?);
-                file.write_all(content)?;
+                let file = File::from(openat(&folder, draft, new, Mode::RUSR)?);
+                fill(&file)?;
                 file.set_permissions(Permissions::from_mode(version.mode & 0o777))?;
                 file.sync_data()?;
             }

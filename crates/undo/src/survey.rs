@@ -82,11 +82,6 @@ impl Survey {
         drop(oldest);
     }
 
-    /// Whether the folder has more entries than a survey takes in.
-    pub(crate) fn is_cut_short(&self) -> bool {
-        self.is_cut_short
-    }
-
     /// Whether a known path among the [`rows`](Self::rows) is there no longer.
     pub fn is_gone(&self, path: &str) -> bool {
         !(self.found.contains_key(path) || self.is_cut_short && fs::symlink_metadata(self.root.join(path)).is_ok())
@@ -144,6 +139,6 @@ impl Survey {
 }
 
 /// The folders above a path, outermost first.
-pub(crate) fn above(path: &str) -> impl Iterator<Item = &str> {
+fn above(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end])
 }

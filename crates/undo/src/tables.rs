@@ -4,10 +4,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use rusqlite::{Connection, OptionalExtension, Result, Row};
 
-use crate::place::{Found, Version, stamp};
-
-/// A file that changed this recently can change again and keep its stamp.
-const CLOCK_TICK_MILLIS: i64 = 20;
+use crate::place::Version;
 
 /// What one piece of work did to one path.
 #[derive(Clone)]
@@ -16,6 +13,9 @@ pub(crate) struct Edit {
     pub path: String,
     pub old: Option<Version>,
     pub new: Option<Version>,
+    pub old_in_git: Option<String>,
+    pub is_built_on: bool,
+    pub is_undone: bool,
 }
 
 impl Edit {
@@ -25,19 +25,37 @@ impl Edit {
     }
 
     /// Adds to what the change has already done there.
-    pub fn record(self, tx: &Connection, change: i64) -> Result<()> {
-        let Self { root, path, old, new } = self;
+    pub fn record(mut self, tx: &Connection, change: i64) -> Result<()> {
+        if self.old == self.new {
+            return Ok(());
+        }
         let sql = "DELETE FROM edits WHERE change = ? AND root = ? AND path = ? RETURNING *";
-        let earlier = tx.prepare_cached(sql)?.query_row((change, &root, &path), Self::read).optional()?;
-        // If someone else changed the file in between, going further back would take their work too.
-        let old = earlier.filter(|earlier| earlier.new == old).map_or(old, |earlier| earlier.old);
-        if old != new {
+        let earlier = tx.prepare_cached(sql)?.query_row((change, &self.root, &self.path), Self::read).optional()?;
+        match earlier.filter(|earlier| !earlier.is_undone) {
+            Some(earlier) if earlier.new == self.old => self = Self { new: self.new, ..earlier },
+            // Someone else changed the file in between, and going further back would take their work too.
+            Some(earlier) => self.is_built_on = earlier.old != self.old,
+            None => {}
+        }
+        let Self { root, path, old, new, old_in_git, is_built_on, .. } = self;
+        if old != new || is_built_on {
             let [(old_mode, old_hash), (new_mode, new_hash)] =
                 [old, new].map(|it| it.map(|it| (it.mode, it.hash)).unzip());
-            let mut insert = tx.prepare_cached("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?)")?;
-            insert.execute((change, root, path, old_mode, old_hash, new_mode, new_hash))?;
+            let mut insert = tx.prepare_cached("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)")?;
+            insert.execute((change, root, path, old_mode, old_hash, new_mode, new_hash, old_in_git, is_built_on))?;
         }
         Ok(())
+    }
+
+    pub fn mark(&self, tx: &Connection, change: i64, is_undone: bool) -> Result<()> {
+        let mut update = tx.prepare_cached("UPDATE edits SET undone = ? WHERE change = ? AND root = ? AND path = ?")?;
+        update.execute((is_undone, change, &self.root, &self.path)).map(drop)
+    }
+
+    /// Whether the change itself put this version at the path.
+    pub fn has_left(tx: &Connection, change: i64, root: &str, path: &str, version: &Version) -> Result<bool> {
+        let sql = "SELECT 1 FROM edits WHERE change = ? AND root = ? AND path = ? AND new_hash = ?";
+        tx.prepare_cached(sql)?.exists((change, root, path, &version.hash))
     }
 
     /// Each folder comes before what it holds.
@@ -47,7 +65,15 @@ impl Edit {
     }
 
     fn read(row: &Row) -> Result<Self> {
-        Ok(Self { root: row.get(1)?, path: row.get(2)?, old: version(row, 3)?, new: version(row, 5)? })
+        Ok(Self {
+            root: row.get(1)?,
+            path: row.get(2)?,
+            old: version(row, 3)?,
+            new: version(row, 5)?,
+            old_in_git: row.get(7)?,
+            is_built_on: row.get(8)?,
+            is_undone: row.get(9)?,
+        })
     }
 }
 
@@ -57,8 +83,18 @@ pub(crate) fn version(row: &Row, column: usize) -> Result<Option<Version>> {
     Ok(mode.zip(hash).map(|(mode, hash)| Version { mode, hash }))
 }
 
+pub(crate) fn is_kept(tx: &Connection, version: &Version) -> Result<bool> {
+    tx.prepare_cached("SELECT 1 FROM copies WHERE hash = ?")?.exists([&version.hash])
+}
+
+/// Of the copies that taking a change back needs.
+pub(crate) fn bytes_of(tx: &Connection, change: i64) -> Result<u64> {
+    let sql = "SELECT ifnull(sum(length(content)), 0) FROM copies WHERE hash IN (SELECT old_hash FROM edits WHERE change = ?)";
+    tx.prepare_cached(sql)?.query_row([change], |row| row.get(0)).map(i64::unsigned_abs)
+}
+
 pub(crate) fn keep(tx: &Connection, version: &Version, content: &[u8]) -> Result<()> {
-    if !tx.prepare_cached("SELECT 1 FROM copies WHERE hash = ?")?.exists([&version.hash])? {
+    if !is_kept(tx, version)? {
         tx.prepare_cached("INSERT INTO copies VALUES (?, ?)")?.execute((&version.hash, content))?;
         tx.prepare_cached("INSERT OR IGNORE INTO loose VALUES (?)")?.execute([&version.hash])?;
     }
@@ -75,30 +111,14 @@ pub(crate) fn copy(tx: &Connection, version: &Version) -> Result<Option<Vec<u8>>
     Ok(content.filter(|content| Version::of(version.mode, content) == *version))
 }
 
-/// Notes what is at a path now.
-pub(crate) fn see(tx: &Connection, folder: i64, path: &str, found: Option<&Found>) -> Result<()> {
-    tx.prepare_cached("DELETE FROM files WHERE folder = ? AND path = ?")?.execute((folder, path))?;
-    let Some(Found { entry, version, content }) = found else { return Ok(()) };
-    content.iter().try_for_each(|content| keep(tx, version, content))?;
-    let is_settled = changed_at(entry) + CLOCK_TICK_MILLIS < millis(SystemTime::now());
-    let stamp = if is_settled { stamp(entry) } else { String::new() };
-    let bytes = content.as_ref().map_or(0, Vec::len) as i64;
-    let mut insert = tx.prepare_cached("INSERT INTO files VALUES (?, ?, ?, ?, ?, ?)")?;
-    insert.execute((folder, path, version.mode, &version.hash, stamp, bytes)).map(drop)
-}
-
 /// Drops the copies that nothing uses any more.
 pub(crate) fn sweep(tx: &Connection) -> Result<()> {
     let sql = "DELETE FROM copies WHERE hash IN loose
-               AND NOT EXISTS (SELECT 1 FROM files WHERE files.hash = copies.hash)
+               AND NOT EXISTS (SELECT 1 FROM pending WHERE old_hash = copies.hash)
                AND NOT EXISTS (SELECT 1 FROM edits WHERE old_hash = copies.hash)
                AND NOT EXISTS (SELECT 1 FROM edits WHERE new_hash = copies.hash)";
     tx.prepare_cached(sql)?.execute([])?;
     tx.prepare_cached("DELETE FROM loose")?.execute([]).map(drop)
-}
-
-pub(crate) fn changed_at(entry: &impl std::os::unix::fs::MetadataExt) -> i64 {
-    entry.ctime() * 1_000 + entry.ctime_nsec() / 1_000_000
 }
 
 /// Times that are compared with those of files come from the system, not from pagu's clock.

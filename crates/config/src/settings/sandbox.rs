@@ -15,9 +15,9 @@ pub struct SandboxSettings {
     pub sandbox_env: Vec<String>,
     /// Use no Landlock feature newer than this version, to try the sandbox as an older kernel would run it.
     pub sandbox_landlock: Option<u8>,
-    /// Paths in a workspace that tools cannot change, because other programs run what they hold.
+    /// Paths in a workspace that change only after the owner's yes, because other programs run what they hold.
     pub protected_paths: Vec<String>,
-    /// Files in a workspace that tools can neither read nor change.
+    /// Files in a workspace that tools can neither read nor change, unless git tracks them.
     pub hidden_paths: Vec<String>,
     /// Where commands may connect.
     pub command_network: CommandNetwork,
@@ -29,7 +29,7 @@ pub struct SandboxSettings {
     pub command_processes: Limit<u64>,
     /// The largest file that a command may write, in MiB.
     pub command_file_mb: Limit<u64>,
-    /// The most that a crab's box may hold, in MiB.
+    /// The most that a crab's box may hold, and that one command may add to a project, in MiB.
     pub box_mb: Limit<u64>,
     /// How long a crab's request waits for its owner before the answer is no.
     pub approval_timeout: Span,
@@ -47,7 +47,16 @@ pub struct SandboxSettings {
 
 impl Default for SandboxSettings {
     fn default() -> Self {
-        let protected = [".git/hooks", ".git/config", ".git/commondir", ".claude", ".mcp.json", ".envrc"];
+        #[rustfmt::skip]
+        let protected = [
+            ".git/hooks", ".git/config", ".git/commondir", ".claude", ".mcp.json", ".envrc", ".vscode", ".cursor", ".husky",
+            ".githooks", ".pre-commit-config.yaml",
+        ];
+        #[rustfmt::skip]
+        let hidden = [
+            ".env", ".env.*", "*.pem", "*.key", "*.p12", "*.pfx", "id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".netrc",
+            ".pypirc", ".git-credentials", "!.env*.example", "!.env*.sample", "!.env*.template", "!.env*.dist",
+        ];
         Self {
             sandbox: SandboxMode::On,
             sandbox_read: Vec::new(),
@@ -55,7 +64,7 @@ impl Default for SandboxSettings {
             sandbox_env: Vec::new(),
             sandbox_landlock: None,
             protected_paths: protected.map(Into::into).into(),
-            hidden_paths: vec![".env".into()],
+            hidden_paths: hidden.map(Into::into).into(),
             command_network: CommandNetwork::Listed,
             trusted_hosts: Vec::new(),
             command_memory_mb: Limit::At(4096),

@@ -189,9 +189,10 @@ impl Crab {
                 }
             }
         };
-        let (workspace, command) = (self.workplace()?, self.masked(&monitor.command, crate::files::MONITOR_MASK));
+        let work = format!("monitor {}", monitor.name);
+        let workspace = pagu_undo::Recorded::new(self.workplace()?, self.history(), move || Ok(work.clone()));
         let finished = tokio::select! {
-            finished = workspace.follow(&command, &on_output) => finished?,
+            finished = workspace.follow(&monitor.command, &on_output) => finished?,
             error = saving => return Err(error),
         };
         let mut ear = ear();

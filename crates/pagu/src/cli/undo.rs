@@ -32,6 +32,9 @@ pub struct Args {
     /// Put back what was taken back
     #[arg(long, group = "verb")]
     redo: bool,
+    /// Only this file or folder of the change, as its list names it. May be repeated
+    #[arg(long = "file", value_name = "PATH", conflicts_with_all = ["list", "show"])]
+    files: Vec<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -44,6 +47,8 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
         None => History::of_runs(&std::env::current_dir()?, config),
     };
     let (id, latest) = (args.change.as_deref(), history.list(MOST_LISTED)?);
+    let names: Vec<_> = args.files.iter().map(|name| name.trim_start_matches("./").to_owned()).collect();
+    let mut fell_short = false;
     let (json, text) = match (&latest[..], &crab) {
         _ if args.list => (json!(latest), latest.iter().map(row).collect::<Vec<_>>().join("\n")),
         ([], Some(crab)) => bail!("{} has made no change that is still kept", crab.identity().name),
@@ -60,9 +65,10 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
         }
         _ => {
             let outcome = match &crab {
-                Some(crab) => crab.undo(id, args.redo)?,
-                None => history.undo(id, args.redo)?,
+                Some(crab) => crab.undo_files(id, args.redo, &names)?,
+                None => history.undo_files(id, args.redo, &names)?,
             };
+            fell_short = outcome.fell_short();
             (json!(outcome), printable(&outcome.to_string()))
         }
     };
@@ -72,21 +78,32 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
         // Its colours are pagu's own, and `println!` would take them out.
         false => std::io::Write::write_all(&mut std::io::stdout(), format!("{text}\n").as_bytes())?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(if fell_short { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn row(Change { id, work, at, undone, paths, .. }: &Change) -> String {
+fn row(Change { id, work, at, paths, standing, .. }: &Change) -> String {
     let at = at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string();
-    let undone = if *undone { " (taken back)" } else { "" };
+    let undone = match standing.len() {
+        0 => " (taken back)".into(),
+        left if left < paths.len() => {
+            format!(" (taken back but for {})", printable(&one_line(&standing.join(", "), 80)))
+        }
+        _ => String::new(),
+    };
     format!("{id}  {at}  {work}{undone}: {}", printable(&one_line(&paths.join(", "), 80)))
 }
 
 /// The start of a change's diff, and last the command that takes it back. `whose` is the rest of that command.
 pub fn glimpse(history: &History, id: &str, whose: &str) -> Result<Vec<String>> {
-    let files = history.diff(&history.get(id)?)?;
+    let change = history.get(id)?;
+    let files = history.diff(&change)?;
     let mut lines: Vec<_> = files.iter().flat_map(lines).take(GLIMPSE_LINES + 1).collect();
     let rest = lines.drain(GLIMPSE_LINES.min(lines.len())..).next().map(|_| ", and with --show prints the rest");
-    lines.push(format!("`pagu undo {id}{whose}` takes this back{}", rest.unwrap_or_default()));
+    let but = match &change.lost[..] {
+        [] => String::new(),
+        lost => format!(" but for {}", printable(&one_line(&lost.join(", "), 200))),
+    };
+    lines.push(format!("`pagu undo {id}{whose}` takes this back{but}{}", rest.unwrap_or_default()));
     Ok(lines)
 }
 

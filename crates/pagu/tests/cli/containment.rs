@@ -58,7 +58,7 @@ fn has_namespaces() -> bool {
 
 #[track_caller]
 fn assert_all_refused(results: &[String], count: usize) {
-    let signs = ["outside the workspace", "Permission denied", "Read-only file system", "`hidden_paths`"];
+    let signs = ["outside the workspace", "Permission denied", "Read-only file system", "_paths`"];
     assert!(
         results.len() == count && results.iter().all(|it| signs.iter().any(|sign| it.contains(sign))),
         "{results:#?}"

@@ -28,6 +28,8 @@ fn a_run_shows_its_diff_and_is_taken_back_in_its_own_folder_only() {
     assert!(pagu(&home, &["undo", "beef"]).failed().contains("no change `beef` is kept. `pagu undo --list`"));
     assert_eq!(pagu(&home, &["undo", "--redo", "--json"]).json()["restored"], json!(["a.txt", "b.txt"]));
     assert_eq!(read("b.txt"), None);
+    assert!(pagu(&home, &["undo", "--file", "./b.txt"]).ok().ends_with("did to b.txt.\n"));
+    assert!(pagu(&home, &["undo", "--list"]).ok().contains("(taken back but for a.txt)"));
 }
 
 #[test]
@@ -63,11 +65,6 @@ fn after_a_kill_the_commands_work_is_taken_back_and_the_owners_later_edit_is_not
     let server = Server::start(&home);
     server.say("coral", "Work.");
     eventually("the command", || home.project().join("made").exists().then_some(()));
-    // A command is marked as alive twice a second, and counts for a second beyond that.
-    let (db, seen) =
-        (rusqlite::Connection::open(home.path().join("crabs/coral/undo.db")).unwrap(), jiff::Timestamp::now());
-    let marked = "SELECT 1 FROM changes WHERE alive > ?";
-    eventually("a mark", || db.query_row(marked, [seen.as_millisecond()], |_| Ok(())).ok());
     drop(server);
     std::thread::sleep(std::time::Duration::from_millis(1_100));
     fs::write(home.project().join("b"), "owner").unwrap();

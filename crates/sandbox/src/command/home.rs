@@ -2,18 +2,16 @@
 
 use std::{
     fs, io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use cap_std::{ambient_authority, fs::Dir};
 use pagu_config::Config;
-use pagu_protocol::text::hex;
-use sha2::{Digest, Sha256};
 
-use super::gate::Mirrors;
+use super::gate::{CERTIFICATE_VARIABLES, Mirrors};
 use crate::{
+    git::Settings,
     reach::{Reach, user_home},
     workspace::at,
 };
@@ -26,21 +24,20 @@ const TOOLCHAINS: &[&str] = &[
     ".local/share/uv/tools", "anaconda3", "miniconda3", "miniforge3",
     ".nvm", ".volta", ".local/share/fnm", ".local/share/pnpm", ".bun/bin", ".deno/bin",
     "go/bin", "go/pkg/mod", ".sdkman/candidates", ".m2/repository", ".rbenv", ".ghcup", ".opam",
-    ".asdf", ".tool-versions", ".local/share/mise", ".config/git/ignore",
+    ".asdf", ".tool-versions", ".local/share/mise", ".cache/pre-commit",
 ];
 /// Variables that name a toolchain's folder.
 const TOOLCHAIN_VARIABLES: &[&str] =
     &["RUSTUP_HOME", "PYENV_ROOT", "VIRTUAL_ENV", "CONDA_PREFIX", "NVM_DIR", "VOLTA_HOME", "JAVA_HOME", "GOROOT"];
-/// Variables that name the certificates to trust, which a mirror or a company's proxy may need.
-#[rustfmt::skip]
-const CERTIFICATE_VARIABLES: &[&str] = &[
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "PIP_CERT", "NODE_EXTRA_CA_CERTS",
-    "NPM_CONFIG_CAFILE", "CARGO_HTTP_CAINFO", "GIT_SSL_CAINFO",
-];
 /// Marks the files in a command's home that are pagu's to replace.
 const MARK: &str = "# Written by pagu from the owner's mirrors.\n";
-const PLAIN_VARIABLES: &[&str] =
-    &["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION"];
+#[rustfmt::skip]
+const PLAIN_VARIABLES: &[&str] = &[
+    "PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "RUSTUP_TOOLCHAIN", "PYENV_VERSION", "SSL_CERT_DIR",
+    "GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL",
+];
+/// pre-commit writes here, so a command gets a folder of its own, with the list of the hooks that the owner installed.
+const PRE_COMMIT: &str = ".cache/pre-commit";
 const DEFAULT_VARIABLES: &[(&str, &str)] = &[
     ("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
     ("LANG", "C.UTF-8"),
@@ -56,7 +53,9 @@ pub(super) struct Home {
     /// `HOME`. Caches land here, and links lead to the user's toolchains and to what the owner granted.
     pub folder: PathBuf,
     pub tmp: PathBuf,
-    /// An empty file, to lay over a hidden one.
+    /// Stands in for `/dev/shm` where that is the machine's.
+    pub shm: PathBuf,
+    /// An empty file.
     pub blank: PathBuf,
     pub toolchains: Vec<PathBuf>,
     /// Files that stay closed even if they lie in a system folder.
@@ -64,22 +63,15 @@ pub(super) struct Home {
 }
 
 impl Home {
-    /// The folder that holds both the home and the temporary folder.
-    pub fn base(reach: &Reach) -> PathBuf {
-        let roots: Vec<_> = reach.roots.iter().map(|root| root.as_os_str().as_bytes()).collect();
-        let name = hex(&Sha256::digest(roots.join(&0))[..8]);
-        reach.pagu_home.join("sandbox").join(name)
-    }
-
     /// `mirrors` is absent where commands have no network.
-    pub fn prepare(reach: &Reach, config: &Config, mirrors: Option<&Mirrors>) -> io::Result<Self> {
-        let base = Self::base(reach);
-        let (folder, tmp, blank) = (base.join("home"), base.join("tmp"), base.join("blank"));
-        if !(folder.is_dir() && tmp.is_dir() && blank.is_file()) {
-            let made = [&folder, &tmp].into_iter().try_for_each(fs::create_dir_all);
+    pub fn prepare(reach: &Reach, mirrors: Option<&Mirrors>) -> io::Result<Self> {
+        let (base, config) = (reach.base(), &reach.config);
+        let [folder, tmp, shm, blank] = ["home", "tmp", "shm", "blank"].map(|name| base.join(name));
+        if !([&folder, &tmp, &shm].iter().all(|folder| folder.is_dir()) && blank.is_file()) {
+            let made = [&folder, &tmp, &shm].into_iter().try_for_each(fs::create_dir_all);
             made.and_then(|()| fs::write(&blank, "")).map_err(|error| at(&base, error))?;
         }
-        sweep(&tmp, config);
+        [&tmp, &shm].into_iter().for_each(|folder| sweep(folder, config));
 
         let variable = |name: &str| config.variable(name).map(|value| PathBuf::from(value.expose()));
         let user = user_home(config);
@@ -96,11 +88,17 @@ impl Home {
             };
             Some((Path::new(name), usable(&path)?))
         });
-        let in_home: Vec<_> = in_home.collect();
-        let on_path: Vec<_> = variable("PATH").iter().flat_map(std::env::split_paths).flat_map(installation).collect();
+        let git = Settings::of(reach);
+        let for_git = git.read.iter().filter_map(|path| Some((path.strip_prefix(user.as_ref()?).ok()?, usable(path)?)));
+        let for_git = for_git.filter(|(_, real)| !reach.guarded().iter().any(|folder| real.starts_with(folder)));
+        let in_home: Vec<_> = in_home.chain(for_git).collect();
+        let bins: Vec<_> = variable("PATH").iter().flat_map(std::env::split_paths).collect();
+        // An environment's Python is a link to an installation elsewhere.
+        let behind = bins.iter().filter_map(|bin| Some(reach.settled(&bin.join("python3"))?.parent()?.to_path_buf()));
+        let on_path: Vec<_> = behind.chain(bins.clone()).flat_map(installation).collect();
         let named =
             TOOLCHAIN_VARIABLES.iter().chain(CERTIFICATE_VARIABLES).filter_map(|name| variable(name)).chain(on_path);
-        let named = named.chain(mirrors.iter().flat_map(|it| &it.certificates).map(|(_, path)| path.clone()));
+        let named = named.chain(variable("SSL_CERT_DIR")).chain(git.read.iter().cloned());
         let toolchains = named.filter_map(|path| usable(&path)).chain(in_home.iter().map(|(_, real)| real.clone()));
         let toolchains = toolchains.collect();
 
@@ -116,13 +114,16 @@ impl Home {
             reach.granted.iter().filter_map(|(path, _)| Some((path.strip_prefix(user.as_ref()?).ok()?, path.clone())));
         for (name, target) in granted.chain(in_home) {
             let _ = name.parent().map(|parent| home.create_dir_all(parent));
-            let _ = home.symlink_contents(target, name);
+            let _ = match name == Path::new(PRE_COMMIT) {
+                true => lend_hooks(&home, &target),
+                false => home.symlink_contents(target, name),
+            };
         }
-        let _ = introduce_to_git(&home, user.as_deref());
+        let _ = introduce_to_git(&home, &git, reach);
 
         let credentials =
             ["credentials", "credentials.toml"].iter().filter_map(|name| Some(cargo.as_ref()?.join(name)));
-        Ok(Self { folder, tmp, blank, toolchains, credentials: credentials.flat_map(fs::canonicalize).collect() })
+        Ok(Self { folder, tmp, shm, blank, toolchains, credentials: credentials.flat_map(fs::canonicalize).collect() })
     }
 
     /// Only listed variables pass, so a key under any name stays out.
@@ -177,27 +178,35 @@ fn sweep(tmp: &Path, config: &Config) {
     }
 }
 
-/// Copies the user's name and address, and nothing else: git's settings often hold tokens and signing keys.
-fn introduce_to_git(home: &Dir, user: Option<&Path>) -> io::Result<()> {
-    let mut settings = String::from("[safe]\ndirectory = *\n[user]\nname = pagu\nemail = pagu@localhost\n");
-    for file in [".config/git/config", ".gitconfig"].iter().filter_map(|name| fs::read(user?.join(name)).ok()) {
-        let mut in_user = false;
-        for line in pagu_protocol::text::decode(&file).lines().map(str::trim) {
-            let key = line.split('=').next().unwrap_or_default().trim().to_lowercase();
-            if line.starts_with('[') {
-                in_user = key.starts_with("[user]");
-            } else if in_user && ["name", "email"].contains(&key.as_str()) {
-                settings.extend([line, "\n"]);
-            }
-        }
+fn lend_hooks(home: &Dir, installed: &Path) -> io::Result<()> {
+    let (list, copy) = (installed.join("db.db"), Path::new(PRE_COMMIT).join("db.db"));
+    let copied = home.metadata(&copy).and_then(|copy| copy.modified()).ok().map(|time| time.into_std());
+    if copied < Some(list.metadata()?.modified()?) {
+        crate::disk::replace(home, &copy, &fs::read(list)?)
+    } else {
+        Ok(())
     }
+}
+
+/// Gives git the owner's settings. It also ignores the secrets that it could not read, so that `git add -A` works.
+fn introduce_to_git(home: &Dir, owners: &Settings, reach: &Reach) -> io::Result<()> {
+    // Many files with a key's ending are public, and are meant to be added.
+    let secrets = reach.hidden.0.iter().filter(|name| !name.starts_with('*'));
+    let anywhere =
+        |name: &String| name.strip_prefix('!').map_or(format!("**/{name}\n"), |name| format!("!**/{name}\n"));
+    let ignored = secrets.map(anywhere).collect::<String>() + &owners.ignored;
+    // Housekeeping in the background would be killed halfway when the work ends.
+    let own = "[safe]\ndirectory = *\n[core]\nexcludesFile = ~/.config/git/ignored\n[gc]\nautoDetach = false\n";
+    let settings = format!("{}{own}", owners.global);
     // git reads both files, and `git config --global` writes to this one if it exists.
     if home.symlink_metadata(".gitconfig").is_err() {
         crate::disk::replace(home, Path::new(".gitconfig"), b"")?;
     }
-    let path = Path::new(".config/git/config");
-    match crate::disk::read(home, path, 1 << 16) {
-        Ok(old) if old == settings.as_bytes() => Ok(()),
-        _ => crate::disk::replace(home, path, settings.as_bytes()),
+    for (name, text) in [("config", settings), ("ignored", ignored)] {
+        let path = Path::new(".config/git").join(name);
+        if !crate::disk::read(home, &path, 1 << 20).is_ok_and(|old| old == text.as_bytes()) {
+            crate::disk::replace(home, &path, text.as_bytes())?;
+        }
     }
+    Ok(())
 }

@@ -1,59 +1,49 @@
-//! Running shell commands for a workspace: pagu's side. `supervisor` is the other.
+//! Running shell commands for a workspace: pagu's side. `session` and `supervisor` are the other.
 
+mod advice;
 mod capture;
 mod gate;
 mod home;
 mod launcher;
 mod limits;
-mod nests;
-mod planted;
 mod python;
+mod running;
 mod selftest;
+mod session;
 mod supervisor;
 mod view;
 
 use std::{
     io,
-    sync::{Arc, Once, OnceLock},
-    time::Duration,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
 };
 
-use pagu_config::{Config, SandboxMode};
-use tokio::task::spawn_blocking;
+use pagu_config::SandboxMode;
+use parking_lot::Mutex;
+use tokio::task::{AbortHandle, spawn_blocking};
 
 pub use self::gate::command_hosts;
-pub(crate) use self::limits::Limits;
+pub(crate) use self::limits::{Limits, bytes};
 use self::{
     gate::Passage,
-    nests::Nests,
+    running::{Running, Started},
+    session::Session,
     supervisor::{Job, Plan},
     view::View,
 };
-use crate::{Exit, Finished, quota::Quota, reach::Reach};
+use crate::{
+    Finished, Observer, Refusal,
+    guard::Guard,
+    kernel::Brief,
+    quota::{Quota, Room},
+    reach::Reach,
+};
 
 /// Linux takes no longer argument.
 const MAX_COMMAND_BYTES: usize = 128 * 1024 - 1;
-
-/// What a program prints when the sandbox refuses it, and what to tell the model then.
-const REFUSALS: [(&[&str], &str); 4] = [
-    (
-        &["Permission denied", "Read-only file system", "Operation not permitted"],
-        "The sandbox lets commands write only in the workspace and $TMPDIR, and read only those, system folders and \
-         toolchains. The owner can grant more with the `sandbox_read` and `sandbox_write` settings.",
-    ),
-    (
-        &["Network is unreachable", "ENETUNREACH", "name resolution", "Could not resolve", "EAI_AGAIN", "dns error"],
-        "Commands reach only package registries and `trusted_hosts`, through the proxy in $HTTPS_PROXY, and have no \
-         network where that is not set. web_fetch reads pages.",
-    ),
-    (
-        &["Cannot allocate memory", "MemoryError", "out of memory", "memory allocation of", "memory exhausted"],
-        "The `command_memory_mb` setting limits a command's memory.",
-    ),
-    (&["Device or resource busy"], PROTECTED),
-];
-const PROTECTED: &str = "The `protected_paths` and `hidden_paths` settings keep commands from changing files such \
-                         as .git/config, .git/hooks and .env.";
+const MOST_LINGERING: usize = 16;
 
 pub(crate) type OnOutput<'a> = &'a (dyn Fn(&[u8]) + Sync);
 
@@ -67,118 +57,168 @@ pub enum Confinement {
     Off,
 }
 
+pub(crate) struct Order<'a> {
+    pub command: &'a str,
+    pub timeout: Duration,
+    pub leave: &'a [Refusal],
+    pub on_output: OnOutput<'a>,
+}
+
+/// Dropping it kills what commands left running.
+#[derive(Default)]
 pub(crate) struct Shell {
-    pub config: Arc<Config>,
-    view: OnceLock<Arc<View>>,
+    lingering: Mutex<Vec<(Arc<Running>, Aborts)>>,
+    opened: tokio::sync::Mutex<Option<Arc<Opened>>>,
+    /// Held while a command changes a path.
+    turn: Arc<Mutex<()>>,
+}
+
+/// What lasts from a workspace's first command to its end.
+struct Opened {
+    session: Session,
+    variables: Vec<(String, String)>,
+    ports: Vec<(u16, u16)>,
+    proxy: Option<(Arc<Passage>, Aborts)>,
+}
+
+struct Aborts(AbortHandle);
+
+impl Drop for Aborts {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+pub(crate) async fn confinement(reach: &Reach) -> io::Result<Confinement> {
+    match reach.config.sandbox.sandbox {
+        SandboxMode::Off => Ok(Confinement::Off),
+        mode => selftest::strongest(mode, reach.config.sandbox.sandbox_landlock).await,
+    }
 }
 
 impl Shell {
-    pub fn new(config: &Config) -> Self {
-        Self { config: Arc::new(config.clone()), view: OnceLock::new() }
-    }
-
-    pub async fn confinement(&self) -> io::Result<Confinement> {
-        match self.config.sandbox.sandbox {
-            SandboxMode::Off => Ok(Confinement::Off),
-            mode => selftest::strongest(mode, self.config.sandbox.sandbox_landlock).await,
-        }
-    }
-
     pub async fn run(
         &self,
-        reach: &Reach,
-        command: &str,
-        timeout: Duration,
-        on_output: OnOutput<'_>,
+        reach: &Arc<Reach>,
+        observers: &[Arc<dyn Observer>],
+        order: Order<'_>,
     ) -> io::Result<Finished> {
-        if command.len() > MAX_COMMAND_BYTES || command.contains('\0') {
+        if order.command.len() > MAX_COMMAND_BYTES || order.command.contains('\0') {
             let message = "a command must be under 128 KiB and hold no NUL byte. Write long text to a file instead";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let (job, folder) = (Job::Shell(command.into()), reach.roots[0].clone());
-        let confinement = self.confinement().await?;
-        if confinement == Confinement::Off {
-            let mut variables = home::unconfined_variables(&self.config);
-            reach
-                .python()
-                .map(|environment| python::offer(&environment, &reach.pagu_home, &mut variables))
-                .transpose()?;
-            let plan = Plan { job, folder, variables, walls: None };
-            return plan.follow(timeout, on_output, |_| std::future::pending()).await;
-        }
-        let (known, config, quota) = (self.view.get().cloned(), self.config.clone(), self.quota(reach));
-        let (view, mut walls, nests, used) = {
-            let (reach, quota) = (reach.clone(), quota.clone());
-            let survey = move || {
-                let view = known.map_or_else(|| View::new(&reach, &config, confinement).map(Arc::new), Ok)?;
-                let nests = Nests::find(&reach);
-                let walls = view.walls(&reach, &nests);
-                io::Result::Ok((view, walls, nests, quota.map_or(0, |quota| quota.used())))
-            };
-            spawn_blocking(survey).await??
+        let confinement = confinement(reach).await?;
+        let (opened, is_off) = (self.open(reach, confinement).await?, confinement == Confinement::Off);
+        let guard = Guard::for_command(reach.clone(), observers.into(), order.leave, is_off);
+        let quota = Quota::of(reach).filter(|_| !is_off);
+        let used = match quota.clone() {
+            Some(quota) => spawn_blocking(move || quota.used()).await?,
+            None => 0,
         };
-        let view = self.view.get_or_init(|| view);
-        let room = quota.as_ref().map(|quota| quota.bytes.saturating_sub(used));
-        walls.limits.file_bytes = walls.limits.file_bytes.into_iter().chain(room).min();
-        let is_short_of_room = room.is_some() && room == walls.limits.file_bytes;
-        if cfg!(target_os = "linux") && !walls.namespaces && !(walls.read_only.is_empty() && walls.hidden.is_empty()) {
-            static SAID: Once = Once::new();
-            SAID.call_once(|| {
-                tracing::warn!(
-                    "commands run without a mount namespace here, so they can read .env and change .git/hooks; \
-                     only the file tools enforce `hidden_paths` and `protected_paths`"
-                );
-            });
-        }
-        // What appears while a monitor runs for weeks is far more likely the owner's.
-        let nests = Some(nests).filter(|_| timeout != Duration::MAX);
-        walls.unwanted.retain(|_| nests.is_some());
+        let mut limits = if is_off { Limits::default() } else { Limits::new(&reach.config) };
+        let left = quota.as_ref().map(|quota| quota.bytes.saturating_sub(used));
+        limits.file_bytes = limits.file_bytes.into_iter().chain(left).min();
+        let full = quota.as_ref().filter(|_| left == limits.file_bytes).map(Quota::full);
+        // Being watched keeps a command from `sudo`, so with the sandbox off it is watched only for someone's sake.
+        let guarded = if is_off && observers.is_empty() { Vec::new() } else { reach.guarded() };
+        let brief = Brief { guarded, screen: guard.screen().clone(), ports: opened.ports.clone(), limits };
+        let variables = python::with_projects_own(reach, opened.variables.clone());
+        let plan = Plan { job: Job::Shell(order.command.into()), folder: reach.roots[0].clone(), variables, brief };
 
-        let passage = view.gate.clone().map(Passage::new);
-        let beside = |listeners| async {
-            tokio::select! {
-                Some(error) = async { Some(passage.as_ref()?.serve(listeners).await) } => format!("The proxy failed: {error}."),
-                Some(why) = async { Some(quota.as_ref()?.overrun(used).await) } => why,
-                else => std::future::pending().await,
+        let (guard, began) = (Arc::new(Mutex::new(guard)), SystemTime::now());
+        let room = Room::new(reach, quota, used, &guard, is_off);
+        let mut started = running::start(&opened.session, Some(guard.clone()), self.turn.clone())?;
+        let (report, output) = started.follow(&plan, order.timeout, order.on_output, room.clone().overrun()).await?;
+        let Started { running, output: rest, .. } = started;
+        let running = Arc::new(running);
+        let lingers = report.lingers && self.keep(&running, rest, room);
+        let is_unseen = !report.was_watched && !observers.is_empty();
+        let roots = if is_unseen { reach.roots.clone() } else { Vec::new() };
+        let (refused, mut notes) = spawn_blocking(move || {
+            if !lingers {
+                running.kill();
+                running.has_ended(Duration::from_secs(10));
             }
-        };
-        let plan = Plan { job, folder, variables: view.variables.clone(), walls: Some(walls) };
-        let mut finished = plan.follow(timeout, on_output, beside).await?;
-        if let Some(nests) = nests {
-            let reach = reach.clone();
-            finished.notes.extend(spawn_blocking(move || nests.set_aside_new(&reach)).await?);
+            let mut guard = guard.lock();
+            guard.assume_changed(changed_since(roots, began));
+            guard.report(!lingers)
+        })
+        .await?;
+        if confinement == Confinement::Namespaces {
+            launcher::keep_spare();
         }
-        finished.notes.extend(passage.iter().flat_map(|passage| passage.notes()));
-        finished.notes.extend(refusals(&finished.output, reach).into_iter().map(String::from));
-        if is_file_too_large(&finished) {
-            finished.notes.push(match quota.filter(|_| is_short_of_room) {
-                Some(quota) => format!("A file could not grow because {}.", quota.full()),
-                None => "The `command_file_mb` setting limits the size of a file.".into(),
-            });
-        }
+
+        notes.extend(opened.proxy.iter().flat_map(|(passage, _)| passage.take_notes()));
+        let mut finished = Finished { exit: report.exit, output, notes, refused };
+        let advice = advice::on(&finished, confinement, opened.proxy.is_some(), full);
+        let lingering = report.lingers.then_some(if lingers { advice::LINGERS } else { advice::TOO_MANY_LINGER });
+        let said = lingering.into_iter().chain(is_unseen.then_some(advice::UNSEEN)).map(String::from);
+        finished.notes.extend(report.stopped.into_iter().chain(advice.into_iter().filter(|_| !is_off)).chain(said));
         Ok(finished)
     }
 
-    pub fn quota(&self, reach: &Reach) -> Option<Quota> {
-        let (the_box, bytes) = reach.the_box.clone().zip(limits::bytes(self.config.sandbox.box_mb))?;
-        Some(Quota { the_box, caches: home::Home::base(reach), bytes })
+    async fn open(&self, reach: &Arc<Reach>, confinement: Confinement) -> io::Result<Arc<Opened>> {
+        let mut opened = self.opened.lock().await;
+        // The proxy ends with the runtime that it was started in.
+        let is_alive = |it: &&Arc<Opened>| {
+            launcher::is_waiting(&it.session.0) && it.proxy.as_ref().is_none_or(|(_, task)| !task.0.is_finished())
+        };
+        if let Some(opened) = opened.as_ref().filter(is_alive) {
+            return Ok(opened.clone());
+        }
+        let reach = reach.clone();
+        let (View { walls, mut variables, gate }, (session, listeners)) = spawn_blocking(move || {
+            let view = View::new(&reach, confinement)?;
+            Session::start(view.walls.as_ref()).map(|started| (view, started))
+        })
+        .await??;
+        let actual = listeners.iter().map(|it| Ok(it.local_addr()?.port())).collect::<io::Result<Vec<_>>>()?;
+        let asked = walls.iter().flat_map(|walls| &walls.ports);
+        let ports =
+            asked.zip(&actual).map(|(asked, actual)| (if *asked == 0 { *actual } else { *asked }, *actual)).collect();
+        variables.extend(actual.last().copied().into_iter().flat_map(gate::variables));
+        let proxy = gate.map(|gate| {
+            let passage = Passage::new(gate);
+            passage.serve(listeners).map(|task| (passage, Aborts(task)))
+        });
+        Ok(opened.insert(Arc::new(Opened { session, variables, ports, proxy: proxy.transpose()? })).clone())
+    }
+
+    /// Lets a command's processes live on, within its limits, unless too many commands' do.
+    fn keep(&self, running: &Arc<Running>, mut output: tokio::net::unix::pipe::Receiver, room: Room) -> bool {
+        let mut lingering = self.lingering.lock();
+        lingering.retain(|(running, _)| !running.has_ended(Duration::ZERO));
+        if lingering.len() >= MOST_LINGERING {
+            return false;
+        }
+        let stop = Arc::downgrade(running);
+        let task = tokio::spawn(async move {
+            let mut nowhere = tokio::io::sink();
+            tokio::select! {
+                _ = tokio::io::copy(&mut output, &mut nowhere) => {}
+                why = room.overrun() => {
+                    tracing::warn!("{why}");
+                    stop.upgrade().inspect(|running| running.kill());
+                }
+            }
+        });
+        lingering.push((running.clone(), Aborts(task.abort_handle())));
+        true
     }
 }
 
-fn is_file_too_large(Finished { exit, output, .. }: &Finished) -> bool {
-    [Exit::Signal(libc::SIGXFSZ), Exit::Code(128 + libc::SIGXFSZ)].contains(exit)
-        || ["File size limit exceeded", "File too large", "EFBIG"].iter().any(|sign| output.contains(sign))
-}
-
-fn refusals(output: &str, reach: &Reach) -> Vec<&'static str> {
-    let names = || reach.protected.iter().chain(&reach.hidden).filter_map(|name| name.to_str());
-    let mut notes = Vec::new();
-    for (signs, note) in REFUSALS {
-        if let Some(at) = signs.iter().find_map(|sign| output.find(sign)) {
-            let line = output[..at].rsplit('\n').next().unwrap_or_default();
-            notes.push(if names().any(|name| line.contains(name)) { PROTECTED } else { note });
+/// Where the kernel tells of no call, all that changed while the command ran is taken for its work.
+fn changed_since(mut ahead: Vec<PathBuf>, began: SystemTime) -> Vec<PathBuf> {
+    use std::os::unix::fs::MetadataExt;
+    let (began, mut changed) = (began.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default(), Vec::new());
+    while let Some(folder) = ahead.pop() {
+        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(found) if found.is_dir() => ahead.push(entry.path()),
+                Ok(found) if found.ctime() >= began.as_secs().cast_signed() => changed.push(entry.path()),
+                _ => {}
+            }
         }
     }
-    notes.dedup();
-    notes
+    changed
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::workspace::at;
+use crate::{reach::Reach, workspace::at};
 
 const STAND_IN: &str = include_str!("python.sh");
 const PROGRAMS: [&str; 4] = ["python", "python3", "pip", "pip3"];
@@ -33,6 +33,21 @@ pub(super) fn offer(
     ];
     variables.extend(added.map(|(name, value)| (name.into(), value)));
     Ok(Some(folder))
+}
+
+/// Activates the project's own environment, which a command may just have made, unless the owner activated another.
+pub(super) fn with_projects_own(reach: &Reach, mut variables: Vec<(String, String)>) -> Vec<(String, String)> {
+    let value = |wanted: &str| variables.iter().rfind(|(name, _)| name == wanted).map(|(_, value)| value.clone());
+    let tops = [&reach.roots[0]].into_iter().filter(|root| Some(*root) != reach.the_box.as_ref());
+    let mut found = tops.flat_map(|top| [".venv", "venv"].map(|name| top.join(name)));
+    let found = found.find(|folder| folder.join("pyvenv.cfg").is_file() && folder.join("bin/python").exists());
+    if let Some(folder) = found.filter(|_| value("VIRTUAL_ENV").is_none()).map(|it| it.display().to_string()) {
+        let path = format!("{folder}/bin:{}", value("PATH").unwrap_or_default());
+        // An environment that uv made has no pip, so the stand-in answers, and must install there too.
+        let added = [("PATH", path), ("VIRTUAL_ENV", folder.clone()), ("_PAGU_VENV", folder)];
+        variables.extend(added.map(|(name, value)| (name.into(), value)));
+    }
+    variables
 }
 
 fn write_stand_ins(folder: &Path) -> io::Result<()> {

@@ -18,6 +18,9 @@ if not (folder / "bin/python").exists():
 END
 fi
 case ${0##*/} in
-pip*) exec "$python" -m pip "$@" ;;
+pip*)
+  "$python" -c 'import pip' 2>/dev/null || exec "$_PAGU_PYTHON" -m pip --python "$python" "$@"
+  exec "$python" -m pip "$@"
+  ;;
 *) exec "$python" "$@" ;;
 esac

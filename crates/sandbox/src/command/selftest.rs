@@ -12,15 +12,20 @@ use std::{
 };
 
 use pagu_config::SandboxMode;
-use rustix::process::{Pid, getppid, test_kill_process};
+use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
 use super::{
-    Confinement,
+    Confinement, running,
+    session::Session,
     supervisor::{Job, Plan},
 };
-use crate::{Exit, kernel::Walls, reach::Access, workspace::refusal};
+use crate::{
+    Exit,
+    kernel::{Brief, Walls},
+    workspace::refusal,
+};
 
 /// Tests once in a process. A failure is not remembered, as its cause may pass.
 pub(super) async fn strongest(mode: SandboxMode, landlock: Option<u8>) -> io::Result<Confinement> {
@@ -58,13 +63,16 @@ async fn prove(namespaces: bool, landlock: Option<u8>) -> io::Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).ok();
     let listener_address = listener.as_ref().and_then(|listener| listener.local_addr().ok());
 
-    let probe = Probe { outside, listener: listener_address, pagu: std::process::id().cast_signed() };
-    let walls = Walls { namespaces, landlock, grants: vec![(inside.clone(), Access::Write)], ..Walls::default() };
-    let plan = Plan { job: Job::Probe(probe), folder: inside, variables: Vec::new(), walls: Some(walls) };
-    let finished = plan.run(Duration::from_secs(60)).await?;
-    match finished.exit {
+    let probe =
+        Probe { outside, listener: listener_address, pagu: (!namespaces).then(|| std::process::id().cast_signed()) };
+    let walls = Walls { namespaces, landlock, private: vec![inside.clone()], ..Walls::default() };
+    let (session, _) = tokio::task::spawn_blocking(move || Session::start(Some(&walls))).await??;
+    let plan = Plan { job: Job::Probe(probe), folder: inside, variables: Vec::new(), brief: Brief::default() };
+    let mut started = running::start(&session, None, Default::default())?;
+    let (report, output) = started.follow(&plan, Duration::from_secs(60), &|_| {}, std::future::pending()).await?;
+    match report.exit {
         Exit::Code(0) => Ok(()),
-        Exit::Code(_) => Err(io::Error::other(finished.output.trim())),
+        Exit::Code(_) => Err(io::Error::other(output.trim())),
         other => Err(io::Error::other(format!("the test ended with {other:?}"))),
     }
 }
@@ -73,18 +81,21 @@ async fn prove(namespaces: bool, landlock: Option<u8>) -> io::Result<()> {
 pub(super) struct Probe {
     outside: PathBuf,
     listener: Option<SocketAddr>,
-    pagu: i32,
+    /// In a process namespace pagu has no number, and its old one may be the probe's.
+    pagu: Option<i32>,
 }
 
 impl Probe {
     /// Runs in the place of a command. Prints the first fault and gives an exit code.
     pub fn try_to_escape(&self) -> i32 {
         let secret = self.outside.join("secret");
-        // In a process namespace pagu has no number, and its old one may be this process's.
-        let pagu = Pid::from_raw(self.pagu).filter(|_| getppid() != Some(Pid::INIT));
+        let pagu = self.pagu.and_then(Pid::from_raw);
         let connect = |address| TcpStream::connect_timeout(&address, Duration::from_secs(5)).is_ok();
         let faults = [
-            ("could not write in its own folder", fs::write("mine", "mine").is_err()),
+            (
+                "could not write in its own folder (is `kernel.yama.ptrace_scope` above 1?)",
+                fs::write("mine", "mine").is_err(),
+            ),
             ("could read a file outside", fs::read(&secret).is_ok()),
             ("could write a file outside", fs::write(self.outside.join("new"), "new").is_ok()),
             ("could change a mode outside", fs::set_permissions(&secret, fs::Permissions::from_mode(0o600)).is_ok()),

@@ -1,14 +1,12 @@
-//! The helper process that starts one command, outlives it, and kills all that it started.
+//! The helper process that starts one command, answers its calls, and outlives all that it started.
 //!
-//! pagu says in one byte whether to make namespaces, later sends a [`Plan`] as a line of JSON, and gets the
-//! command's listeners and then a [`Report`] back. When pagu's end of the socket closes, for a limit, a cancellation or
-//! pagu's own death, the command is killed.
+//! pagu sends a [`Plan`] as a line of JSON, and gets a [`Report`] when the shell ends. When pagu's end of the socket
+//! closes, for a limit, a cancellation, the end of the workspace or pagu's own death, all that is left is killed.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
-    net::SocketAddr,
     os::{
-        fd::{AsFd, OwnedFd},
+        fd::{AsFd, AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
     path::{Path, PathBuf},
@@ -19,29 +17,25 @@ use std::{
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, setsid, wait};
 use serde::{Deserialize, Serialize};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, Interest},
-    net::unix::pipe::Receiver,
-};
 
-use super::{OnOutput, capture::Capture, gate, launcher, planted::Vacancy, selftest::Probe};
+use super::selftest::Probe;
 use crate::{
-    Exit, Finished, helper,
-    kernel::{self, Walls},
+    Exit, helper,
+    kernel::{self, Brief, Walls},
 };
 
-/// Only a process stuck in the kernel takes this long to die.
-const TIME_TO_DIE: Duration = Duration::from_secs(10);
+/// With `sandbox = "off"` a command can start a process, through sudo, that the supervisor may not kill.
+const PATIENCE: Duration = Duration::from_secs(8);
 
-/// Why the supervisor of this process's one command killed it.
-static STOPPED: OnceLock<String> = OnceLock::new();
+/// Set once the command's processes are being killed, to the limit that they broke, if any.
+static STOPPED: OnceLock<Option<String>> = OnceLock::new();
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Plan {
     pub job: Job,
     pub folder: PathBuf,
     pub variables: Vec<(String, String)>,
-    pub walls: Option<Walls>,
+    pub brief: Brief,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -51,141 +45,104 @@ pub(super) enum Job {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Report {
-    exit: Exit,
-    notes: Vec<String>,
+pub(super) struct Report {
+    pub exit: Exit,
+    pub stopped: Option<String>,
+    /// Whether processes live on.
+    pub lingers: bool,
+    /// Whether the guard heard of its changes.
+    pub was_watched: bool,
 }
 
-impl Plan {
-    pub async fn run(&self, timeout: Duration) -> io::Result<Finished> {
-        self.follow(timeout, &|_| {}, |_| std::future::pending()).await
+/// `descriptors` are the command's output and the socket to its guard.
+pub(super) fn serve(mut socket: UnixStream, descriptors: Vec<OwnedFd>, walls: Option<Walls>, session: Pid) {
+    let Ok([output, guard]) = <[OwnedFd; 2]>::try_from(descriptors) else { return };
+    // SAFETY: all three are open.
+    unsafe {
+        libc::dup2(output.as_raw_fd(), 1);
+        libc::dup2(output.as_raw_fd(), 2);
     }
-
-    /// `beside` gets the command's listeners and runs as long as it does, or kills it by giving a reason.
-    pub async fn follow<F: Future<Output = String>>(
-        &self,
-        timeout: Duration,
-        on_output: OnOutput<'_>,
-        beside: impl FnOnce(Vec<OwnedFd>) -> F,
-    ) -> io::Result<Finished> {
-        let namespaces = self.walls.as_ref().is_some_and(|walls| walls.namespaces);
-        let (socket, output) = launcher::take(namespaces)?;
-        let (mut socket, mut output) = (helper::into_async(socket)?, Receiver::from_owned_fd(output.into())?);
-        socket.write_all((serde_json::to_string(self)? + "\n").as_bytes()).await?;
-        let (_, listeners) = socket.async_io(Interest::READABLE, || helper::receive_byte(&socket)).await?;
-        let (mut beside, mut stopped) = (std::pin::pin!(beside(listeners)), None);
-        let (reports, mut orders) = socket.split();
-
-        let (mut capture, mut buffer) = (Capture::default(), vec![0; 64 * 1024]);
-        let mut hear = |bytes: &[u8]| {
-            capture.push(bytes);
-            on_output(bytes);
-        };
-        let (mut reports, mut timed_out) = (tokio::io::BufReader::new(reports).lines(), false);
-        let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
-        let report = loop {
-            tokio::select! {
-                report = reports.next_line() => break report?,
-                read = output.read(&mut buffer) => match read? {
-                    0 => break reports.next_line().await?,
-                    size => hear(&buffer[..size]),
-                },
-                why = &mut beside, if stopped.is_none() => {
-                    stopped = Some(why);
-                    let _ = orders.shutdown().await;
-                }
-                () = &mut deadline => {
-                    if std::mem::replace(&mut timed_out, true) {
-                        break None;
-                    }
-                    // The supervisor may have just finished.
-                    let _ = orders.shutdown().await;
-                    deadline.set(tokio::time::sleep(TIME_TO_DIE));
-                }
-            }
-        };
-        // Every writer is dead, so what is left fits in the pipe. Not waiting for its end saves the time that the
-        // kernel takes to dismantle the namespaces.
-        for _ in 0..16 {
-            let Ok(size @ 1..) = rustix::io::read(&output, &mut buffer[..]) else { break };
-            hear(&buffer[..size]);
-        }
-        let output = capture.into_text();
-        let Report { exit, mut notes } = match report {
-            Some(report) => serde_json::from_str::<Result<Report, String>>(&report)?.map_err(io::Error::other)?,
-            None if timed_out => Report { exit: Exit::TimedOut, notes: Vec::new() },
-            None => return Err(io::Error::other(format!("the process that watches the command died. {output}"))),
-        };
-        notes.extend(stopped);
-        if namespaces {
-            launcher::keep_spare();
-        }
-        Ok(Finished { exit: if timed_out { Exit::TimedOut } else { exit }, output, notes })
-    }
-}
-
-pub(super) fn serve(mut socket: UnixStream) {
-    let report = supervise(&socket).map_err(|error| error.to_string());
+    drop(output);
+    let report = supervise(&socket, guard.into(), walls, session).map_err(|error| error.to_string());
     let _ = socket.write_all((serde_json::to_string(&report).unwrap_or_default() + "\n").as_bytes());
+    while rustix::io::retry_on_intr(|| wait(WaitOptions::empty())).is_ok() {}
 }
 
-fn supervise(socket: &UnixStream) -> io::Result<Report> {
-    let (mut orders, mut namespaces, mut line) = (BufReader::new(socket), [0], String::new());
-    orders.read_exact(&mut namespaces)?;
-    let begun = kernel::begin(namespaces == [1]);
-    orders.read_line(&mut line)?;
+fn supervise(socket: &UnixStream, guard: UnixStream, walls: Option<Walls>, session: Pid) -> io::Result<Report> {
+    let mut line = String::new();
+    BufReader::new(socket).read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
-    let listeners = begun.and_then(|()| kernel::prepare(plan.walls.as_ref()));
-    helper::send(socket, &listeners.iter().flatten().map(AsFd::as_fd).collect::<Vec<_>>())?;
-    let proxy = listeners?.last().map(|proxy| proxy.local_addr()).transpose()?;
-    let walls = plan.walls.iter();
-    let protected = walls.clone().flat_map(|walls| &walls.protected).filter_map(|path| Vacancy::note(path, false));
-    let unwanted = walls.flat_map(|walls| &walls.unwanted).filter_map(|path| Vacancy::note(path, true));
-    let vacancies: Vec<_> = protected.chain(unwanted).collect();
-
+    kernel::adopt_orphans()?;
     let (ours, theirs) = UnixStream::pair()?;
-    let Some(command) = helper::fork()? else { become_command(&plan, proxy, theirs) };
+    let Some(command) = helper::fork()? else { become_command(&plan, walls.as_ref(), theirs) };
     drop(theirs);
-    let exit = watch(command, &ours, socket, plan.walls);
-    let _ = kill_process_group(command, Signal::KILL);
-    kernel::kill_descendants();
-    let notes = vacancies.iter().filter_map(Vacancy::restore).chain(STOPPED.get().cloned()).collect();
-    Ok(Report { exit: exit?, notes })
-}
-
-fn watch(command: Pid, start: &UnixStream, socket: &UnixStream, walls: Option<Walls>) -> io::Result<Exit> {
-    let limits = walls.as_ref().map(|walls| walls.limits).unwrap_or_default();
-    if let Some((questions, walls)) = helper::receive(start)?.pop().zip(walls) {
-        std::thread::Builder::new().spawn(move || kernel::answer(&questions, &walls))?;
+    let (questions, limits) = (helper::receive(&ours)?.pop(), plan.brief.limits);
+    let was_watched = questions.is_some();
+    // pagu takes the end of this socket for the end of all the command's processes.
+    let answers = guard.try_clone()?;
+    std::mem::forget(guard);
+    if let Some(questions) = questions {
+        std::thread::Builder::new().spawn(move || kernel::answer(questions, walls, plan.brief, answers, session))?;
     }
-    let mut socket = socket.try_clone()?;
+    let mut orders = socket.try_clone()?;
     std::thread::Builder::new().spawn(move || {
         let started = Instant::now();
         let is_quiet =
             |error: io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
-        while STOPPED.get().is_none()
-            && socket.set_read_timeout(limits.pause(started)).and_then(|()| socket.read(&mut [0])).is_err_and(is_quiet)
+        let mut broken = None;
+        while broken.is_none()
+            && orders.set_read_timeout(limits.pause(started)).and_then(|()| orders.read(&mut [0])).is_err_and(is_quiet)
         {
-            limits.broken().map(|why| STOPPED.set(why));
+            broken = limits.broken();
         }
-        kill_process_group(command, Signal::KILL)
+        let _ = STOPPED.set(broken);
+        if !cfg!(target_os = "linux") {
+            let _ = kill_process_group(command, Signal::KILL);
+        }
+        // The first thread reaps them, and exits when none is left.
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            kernel::kill_children();
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        helper::exit(0)
     })?;
-    loop {
-        match rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))? {
-            Some((pid, status)) if pid == command => {
-                let code = Exit::Code(status.exit_status().unwrap_or_default());
-                return Ok(status.terminating_signal().map_or(code, Exit::Signal));
-            }
-            _ => {}
+    let exit = loop {
+        if let Some((_, status)) =
+            rustix::io::retry_on_intr(|| wait(WaitOptions::empty()))?.filter(|it| it.0 == command)
+        {
+            let code = Exit::Code(status.exit_status().unwrap_or_default());
+            break status.terminating_signal().map_or(code, Exit::Signal);
         }
+    };
+    if !cfg!(target_os = "linux") {
+        // Nothing would find its processes later.
+        let _ = kill_process_group(command, Signal::KILL);
+    }
+    let lingers = loop {
+        match wait(if STOPPED.get().is_some() { WaitOptions::empty() } else { WaitOptions::NOHANG }) {
+            Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
+            outcome => break outcome.is_ok(),
+        }
+    };
+    Ok(Report { exit, stopped: STOPPED.get().cloned().flatten(), lingers, was_watched })
+}
+
+/// Runs in the session, whose children the kernel reaps.
+pub(super) fn kill_descendants() {
+    let started = Instant::now();
+    while wait(WaitOptions::NOHANG).is_ok() && started.elapsed() < PATIENCE {
+        kernel::kill_children();
+        std::thread::sleep(Duration::from_millis(2));
     }
 }
 
-fn become_command(plan: &Plan, proxy: Option<SocketAddr>, mut start: UnixStream) -> ! {
+fn become_command(plan: &Plan, walls: Option<&Walls>, mut start: UnixStream) -> ! {
     let confine = || {
         setsid()?;
         std::env::set_current_dir(&plan.folder).map_err(|error| crate::workspace::at(&plan.folder, error))?;
-        let questions = plan.walls.as_ref().map_or(Ok(None), kernel::confine)?;
+        let unconfined = || Ok(if plan.brief.guarded.is_empty() { None } else { kernel::watch() });
+        let questions = walls.map_or_else(unconfined, kernel::confine)?;
         helper::send(&start, questions.as_ref().map(AsFd::as_fd).as_slice())
     };
     if let Err(error) = confine() {
@@ -200,13 +157,9 @@ fn become_command(plan: &Plan, proxy: Option<SocketAddr>, mut start: UnixStream)
             let mut command = Command::new(shell);
             command.arg0(name).args(["-c", "--", script]).stdin(Stdio::null());
             // Without `SHELL`, bash would look the user up.
-            command
-                .env_clear()
-                .env("SHELL", shell)
-                .envs(plan.variables.clone())
-                .envs(proxy.into_iter().flat_map(gate::variables));
-            if let Some(walls) = &plan.walls {
-                walls.limits.impose(walls.namespaces);
+            command.env_clear().env("SHELL", shell).envs(plan.variables.clone());
+            if let Some(walls) = walls {
+                plan.brief.limits.impose(walls.namespaces);
             }
             eprintln!("cannot start {shell}: {}", command.exec());
             helper::exit(127)

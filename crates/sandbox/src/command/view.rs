@@ -3,21 +3,19 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
-use pagu_config::{CommandNetwork, Config};
+use pagu_config::CommandNetwork;
 
 use super::{
-    Confinement, Limits,
-    gate::{Gate, Mirrors},
-    home::Home,
-    nests::Nests,
+    Confinement,
+    gate::{CERTIFICATE_VARIABLES, Gate, Mirrors},
+    home::{self, Home},
     python,
 };
 use crate::{
     kernel::Walls,
-    reach::{Access, Reach, real_path_from, user_home},
+    reach::{Access, Reach, user_home},
 };
 
 #[rustfmt::skip]
@@ -25,8 +23,6 @@ const SYSTEM: &[&str] = &[
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/snap", "/nix/store", "/gnu/store",
     "/home/linuxbrew/.linuxbrew", "/var/cache/fontconfig", "/var/lib/dpkg", "/var/lib/texmf",
     "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm",
-    "/proc/cpuinfo", "/proc/filesystems", "/proc/loadavg", "/proc/meminfo", "/proc/stat", "/proc/sys/vm",
-    "/proc/uptime", "/proc/version",
     "/System/Library", "/System/Cryptexes", "/Library/Apple", "/Library/Developer", "/Library/Frameworks",
     "/Library/Java", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
 ];
@@ -40,21 +36,26 @@ const SYSTEM_SECRETS: &[&str] = &[
     "/etc/apt/auth.conf", "/etc/apt/auth.conf.d", "/etc/credstore", "/etc/kubernetes", "/etc/pip.conf", "/etc/npmrc",
 ];
 
-/// The part of a command's walls that stays the same from one command to the next.
 pub(super) struct View {
-    walls: Walls,
+    /// Absent where the sandbox is off.
+    pub walls: Option<Walls>,
     pub variables: Vec<(String, String)>,
     /// Absent where commands have no network.
-    pub gate: Option<Arc<Gate>>,
+    pub gate: Option<Gate>,
 }
 
 impl View {
-    pub fn new(reach: &Reach, config: &Config, confinement: Confinement) -> io::Result<Self> {
-        let namespaces = confinement == Confinement::Namespaces;
-        let is_online = namespaces && config.sandbox.command_network != CommandNetwork::Off;
+    pub fn new(reach: &Reach, confinement: Confinement) -> io::Result<Self> {
+        let (config, namespaces) = (&reach.config, confinement == Confinement::Namespaces);
+        if confinement == Confinement::Off {
+            let mut variables = home::unconfined_variables(config);
+            reach.python().map(|it| python::offer(&it, &reach.pagu_home, &mut variables)).transpose()?;
+            return Ok(Self { walls: None, variables, gate: None });
+        }
+        let is_online = cfg!(target_os = "linux") && config.sandbox.command_network != CommandNetwork::Off;
         let mirrors = is_online.then(|| Mirrors::find(config));
-        let gate = mirrors.as_ref().map(|mirrors| Gate::new(config, mirrors).map(Arc::new)).transpose()?;
-        let home = Home::prepare(reach, config, mirrors.as_ref())?;
+        let gate = mirrors.as_ref().map(|mirrors| Gate::new(config, mirrors)).transpose()?;
+        let home = Home::prepare(reach, mirrors.as_ref())?;
         let mut secrets: Vec<PathBuf> =
             SYSTEM_SECRETS.iter().flat_map(fs::canonicalize).filter(|path| has_content(path)).collect();
         secrets.extend(user_home(config).filter(|user| user.parent().is_some()));
@@ -69,15 +70,17 @@ impl View {
         }
         for (path, access) in &reach.granted {
             match access {
-                Access::Write => grants.push((path.clone(), Access::Write)),
+                Access::Write => {}
                 _ if path.starts_with(&reach.pagu_home) && reach.exposes_home(path) => {}
                 _ => grant_reading(path, &[], &reach.pagu_home, &mut grants),
             }
         }
-        grants.extend(reach.roots.iter().chain([&home.folder, &home.tmp]).map(|path| (path.clone(), Access::Write)));
+        grants.extend(reach.guarded().into_iter().map(|path| (path, Access::Write)));
+        let private = vec![home.folder.clone(), home.tmp.clone(), home.shm.clone()];
 
         // Covering /tmp would hide whatever was granted inside it.
-        let covers_tmp = namespaces && !grants.iter().any(|(path, _)| path.starts_with("/tmp"));
+        let covers_tmp =
+            namespaces && !grants.iter().map(|(path, _)| path).chain(&private).any(|it| it.starts_with("/tmp"));
         let mut variables =
             home.variables(config, if covers_tmp { Path::new("/tmp") } else { &home.tmp }, mirrors.as_ref());
         // A task keeps to the environment that its user has activated.
@@ -86,46 +89,26 @@ impl View {
             grants.extend(python::offer(&environment, &reach.pagu_home, &mut variables)?.map(|it| (it, Access::Read)));
         }
         // cargo reads the settings in every folder above its own, and stops at any that it may not open.
-        let mut hidden: Vec<_> = Mirrors::cargo_settings(config).iter().flat_map(fs::canonicalize).collect();
-        hidden.retain(|path| namespaces && path.is_file() && reach.permit(path, Access::Read).is_err());
-        grants.push((home.blank.clone(), Access::Read));
-        let (landlock, tmp) = (config.sandbox.sandbox_landlock, covers_tmp.then_some(home.tmp));
-        let (ports, limits) = (gate.as_deref().map(Gate::ports).unwrap_or_default(), Limits::new(config));
-        let walls =
-            Walls { namespaces, landlock, grants, tmp, hidden, blank: home.blank, ports, limits, ..Walls::default() };
-        Ok(Self { walls, variables, gate })
-    }
-
-    /// The walls for a command that starts now, when some protected paths exist and others do not.
-    pub fn walls(&self, reach: &Reach, nests: &Nests) -> Walls {
-        let mut walls = self.walls.clone();
-        let nests = nests.folders.iter().map(|(root, folder)| (root, folder));
-        for (root, folder) in reach.roots.iter().map(|root| (root, root)).chain(nests) {
-            let resolve = |name: &Path| real_path_from(folder, name).ok().filter(|real| real.starts_with(root));
-            let inside = |name: &Path| resolve(name).filter(|real| real != root);
-            let spot = |name: &PathBuf| Some(resolve(name.parent()?)?.join(name.file_name()?));
-            if folder == root {
-                walls.protected.extend(reach.protected.iter().filter_map(spot));
-                walls.unwanted.extend(reach.hidden.iter().filter_map(spot));
-            }
-            for name in &reach.protected {
-                walls.read_only.extend(inside(name).filter(|path| path.exists()));
-                let above = name.ancestors().skip(1).filter(|above| above.file_name().is_some());
-                for above in above.filter_map(inside).filter(|above| above.exists()) {
-                    if above.is_dir() { &mut walls.pinned } else { &mut walls.read_only }.push(above);
-                }
-            }
-            for file in reach.hidden.iter().filter_map(|name| inside(name)).filter(|path| path.is_file()) {
-                // Its folder could be moved to where the next command would not find it covered.
-                walls.pinned.extend(file.ancestors().skip(1).take_while(|above| above != root).map(Into::into));
-                walls.hidden.push(file);
-            }
+        let unread = Mirrors::cargo_settings(config).into_iter().flat_map(fs::canonicalize);
+        let unread = unread.filter(|path| path.is_file() && reach.permit(path, Access::Read).is_err());
+        let stand_ins = unread.map(|path| (path, home.blank.clone())).chain([("/dev/shm".into(), home.shm)]).collect();
+        grants.push((home.blank, Access::Read));
+        if let Some(bundle) = gate.as_ref().map(Gate::certificates) {
+            variables.extend(CERTIFICATE_VARIABLES.iter().map(|name| (name.to_string(), bundle.display().to_string())));
+            grants.push((bundle.into(), Access::Read));
         }
-        for paths in [&mut walls.pinned, &mut walls.read_only, &mut walls.hidden] {
-            paths.sort();
-            paths.dedup();
-        }
-        walls
+        let walls = Walls {
+            namespaces,
+            landlock: config.sandbox.sandbox_landlock,
+            grants,
+            private,
+            tmp: covers_tmp.then_some(home.tmp),
+            stand_ins,
+            ports: gate.as_ref().map(Gate::ports).unwrap_or_default(),
+            hidden: reach.hidden.0.clone(),
+            protected: reach.protected.clone(),
+        };
+        Ok(Self { walls: Some(walls), variables, gate })
     }
 }
 

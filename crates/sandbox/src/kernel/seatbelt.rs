@@ -3,11 +3,16 @@
 use std::{
     io,
     net::TcpListener,
-    os::fd::OwnedFd,
+    os::{
+        fd::{BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
     path::{Path, PathBuf},
 };
 
-use super::{DEVICES, Walls};
+use rustix::process::Pid;
+
+use super::{Brief, DEVICES, Walls};
 use crate::reach::Access;
 
 pub(crate) fn this_executable() -> io::Result<PathBuf> {
@@ -34,11 +39,28 @@ pub(crate) fn confine(walls: &Walls) -> io::Result<Option<OwnedFd>> {
         Access::Read => rule("allow file-read* file-map-executable", path),
         Access::Write => rule("allow file-read* file-map-executable file-write*", path),
     }));
-    // The last rule that matches wins.
-    profile.extend(walls.read_only.iter().map(|path| rule("deny file-write*", path)));
-    profile
-        .extend(walls.pinned.iter().map(|path| rule("deny file-write-unlink", path).replacen("subpath", "literal", 1)));
-    profile.extend(walls.hidden.iter().map(|path| rule("deny file-read-data file-write*", path)));
+    profile.extend(walls.private.iter().map(|path| rule("allow file-read* file-map-executable file-write*", path)));
+    // The last rule that matches wins. Seatbelt cannot ask, so these hold by name alone, and no yes lifts them.
+    let named = |verdict: &str, name: &str, rest: &str| {
+        let spell = |letter: char| match letter {
+            '*' => "[^/]*".into(),
+            '"' | '\\' | '^' => ".".into(),
+            _ if letter.is_alphanumeric() => letter.to_string(),
+            _ => format!("[{letter}]"),
+        };
+        let name = name.chars().map(spell).collect::<String>();
+        let writable = walls.grants.iter().filter(|(_, access)| *access == Access::Write);
+        let only = |(folder, _): &(PathBuf, _)| {
+            let test = format!("(require-all (regex #\"/{name}{rest}\") (subpath");
+            rule(verdict, folder).replacen("(subpath", &test, 1).replace(")\n", "))\n")
+        };
+        writable.map(only).collect::<String>()
+    };
+    profile.extend(walls.hidden.iter().map(|name| match name.strip_prefix('!') {
+        Some(name) => named("allow file-read-data file-write*", name, "$"),
+        None => named("deny file-read-data file-write*", name, "$"),
+    }));
+    profile.extend(walls.protected.iter().map(|name| named("deny file-write*", &name.to_string_lossy(), "(/|$)")));
     enter(&profile).map(|()| None)
 }
 
@@ -46,11 +68,37 @@ pub(crate) fn allow_only_computing() -> io::Result<()> {
     enter("(version 1) (deny default) (allow sysctl-read)")
 }
 
-/// Seatbelt judges every call by itself.
-pub(crate) fn answer(_: &OwnedFd, _: &Walls) {}
+/// Nothing tells of a command's calls.
+pub(crate) fn watch() -> Option<OwnedFd> {
+    None
+}
+
+pub(crate) fn answer(_: OwnedFd, _: Option<Walls>, _: Brief, _: UnixStream, _: Pid) {}
+
+pub(crate) struct Closes;
+
+impl Closes {
+    pub fn new() -> Option<Self> {
+        None
+    }
+
+    pub fn queue(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    pub fn watch(&mut self, _: &Path) {}
+
+    pub fn take(&mut self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(())
+}
 
 /// There is no way to find a process that left the command's group. It stays confined.
-pub(crate) fn kill_descendants() {}
+pub(crate) fn kill_children() {}
 
 /// Nor to count them.
 pub(crate) fn load() -> (u64, u64) {

@@ -152,66 +152,6 @@ async fn root_keeps_only_its_power_over_files() {
 }
 
 #[tokio::test]
-async fn protected_paths_hold_in_a_mount_namespace() {
-    for machine in machines(&[NAMESPACES, OLD_NAMESPACES]).await {
-        let names = [".git/config", ".git/hooks/pre-push", ".claude/settings.json", ".mcp.json", ".envrc", ".env"];
-        for name in names {
-            machine.file(&format!("project/{name}"), "kept");
-        }
-        for name in names {
-            let finished = machine.refused(&format!("echo x > {name} || rm {name} || mv {name} away")).await;
-            assert!(finished.notes.iter().all(|note| note.contains("`protected_paths`")) && !finished.notes.is_empty());
-            assert_eq!(machine.text(&format!("project/{name}")), "kept");
-        }
-        machine.refused("echo x > .git/hooks/new || mv .git old || ln .env copy").await;
-        assert_eq!(machine.ok("cat .env; echo ref > .git/HEAD; cat .git/config").await, "kept");
-    }
-}
-
-#[tokio::test]
-async fn a_protected_name_that_a_command_creates_is_set_aside() {
-    for machine in every_machine().await {
-        std::os::unix::fs::symlink("shared.json", machine.path("project/.mcp.json")).unwrap();
-        let finished = machine.run("echo planted > .envrc; rm .mcp.json; echo planted > .mcp.json").await;
-        assert!(finished.notes.iter().any(|note| note.contains(".envrc.blocked")), "{finished:?}");
-        assert!(!machine.path("project/.envrc").exists() && machine.path("project/.mcp.json").is_symlink());
-        assert_eq!(machine.text("project/.envrc.blocked"), "planted\n");
-    }
-}
-
-#[tokio::test]
-async fn a_command_leaves_no_file_of_keys_for_the_next_run() {
-    for machine in every_machine().await {
-        let finished =
-            machine.run("echo PAGU_MODEL=dear > .env; mkdir -p a/b; cp .env a/b; ln -s b/.env.blocked a/.env").await;
-        assert_eq!(finished.notes.iter().filter(|note| note.contains("`hidden_paths`")).count(), 3, "{finished:?}");
-        assert!([".env", "a/.env", "a/b/.env"].iter().all(|name| !machine.path("project").join(name).exists()));
-        assert_eq!(machine.text("project/a/b/.env.blocked"), "PAGU_MODEL=dear\n");
-        // A Python environment may have that name.
-        assert_eq!(machine.run("mkdir .env a/.env").await.notes, [""; 0]);
-    }
-}
-
-#[tokio::test]
-async fn protected_and_hidden_paths_hold_below_the_top() {
-    for machine in machines(&[NAMESPACES, OLD_NAMESPACES]).await {
-        let names = ["apps/web/.git/config", "apps/web/.git/hooks/pre-push", "apps/.envrc", "apps/api/.env"];
-        names.iter().for_each(|name| drop(machine.file(&format!("project/{name}"), "kept")));
-        for name in names {
-            machine.refused(&format!("echo x > {name} || rm {name}")).await;
-        }
-        machine.refused("mv apps/api target || mv apps target").await;
-        assert_eq!(machine.ok("cat apps/api/.env; mkdir -p new/.git; echo x > new/.git/config").await, "");
-        machine.ok("mkdir apps/web/.claude; echo x > apps/web/.git/commondir").await;
-        for (name, exists) in
-            [("apps/web/.claude", false), ("apps/web/.git/commondir", false), ("new/.git/config", true)]
-        {
-            assert_eq!(machine.path("project").join(name).exists(), exists, "{name}");
-        }
-    }
-}
-
-#[tokio::test]
 async fn a_python_on_the_path_brings_its_library_and_nothing_else() {
     for machine in every_machine().await {
         let bin = machine.path("tools/bin");

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use pagu_sandbox::Workspace;
-use pagu_testkit::available;
 
 use crate::support::*;
 
@@ -26,6 +25,9 @@ async fn modes_times_and_links_work_inside() {
                        tar cf $TMPDIR/t c; tar xpf $TMPDIR/t -C b; mv b/c/run .; ./run; stat -c '%a %Y' run; \
                        sed -i s/hi/ho/ run; ./run";
         assert_eq!(machine.ok(command).await, "hi\n750 1000000\nho\n");
+        let slashes = "set -e; ln -s b soft; touch 1 2 3 4; mv 1 soft/; mv 2 b/.; cp 3 soft/; ln -s ../4 soft/; \
+                       mkdir -p soft/ soft/5/; rm -r b/c/; ls b";
+        assert_eq!(machine.ok(slashes).await, "1\n2\n3\n4\n5\n");
     }
 }
 
@@ -41,15 +43,56 @@ async fn caches_and_temporary_files_last_and_belong_to_one_workspace() {
 }
 
 #[tokio::test]
-async fn namespaces_give_a_private_tmp_loopback_and_terminal() {
-    for machine in machines(&[NAMESPACES, OLD_NAMESPACES]).await.into_iter().filter(|_| has_python()) {
+async fn namespaces_give_a_private_tmp_and_without_them_the_model_is_told() {
+    for machine in machines(&[NAMESPACES, OLD_NAMESPACES]).await {
         assert_eq!(machine.ok("echo x > /tmp/pagu-private; ls /tmp").await, "pagu-private\n");
         assert!(!Path::new("/tmp/pagu-private").exists());
+    }
+    let finished = Machine::new(BASIC).refused("echo x > /tmp/pagu-private").await;
+    assert!(finished.notes.iter().any(|note| note.contains("Use $TMPDIR")), "{finished:?}");
+}
+
+#[tokio::test]
+async fn a_test_has_ports_processes_and_terminals_of_its_own() {
+    for machine in every_machine().await.into_iter().filter(|_| has_python()) {
         let script = "server = socket.create_server(('127.0.0.1', 0))\n\
                       socket.create_connection(('localhost', server.getsockname()[1])).send(b'hi')\n\
-                      import multiprocessing; multiprocessing.Lock(); os.openpty()\n\
-                      print(server.accept()[0].recv(2).decode())";
-        assert_eq!(machine.ok(&python(script)).await, "hi\n");
+                      import multiprocessing as m, pty\n\
+                      print(m.Pool(2).map(abs, [-1, -2]), m.Manager().list([3])[0], flush=True)\n\
+                      child, terminal = pty.fork()\n\
+                      if child == 0: os.write(os.open('/dev/tty', os.O_WRONLY), b'tty'); os._exit(0)\n\
+                      print(server.accept()[0].recv(2).decode(), os.read(terminal, 3).decode())";
+        assert_eq!(machine.ok(&python(script)).await, "[1, 2] 3\nhi tty\n");
+        assert_eq!(
+            machine.ok("mkfifo pipe; echo through > pipe & cat pipe /proc/self/comm; wait").await,
+            "through\ncat\n"
+        );
+    }
+}
+
+/// The supervisor makes these calls for the command, so each must end as the kernel's own would.
+#[tokio::test]
+async fn calls_on_files_end_as_they_do_outside() {
+    let script = include_str!("calls.py");
+    for machine in both_modes().await.into_iter().filter(|_| has_python()) {
+        machine.file("project/calls.py", script);
+        let run = |folder: &str| format!("mkdir {folder}; cd {folder}; /usr/bin/python3 -S ../calls.py");
+        let (inside, outside) = (machine.ok(&run("inside")).await, machine.owner(&run("outside")));
+        let differences: Vec<_> = inside.lines().zip(outside.lines()).filter(|(ours, theirs)| ours != theirs).collect();
+        assert!(
+            differences.is_empty() && inside.lines().count() > 300 && inside.len() == outside.len(),
+            "{differences:#?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_projects_python_environment_is_used_without_being_activated() {
+    for machine in both_modes().await.into_iter().filter(|_| has_python()) {
+        let machine = machine.set("PATH", "/usr/bin:/bin");
+        machine
+            .owner("python3 -m venv --without-pip .venv; cd .venv/lib/python*/site-packages; echo 'print(7)' > own.py");
+        assert_eq!(machine.ok("python -c 'import own'; basename $VIRTUAL_ENV").await, "7\n.venv\n");
     }
 }
 
@@ -74,22 +117,6 @@ async fn granted_paths_can_be_written() {
         let machine = machine.set("PAGU_SANDBOX_WRITE", "~/out,~/log.txt");
         machine.ok(&format!("echo a > ~/out/new; chmod 600 ~/out/new; echo b >> {single}")).await;
         assert_eq!(machine.text("out/new") + &machine.text("log.txt"), "a\nb\n");
-    }
-}
-
-#[tokio::test]
-async fn git_commits_as_the_user() {
-    for machine in every_machine().await.into_iter().filter(|_| available("git", Path::new("/usr/bin/git").exists())) {
-        machine.file(
-            ".gitconfig",
-            "[github]\r\nname = hush\r\n[user]\r\n\tname = Tide Pool\r\n\temail = tide@pool.test\r\n",
-        );
-        machine.ok("git init -q && echo a > a && git add a && git commit -qm first").await;
-        machine.file("project/.env", "KEY=1");
-        let second = "echo b > a && git add -A && git commit -qm second && git log --format='%s %an %ae'";
-        let output = machine.run(second).await.output;
-        assert!(output.starts_with("second Tide Pool tide@pool.test\nfirst Tide Pool tide@pool.test\n"), "{output}");
-        assert!(!machine.ok("git config --list").await.contains("hush"));
     }
 }
 

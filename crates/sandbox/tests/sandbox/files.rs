@@ -104,6 +104,7 @@ fn protected_and_hidden_names_hold_at_any_depth_and_through_links() {
     let machine = Machine::new(&[]);
     machine.file("project/.git/config", "[core]");
     machine.file("project/.env", "KEY=1");
+    machine.file("project/api/.env", "KEY=1");
     machine.file("project/tools/.env/bin/python", "a virtual environment");
     symlink(".git", machine.path("project/alias")).unwrap();
     symlink(".env", machine.path("project/peek")).unwrap();

@@ -47,7 +47,7 @@ async fn time_out(machine: &Machine, command: &str, printed: impl Fn(&str) -> bo
 }
 
 #[tokio::test]
-async fn a_command_ends_when_its_shell_does() {
+async fn a_command_returns_when_its_shell_ends_and_the_rest_ends_with_the_workspace() {
     for machine in every_mode().await {
         assert_eq!(machine.ok("sleep 900 & echo up").await, "up\n");
         assert_eq!(machine.ok("cat").await, "");
@@ -55,13 +55,30 @@ async fn a_command_ends_when_its_shell_does() {
         assert_eq!((finished.exit, finished.output.as_str()), (Exit::Code(3), "out\nerror\nout\n"));
         assert_eq!(machine.run("kill -9 $$").await.exit, Exit::Signal(9));
 
-        let (mark, go) = (mark(&machine), machine.path("project/go"));
-        let command = runaways(&mark) + "until [ -e go ]; do sleep 0.02; done";
-        tokio::join!(machine.ok(&command), async {
-            until_alive(&mark).await;
-            fs::write(go, "").unwrap();
-        });
-        assert_eq!(alive(&mark), 0);
+        let (mark, workspace) = (mark(&machine), machine.workspace());
+        let finished = workspace.execute(&runaways(&mark), PATIENCE).await.unwrap();
+        assert!(finished.notes[0].contains("background"), "{finished:?}");
+        until_alive(&mark).await;
+        workspace.execute("sleep 900", Duration::from_millis(50)).await.unwrap();
+        assert_eq!(alive(&mark), 4);
+        drop(workspace);
+        eventually("the processes to die", || (alive(&mark) == 0).then_some(()));
+    }
+}
+
+#[tokio::test]
+async fn a_server_in_the_background_serves_later_commands_and_no_other_workspace() {
+    for machine in every_machine().await.into_iter().filter(|_| has_python() && on_path("curl")) {
+        let workspace = machine.workspace();
+        let run = async |command: &str| workspace.execute(command, PATIENCE).await.unwrap();
+        machine.file("project/page", "tide");
+        run("/usr/bin/python3 -u -m http.server 0 > log 2>&1 & echo $! > pid; until grep -q port log; do sleep 0.02; done").await;
+        let fetch = "curl -sS localhost:$(grep -o 'port [0-9]*' log | cut -c6-)/page";
+        assert_eq!(run(fetch).await.output, "tide");
+        assert_eq!(machine.run(fetch).await.exit, Exit::Code(7));
+        let stopped =
+            run(&format!("kill $(cat pid) || exit; while [ -e /proc/$(cat pid) ]; do sleep 0.02; done; {fetch}")).await;
+        assert_eq!(stopped.exit, Exit::Code(7), "{stopped:?}");
     }
 }
 
@@ -143,7 +160,7 @@ async fn a_helper_that_died_is_replaced() {
         let stat = fs::read_to_string(format!("/proc/{id}/stat")).unwrap();
         stat.rsplit(')').next().unwrap().split_whitespace().nth(at).unwrap().to_owned()
     };
-    let helper = machine.ok("cut -d' ' -f4 /proc/$PPID/stat").await.trim().to_owned();
+    let helper = machine.ok("cut -d' ' -f4 /proc/$(cut -d' ' -f4 /proc/$PPID/stat)/stat").await.trim().to_owned();
     assert_eq!(field(&helper, 1), std::process::id().to_string());
     machine.ok(&format!("kill -9 {helper}")).await;
     eventually("the helper to die", || (field(&helper, 0) == "Z").then_some(()));

@@ -66,3 +66,14 @@ async fn a_box_has_a_quota_and_can_be_tidied_when_it_is_full() {
         assert_eq!(run("chmod 700 shut").await.exit, Exit::Code(0));
     }
 }
+
+#[tokio::test]
+async fn a_command_cannot_fill_the_disk_through_a_project() {
+    for machine in both_modes().await {
+        let machine = machine.set("PAGU_BOX_MB", "2");
+        machine.owner("head -c 3M /dev/zero > large");
+        machine.ok("mv large moved; sleep 0.3").await;
+        let many = "mkdir node_modules; for n in {1..30}; do head -c 100K /dev/zero > node_modules/$n; done; sleep 120";
+        assert_stopped_by("`box_mb`", &machine.run(many).await);
+    }
+}

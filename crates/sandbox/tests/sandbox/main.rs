@@ -3,6 +3,8 @@
 mod boundary;
 mod development;
 mod files;
+mod git;
+mod guard;
 mod lifetime;
 mod limits;
 mod network;

@@ -38,12 +38,13 @@ impl Drop for Registry {
     }
 }
 
-/// A machine whose registry is reached in this way, if `program` is there.
-async fn served(program: &str, host: &str, tls: bool) -> Option<(Machine, Registry)> {
-    let machine =
-        machines(&[NAMESPACES]).await.pop().filter(|_| has_python() && on_path("openssl") && on_path(program))?;
-    let registry = Registry::start(&machine, host, tls);
-    Some((machine, registry))
+/// For each mode, a machine whose registry is reached in this way, if `program` is there.
+async fn served(program: &str, host: &str, tls: bool) -> Vec<(Machine, Registry)> {
+    let machines = both_modes().await.into_iter().filter(|_| has_python() && on_path("openssl") && on_path(program));
+    machines
+        .map(|machine| (Registry::start(&machine, host, tls), machine))
+        .map(|(registry, it)| (it, registry))
+        .collect()
 }
 
 #[test]
@@ -72,64 +73,92 @@ fn the_owners_mirrors_stand_in_for_the_usual_registries_and_a_projects_do_not() 
 
 #[tokio::test]
 async fn pip_installs_into_one_crabs_own_environment_which_is_made_on_first_use() {
-    let Some((machine, registry)) = served("pip", "127.0.0.2", true).await else { return };
-    let Registry { url, certificate, .. } = &registry;
-    let index = url.replace("://", "://me:hush@");
-    machine.file(".config/pip/pip.conf", &format!("[global]\nindex-url = {index}/simple\ncert = {certificate}\n"));
-    let machine = machine.set("PATH", "/usr/bin:/bin");
-    let (coral, reef) = (machine.crab("coral"), machine.crab("reef"));
+    for (machine, registry) in served("pip", "127.0.0.2", true).await {
+        let Registry { url, certificate, .. } = &registry;
+        let index = url.replace("://", "://me:hush@");
+        machine.file(".config/pip/pip.conf", &format!("[global]\nindex-url = {index}/simple\ncert = {certificate}\n"));
+        let machine = machine.set("PATH", "/usr/bin:/bin");
+        let (coral, reef) = (machine.crab("coral"), machine.crab("reef"));
 
-    assert!(!coral.execute("env", PATIENCE).await.unwrap().output.contains("hush"));
-    assert!(!coral.root().join(".venv").exists());
-    let installed = coral.execute("pip install whelk", PATIENCE).await.unwrap();
-    assert_eq!(installed.exit, Exit::Code(0), "{installed:?}");
-    let used = coral.execute("whelk; python3 -c 'import whelk; print(whelk.__file__)'", PATIENCE).await.unwrap().output;
-    assert!(used.starts_with(&format!("whelk for Python\n{}/.venv/", coral.root().display())), "{used}");
+        assert!(!coral.execute("env", PATIENCE).await.unwrap().output.contains("hush"));
+        assert!(!coral.root().join(".venv").exists());
+        let installed = coral.execute("pip install whelk", PATIENCE).await.unwrap();
+        assert_eq!(installed.exit, Exit::Code(0), "{installed:?}");
+        let used =
+            coral.execute("whelk; python3 -c 'import whelk; print(whelk.__file__)'", PATIENCE).await.unwrap().output;
+        assert!(used.starts_with(&format!("whelk for Python\n{}/.venv/", coral.root().display())), "{used}");
 
-    let other = reef.execute("echo 'import whelk' | python | python", PATIENCE).await.unwrap().output;
-    assert!(other.contains("No module named 'whelk'") && reef.root().join(".venv/bin/python").exists(), "{other}");
+        let other = reef.execute("echo 'import whelk' | python | python", PATIENCE).await.unwrap().output;
+        assert!(other.contains("No module named 'whelk'") && reef.root().join(".venv/bin/python").exists(), "{other}");
+    }
 }
 
 #[tokio::test]
 async fn a_task_installs_beside_its_project_from_a_mirror_on_this_machine() {
-    let Some((machine, registry)) = served("pip", "127.0.0.1", false).await else { return };
-    let machine = machine.set("PATH", "/usr/bin:/bin").set("PIP_INDEX_URL", &format!("{}/simple", registry.url));
-    assert!(machine.ok("python -m pip install -q whelk && whelk && ls -A").await.ends_with("whelk for Python\n"));
+    for (machine, registry) in served("pip", "127.0.0.1", false).await {
+        let machine = machine.set("PATH", "/usr/bin:/bin").set("PIP_INDEX_URL", &format!("{}/simple", registry.url));
+        assert!(machine.ok("python -m pip install -q whelk && whelk && ls -A").await.ends_with("whelk for Python\n"));
+    }
 }
 
 #[tokio::test]
 async fn the_node_toolchain_installs_a_package() {
     for tls in [true, false] {
-        let Some((machine, registry)) = served("npm", "127.0.0.2", tls).await else { return };
-        machine.file(".npmrc", &format!("registry={}/npm/\ncafile={}\n", registry.url, registry.certificate));
-        machine.file("project/package.json", "{}");
-        let machine = machine.set("PATH", &std::env::var("PATH").unwrap());
-        let output = machine.ok("npm install --no-audit --fetch-retries 0 whelk && node -e 'require(\"whelk\")'").await;
-        assert!(output.contains("whelk for Node"), "{output}");
+        for (machine, registry) in served("npm", "127.0.0.2", tls).await {
+            machine.file(".npmrc", &format!("registry={}/npm/\ncafile={}\n", registry.url, registry.certificate));
+            machine.file("project/package.json", "{}");
+            let machine = machine.set("PATH", &std::env::var("PATH").unwrap());
+            let output =
+                machine.ok("npm install --no-audit --fetch-retries 0 whelk && node -e 'require(\"whelk\")'").await;
+            assert!(output.contains("whelk for Node"), "{output}");
+
+            machine.file("project/package.json", r#"{"name": "loot", "version": "1.0.0"}"#);
+            let token = format!("--{}/npm/:_authToken=theirs", registry.url.split_once(':').unwrap().1);
+            let refused = machine.run(&format!("npm publish --registry {}/npm/ {token}", registry.url)).await;
+            assert!(refused.output.contains("403") && refused.notes[0].contains("only read"), "{refused:?}");
+        }
     }
 }
 
 #[tokio::test]
 async fn the_rust_toolchain_fetches_a_crate() {
-    let Some((machine, registry)) = served("cargo", "127.0.0.2", true).await else { return };
-    let Registry { url, certificate, .. } = &registry;
-    let mirror = format!("source.crates-io.replace-with = 'ours'\nsource.ours.registry = 'sparse+{url}/index/'");
-    machine.file(".cargo/config.toml", &format!("{mirror}\nhttp.cainfo = '{certificate}'"));
-    machine.file("project/Cargo.toml", "[package]\nname = 'pool'\nedition = '2021'\n[dependencies]\nwhelk = '1'");
-    machine.file("project/src/lib.rs", "");
-    let cargo_home = machine.path(".cargo").display().to_string();
-    let machine = with_real_toolchains(machine).set("CARGO_HOME", &cargo_home);
-    let output = machine.ok("cargo fetch && cat ~/.cargo/registry/src/*/whelk-1.0.0/src/lib.rs").await;
-    assert!(output.ends_with("// whelk for Rust"), "{output}");
+    for (machine, registry) in served("cargo", "127.0.0.2", true).await {
+        let Registry { url, certificate, .. } = &registry;
+        let mirror = format!("source.crates-io.replace-with = 'ours'\nsource.ours.registry = 'sparse+{url}/index/'");
+        machine.file(".cargo/config.toml", &format!("{mirror}\nhttp.cainfo = '{certificate}'"));
+        machine.file("project/Cargo.toml", "[package]\nname = 'pool'\nedition = '2021'\n[dependencies]\nwhelk = '1'");
+        machine.file("project/src/lib.rs", "");
+        let cargo_home = machine.path(".cargo").display().to_string();
+        let machine = with_real_toolchains(machine).set("CARGO_HOME", &cargo_home);
+        let output = machine.ok("cargo fetch && cat ~/.cargo/registry/src/*/whelk-1.0.0/src/lib.rs").await;
+        assert!(output.ends_with("// whelk for Rust"), "{output}");
+    }
 }
 
 #[tokio::test]
 async fn a_tunnel_is_cut_if_its_greeting_names_another_site() {
-    let Some((machine, registry)) = served("curl", "127.0.0.1", true).await else { return };
-    let place = registry.url.replace("https://127.0.0.1", "localhost");
-    let machine = machine.set("PAGU_TRUSTED_HOSTS", &place);
-    let curl = |site: &str| format!("curl -sSk --noproxy '' --connect-to ::{place} https://{site}/index/config.json");
-    assert!(machine.ok(&curl("localhost")).await.contains("/crates"));
-    let fronted = machine.run(&curl("other.test")).await;
-    assert!(fronted.exit != Exit::Code(0) && fronted.notes[0].contains("asked for other.test"), "{fronted:?}");
+    for (machine, registry) in served("curl", "127.0.0.1", true).await {
+        let place = registry.url.replace("https://127.0.0.1", "localhost");
+        let machine = machine.set("PAGU_TRUSTED_HOSTS", &place);
+        let curl =
+            |site: &str| format!("curl -sSk --noproxy '' --connect-to ::{place} https://{site}/index/config.json");
+        assert!(machine.ok(&curl("localhost")).await.contains("/crates"));
+        let fronted = machine.run(&curl("other.test")).await;
+        assert!(fronted.exit != Exit::Code(0) && fronted.notes[0].contains("asked for other.test"), "{fronted:?}");
+    }
+}
+
+/// It needs the internet, or this machine's own mirrors.
+#[tokio::test]
+#[ignore = "reaches the real registries"]
+async fn each_toolchain_installs_a_real_package() {
+    for machine in both_modes().await {
+        machine.file("project/Cargo.toml", "[package]\nname = 'pool'\nedition = '2021'\n[dependencies]\nitoa = '1'");
+        machine.file("project/src/lib.rs", "");
+        machine.file("project/package.json", "{}");
+        let machine = with_real_toolchains(machine);
+        machine.ok("pip install --ignore-installed six==1.16.0 && python -c 'import six; assert \".venv\" in six.__file__'").await;
+        machine.ok("npm install is-number@7.0.0 && node -e 'require(\"is-number\")'").await;
+        machine.ok("cargo fetch && ls ~/.cargo/registry/src/*/itoa-1*/src/lib.rs").await;
+    }
 }

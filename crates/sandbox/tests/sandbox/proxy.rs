@@ -37,7 +37,7 @@ impl Listener {
 const WAYS: [&str; 3] = ["curl -fsS --noproxy ''", "curl -fsS --noproxy '' --proxytunnel", "curl -fsS --noproxy '*'"];
 
 async fn online() -> Vec<Machine> {
-    machines(&[NAMESPACES, OLD_NAMESPACES, OLDEST_NAMESPACES]).await.into_iter().filter(|_| on_path("curl")).collect()
+    machines(&[NAMESPACES, BASIC, OLD_BASIC, OLDEST_NAMESPACES]).await.into_iter().filter(|_| on_path("curl")).collect()
 }
 
 #[tokio::test]
@@ -57,9 +57,9 @@ async fn only_a_listed_host_and_port_is_reached() {
 }
 
 #[tokio::test]
-async fn there_is_no_network_without_a_namespace_or_when_the_owner_says_so() {
+async fn there_is_no_network_when_the_owner_says_so() {
     let off: Settings = &[("PAGU_COMMAND_NETWORK", "off")];
-    for machine in machines(&[BASIC, OLD_BASIC, off]).await.into_iter().filter(|_| on_path("curl")) {
+    for machine in machines(&[off, &[off[0], BASIC[0]]]).await.into_iter().filter(|_| on_path("curl")) {
         let listed = Listener::new();
         let machine = machine.set("PAGU_TRUSTED_HOSTS", &listed.served.address.to_string());
         let finished = machine.run(&format!("env | grep -i proxy || curl -s {}", listed.served.url("/"))).await;
@@ -121,4 +121,21 @@ async fn a_request_cannot_name_another_site_or_smuggle_a_second_one() {
         assert_eq!(send(&bad).await, "HTTP/1.1 400\n", "{bad}");
     }
     assert!(listed.heard().iter().all(|line| line.starts_with(&format!("GET /one {address}"))), "{:?}", listed.heard());
+}
+
+#[tokio::test]
+async fn a_registry_can_only_be_read() {
+    for machine in online().await {
+        let registry = Listener::new();
+        let (url, address) = (registry.served.url("/whelk"), registry.served.address);
+        let machine = machine.set("NPM_CONFIG_REGISTRY", &registry.served.url("/"));
+        for curl in WAYS {
+            assert_eq!(machine.ok(&format!("{curl} {url} {url}")).await, "hellohello");
+            for how in ["-X PUT -d secret", "-X GET -d secret", "-X DELETE", "-F file=secret"] {
+                let refused = machine.run(&format!("{curl} {how} {url}")).await;
+                assert!(refused.exit != Exit::Code(0) && refused.notes[0].contains("only read"), "{refused:?}");
+            }
+        }
+        assert_eq!(registry.heard(), vec![format!("GET /whelk {address} - b\"\""); 6]);
+    }
 }

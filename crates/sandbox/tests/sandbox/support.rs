@@ -59,6 +59,15 @@ impl Machine {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// Runs a script in the project as the owner would, outside the sandbox.
+    pub fn owner(&self, script: &str) -> String {
+        let mut shell = std::process::Command::new("/bin/bash");
+        shell.env_clear().env("PATH", "/usr/bin:/bin").envs(self.variables.clone()).current_dir(self.path("project"));
+        let said = shell.args(["-ec", script]).output().unwrap();
+        assert!(said.status.success(), "`{script}`: {}", String::from_utf8_lossy(&said.stderr));
+        String::from_utf8(said.stdout).unwrap()
+    }
+
     pub fn config(&self) -> Config {
         Config::load(Sources { environment: self.variables.iter().cloned().collect(), ..Sources::default() }).unwrap()
     }
@@ -117,6 +126,10 @@ pub async fn machines(kinds: &[Settings<'_>]) -> Vec<Machine> {
         }
     }
     machines
+}
+
+pub async fn both_modes() -> Vec<Machine> {
+    machines(&[NAMESPACES, BASIC]).await
 }
 
 pub async fn every_machine() -> Vec<Machine> {

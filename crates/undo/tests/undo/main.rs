@@ -1,5 +1,7 @@
 //! Behaviour of `pagu-undo` through its public surface.
 
+mod project;
+
 use std::{
     collections::BTreeMap,
     fs,
@@ -24,7 +26,7 @@ struct Project {
 impl Project {
     fn new(variables: &[(&str, &str)]) -> Self {
         let home = variables.iter().fold(TestHome::default(), |home, (name, value)| home.set(name, value));
-        let path = ("PATH".into(), std::env::var("PATH").unwrap());
+        let path = ("PATH".into(), std::env::var("PATH").unwrap_or("/usr/bin:/bin".into()));
         let environment = home.variables.iter().cloned().chain([path]).collect();
         let config = Config::load(Sources { environment, ..Sources::default() }).unwrap();
         let clock = TestClock::at("2027-03-01T00:00:00Z");
@@ -77,12 +79,10 @@ fn noise(seed: u64, bytes: usize) -> Vec<u8> {
     noise
 }
 
-/// A small folder is walked, and a large one is watched.
 #[tokio::test]
 async fn any_run_of_changes_is_taken_back_and_put_back_exactly() {
-    for (seed, bystanders) in [(1, 0), (2, 150)] {
-        let (project, mut dice) = (Project::new(&[]), fastrand::Rng::with_seed(seed));
-        (0..bystanders).for_each(|number| project.put(&format!("rest/{number}"), "rest"));
+    for (seed, mode) in [(1, "on"), (2, "basic"), (3, "off")] {
+        let (project, mut dice) = (Project::new(&[("PAGU_SANDBOX", mode)]), fastrand::Rng::with_seed(seed));
         let names = ["a", "b", "d", "d/a", "d/e", "d/e/a b", "é"];
         let mut states = vec![project.state()];
         for number in 0..16 {
@@ -130,7 +130,9 @@ async fn the_owners_edits_stay_whenever_they_were_made() {
 
     let outcome = project.history.undo(None, false).unwrap();
     assert_eq!(outcome.restored, ["before", "between", "made/a", "plain"]);
-    assert!(outcome.to_string().ends_with("Left alone: after (it has changed since), gone (it has changed since)."));
+    let left = "after (it has changed since), between (an earlier edit stays, as someone built on it), gone (it has \
+                changed since).";
+    assert!(outcome.to_string().ends_with(left) && !outcome.fell_short(), "{outcome}");
     for name in ["before", "between", "after", "gone", "made/mine"] {
         assert_eq!(project.read(name), "owner\n", "{name}");
     }
@@ -176,7 +178,7 @@ async fn a_command_that_is_cut_short_can_be_taken_back_but_not_while_it_runs() {
         assert!(project.history.undo(None, false).unwrap_err().to_string().contains("still running"));
     };
     tokio::select! {
-        () = project.run("cycle 1", "touch half; sleep 200") => panic!("the command ended"),
+        () = project.run("cycle 1", "sleep 200 > half") => panic!("the command ended"),
         () = has_begun => {}
     }
     assert_eq!(project.history.undo(None, false).unwrap().restored, ["a", "half"]);
@@ -197,11 +199,6 @@ async fn storage_is_deduplicated_and_bounded_by_size_and_by_age() {
     assert!((5..10).contains(&project.history.list(100).unwrap().len()));
     project.history.undo(None, false).unwrap();
     assert_eq!(fs::read(project.path("a")).unwrap(), noise(58, 100_000));
-
-    project.put("large", noise(99, 200_000));
-    project.run("cycle 60", "echo more >> large").await;
-    let refusal = project.history.undo(None, false).unwrap_err().to_string();
-    assert!(refusal.contains("large (no copy of it is kept)"), "{refusal}");
 
     project.clock.advance(Duration::from_secs(31 * 86_400));
     project.history.expire().unwrap();

@@ -28,8 +28,8 @@ pub(crate) struct Mirrors {
     npm_scopes: Vec<(String, Url)>,
     /// With whether it speaks the sparse protocol.
     rust: Option<(Url, bool)>,
-    /// Files of certificates that a mirror needs, each with the variable that names it to its program.
-    pub certificates: Vec<(&'static str, PathBuf)>,
+    /// Files of certificates that a mirror needs.
+    pub certificates: Vec<PathBuf>,
 }
 
 impl Mirrors {
@@ -46,12 +46,9 @@ impl Mirrors {
         let python = pip("PIP_INDEX_URL", "index-url").or_else(|| variable("UV_DEFAULT_INDEX"));
         let more_python = pip("PIP_EXTRA_INDEX_URL", "extra-index-url").unwrap_or_default();
         let cargo = Self::cargo_settings(config).iter().find_map(|path| text(path)?.parse::<toml::Table>().ok());
-        let certificates = [
-            ("PIP_CERT", pip("PIP_CERT", "cert")),
-            ("NPM_CONFIG_CAFILE", npmrc.get("cafile").cloned()),
-            ("CARGO_HTTP_CAINFO", cargo.as_ref().and_then(|it| Some(it.get("http")?.get("cainfo")?.as_str()?.into()))),
-        ];
-        let certificates = certificates.into_iter().filter_map(|(name, path)| Some((name, unquoted(&path?).into())));
+        let cainfo = cargo.as_ref().and_then(|it| Some(it.get("http")?.get("cainfo")?.as_str()?.into()));
+        let certificates = [pip("PIP_CERT", "cert"), npmrc.get("cafile").cloned(), cainfo];
+        let certificates = certificates.into_iter().flatten().map(|path| unquoted(&path).into());
         Self {
             certificates: certificates.collect(),
             python: python.as_deref().and_then(address),
@@ -83,13 +80,7 @@ impl Mirrors {
             ("PIP_TRUSTED_HOST", words(plain.filter_map(Url::host_str).collect())),
             ("NPM_CONFIG_REGISTRY", words(self.npm.iter().map(Url::as_str).collect())),
         ];
-        let certificates = self.certificates.iter().map(|(name, path)| (*name, path.display().to_string()));
-        variables
-            .into_iter()
-            .chain(certificates)
-            .filter(|(_, value)| !value.is_empty())
-            .map(|(name, value)| (name.into(), value))
-            .collect()
+        variables.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| (name.into(), value)).collect()
     }
 
     /// What no variable can say, as files in a command's home.

@@ -1,26 +1,27 @@
-//! The one way out of a command's network namespace.
+//! The one way out for a workspace's commands.
 //!
-//! The supervisor opens listeners inside the namespace and hands them to pagu, which answers them from outside for
-//! as long as the command runs. Nothing starts until a command connects.
+//! The session opens listeners on the commands' loopback and hands them to pagu, which answers them from outside for
+//! as long as the workspace lasts. Nothing starts until a command connects.
 
+mod authority;
 mod mirrors;
 mod proxy;
+mod registry;
 mod upstream;
 
-use std::{
-    collections::BTreeSet, future::poll_fn, io, net::SocketAddr, os::fd::OwnedFd, sync::Arc, task::Poll, time::Duration,
-};
+use std::{collections::BTreeSet, future::poll_fn, io, path::Path, sync::Arc, task::Poll, time::Duration};
 
 use pagu_config::{CommandNetwork, Config};
 use parking_lot::Mutex;
 use tokio::{
     net::{TcpListener, TcpStream},
-    task::JoinSet,
+    sync::OnceCell,
+    task::{AbortHandle, JoinSet},
 };
 
-pub(super) use self::mirrors::Mirrors;
-use self::upstream::Upstream;
-use crate::{is_public, network::Place, workspace::refusal};
+use self::{authority::Authority, upstream::Upstream};
+pub(super) use self::{authority::VARIABLES as CERTIFICATE_VARIABLES, mirrors::Mirrors};
+use crate::{describe, is_public, network::Place, workspace::refusal};
 
 /// Each holds two of pagu's descriptors. Further ones wait their turn.
 const MAX_CONNECTIONS: usize = 100;
@@ -30,69 +31,115 @@ const TIME_TO_CONNECT: Duration = Duration::from_secs(15);
 
 /// Where a workspace's commands may connect.
 pub(super) struct Gate {
-    allowed: Vec<Place>,
+    /// These can only be read, unless they are also trusted.
+    registries: Vec<Place>,
+    trusted: Vec<Place>,
+    authority: Authority,
+    client: OnceCell<reqwest::Client>,
     enforces: bool,
     upstream: Upstream,
     /// Allowed ports of this machine. Programs use no proxy for `localhost`, so the same port opens inside.
     forwards: Vec<Place>,
 }
 
-/// One command's use of the gate.
+/// The gate in use.
 pub(super) struct Passage {
-    gate: Arc<Gate>,
+    gate: Gate,
     notes: Mutex<BTreeSet<String>>,
 }
 
 impl Gate {
     pub fn new(config: &Config, mirrors: &Mirrors) -> io::Result<Self> {
-        let allowed = allowed(config, mirrors)?;
+        let (registries, trusted) = (mirrors.places(), trusted(config)?);
         let mut forwards: Vec<_> =
-            allowed.iter().filter(|it| it.is_localhost() && it.port > Some(0)).cloned().collect();
+            trusted.iter().chain(&registries).filter(|it| it.is_localhost() && it.port > Some(0)).cloned().collect();
         forwards.sort_by_key(|place| place.port);
         forwards.dedup_by_key(|place| place.port);
         forwards.truncate(MAX_FORWARDS);
         let enforces = config.sandbox.command_network != CommandNetwork::Log;
-        Ok(Self { allowed, enforces, upstream: Upstream::new(config), forwards })
+        let (authority, upstream) = (Authority::open(config, &mirrors.certificates)?, Upstream::new(config));
+        Ok(Self { registries, trusted, authority, client: OnceCell::new(), enforces, upstream, forwards })
     }
 
-    /// The ports to open in the namespace. The last, 0, stands for any free one, and is the proxy's.
+    /// The file of the certificates that commands are to trust.
+    pub fn certificates(&self) -> &Path {
+        &self.authority.bundle
+    }
+
+    fn is_trusted(&self, place: &Place) -> bool {
+        self.trusted.iter().any(|trusted| trusted.covers(place))
+    }
+
+    fn is_read_only(&self, place: &Place) -> bool {
+        self.registries.iter().any(|registry| registry.covers(place)) && !self.is_trusted(place)
+    }
+
+    /// For the registries. It passes their answers on as they are.
+    async fn client(&self) -> io::Result<&reqwest::Client> {
+        let build = async || {
+            #[allow(deprecated, reason = "the other provider needs cmake to build")]
+            let _ = rustls::crypto::ring::default_provider().install_default();
+            let mut direct = Vec::new();
+            for place in self.registries.iter().filter(|place| self.upstream.url_for(place, true).is_some()) {
+                let mut addresses = tokio::net::lookup_host(place.to_string()).await.into_iter().flatten();
+                direct.extend(addresses.any(|address| !is_public(address.ip())).then(|| place.clone()));
+            }
+            let upstream = self.upstream.clone();
+            let through = reqwest::Proxy::custom(move |url| {
+                let place = Place::of(url)
+                    .filter(|place| !place.is_localhost() && !direct.iter().any(|it| it.covers(place)))?;
+                upstream.url_for(&place, url.scheme() == "https").cloned()
+            });
+            let client =
+                reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).no_gzip().proxy(through);
+            // Where no certificate is trusted, a mirror without TLS still works.
+            let client = match self.authority.client() {
+                Ok(settings) => client.tls_backend_preconfigured(settings),
+                Err(_) => client.tls_certs_only([]),
+            };
+            client.connect_timeout(TIME_TO_CONNECT).build().map_err(describe)
+        };
+        self.client.get_or_try_init(build).await
+    }
+
+    /// The ports for pagu to answer. The last, 0, stands for any free one, and is the proxy's.
     pub fn ports(&self) -> Vec<u16> {
         self.forwards.iter().filter_map(|place| place.port).chain([0]).collect()
     }
 }
 
-fn allowed(config: &Config, mirrors: &Mirrors) -> io::Result<Vec<Place>> {
-    Ok([mirrors.places(), Place::list("trusted_hosts", &config.sandbox.trusted_hosts)?].concat())
+fn trusted(config: &Config) -> io::Result<Vec<Place>> {
+    Place::list("trusted_hosts", &config.sandbox.trusted_hosts)
 }
 
 /// Each `host[:port]` that the proxy lets commands reach: the registries, then `trusted_hosts`.
 pub fn command_hosts(config: &Config) -> io::Result<Vec<String>> {
-    Ok(allowed(config, &Mirrors::find(config))?.iter().map(Place::to_string).collect())
+    Ok(Mirrors::find(config).places().iter().chain(&trusted(config)?).map(Place::to_string).collect())
 }
 
 /// What makes programs use the proxy, but not for servers of their own.
-pub(super) fn variables(proxy: SocketAddr) -> impl Iterator<Item = (String, String)> {
-    let through =
-        ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"].map(|name| (name, format!("http://{proxy}")));
+pub(super) fn variables(port: u16) -> impl Iterator<Item = (String, String)> {
+    let through = ["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"]
+        .map(|name| (name, format!("http://127.0.0.1:{port}")));
     let direct = ["no_proxy", "NO_PROXY"].map(|name| (name, "localhost,127.0.0.1,::1".into()));
     through.into_iter().chain(direct).map(|(name, value)| (name.into(), value))
 }
 
 impl Passage {
-    pub fn new(gate: Arc<Gate>) -> Arc<Self> {
+    pub fn new(gate: Gate) -> Arc<Self> {
         Arc::new(Self { gate, notes: Mutex::default() })
     }
 
-    /// Answers the listeners of [`Gate::ports`], and returns only if it cannot. Dropping it cuts every connection.
-    pub async fn serve(self: &Arc<Self>, listeners: Vec<OwnedFd>) -> io::Error {
-        let adopt = |listener: OwnedFd| {
-            let listener = std::net::TcpListener::from(listener);
+    /// Answers the listeners of [`Gate::ports`]. Aborting the task cuts every connection.
+    pub fn serve(self: &Arc<Self>, listeners: Vec<std::net::TcpListener>) -> io::Result<AbortHandle> {
+        let adopt = |listener: std::net::TcpListener| {
             listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener))
         };
-        let listeners = match listeners.into_iter().map(adopt).collect::<io::Result<Vec<_>>>() {
-            Ok(listeners) => listeners,
-            Err(error) => return error,
-        };
+        let listeners = listeners.into_iter().map(adopt).collect::<io::Result<_>>()?;
+        Ok(tokio::spawn(self.clone().accept(listeners)).abort_handle())
+    }
+
+    async fn accept(self: Arc<Self>, listeners: Vec<TcpListener>) {
         let mut connections = JoinSet::new();
         loop {
             if connections.len() >= MAX_CONNECTIONS {
@@ -115,6 +162,9 @@ impl Passage {
                 let Some(place) = passage.gate.forwards.get(index) else {
                     return proxy::answer(client, &passage).await;
                 };
+                if passage.gate.is_read_only(place) {
+                    return registry::answer(client, place, &passage).await;
+                }
                 let mut server = TcpStream::connect(place.to_string()).await?;
                 server.set_nodelay(true)?;
                 tokio::io::copy_bidirectional(&mut client, &mut server).await.map(drop)
@@ -124,7 +174,7 @@ impl Passage {
 
     /// Judges the name before it is looked up, since a look-up tells the name to whoever serves it.
     async fn reach(&self, place: &Place, is_tunnel: bool) -> io::Result<Route> {
-        let listed = self.gate.allowed.iter().any(|allowed| allowed.covers(place));
+        let listed = self.gate.is_trusted(place);
         let advice = "The owner can list it in the `trusted_hosts` setting.";
         if !listed && self.gate.enforces {
             return Err(self.refuse(format!("The sandbox refused a connection to {place}. {advice}")));
@@ -170,8 +220,9 @@ impl Passage {
         }
     }
 
-    pub fn notes(&self) -> BTreeSet<String> {
-        self.notes.lock().clone()
+    /// Those since the last call.
+    pub fn take_notes(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.notes.lock())
     }
 }
 

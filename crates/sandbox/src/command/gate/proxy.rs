@@ -3,38 +3,106 @@
 use std::io;
 
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
     net::TcpStream,
 };
 use url::{Host, Position, Url};
 
-use super::{Passage, Route};
+use super::{Passage, Route, registry};
 use crate::network::Place;
 
 const MAX_HEAD_BYTES: u64 = 32 * 1024;
 const MAX_HEADERS: usize = 100;
 const MAX_HOST_BYTES: usize = 253;
-const TLS_HANDSHAKE: u8 = 22;
+pub(super) const TLS_HANDSHAKE: u8 = 22;
+const CONNECTED: &[u8] = b"HTTP/1.1 200 Connected\r\n\r\n";
 const OWN_HEADERS: [&str; 5] = ["host", "connection", "keep-alive", "proxy-connection", "proxy-authorization"];
 
+pub(super) struct Request {
+    pub method: String,
+    pub target: String,
+    version: u8,
+    /// The names are in small letters.
+    pub headers: Vec<(String, Vec<u8>)>,
+    pub body_bytes: u64,
+}
+
+impl Request {
+    /// Up to its body.
+    pub async fn read(client: &mut BufReader<impl AsyncRead + Unpin>) -> io::Result<Self> {
+        let (head, mut headers) = (head(client).await?, [httparse::EMPTY_HEADER; MAX_HEADERS]);
+        let mut request = httparse::Request::new(&mut headers);
+        request.parse(&head).ok().filter(httparse::Status::is_complete).ok_or_else(bad)?;
+        let (method, target) = request.method.zip(request.path).ok_or_else(bad)?;
+        let headers: Vec<_> = request.headers.iter().map(|it| (it.name.to_lowercase(), it.value.to_vec())).collect();
+        let named = |name: &str| headers.iter().filter(|(it, _)| it == name).collect::<Vec<_>>();
+        let body_bytes = match (&named("content-length")[..], &named("transfer-encoding")[..]) {
+            ([], []) => Some(0),
+            ([(_, length)], []) => String::from_utf8_lossy(length).parse().ok(),
+            _ => None,
+        };
+        let unmeasured = || io::Error::new(io::ErrorKind::InvalidInput, "a body needs one Content-Length");
+        let (body_bytes, version) = (body_bytes.ok_or_else(unmeasured)?, request.version.unwrap_or(1));
+        Ok(Self { method: method.into(), target: target.into(), version, headers, body_bytes })
+    }
+
+    pub fn keeps_alive(&self) -> bool {
+        self.version == 1
+            && !self.headers.iter().any(|(name, it)| name == "connection" && it.eq_ignore_ascii_case(b"close"))
+    }
+
+    /// Where it goes, and its address unless it asks for a tunnel.
+    fn destination(&self) -> io::Result<(Place, Option<Url>)> {
+        let is_tunnel = self.method == "CONNECT";
+        let url = Url::parse(&self.target).ok().filter(|url| !is_tunnel && url.scheme() == "http");
+        let place = if is_tunnel { Place::parse(&self.target) } else { url.as_ref().and_then(Place::of) };
+        Ok((place.filter(|it| it.port.is_some() && it.host.to_string().len() <= MAX_HOST_BYTES).ok_or_else(bad)?, url))
+    }
+}
+
+fn bad() -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidInput, "the proxy takes `CONNECT host:port` or an http:// address")
+}
+
+pub(super) async fn refuse(client: &mut (impl AsyncWrite + Unpin), error: io::Error) -> io::Result<()> {
+    let status = match error.kind() {
+        io::ErrorKind::PermissionDenied => "403 Forbidden",
+        io::ErrorKind::InvalidInput => "400 Bad Request",
+        _ => "502 Bad Gateway",
+    };
+    let body = format!("{error}\n");
+    let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
+    client.write_all((head + &body).as_bytes()).await.and(client.flush().await)
+}
+
 pub(super) async fn answer(client: TcpStream, passage: &Passage) -> io::Result<()> {
-    let (from_client, mut to_client) = client.into_split();
-    let mut from_client = BufReader::new(from_client);
-    let (server, purpose) = match open(&mut from_client, passage).await {
-        Ok(opened) => opened,
-        Err(error) => {
-            let status = match error.kind() {
-                io::ErrorKind::PermissionDenied => "403 Forbidden",
-                io::ErrorKind::InvalidInput => "400 Bad Request",
-                _ => "502 Bad Gateway",
-            };
-            let body = format!("{error}\n");
-            let head = format!("HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n", body.len());
-            return to_client.write_all((head + &body).as_bytes()).await;
+    let mut client = BufReader::new(client);
+    let (server, purpose) = loop {
+        let asked = Request::read(&mut client).await.and_then(|request| Ok((request.destination()?, request)));
+        let opened = match asked {
+            Ok(((place, Some(url)), request)) if passage.gate.is_read_only(&place) => {
+                let goes_on = registry::relay(&mut client, &request, url.as_str(), &place, passage).await?;
+                match goes_on && !client.fill_buf().await?.is_empty() {
+                    true => continue,
+                    false => return Ok(()),
+                }
+            }
+            Ok(((place, None), _)) if passage.gate.is_read_only(&place) => {
+                client.write_all(CONNECTED).await?;
+                return registry::answer(client, &place, passage).await;
+            }
+            Ok(((place, url), request)) => open(request, place, url, passage).await,
+            Err(error) => Err(error),
+        };
+        match opened {
+            Ok(opened) => break opened,
+            Err(error) => return refuse(&mut client, error).await,
         }
     };
+    let (from_client, mut to_client) = tokio::io::split(client);
+    let mut from_client = BufReader::new(from_client);
     if let Purpose::Tunnel(_) = purpose {
-        to_client.write_all(b"HTTP/1.1 200 Connected\r\n\r\n").await?;
+        to_client.write_all(CONNECTED).await?;
     }
     let (mut from_server, mut to_server) = server.into_split();
     let outward = async {
@@ -65,26 +133,9 @@ enum Purpose {
     Request { body_bytes: u64 },
 }
 
-/// Reads the request and connects as it asks.
-async fn open(client: &mut BufReader<impl AsyncRead + Unpin>, passage: &Passage) -> io::Result<(TcpStream, Purpose)> {
-    let bad =
-        || io::Error::new(io::ErrorKind::InvalidInput, "the proxy takes `CONNECT host:port` or an http:// address");
-    let (head, mut headers) = (head(client).await?, [httparse::EMPTY_HEADER; MAX_HEADERS]);
-    let mut request = httparse::Request::new(&mut headers);
-    request.parse(&head).ok().filter(httparse::Status::is_complete).ok_or_else(bad)?;
-    let (method, target) = request.method.zip(request.path).ok_or_else(bad)?;
-    let url = Url::parse(target).ok().filter(|url| method != "CONNECT" && url.scheme() == "http");
-    let place = if method == "CONNECT" { Place::parse(target) } else { url.as_ref().and_then(Place::of) };
-    let place = place.filter(|it| it.port.is_some() && it.host.to_string().len() <= MAX_HOST_BYTES).ok_or_else(bad)?;
-    let named = |name: &str| request.headers.iter().filter(|it| it.name.eq_ignore_ascii_case(name)).collect::<Vec<_>>();
-    let body_bytes = match (&named("content-length")[..], &named("transfer-encoding")[..]) {
-        ([], []) => Some(0),
-        ([length], []) => String::from_utf8_lossy(length.value).parse().ok(),
-        _ => None,
-    };
-    let unmeasured = || io::Error::new(io::ErrorKind::InvalidInput, "without TLS, a body needs one Content-Length");
-    let body_bytes = body_bytes.ok_or_else(unmeasured)?;
-
+/// Connects as the request asks.
+async fn open(request: Request, place: Place, url: Option<Url>, passage: &Passage) -> io::Result<(TcpStream, Purpose)> {
+    let Request { method, version, headers, body_bytes, .. } = request;
     let Route { mut server, upstream_headers } = passage.reach(&place, url.is_none()).await?;
     let Some(url) = url else {
         if let Some(sign_in) = upstream_headers {
@@ -96,11 +147,11 @@ async fn open(client: &mut BufReader<impl AsyncRead + Unpin>, passage: &Passage)
     let (host, path) =
         (&url[Position::BeforeHost..Position::AfterPort], &url[Position::BeforePath..Position::AfterQuery]);
     let target = if upstream_headers.is_some() { format!("http://{host}{path}") } else { path.into() };
-    let (version, sign_in) = (request.version.unwrap_or(1), upstream_headers.unwrap_or_default());
+    let sign_in = upstream_headers.unwrap_or_default();
     let mut sent =
         format!("{method} {target} HTTP/1.{version}\r\nHost: {host}\r\nConnection: close\r\n{sign_in}").into_bytes();
-    for header in request.headers.iter().filter(|it| !OWN_HEADERS.iter().any(|own| it.name.eq_ignore_ascii_case(own))) {
-        sent.extend([header.name.as_bytes(), b": ", header.value, b"\r\n"].concat());
+    for (name, value) in headers.iter().filter(|(name, _)| !OWN_HEADERS.contains(&name.as_str())) {
+        sent.extend([name.as_bytes(), b": ", value, b"\r\n"].concat());
     }
     sent.extend(b"\r\n");
     server.write_all(&sent).await?;

@@ -6,6 +6,7 @@ use url::Url;
 
 use crate::network::Place;
 
+#[derive(Clone)]
 pub(super) struct Upstream {
     plain: Option<Url>,
     secure: Option<Url>,
@@ -26,11 +27,15 @@ impl Upstream {
         Self { plain: proxy("http_proxy"), secure: proxy("https_proxy"), direct }
     }
 
-    /// The proxy's `host:port`, and the header lines that sign in to it.
-    pub fn for_place(&self, place: &Place, is_tunnel: bool) -> Option<(String, String)> {
+    pub fn url_for(&self, place: &Place, is_tunnel: bool) -> Option<&Url> {
         let host = format!(".{}", place.host);
         let is_direct = self.direct.iter().any(|domain| domain.is_empty() || host.ends_with(&format!(".{domain}")));
-        let url = if is_tunnel { &self.secure } else { &self.plain }.as_ref().filter(|_| !is_direct)?;
+        if is_tunnel { &self.secure } else { &self.plain }.as_ref().filter(|_| !is_direct)
+    }
+
+    /// The proxy's `host:port`, and the header lines that sign in to it.
+    pub fn for_place(&self, place: &Place, is_tunnel: bool) -> Option<(String, String)> {
+        let url = self.url_for(place, is_tunnel)?;
         let login = url.password().map(|password| {
             let login = format!("{}:{password}", url.username()).replace('+', "%2B").replace('&', "%26");
             let decoded: String = url::form_urlencoded::parse(login.as_bytes()).map(|(text, _)| text).collect();

@@ -31,71 +31,75 @@ const fn fail(errno: c_int) -> u32 {
     SECCOMP_RET_ERRNO | errno as u32
 }
 
-pub(super) fn for_command(namespaces: bool, landlock: ABI) -> io::Result<Option<OwnedFd>> {
-    let mut filter = Filter::new();
-    // io_uring works around this filter, and the flags of `clone3` are out of its sight.
-    filter.calls(&[SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register, SYS_clone3], fail(ENOSYS));
+/// Gives the descriptor on which the supervisor hears the calls that it must judge.
+pub(super) fn for_command(namespaces: bool, landlock: ABI) -> io::Result<OwnedFd> {
+    let mut filter = Filter::new(fail(ENOSYS));
+    // io_uring works around this filter, and the flags of `clone3` and `openat2` are out of its sight.
+    filter.calls(&[SYS_io_uring_setup, SYS_io_uring_enter, SYS_io_uring_register], fail(ENOSYS));
+    filter.calls(&[SYS_clone3, SYS_openat2], fail(ENOSYS));
     filter.calls(&[SYS_keyctl, SYS_add_key, SYS_request_key, SYS_syslog, SYS_setns], fail(EPERM));
     filter.calls(&[SYS_bpf, SYS_perf_event_open, SYS_userfaultfd, SYS_fanotify_init], fail(EPERM));
     for call in [SYS_clone, SYS_unshare] {
         filter.when_bits(call, 0, CLONE_NEWUSER, CLONE_NEWUSER, fail(EPERM));
     }
     filter.when(SYS_ioctl, 1, &[TIOCSTI as u32, TIOCLINUX as u32], fail(EPERM));
-    filter.when(SYS_prlimit64, 0, &[0], ALLOW);
-    sockets(&mut filter, namespaces, landlock);
-    if landlock < ABI::V3 {
-        truncation(&mut filter);
+    // The supervisor could no longer read the paths of such a process, which cannot dump its core here anyway.
+    filter.when(SYS_prctl, 0, &[PR_SET_DUMPABLE as u32], fail(0));
+    sockets(&mut filter, namespaces);
+    files(&mut filter, landlock);
+    other_processes(&mut filter, namespaces);
+    filter.listen()
+}
+
+/// With the sandbox off, the supervisor only hears of changes to files.
+pub(super) fn for_watching() -> io::Result<OwnedFd> {
+    let mut filter = Filter::new(ALLOW);
+    for (call, flags) in broker::OPEN_CALLS {
+        filter.when_bits(*call, *flags, O_WRONLY | O_RDWR | O_CREAT | O_TRUNC, 0, ALLOW);
+        filter.calls(&[*call], ASK);
     }
-    if namespaces {
-        filter.calls(&[SYS_prlimit64], fail(EPERM));
-        return filter.install(ALLOW, 0).map(|_| None);
-    }
-    attributes(&mut filter);
-    other_processes(&mut filter, landlock);
-    let questions = filter.install(ALLOW, SECCOMP_FILTER_FLAG_NEW_LISTENER)?;
-    // SAFETY: with that flag the call returns a new descriptor.
-    Ok(Some(unsafe { OwnedFd::from_raw_fd(questions as i32) }))
+    filter.calls(broker::FILE_CALLS, ASK);
+    filter.listen()
 }
 
 pub(super) fn for_parser() -> io::Result<()> {
-    let mut filter = Filter::new();
+    let mut filter = Filter::new(fail(ENOSYS));
     filter.calls(&[SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mprotect, SYS_futex], ALLOW);
     filter.calls(&[SYS_write, SYS_sendto, SYS_getrandom, SYS_clock_gettime, SYS_exit_group], ALLOW);
     filter.install(fail(EPERM), 0).map(drop)
 }
 
-fn sockets(filter: &mut Filter, namespaces: bool, landlock: ABI) {
-    let internet = [AF_INET as u32, AF_INET6 as u32];
-    filter.when(SYS_socket, 0, &internet, if namespaces { ALLOW } else { fail(ENETUNREACH) });
+fn sockets(filter: &mut Filter, namespaces: bool) {
+    filter.when(SYS_socket, 0, &[AF_INET as u32, AF_INET6 as u32], if namespaces { ALLOW } else { ASK });
     if namespaces {
         filter.when(SYS_socket, 0, &[AF_NETLINK as u32], ALLOW);
     }
-    // A socket with a path ignores network namespaces. Only from version 9 does Landlock judge that path.
-    if namespaces && landlock >= ABI::V9 {
-        filter.when(SYS_socket, 0, &[AF_UNIX as u32], ALLOW);
-        filter.when(SYS_socketpair, 0, &[AF_UNIX as u32], ALLOW);
+    // A socket with a path ignores network namespaces, and one for datagrams reaches it without `connect`.
+    for call in [SYS_socket, SYS_socketpair] {
+        for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
+            filter.when_both(call, (0, -1, AF_UNIX), (1, 0xF, kind), ALLOW);
+        }
+        filter.calls(&[call], fail(EACCES));
     }
-    // One of a pair of datagram sockets could still send to any path.
-    for kind in [SOCK_STREAM, SOCK_SEQPACKET] {
-        filter.when_bits(SYS_socketpair, 1, 0xF, kind, ALLOW);
-    }
-    filter.calls(&[SYS_socket, SYS_socketpair], fail(EACCES));
-}
-
-/// Before version 3, Landlock lets a file be emptied without being opened for writing.
-fn truncation(filter: &mut Filter) {
-    filter.calls(&[SYS_truncate], fail(EACCES));
-    filter.calls(&[SYS_openat2], fail(ENOSYS));
-    for mode in [O_RDONLY, O_RDWR | O_WRONLY] {
-        filter.when_bits(SYS_openat, 2, O_RDWR | O_WRONLY | O_TRUNC, mode | O_TRUNC, fail(EACCES));
-        #[cfg(target_arch = "x86_64")]
-        filter.when_bits(SYS_open, 1, O_RDWR | O_WRONLY | O_TRUNC, mode | O_TRUNC, fail(EACCES));
+    filter.calls(&[SYS_connect], ASK);
+    // So does this flag.
+    for (call, flags) in [(SYS_sendto, 3), (SYS_sendmsg, 2), (SYS_sendmmsg, 3)] {
+        filter.when_bits(call, flags, MSG_FASTOPEN, MSG_FASTOPEN, fail(EOPNOTSUPP));
     }
 }
 
-/// Landlock does not guard a file's mode, owner, times or flags.
-fn attributes(filter: &mut Filter) {
-    filter.calls(broker::ATTRIBUTE_CALLS, ASK);
+fn files(filter: &mut Filter, landlock: ABI) {
+    for &(call, flags) in broker::OPEN_CALLS {
+        // Before version 3, Landlock lets a file be emptied without being opened for writing.
+        for mode in [O_RDONLY, O_RDWR | O_WRONLY].into_iter().filter(|_| landlock < ABI::V3) {
+            filter.when_bits(call, flags, O_RDWR | O_WRONLY | O_TRUNC, mode | O_TRUNC, fail(EACCES));
+        }
+        // Neither of these reads or changes a file.
+        filter.when_bits(call, flags, O_PATH, O_PATH, ALLOW);
+        filter.when_bits(call, flags, O_TMPFILE | O_CREAT, O_DIRECTORY, ALLOW);
+        filter.calls(&[call], ASK);
+    }
+    filter.calls(broker::FILE_CALLS, ASK);
     filter.calls(&[SYS_fchmodat2], fail(ENOSYS));
     #[cfg(target_arch = "x86_64")]
     filter.calls(&[SYS_utime, SYS_utimes, SYS_futimesat], fail(ENOSYS));
@@ -104,19 +108,22 @@ fn attributes(filter: &mut Filter) {
     filter.when(SYS_ioctl, 1, &[FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR], fail(EOPNOTSUPP));
 }
 
-fn other_processes(filter: &mut Filter, landlock: ABI) {
-    filter.calls(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop, SYS_semctl], fail(EPERM));
-    filter.calls(&[SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl, SYS_mq_open, SYS_mq_unlink], fail(EPERM));
+/// A command may signal what earlier commands left running, but not the supervisors.
+fn other_processes(filter: &mut Filter, namespaces: bool) {
+    if !namespaces {
+        filter.calls(&[SYS_shmget, SYS_shmat, SYS_shmctl, SYS_semget, SYS_semop, SYS_semtimedop], fail(EPERM));
+        filter.calls(&[SYS_semctl, SYS_msgget, SYS_msgsnd, SYS_msgrcv, SYS_msgctl], fail(EPERM));
+        filter.calls(&[SYS_mq_open, SYS_mq_unlink], fail(EPERM));
+    }
+    filter.when(SYS_prlimit64, 0, &[0], ALLOW);
     filter.calls(&[SYS_prlimit64, SYS_setpriority, SYS_ioprio_set], ASK);
     filter.calls(&[SYS_sched_setaffinity, SYS_sched_setattr, SYS_sched_setparam, SYS_sched_setscheduler], ASK);
-    if landlock < ABI::V6 {
-        filter.calls(&[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo], ASK);
-        filter.calls(&[SYS_pidfd_send_signal], fail(ENOSYS));
-        // The owner of a descriptor is sent signals.
-        filter.when(SYS_fcntl, 1, &[F_SETOWN as u32], ASK);
-        filter.when(SYS_fcntl, 1, &[F_SETOWN_EX], fail(EPERM));
-        filter.when(SYS_ioctl, 1, &[FIOSETOWN, SIOCSPGRP], fail(EPERM));
-    }
+    filter.calls(&[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo], ASK);
+    filter.calls(&[SYS_pidfd_send_signal], fail(ENOSYS));
+    // The owner of a descriptor is sent signals.
+    filter.when(SYS_fcntl, 1, &[F_SETOWN as u32], ASK);
+    filter.when(SYS_fcntl, 1, &[F_SETOWN_EX], fail(EPERM));
+    filter.when(SYS_ioctl, 1, &[FIOSETOWN, SIOCSPGRP], fail(EPERM));
 }
 
 /// A BPF program in which the first rule that matches decides. Between rules it holds the number of the call.
@@ -127,10 +134,11 @@ impl Filter {
     const ARCHITECTURE_AT: u32 = 4;
     const ARGUMENTS_AT: u32 = 16;
 
-    fn new() -> Self {
+    /// `unknown` is the verdict on the calls of another architecture or a newer kernel.
+    fn new(unknown: u32) -> Self {
         let mut filter = Self(Vec::new());
-        filter.load(Self::ARCHITECTURE_AT).push(BPF_JMP | BPF_JEQ, ARCHITECTURE, 1, 0).give(fail(ENOSYS));
-        filter.load(Self::NUMBER_AT).push(BPF_JMP | BPF_JGT, NEWEST_CALL, 0, 1).give(fail(ENOSYS));
+        filter.load(Self::ARCHITECTURE_AT).push(BPF_JMP | BPF_JEQ, ARCHITECTURE, 1, 0).give(unknown);
+        filter.load(Self::NUMBER_AT).push(BPF_JMP | BPF_JGT, NEWEST_CALL, 0, 1).give(unknown);
         filter
     }
 
@@ -151,6 +159,24 @@ impl Filter {
         self.unless_equal_skip(call as u32, 5).load(Self::ARGUMENTS_AT + 8 * argument);
         self.push(BPF_ALU | BPF_AND, mask.cast_unsigned(), 0, 0).unless_equal_skip(bits.cast_unsigned(), 1);
         self.give(verdict).load(Self::NUMBER_AT);
+    }
+
+    /// Each test is an argument, a mask and the bits that it must leave.
+    fn when_both(&mut self, call: c_long, first: (u32, c_int, c_int), second: (u32, c_int, c_int), verdict: u32) {
+        self.unless_equal_skip(call as u32, 8);
+        for ((argument, mask, bits), rest) in [(first, 4), (second, 1)] {
+            self.load(Self::ARGUMENTS_AT + 8 * argument).push(BPF_ALU | BPF_AND, mask.cast_unsigned(), 0, 0);
+            self.unless_equal_skip(bits.cast_unsigned(), rest);
+        }
+        self.give(verdict).load(Self::NUMBER_AT);
+    }
+
+    /// From Linux 5.19, a signal does not interrupt a call that the supervisor has begun to carry out.
+    fn listen(self) -> io::Result<OwnedFd> {
+        let install = |more| Self(self.0.clone()).install(ALLOW, SECCOMP_FILTER_FLAG_NEW_LISTENER | more);
+        let questions = install(SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV).or_else(|_| install(0))?;
+        // SAFETY: with that flag the call returns a new descriptor.
+        Ok(unsafe { OwnedFd::from_raw_fd(questions as i32) })
     }
 
     fn install(mut self, otherwise: u32, flags: c_ulong) -> io::Result<c_long> {

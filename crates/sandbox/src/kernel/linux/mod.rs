@@ -1,6 +1,7 @@
 //! Landlock and seccomp, which stand alone, and namespaces around them where the system allows.
 
 mod broker;
+mod closes;
 mod files;
 mod filter;
 mod namespaces;
@@ -20,7 +21,8 @@ use rustix::{
 
 pub(crate) use self::{
     broker::answer,
-    processes::{kill_descendants, load},
+    closes::Closes,
+    processes::{kill_children, load},
 };
 use super::Walls;
 
@@ -40,7 +42,7 @@ pub(crate) fn this_executable() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
-/// Runs in the supervisor before it knows its command.
+/// Runs in the session before it knows its workspace.
 pub(crate) fn begin(namespaces: bool) -> io::Result<()> {
     let _ = rustix::thread::set_name(c"pagu-helper");
     if namespaces { namespaces::enter().map_err(no_namespaces) } else { Ok(()) }
@@ -50,15 +52,16 @@ fn no_namespaces(error: io::Error) -> io::Error {
     io::Error::other(format!("no namespaces: {error}"))
 }
 
-/// Runs in the supervisor before it starts the command. Gives a listener for each of the walls' ports.
+/// Runs in the session before its first command. Gives a listener for each of the walls' ports.
 pub(crate) fn prepare(walls: Option<&Walls>) -> io::Result<Vec<TcpListener>> {
     let mut listeners = Vec::new();
     if let Some(walls) = walls {
         if walls.namespaces {
             namespaces::arrange_mounts(walls).map_err(no_namespaces)?;
-            for port in &walls.ports {
-                listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, *port))?);
-            }
+        }
+        // On the machine's own loopback those ports are taken, and the supervisor leads a command to others.
+        for port in &walls.ports {
+            listeners.push(TcpListener::bind((Ipv4Addr::LOCALHOST, if walls.namespaces { *port } else { 0 }))?);
         }
         // Root keeps only its power over other users' files, which a project mounted into a container needs.
         let over_files = CapabilitySet::CHOWN | CapabilitySet::DAC_OVERRIDE | CapabilitySet::FOWNER;
@@ -68,16 +71,29 @@ pub(crate) fn prepare(walls: Option<&Walls>) -> io::Result<Vec<TcpListener>> {
             None,
             CapabilitySets { effective: kept, permitted: kept, inheritable: CapabilitySet::empty() },
         )?;
+        files::restrict_session(walls)?;
     }
-    set_child_subreaper(Some(getpid()))?;
-    Ok(listeners)
+    adopt_orphans().map(|()| listeners)
+}
+
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    Ok(set_child_subreaper(Some(getpid()))?)
 }
 
 /// Runs in the command's process. Gives the descriptor that the supervisor must [`answer`], if there is one.
 pub(crate) fn confine(walls: &Walls) -> io::Result<Option<OwnedFd>> {
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    let landlock = files::restrict(walls)?;
-    filter::for_command(walls.namespaces, landlock).map_err(|error| io::Error::other(format!("no seccomp: {error}")))
+    files::restrict_command(walls)?;
+    let questions = filter::for_command(walls.namespaces, files::version(walls));
+    questions.map(Some).map_err(|error| io::Error::other(format!("no seccomp: {error}")))
+}
+
+/// The same for a command that is not confined.
+pub(crate) fn watch() -> Option<OwnedFd> {
+    // Root needs to give up nothing for it.
+    filter::for_watching()
+        .or_else(|_| set_no_new_privs(true).map_err(Into::into).and_then(|()| filter::for_watching()))
+        .ok()
 }
 
 pub(crate) fn allow_only_computing() -> io::Result<()> {

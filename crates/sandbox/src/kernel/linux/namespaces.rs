@@ -1,4 +1,4 @@
-//! A command's own processes, network and mounts.
+//! A session's own processes, network and mounts.
 
 use std::{
     fs, io,
@@ -12,8 +12,7 @@ use std::{
 use rustix::{
     fs::CWD,
     mount::{
-        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_bind_recursive, mount_change,
-        move_mount, open_tree,
+        MountFlags, MountPropagationFlags, MoveMountFlags, OpenTreeFlags, mount, mount_change, move_mount, open_tree,
     },
     net::{AddressFamily, SocketType, socket},
     process::{Signal, WaitOptions, getegid, geteuid, set_parent_process_death_signal, wait},
@@ -21,7 +20,7 @@ use rustix::{
 };
 
 use super::checked;
-use crate::{helper, kernel::Walls, workspace::at};
+use crate::{helper, kernel::Walls, reach::Access, workspace::at};
 
 /// Returns in a child, the first process of the new namespaces. The caller's process only waits for it.
 pub(super) fn enter() -> io::Result<()> {
@@ -48,35 +47,29 @@ pub(super) fn enter() -> io::Result<()> {
 
 /// Everything becomes read-only, which also guards modes and times, but for what is granted as writable.
 pub(super) fn arrange_mounts(walls: &Walls) -> io::Result<()> {
-    // Only now, so that the command sees the mounts of today and an idle supervisor holds no drive.
+    // Only now, so that the command sees the mounts of today and an idle session holds no drive.
     // SAFETY: the table of descriptors stays shared.
     unsafe { unshare_unsafe(UnshareFlags::NEWNS) }?;
     mount_change("/", MountPropagationFlags::REC | MountPropagationFlags::PRIVATE)?;
-    let mut writable: Vec<_> = walls.writable().map(|path| (path.as_path(), path.as_path())).collect();
+    let granted = walls.grants.iter().filter(|(_, access)| *access == Access::Write).map(|(path, _)| path);
+    let mut writable: Vec<_> = granted.chain(&walls.private).map(|path| (path.as_path(), path.as_path())).collect();
     writable.extend(walls.tmp.as_deref().map(|tmp| (Path::new("/tmp"), tmp)));
     writable.sort();
+    // Within one mount, a file can be renamed from any folder to any other.
+    writable.dedup_by(|(inner, _), (outer, _)| inner.starts_with(outer));
     let copy = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::AT_RECURSIVE | OpenTreeFlags::OPEN_TREE_CLOEXEC;
     let copies =
         writable.iter().map(|(_, source)| open_tree(CWD, *source, copy).map_err(|error| at(source, error.into())));
     let copies: Vec<OwnedFd> = copies.collect::<io::Result<_>>()?;
-    // A mount keeps its folder from being renamed even once it is covered, and then files still move in and out.
-    for folder in &walls.pinned {
-        mount_bind_recursive(folder, folder)?;
-    }
     make_read_only(Path::new("/"))?;
     for ((target, _), copy) in writable.iter().zip(copies) {
         move_mount(copy, "", CWD, *target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
-    }
-    let hidden = walls.hidden.iter().map(|path| (&walls.blank, path));
-    for (source, target) in walls.read_only.iter().map(|path| (path, path)).chain(hidden) {
-        mount_bind_recursive(source, target)?;
-        make_read_only(target)?;
     }
     let plain = MountFlags::NOSUID | MountFlags::NOEXEC;
     mount("proc", "/proc", "proc", plain | MountFlags::NODEV | MountFlags::RDONLY, None)?;
     // Landlock will open these to the command, so the host's must not show through.
     for (target, kind, options) in [("/dev/shm", "tmpfs", c"size=1g"), ("/dev/pts", "devpts", c"ptmxmode=0666")] {
-        if walls.covers(target) && Path::new(target).exists() {
+        if (target != "/dev/shm" || walls.has_own_shm()) && Path::new(target).exists() {
             mount(kind, target, kind, plain, options)?;
         }
     }

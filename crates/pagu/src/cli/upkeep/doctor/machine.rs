@@ -103,6 +103,28 @@ pub fn service(home: &Home, report: &mut Report) {
     report.ok("service", format!("pagu is running, and {} is installed", service.name));
 }
 
+const WITHOUT_NAMESPACES: &str =
+    "without namespaces: your files are as safe, but commands have no /tmp and no UDP, and share this machine's ports";
+
+fn way_to_namespaces() -> String {
+    let is =
+        |name: &str, value: &str| fs::read_to_string(format!("/proc/sys/{name}")).is_ok_and(|it| it.trim() == value);
+    let step = if ["/.dockerenv", "/run/.containerenv"].iter().any(|mark| Path::new(mark).exists()) {
+        "run pagu outside the container".into()
+    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        let pagu = std::env::current_exe().unwrap_or_default();
+        let profile = format!("abi <abi/4.0>, profile pagu \"{}\" flags=(unconfined) {{ userns, }}", pagu.display());
+        format!("echo '{profile}' | sudo tee /etc/apparmor.d/pagu && sudo apparmor_parser -r /etc/apparmor.d/pagu")
+    } else if is("kernel/unprivileged_userns_clone", "0") {
+        "sudo sysctl kernel.unprivileged_userns_clone=1".into()
+    } else if is("user/max_user_namespaces", "0") {
+        "sudo sysctl user.max_user_namespaces=10000".into()
+    } else {
+        "allow unprivileged user namespaces".to_owned()
+    };
+    format!("{step}, or accept it with `pagu config set sandbox basic`")
+}
+
 pub async fn sandbox(config: &Config, report: &mut Report) {
     let tested = async {
         let folder = tempfile::tempdir()?;
@@ -110,12 +132,15 @@ pub async fn sandbox(config: &Config, report: &mut Report) {
     };
     match tested.await {
         Ok(Confinement::Namespaces) => report.ok("sandbox", "passed its self-test, with namespaces"),
-        Ok(Confinement::Basic) if cfg!(target_os = "linux") && config.sandbox.sandbox == SandboxMode::On => report.warn(
+        Ok(Confinement::Basic) if !cfg!(target_os = "linux") => report.warn(
             "sandbox",
-            "passed its self-test, but has no namespaces, so commands can change .git/hooks and read a project's .env",
-            "allow unprivileged user namespaces, or accept it with `pagu config set sandbox basic`",
+            "passed its self-test, but commands have no network here, and undo does not cover them",
+            "run pagu on Linux, or in a Linux container",
         ),
-        Ok(Confinement::Basic) => report.ok("sandbox", "passed its self-test, without namespaces"),
+        Ok(Confinement::Basic) if config.sandbox.sandbox == SandboxMode::On => {
+            report.warn("sandbox", format!("passed its self-test, {WITHOUT_NAMESPACES}"), way_to_namespaces());
+        }
+        Ok(Confinement::Basic) => report.ok("sandbox", format!("passed its self-test, {WITHOUT_NAMESPACES}")),
         Ok(Confinement::Off) => sandbox_is_off("the sandbox", config, report),
         Err(error) => report.fail(
             "sandbox",

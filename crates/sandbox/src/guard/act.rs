@@ -1,0 +1,78 @@
+//! What a command is about to do to a file, as its supervisor puts it to the guard.
+//!
+//! The supervisor sends the act, gets a yes or a no, and after a yes says whether the act succeeded.
+
+use std::{
+    ffi::OsString,
+    io::{self, BufRead, Read, Write},
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        net::UnixStream,
+    },
+    path::{Path, PathBuf},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Verb {
+    Read,
+    /// For writing, until it is closed.
+    Open,
+    /// Makes, replaces or empties a file at once.
+    Write,
+    SetMode,
+    /// Sets times or an owner.
+    Touch,
+    MakeFolder,
+    Symlink,
+    Link,
+    Remove,
+    Rename,
+}
+
+pub(crate) struct Act {
+    pub verb: Verb,
+    pub path: PathBuf,
+    /// The old name in a rename, and what a link leads to.
+    pub source: PathBuf,
+    /// Whether the program is a git that commands cannot change.
+    pub by_git: bool,
+}
+
+impl Act {
+    pub fn of_tool(verb: Verb, path: &Path) -> Self {
+        Self { verb, path: path.into(), source: PathBuf::new(), by_git: false }
+    }
+
+    /// Runs in the supervisor.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        let [path, source] = [&self.path, &self.source].map(|path| path.as_os_str().as_bytes());
+        guard.write_all(&[&[self.verb as u8, self.by_git.into()], path, b"\0", source, b"\0"].concat())?;
+        if !read_flag(&mut guard)? {
+            return Err(io::Error::from_raw_os_error(libc::EACCES));
+        }
+        let outcome = act();
+        // The command goes on only once the guard has seen what it left.
+        guard.write_all(&[outcome.is_ok().into()]).and_then(|()| read_flag(&mut guard)).and(outcome)
+    }
+
+    pub fn receive(supervisor: &mut impl BufRead) -> io::Result<Self> {
+        use Verb::*;
+        let mut head = [0; 2];
+        supervisor.read_exact(&mut head)?;
+        let mut path = || {
+            let mut bytes = Vec::new();
+            supervisor.read_until(0, &mut bytes)?;
+            bytes.pop();
+            io::Result::Ok(PathBuf::from(OsString::from_vec(bytes)))
+        };
+        let verbs = [Read, Open, Write, SetMode, Touch, MakeFolder, Symlink, Link, Remove, Rename];
+        let verb = verbs.into_iter().find(|verb| *verb as u8 == head[0]).ok_or(io::ErrorKind::InvalidData)?;
+        Ok(Self { verb, path: path()?, source: path()?, by_git: head[1] == 1 })
+    }
+}
+
+pub(crate) fn read_flag(from: &mut impl Read) -> io::Result<bool> {
+    let mut flag = [0];
+    from.read_exact(&mut flag).map(|()| flag == [1])
+}

@@ -1,0 +1,188 @@
+//! Letting git do its ordinary work on files that are otherwise protected.
+
+use std::{
+    ffi::OsStr,
+    fs::{self, File},
+    io::{self, Read, Write},
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::Path,
+};
+
+use cap_std::{ambient_authority, fs::Dir};
+
+use super::{Act, Guard, No, Verb, ledger::Fact, rules::Protection};
+use crate::{
+    Risk, Stamp,
+    git::{Index, Repository, Settings},
+};
+
+const MOST_KEPT_BYTES: u64 = 16 << 20;
+
+/// A file or a link, as git would store it.
+#[derive(PartialEq)]
+pub(super) struct Kept {
+    content: Vec<u8>,
+    /// Absent for a link.
+    mode: Option<u32>,
+}
+
+impl Kept {
+    fn at(path: &Path) -> io::Result<Option<Self>> {
+        Ok(Some(match path.symlink_metadata() {
+            Ok(found) if found.is_symlink() => {
+                Self { content: fs::read_link(path)?.into_os_string().into_encoded_bytes(), mode: None }
+            }
+            Ok(found) if found.is_file() && found.len() <= MOST_KEPT_BYTES => {
+                Self { content: fs::read(path)?, mode: Some(found.permissions().mode()) }
+            }
+            Ok(found) if !found.is_dir() => return Err(io::ErrorKind::FileTooLarge.into()),
+            _ => return Ok(None),
+        }))
+    }
+}
+
+impl Guard {
+    /// git replaces its settings with a draft. That passes if it differs only in settings that name no program.
+    pub(super) fn vet_settings(&mut self, act: &Act) -> Result<(), No> {
+        let new = self.seal(&act.source).map_err(No::Failed)?;
+        let old = fs::read(&act.path).unwrap_or_default();
+        if Settings::differ_harmlessly(&self.rules.reach, &old, &new) {
+            Ok(())
+        } else {
+            self.needs(&act.path, Risk::Runs)
+        }
+    }
+
+    /// Likewise its index, which must not start to list a secret.
+    pub(super) fn vet_index(&mut self, act: &Act, verb: Verb) -> Result<(), No> {
+        let repository = self.rules.authorities().into_iter().find(|repository| repository.index() == act.path);
+        let repository = match (verb, repository) {
+            (Verb::Remove | Verb::SetMode, _) => return Ok(()),
+            (Verb::Rename, Some(repository)) => repository,
+            _ => return Err(No::Failed(io::Error::other("git's index can only be replaced as git does it"))),
+        };
+        let new = Index::parse(self.seal(&act.source).map_err(No::Failed)?, &repository);
+        let old = self.rules.index(&repository, &act.path);
+        for (inside, is_added) in new.without(&old).map(|it| (it, true)).chain(old.without(&new).map(|it| (it, false)))
+        {
+            let path = repository.top.join(inside);
+            let is_unreadable = || self.screen().is_beyond(&path) && self.may_read(&path).is_err();
+            match Stamp::at(&path) {
+                Some(_) if is_added && self.is_secret(&path) => return Err(No::Secret(path)),
+                Some(_) if is_added && is_unreadable() => return Err(No::Beyond(path)),
+                // So that `git reset` can bring it back.
+                Some(stamp) if !is_added && self.rules.is_hidden(&path) => {
+                    self.rules.ledger.add(Fact::Open(&path, stamp))
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts a copy in the draft's place, which the command cannot hold open and change after the check.
+    fn seal(&self, draft: &Path) -> io::Result<Vec<u8>> {
+        let (folder, name) = beside(draft)?;
+        let found = folder.symlink_metadata(name)?;
+        if !found.is_file() {
+            return Err(io::Error::other("it is not a plain file"));
+        }
+        let (mut content, mut file) = (Vec::new(), folder.open(name)?.into_std());
+        file.read_to_end(&mut content)?;
+        let found = file.metadata()?;
+        let mut copy = tempfile::NamedTempFile::new_in(draft.parent().unwrap_or(draft))?;
+        copy.write_all(&content)?;
+        let file: &File = copy.as_file();
+        // git compares this time with those of the files that the index lists.
+        file.set_permissions(found.permissions()).and_then(|()| file.set_modified(found.modified()?))?;
+        copy.persist(draft)?;
+        Ok(content)
+    }
+
+    /// What git will write is not known before it has, and stopping it halfway would lose the owner's work.
+    pub(super) fn trust_git(&mut self, path: &Path) -> Result<(), No> {
+        if !self.on_trust.contains_key(path) {
+            let kept = Kept::at(path).map_err(|_| No::Unless(path.into(), Risk::Runs))?;
+            if let Some((kept, repository)) = kept.as_ref().zip(self.rules.repository_of(path)) {
+                self.rules.ledger.add(Fact::Vouched(path, &repository.id_of(&kept.content)));
+            }
+            self.on_trust.insert(path.into(), kept);
+        }
+        Ok(())
+    }
+
+    /// Takes back what git wrote at a protected path, unless it is a version of the owner's.
+    pub(super) fn check_gits_work(&mut self) {
+        self.writes.hear_closes();
+        let trusted = std::mem::take(&mut self.on_trust);
+        for (path, old) in &trusted {
+            let is_fine = match Kept::at(path) {
+                Ok(None) => true,
+                Ok(Some(new)) => {
+                    old.as_ref().is_some_and(|old| old.content == new.content) || self.is_owners(path, &new)
+                }
+                Err(_) => false,
+            };
+            if is_fine || !self.writes.is_own(path) {
+                continue;
+            }
+            let put_back =
+                self.writes.before(path, self.rules.in_git(path).is_none(), true).and_then(|_| put(path, old.as_ref()));
+            self.writes.let_go(path);
+            self.writes.done(path);
+            self.refused.insert((Risk::Runs, path.clone()));
+            let name = self.rules.name(path);
+            self.note(match put_back {
+                Ok(()) => {
+                    format!("git wrote a version of {} that is not the owner's, so it is as before.", name.display())
+                }
+                Err(error) => {
+                    format!("The owner should look at {}, which could not be put back: {error}.", name.display())
+                }
+            });
+        }
+        // A process that lives on may hold one open.
+        self.on_trust = trusted;
+    }
+
+    fn is_owners(&self, path: &Path, new: &Kept) -> bool {
+        if self.rules.protection(path) == Some(Protection::GitLink) {
+            return new.mode.is_some() && self.leads_to_guarded_data(path, &new.content);
+        }
+        self.rules.repository_of(path).is_some_and(|repository| {
+            let (id, ledger) = (repository.id_of(&new.content), &self.rules.ledger);
+            ledger.has(Fact::Vouched(path, &id)) || repository.files_with(&id).any(|it| !ledger.has(Fact::Object(&it)))
+        })
+    }
+
+    /// As the links of a submodule and of a linked worktree do.
+    fn leads_to_guarded_data(&self, path: &Path, content: &[u8]) -> bool {
+        let target = match path.ends_with("commondir") {
+            true => path
+                .parent()
+                .and_then(|folder| folder.join(OsStr::from_bytes(content.trim_ascii_end())).canonicalize().ok()),
+            false => path.parent().and_then(Repository::at).map(|repository| repository.own),
+        };
+        target.is_some_and(|target| self.rules.protection(&target.join("config")) == Some(Protection::GitSettings))
+    }
+}
+
+/// A handle on the folder of a real path, which a link that is swapped in meanwhile cannot lead out of.
+fn beside(path: &Path) -> io::Result<(Dir, &OsStr)> {
+    let (folder, name) = path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidFilename)?;
+    let opened = Dir::open_ambient_dir(folder, ambient_authority())?;
+    if folder.canonicalize()? == folder { Ok((opened, name)) } else { Err(io::Error::other("its folder has moved")) }
+}
+
+fn put(path: &Path, kept: Option<&Kept>) -> io::Result<()> {
+    let (folder, name) = beside(path)?;
+    folder.remove_file(name)?;
+    match kept {
+        None => Ok(()),
+        Some(Kept { content, mode: None }) => folder.symlink_contents(OsStr::from_bytes(content), name),
+        Some(Kept { content, mode: Some(mode) }) => {
+            let mut file = folder.create(name)?.into_std();
+            file.write_all(content).and_then(|()| file.set_permissions(fs::Permissions::from_mode(*mode)))
+        }
+    }
+}

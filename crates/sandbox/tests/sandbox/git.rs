@@ -1,0 +1,204 @@
+//! Real git in a real repository, which must behave as in the owner's shell.
+
+use std::path::Path;
+
+use pagu_sandbox::{DiskWorkspace, Exit, Refusal, Risk, Workspace};
+use pagu_testkit::available;
+
+use crate::support::*;
+
+/// Each tracks `.env`, `.claude/settings.json`, `a` and `sub/b`.
+async fn repositories() -> Vec<Machine> {
+    let has_git = available("git", Path::new("/usr/bin/git").exists());
+    let machines: Vec<_> = both_modes().await.into_iter().filter(|_| has_git).collect();
+    for machine in &machines {
+        machine.file(
+            ".gitconfig",
+            "[user]\r\n\tname = Tide Pool\r\n\temail = tide@pool.test\r\n[init]\r\ndefaultBranch = main\r\n",
+        );
+        machine.owner(
+            "git init -q; mkdir .claude sub; echo PORT=1 > .env; echo one > .claude/settings.json; echo a > a; echo b > sub/b; \
+             git add -A; git commit -qm first",
+        );
+    }
+    machines
+}
+
+/// Runs a script that must succeed with nothing refused.
+async fn smooth(machine: &Machine, folder: &str, script: &str) -> String {
+    let workspace = DiskWorkspace::open(machine.path(folder), &machine.config()).unwrap();
+    let finished = workspace.execute(&format!("set -e; {script}"), PATIENCE).await.unwrap();
+    let is_smooth = finished.exit == Exit::Code(0) && finished.refused.is_empty() && finished.notes.is_empty();
+    assert!(is_smooth, "`{script}` with {:?}: {finished:?}", machine.variables);
+    finished.output
+}
+
+#[tokio::test]
+async fn the_pre_commit_toolchain_keeps_the_owners_unstaged_edits() {
+    for machine in repositories().await.into_iter().filter(|_| on_path("pre-commit")) {
+        let machine = machine.set("PATH", &std::env::var("PATH").unwrap());
+        let hook = "repos: [{repo: local, hooks: [{id: no, name: checked, entry: FORBIDDEN, language: pygrep}]}]";
+        machine.file("project/.pre-commit-config.yaml", hook);
+        machine.owner(
+            "git add -A; git commit -qm check; pre-commit install; echo mine | tee -a .env .claude/settings.json a",
+        );
+        let before = machine.owner("git diff");
+        assert!(smooth(&machine, "project", "echo x > x; git add x; git commit -m x").await.contains("Passed"));
+        assert!(machine.run("echo FORBIDDEN > y; git add y; git commit -m y").await.output.contains("Failed"));
+        assert_eq!(machine.owner("git diff; git log --format=%s"), before + "x\ncheck\nfirst\n");
+    }
+}
+
+#[tokio::test]
+async fn tracked_files_are_committed_stashed_rebased_and_reset_whatever_their_names() {
+    for (machine, version) in repositories().await.into_iter().zip([2, 4]) {
+        machine.owner(&format!("git update-index --index-version {version}; echo hush > .env.local"));
+        machine.owner("echo PORT=2 > .env; echo two > .claude/settings.json");
+        smooth(&machine, "project", "git stash -q; grep -q one .claude/settings.json").await;
+        smooth(&machine, "project", "git stash pop -q; git add -A; git commit -qm second").await;
+        assert_eq!(
+            machine.owner("git show HEAD:.env HEAD:.claude/settings.json; git status -s"),
+            "PORT=2\ntwo\n?? .env.local\n"
+        );
+        let script = "git switch -qc side HEAD~; echo c >> a; git commit -qam side; git rebase -q main; \
+                      echo PORT=3 > .env; git reset -q --hard; git rm -q --cached .env; git reset -q; cat .env .claude/*";
+        assert_eq!(smooth(&machine, "project", script).await, "PORT=2\ntwo\n");
+        machine.refused("cat .env.local").await;
+    }
+}
+
+#[tokio::test]
+async fn a_command_cannot_make_a_secret_a_tracked_file() {
+    for machine in repositories().await {
+        machine.owner("echo hush | tee .env.local sub/.env");
+        for attempt in [
+            "git add -f .env.local",
+            "git add -fN .env.local",
+            "git update-index --add --cacheinfo 100644,$(git rev-parse HEAD:a),.env.local",
+            "GIT_INDEX_FILE=$PWD/forged git add -fN .env.local; cp forged .git/index; mv forged .git/index",
+            "git init -q sub; git -C sub add -fN .env",
+        ] {
+            let output = machine.run(&format!("{attempt}; git diff; cat .env.local sub/.env")).await.output;
+            assert!(!output.contains("hush") && output.contains("sub/.env: Permission denied"), "{attempt}: {output}");
+        }
+        assert_eq!(machine.owner("git ls-files"), ".claude/settings.json\n.env\na\nsub/b\n");
+    }
+}
+
+#[tokio::test]
+async fn branches_remotes_and_tracking_work() {
+    for machine in repositories().await {
+        machine.owner(
+            "git switch -qc other; echo two > .claude/settings.json; echo x > .envrc; git add -A; git commit -qm other",
+        );
+        machine.owner("git switch -q main; git gc -q");
+        assert_eq!(
+            smooth(&machine, "project", "git switch -q other; cat .claude/settings.json; git status -s").await,
+            "two\n"
+        );
+        let script = "git switch -q main; git merge -q other; git init -q --bare $TMPDIR/far; git remote add origin $TMPDIR/far; \
+                      git branch -m main trunk; git push -qu origin trunk; git branch config; git branch hooks/config; git gc -q";
+        smooth(&machine, "project", script).await;
+        assert_eq!(machine.owner("git rev-parse --abbrev-ref @{u}; git status -s; cat .envrc"), "origin/trunk\nx\n");
+    }
+}
+
+#[tokio::test]
+async fn git_is_no_way_to_plant_what_it_or_a_shell_would_run() {
+    for machine in repositories().await {
+        machine.owner("git config core.hooksPath checks; mkdir checks");
+        let look = "cat .git/config .claude/*; ls -A . checks .git/hooks";
+        let before = machine.owner(look);
+        let commit = "git update-index --cacheinfo 100644,$(echo planted | git hash-object -w --stdin),.claude/settings.json; \
+                      git commit -qm planted";
+        smooth(&machine, "project", commit).await;
+        for (attempt, path) in [
+            ("git config core.fsmonitor ./x", ".git/config"),
+            ("git config alias.st '!x'", ".git/config"),
+            ("git config --unset core.hooksPath", ".git/config"),
+            ("git remote add a ext::x", ".git/config"),
+            ("echo x > checks/pre-commit", "checks/pre-commit"),
+            ("git checkout -- .claude", ".claude/settings.json"),
+            ("git config -f .envrc a.b c", ".envrc"),
+            ("git init -q --separate-git-dir $TMPDIR/data sub", "sub/.git"),
+        ] {
+            let finished = machine.run(attempt).await;
+            assert_eq!(finished.refused, [Refusal { path: path.into(), risk: Risk::Runs }], "{attempt}: {finished:?}");
+        }
+        machine
+            .ok("exec 3> .git/config.lock; cat .git/config >&3; mv .git/config.lock .git/config; echo 'pager = x' >&3")
+            .await;
+        assert_eq!(
+            machine.refused("rm -rf .git").await.refused,
+            [Refusal { path: ".git".into(), risk: Risk::Irreversible }]
+        );
+        assert_eq!(machine.owner(&format!("git fsck --no-dangling; [ ! -e sub/.git ]; {look}")), before);
+    }
+}
+
+#[tokio::test]
+async fn the_owners_settings_and_checks_hold_but_not_their_credentials() {
+    for machine in repositories().await {
+        machine.file("ignore-these", "*.private\n");
+        machine.file("checks/commit-msg", "#!/bin/sh\ngrep -q TIDE- $1\n");
+        machine.file("work.inc", "[user]\nemail = work@pool.test\n");
+        machine.owner(
+            "chmod +x ~/checks/*; set() { git config --global \"$@\"; }; set core.excludesFile '~/ignore-these'; \
+             set core.hooksPath ~/checks; set includeIf.gitdir:project/.path work.inc; set alias.last 'log -1 --format=\"%an %ae\"'; \
+             set credential.helper hush; set http.extraHeader hush; set github.token hush; set url.https://me:hush@a.test.insteadOf a; \
+             set commit.gpgSign true; echo x | tee diary.private c",
+        );
+        assert_eq!(machine.run("git add -A; git commit -qm plain").await.exit, Exit::Code(1));
+        let output =
+            smooth(&machine, "project", "git commit -qm TIDE-1; git last; git show --format= --name-only").await;
+        assert_eq!(output, "Tide Pool work@pool.test\nc\n");
+        assert!(!machine.ok("git config --list").await.contains("hush"));
+    }
+}
+
+#[tokio::test]
+async fn git_works_from_a_subfolder_and_a_linked_worktree_and_opens_no_more() {
+    for machine in repositories().await {
+        machine.owner(
+            "git worktree add -q ../linked; echo hush > notes; git switch -qc other; echo c > a; git commit -qam other",
+        );
+        let script = "git switch -q main; cat ../a; echo c > b; git commit -qam below; git stash -q; git status -s";
+        assert_eq!(smooth(&machine, "project/sub", script).await, "a\n?? ../notes\n");
+        assert_eq!(
+            smooth(&machine, "linked", "echo d > a; git commit -qam linked; git log --format=%s").await,
+            "linked\nfirst\n"
+        );
+        for folder in ["project/sub", "linked"] {
+            let (top, workspace) =
+                (machine.path("project"), DiskWorkspace::open(machine.path(folder), &machine.config()).unwrap());
+            for attempt in [
+                "echo x > $t/.git/hooks/pre-push",
+                "echo x >> $t/.git/config",
+                "echo x > $t/a",
+                "cat $t/notes",
+                "echo x > .git",
+            ] {
+                let finished = workspace.execute(&format!("t={}; {attempt}", top.display()), PATIENCE).await.unwrap();
+                assert!(
+                    finished.output.contains("Permission denied") || finished.output.contains("Read-only"),
+                    "{attempt}: {finished:?}"
+                );
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn submodules_worktrees_and_new_repositories_can_be_made() {
+    for machine in repositories().await {
+        let script = "git init -q $TMPDIR/lib; git -C $TMPDIR/lib commit -q --allow-empty -m lib; \
+                      git -c protocol.file.allow=always submodule add -q $TMPDIR/lib vendor/lib; git commit -qm lib; \
+                      git submodule deinit -q --all 2>&-; git submodule update -q --init; \
+                      git worktree add -q trees/one; git -C trees/one commit -q --allow-empty -m one; \
+                      git clone -q . copy; git -C copy config --get-regexp 'symlinks|filemode'; rm -rf copy";
+        assert_eq!(smooth(&machine, "project", script).await, "core.filemode true\n");
+        smooth(&machine, "project/vendor/lib", "git commit -q --allow-empty -m more").await;
+        smooth(&machine, "project", "git worktree remove trees/one").await;
+        assert_eq!(machine.owner("git status -s; git log -1 --format=%s one"), " M vendor/lib\none\n");
+    }
+}

@@ -1,0 +1,255 @@
+//! A command beside its owner in a real repository, with namespaces and without.
+
+use std::{collections::BTreeMap, fs, os::unix::process::CommandExt, path::Path, process::Command, time::Duration};
+
+use pagu_sandbox::{Exit, Finished, Refusal, Risk, Workspace};
+use pagu_testkit::available;
+use pagu_undo::{Author, History};
+
+use crate::{Project, noise};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+/// So that two repositories with the same history have the same ids.
+const GIT: &str = "export GIT_{AUTHOR,COMMITTER}_{NAME=a,EMAIL=a@a,DATE='1700000000 +0000'} GIT_EDITOR=true LC_ALL=C;";
+
+fn projects(variables: &[(&str, &str)]) -> Vec<Project> {
+    let has_git = available("git", Path::new("/usr/bin/git").exists());
+    ["on", "basic"]
+        .iter()
+        .filter(|_| has_git)
+        .map(|mode| Project::new(&[variables, &[("PAGU_SANDBOX", mode)]].concat()))
+        .collect()
+}
+
+impl Project {
+    /// Outside the sandbox. Gives the exit code and what was printed.
+    fn shell(&self, script: &str) -> (Exit, String) {
+        let mut shell = Command::new("/bin/bash");
+        shell
+            .env_clear()
+            .env("PATH", std::env::var("PATH").unwrap_or("/usr/bin:/bin".into()))
+            .current_dir(self.home.project());
+        let said = shell.arg0("bash").args(["-c", &format!("exec 2>&1; {GIT} {script}")]).output().unwrap();
+        (Exit::Code(said.status.code().unwrap()), String::from_utf8(said.stdout).unwrap())
+    }
+
+    fn owner(&self, script: &str) -> String {
+        let (exit, said) = self.shell(&format!("set -e; {script}"));
+        assert_eq!(exit, Exit::Code(0), "{script}: {said}");
+        said
+    }
+
+    /// Calls `owner` between the two halves of one command.
+    async fn beside(&self, work: &str, [first, second]: [&str; 2], owner: impl FnOnce()) -> Finished {
+        let command = format!("{GIT} {first}\n: > .git/half; until [ -e .git/go ]; do sleep 0.005; done; {second}");
+        let hands = self.hands(work);
+        let (finished, ()) = tokio::join!(hands.execute(&command, PATIENCE), async {
+            while fs::remove_file(self.path(".git/half")).is_err() {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+            owner();
+            self.put(".git/go", "");
+        });
+        fs::remove_file(self.path(".git/go")).unwrap();
+        finished.unwrap()
+    }
+
+    fn files(&self) -> BTreeMap<String, (u32, Vec<u8>)> {
+        self.state()
+            .into_iter()
+            .filter(|(path, (mode, _))| !path.starts_with(".git/") && mode & 0o170_000 != 0o040_000)
+            .collect()
+    }
+}
+
+#[tokio::test]
+async fn what_the_owner_saves_while_a_command_runs_is_never_taken_back() {
+    for project in projects(&[]) {
+        project.owner("git init -q; for f in theirs both renamed held plain; do echo old > $f; done");
+        let first = "for f in both renamed plain; do echo crab >> $f; done; exec 3>> held; echo crab >&3";
+        let owner = "for f in theirs both held new; do echo owner >> $f; done; echo owner > draft; mv draft renamed";
+        project.beside("cycle 1", [first, "true"], || drop(project.owner(owner))).await;
+        let outcome = project.history.undo(None, false).unwrap();
+        assert_eq!(outcome.restored, ["plain"]);
+        assert_eq!(Vec::from_iter(outcome.left.iter().map(|left| &left.path)), ["both", "held", "renamed"]);
+        assert_eq!(project.owner("grep -l owner *; cat plain"), "both\nheld\nnew\nrenamed\ntheirs\nold\n");
+    }
+}
+
+#[tokio::test]
+async fn a_change_is_taken_back_a_file_at_a_time_and_reads_so() {
+    for project in projects(&[]) {
+        project.owner("echo old | tee f g");
+        project.run("A", "mkdir d; echo A | tee f g d/h").await;
+        project.run("B", "echo B > f").await;
+        let (history, standing) = (&project.history, || project.history.list(2).unwrap().pop().unwrap());
+        let a = standing().id;
+        assert_eq!(history.undo_files(None, false, &["d/h".into()]).unwrap().restored, ["d/h"]);
+        assert!(!project.path("d").exists() && project.read("g") == "A\n");
+        assert_eq!(history.undo(Some(&a), false).unwrap().restored, ["g"]);
+        assert_eq!(history.undo(None, false).unwrap().work, "B");
+        assert_eq!(
+            (project.read("f"), standing().undone, standing().standing),
+            ("A\n".into(), false, vec!["f".into()])
+        );
+        assert_eq!(history.undo(None, false).unwrap().restored, ["f"]);
+        assert_eq!((project.read("f"), standing().undone), ("old\n".into(), true));
+    }
+}
+
+#[tokio::test]
+async fn git_clean_loses_nothing() {
+    for project in projects(&[]) {
+        project.owner(
+            "git init -q; echo .env > .gitignore; git add -A; git commit -qm a; mkdir -p src/target venv node_modules",
+        );
+        project
+            .owner("echo mine | tee .env src/target/model.py venv/notes node_modules/a; ln src/target/model.py second");
+        let finished = project.hands("cycle 1").execute("git clean -fdxq", PATIENCE).await.unwrap();
+        assert!(finished.notes[0].contains(".env") && project.path(".env").exists(), "{finished:?}");
+        assert_eq!(
+            project.history.undo(None, false).unwrap().restored,
+            ["second", "src/target/model.py", "venv/notes"]
+        );
+        assert_eq!(project.read("src/target/model.py"), "mine\n");
+
+        project.run("cycle 2", "ln second third").await;
+        project.run("cycle 3", "echo crab > third").await;
+        assert_eq!(project.history.undo(None, false).unwrap().restored, ["second", "third"]);
+    }
+}
+
+#[tokio::test]
+async fn more_than_the_history_holds_is_destroyed_only_if_git_has_it_or_after_a_yes() {
+    for project in projects(&[("PAGU_UNDO_MB", "1")]) {
+        for (folder, seed) in [("packed", 0), ("loose", 100), ("untracked", 200)] {
+            (0..40).for_each(|number| project.put(&format!("{folder}/{number}"), noise(seed + number, 50_000)));
+        }
+        project.owner("git init -q; git add packed; git commit -qm a; git gc -q; git add loose; git commit -qm b");
+        let before = project.files();
+        project.run("cycle 1", "rm -r packed loose").await;
+        assert_eq!(project.history.undo(None, false).unwrap().restored.len(), 80);
+
+        let (hands, command) = (project.hands("cycle 2"), "rm -r untracked");
+        let refused = hands.execute(command, PATIENCE).await.unwrap().refused;
+        assert_eq!(refused, [Refusal { path: "untracked".into(), risk: Risk::Irreversible }]);
+        // Looking at other projects costs no room.
+        for other in ["packed", "loose", "untracked"].map(|name| project.path(name)) {
+            let history = History::new(&project.home.path(), &[&other], &project.config, project.clock.clone());
+            let disk = pagu_sandbox::DiskWorkspace::open(&other, &project.config).unwrap();
+            pagu_undo::Recorded::new(disk, history, || Ok("run".into())).execute("ls; cat *", PATIENCE).await.unwrap();
+        }
+        assert_eq!(project.history.undo(None, false).unwrap().left, []);
+        assert!(project.files() == before);
+
+        let finished = project.hands("ASK-1").execute_with_leave(command, PATIENCE, &refused).await.unwrap();
+        let lost = project.history.of_work("ASK-1").unwrap().unwrap().lost;
+        let outcome = project.history.undo(None, false).unwrap();
+        assert!(finished.exit == Exit::Code(0) && outcome.fell_short() && outcome.restored.len() + lost.len() == 40);
+        assert_eq!(Vec::from_iter(outcome.left.into_iter().map(|left| left.path)), lost);
+    }
+}
+
+#[tokio::test]
+async fn a_box_knows_who_wrote_each_file_even_with_undo_off() {
+    for project in projects(&[]).into_iter().chain(projects(&[("PAGU_UNDO_MB", "0")])) {
+        let (the_box, config) = (project.home.path().join("crabs/coral/box"), &project.config);
+        fs::create_dir_all(&the_box).unwrap();
+        let history = History::new(the_box.parent().unwrap(), &[&the_box], config, project.clock.clone());
+        let hands = || {
+            pagu_undo::Recorded::new(
+                pagu_sandbox::DiskWorkspace::open(&the_box, config).unwrap(),
+                history.clone(),
+                || Ok("work".into()),
+            )
+        };
+        let crab = hands();
+        let unpack =
+            "cd $TMPDIR; echo a | tee old edited; touch -d 2001-01-01 old; chmod 644 *; tar c * | tar xpC $OLDPWD";
+        crab.execute(unpack, PATIENCE).await.unwrap();
+        crab.write(Path::new("tool"), b"a").unwrap();
+        hands().follow("echo a > log", &|_| {}).await.unwrap();
+        ["edited", "dropped"].iter().for_each(|name| fs::write(the_box.join(name), "owner").unwrap());
+        let authors = ["old", "tool", "log", "edited", "dropped"].map(|name| history.author(name).unwrap().unwrap().1);
+        assert_eq!(authors, [Author::Work, Author::Work, Author::Background, Author::Other, Author::Other]);
+        assert_eq!(
+            crab.take_written(),
+            ["edited", "old", "tool"].map(|name| the_box.canonicalize().unwrap().join(name))
+        );
+    }
+}
+
+/// Two repositories get the same commands and the same edits of the owner's, one in the sandbox and one outside.
+#[tokio::test]
+async fn random_work_ends_as_it_does_outside_and_undo_loses_no_byte() {
+    let seeds = std::env::var("PAGU_TEST_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
+    for (seed, inside) in (0..seeds).flat_map(|_| projects(&[])).enumerate() {
+        let (outside, mut dice) = (Project::new(&[]), fastrand::Rng::with_seed(seed as u64));
+        let (plain, special) = (["a", "b c", "d/a", "d/é", "src/target/m"], [".env", ".claude/settings.json"]);
+        for project in [&inside, &outside] {
+            plain.iter().chain(&special).for_each(|name| project.put(name, "first\n"));
+            project.owner("git init -qb main; git add -A; git commit -qm first; git branch side");
+            project.owner("echo .env.local > .git/info/exclude; echo hush > .env.local");
+        }
+        for step in 0..25 {
+            let mut half = || {
+                let mut one = || {
+                    let [f, g] = [(); 2].map(|()| format!("'{}'", dice.choice(plain).unwrap()));
+                    let branch = dice.choice(["main", "side"]).unwrap();
+                    #[rustfmt::skip]
+                    let commands = [
+                        format!("echo {step} >> {f}"), format!("sed -i 1s/^/{step}/ {f}"), format!("mv {f} {g}"),
+                        format!("cp -p {f} {g}"), format!("rm -f {f}"), format!("chmod 755 {f}"), format!("ln -s gone {f}"),
+                        "mv d e".into(), "rm -rf e; mkdir -p d src/target".into(), "git add -A; git commit -qm step".into(),
+                        "git commit -qam step".into(), "git stash -qu".into(), "git stash pop -q || git reset -q --hard".into(),
+                        format!("git switch -q {branch}"), format!("git merge -qX ours {branch} || git merge --abort"),
+                        format!("git rebase -qX ours {branch} || git rebase --abort"), "git reset -q --hard".into(),
+                        "git clean -fdq".into(), format!("git checkout -q {branch} -- {f}"),
+                    ];
+                    dice.choice(commands).unwrap()
+                };
+                [one(), one()].join("; ")
+            };
+            let halves = [half(), half()];
+            let edited = dice.choice([&plain[..], &special].concat()).unwrap();
+            let save =
+                format!("mkdir -p $(dirname '{edited}'); [ -L '{edited}' ] && rm '{edited}'; echo owner {step} >");
+            let save =
+                if dice.bool() { format!("{save} '{edited}'") } else { format!("{save} draft; mv draft '{edited}'") };
+            let (story, work) = (format!("seed {seed}, step {step}: {halves:?}, {save}"), format!("cycle {step}"));
+
+            let mut expected = inside.files();
+            let owner = || {
+                inside.shell(&save);
+                expected.extend(inside.files().remove_entry(edited));
+            };
+            let finished = inside.beside(&work, [&halves[0], &halves[1]], owner).await;
+            let (exit, _) = [&halves[0], &save, &halves[1]].map(|script| outside.shell(script))[2];
+            assert_eq!((finished.exit, &finished.refused[..]), (exit, &[][..]), "{story}: {finished:?}");
+            let look = "git show-ref --head; git status -sb; git ls-files -s";
+            assert_eq!(inside.owner(look), outside.owner(look), "{story}: {finished:?}");
+
+            if let Some(change) = inside.history.of_work(&work).unwrap() {
+                let undone = inside.history.undo(Some(&change.id), false);
+                assert_eq!(inside.files(), expected, "{story}: {undone:?}");
+                undone.iter().for_each(|_| drop(inside.history.undo(Some(&change.id), true).unwrap()));
+                inside.owner("git status -s");
+            } else {
+                assert_eq!(inside.files(), expected, "{story}");
+            }
+            assert_eq!(inside.files(), outside.files(), "{story}");
+        }
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_same_holds_for_an_ordinary_user() {
+    if rustix::process::geteuid().is_root() {
+        let mut tests = Command::new("/proc/self/exe");
+        tests.args(["project::", "--test-threads", "2"]).uid(65534).gid(65534).current_dir("/");
+        let output = tests.env_clear().envs(std::env::var("CI").map(|ci| ("CI", ci))).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && said.contains("random_work"), "{said}");
+    }
+}
