@@ -37,7 +37,7 @@ async fn smooth(machine: &Machine, folder: &str, script: &str) -> String {
 async fn the_pre_commit_toolchain_keeps_the_owners_unstaged_edits() {
     for machine in repositories().await.into_iter().filter(|_| on_path("pre-commit")) {
         let machine = machine.set("PATH", &std::env::var("PATH").unwrap());
-        let hook = "repos: [{repo: local, hooks: [{id: no, name: checked, entry: FORBIDDEN, language: pygrep}]}]";
+        let hook = "repos: [{repo: local, hooks: [{id: check, name: checked, entry: FORBIDDEN, language: pygrep}]}]";
         machine.file("project/.pre-commit-config.yaml", hook);
         machine.owner(
             "git add -A; git commit -qm check; pre-commit install; echo mine | tee -a .env .claude/settings.json a",
