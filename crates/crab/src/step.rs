@@ -119,7 +119,7 @@ impl Crab {
             Work::Plan => self.plan(life, &models).await.map(|()| Next::Now),
         };
         if next.is_ok() {
-            let took = self.clock.now().duration_since(began).try_into().unwrap_or_default();
+            let took = std::time::Duration::try_from(self.clock.now().duration_since(began)).unwrap_or_default();
             life.effort.get_or_insert_default().time += took;
         }
         let notices = models.take_notices().into_iter().map(|text| Event::Notice { text });

@@ -80,7 +80,7 @@ impl DiskWorkspace {
         let missing = real.ancestors().skip(1).take_while(|folder| folder.symlink_metadata().is_err());
         let mut acts: Vec<_> = missing.map(|folder| Act::of_tool(Verb::MakeFolder, folder)).collect();
         acts.insert(0, Act::of_tool(verb, real));
-        let outcome = acts.iter().try_for_each(|act| guard.begin(act)).and_then(|()| act());
+        let outcome = acts.iter().try_for_each(|act| guard.begin(act).map(drop)).and_then(|()| act());
         guard.end(&acts[0], true);
         guard.settle(true);
         outcome
@@ -123,10 +123,9 @@ impl Workspace for DiskWorkspace {
 
     fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
         self.within(path, real_path_from, Access::Read, |folder, path, real| {
-            if self.reach.screen().is_hidden(real) {
-                Guard::for_tool(self.reach.clone(), Vec::new()).begin(&Act::of_tool(Verb::Read, real))?;
-            }
-            read(folder, path, max_bytes)
+            let judge = || Guard::for_tool(self.reach.clone(), Vec::new()).begin(&Act::of_tool(Verb::Read, real));
+            let instead = self.reach.screen().covers(real).then(judge).transpose()?;
+            instead.filter(|it| !it.is_empty()).map_or_else(|| read(folder, path, max_bytes), Ok)
         })
     }
 

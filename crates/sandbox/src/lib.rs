@@ -19,6 +19,6 @@ pub use disk::DiskWorkspace;
 pub use git::Repository;
 pub use memory::MemoryWorkspace;
 pub use network::{NetworkGuard, describe, is_public, stands_for_a_public_name};
-pub use observer::{Heed, Left, Observer, Record, Stamp};
+pub use observer::{Heed, Left, Loss, Observer, Record, Stamp};
 pub use parser::Parser;
 pub use workspace::{DirEntry, Exit, Finished, Kind, Refusal, Risk, Stat, Workspace};

@@ -15,12 +15,22 @@ pub trait Observer: Send + Sync {
 
 /// Hears of no secret, and of nothing in `.git`. Paths are real, and may lie outside the roots.
 pub trait Record: Send {
-    /// The path is about to change. Unless `may_lose`, an observer that cannot keep what is there says so.
-    fn before(&mut self, path: &Path, may_lose: bool) -> io::Result<Heed>;
+    /// The path is about to change.
+    fn before(&mut self, path: &Path, loss: Loss) -> io::Result<Heed>;
 
     /// Follows each `before` that was noted, unless pagu dies first. While a command goes on writing, it also comes
     /// twice a second, if need be with no path.
     fn after(&mut self, paths: &[(PathBuf, Left)]) -> io::Result<()>;
+}
+
+/// What is to happen if an observer cannot keep what is at a path.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Loss {
+    /// It must say so, and the change is refused.
+    Forbidden,
+    Allowed,
+    /// The file gets another name. The observer hears again before it is changed there.
+    OnlyMoves,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

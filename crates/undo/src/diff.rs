@@ -54,7 +54,8 @@ impl History {
         let copy = |side: &Option<Version>| side.as_ref().map_or(Ok(Some(Vec::new())), |it| tables::copy(tx, it));
         let (old, new) = match (copy(&edit.old)?, copy(&edit.new)?) {
             (Some(old), Some(new)) => (old, new),
-            (None, _) if edit.old_in_git.is_some() => return only("git holds what it was"),
+            (None, _) if edit.git_id().is_some() => return only("git holds what it was"),
+            (None, _) if edit.old_elsewhere.is_some() => return only("moved"),
             (None, _) => return only("no copy of it is kept, so it cannot be taken back"),
             _ if edit.new == Some(Version::shared()) => return only("someone else changed it too, so undo leaves it"),
             _ => return only("too long to compare, or its text is no longer kept"),

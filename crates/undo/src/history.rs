@@ -118,7 +118,7 @@ impl History {
         let (mut paths, mut standing, mut lost) = (Vec::new(), Vec::new(), Vec::new());
         for edit in self.shown(Edit::all(tx, number)?) {
             let needed =
-                edit.old.as_ref().filter(|old| !old.is_folder() && edit.old_in_git.is_none() && !edit.is_undone);
+                edit.old.as_ref().filter(|old| !old.is_folder() && edit.old_elsewhere.is_none() && !edit.is_undone);
             lost.extend((!needed.map_or(Ok(true), |old| tables::is_kept(tx, old))?).then(|| self.name(&edit)));
             standing.extend((!edit.is_undone || edit.is_built_on).then(|| self.name(&edit)));
             paths.push(self.name(&edit));

@@ -106,6 +106,11 @@ impl Place<'_> {
         Ok(unlinkat(folder, name, if version.is_folder() { AtFlags::REMOVEDIR } else { AtFlags::empty() })?)
     }
 
+    pub fn move_to(&self, other: &Place) -> io::Result<()> {
+        let ((folder, name), (new_folder, new_name)) = (self.open(false)?, other.open(true)?);
+        Ok(renameat(folder, name, new_folder, new_name)?)
+    }
+
     /// Replaces a file or a link in one step, and makes missing folders. `fill` writes a file's content.
     pub fn put(&self, version: &Version, target: &[u8], fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
         let (folder, name) = self.open(true)?;

@@ -4,6 +4,7 @@
 //! is marked by itself, so a change reads as taken back only when all of it is.
 
 use std::{
+    collections::HashMap,
     fmt,
     io::{self, ErrorKind, Write},
     path::{Path, PathBuf},
@@ -148,7 +149,7 @@ impl History {
         });
         for edit in edits.iter_mut().filter(|_| redo) {
             std::mem::swap(&mut edit.old, &mut edit.new);
-            edit.old_in_git = None;
+            edit.old_elsewhere = None;
         }
         Ok(edits)
     }
@@ -156,22 +157,23 @@ impl History {
     /// Turns the new side of each edit into its old side.
     fn restore(&self, tx: &Connection, change: i64, edits: &[Edit]) -> Result<Vec<Outcome>> {
         let (mut outcomes, mut kept) = (vec![None; edits.len()], tables::bytes_of(tx, change)?);
+        let emptied = self.move_back(edits, &mut outcomes);
         // Removals go from the inside out, and make way for the rest.
         for (at, edit) in edits.iter().enumerate().rev() {
             let is_in_the_way = |new: &&Version| edit.old.as_ref().is_none_or(|old| old.is_folder() != new.is_folder());
-            if let Some(new) = edit.new.as_ref().filter(is_in_the_way) {
+            if let Some(new) = edit.new.as_ref().filter(is_in_the_way).filter(|_| outcomes[at].is_none()) {
                 outcomes[at] =
                     Some(self.attempt(tx, (change, &mut kept), edit, Some(new), |place, _| place.remove(new))?);
             }
         }
-        for (edit, outcome) in edits.iter().zip(&mut outcomes) {
+        for (at, (edit, outcome)) in edits.iter().zip(&mut outcomes).enumerate() {
+            if outcome.is_some() && emptied.get(&at) == Some(&false) {
+                continue;
+            }
             let Some(old) = edit.old.as_ref().filter(|_| matches!(outcome, None | Some(Outcome::Done))) else {
                 continue;
             };
-            let put = |place: &Place, content: Option<Vec<u8>>| match (
-                content,
-                self.repository().zip(edit.old_in_git.as_ref()),
-            ) {
+            let put = |place: &Place, content: Option<Vec<u8>>| match (content, self.repository().zip(edit.git_id())) {
                 (None, Some((git, id))) => place.put(old, &[], |file| git.fetch(id, file.try_clone()?)),
                 (content, _) => {
                     let content = content.unwrap_or_default();
@@ -182,6 +184,41 @@ impl History {
             *outcome = Some(self.attempt(tx, (change, &mut kept), edit, expected, put)?);
         }
         Ok(outcomes.into_iter().map(|outcome| outcome.unwrap_or(Outcome::Needless)).collect())
+    }
+
+    /// Gives files that were moved without a copy their old names. For each edit that it acts on, says whether the
+    /// path was left empty.
+    fn move_back(&self, edits: &[Edit], outcomes: &mut [Option<Outcome>]) -> HashMap<usize, bool> {
+        let (mut emptied, mut files) = (HashMap::new(), HashMap::new());
+        let is_moved = |edit: &Edit| edit.old_elsewhere.is_some() && edit.git_id().is_none();
+        if !edits.iter().any(is_moved) {
+            return emptied;
+        }
+        for (at, edit) in edits.iter().enumerate() {
+            let file = self.place(edit).and_then(|place| place.file().ok()?.metadata().ok());
+            files.extend(file.map(|file| (tables::moved(&file), at)));
+        }
+        // A file can go back only once its old name is free of the one that was moved there.
+        let mut waiting: Vec<_> = edits.iter().enumerate().filter(|(_, edit)| is_moved(edit)).collect();
+        loop {
+            let before = waiting.len();
+            waiting.retain(|(at, edit)| {
+                let Some(&now) = edit.old_elsewhere.as_ref().and_then(|moved| files.get(moved)) else { return false };
+                let (Some(from), Some(to)) = (self.place(&edits[now]), self.place(edit)) else { return false };
+                let is_carrier =
+                    |other: &Edit| other.old_elsewhere.as_ref().and_then(|moved| files.get(moved)) == Some(at);
+                let is_free = to.version().is_none_or(|it| Some(it) == edit.new && !edits.iter().any(is_carrier));
+                if !is_free || from.version() != edits[now].new || from.move_to(&to).is_err() {
+                    return true;
+                }
+                emptied.extend([(now, true), (*at, false)]);
+                [now, *at].into_iter().for_each(|at| outcomes[at] = Some(Outcome::Done));
+                false
+            });
+            if waiting.len() == before {
+                return emptied;
+            }
+        }
     }
 
     /// Acts if the path is as expected, with the old content in hand or in git.
@@ -205,12 +242,23 @@ impl History {
             return Ok(Outcome::Needless);
         } else if now != expected {
             return left(CHANGED_SINCE);
-        } else if content.is_none() && (edit.old_in_git.is_none() || self.repository().is_none()) {
+        } else if content.is_none() && (edit.git_id().is_none() || self.repository().is_none()) {
             return left("no copy of it is kept");
         }
         // Marked first, as only that keeps the copy for a redo from giving way to the next.
+        let is_only_copy = found.as_ref().map_or(Ok(false), |found| tables::is_moved(tx, change, &found.entry))?;
         edit.mark(tx, change, true)?;
-        found.iter().try_for_each(|found| self.keep(tx, found, change, kept).map(drop))?;
+        let is_kept =
+            found.as_ref().filter(|it| !it.entry.is_dir()).map_or(Ok(true), |it| self.keep(tx, it, change, kept))?;
+        let is_in_git = || {
+            self.repository()
+                .is_some_and(|git| place.file().and_then(|it| git.copy_of(it)).is_ok_and(|id| id.is_some()))
+        };
+        // What a change made may go without a copy. What the owner had may not.
+        if !is_kept && (is_only_copy || edit.is_undone) && !is_in_git() {
+            edit.mark(tx, change, edit.is_undone)?;
+            return left("it is too large to keep a copy of");
+        }
         let Err(error) = act(&place, content) else { return Ok(Outcome::Done) };
         edit.mark(tx, change, edit.is_undone)?;
         left(&if error.kind() == ErrorKind::DirectoryNotEmpty {

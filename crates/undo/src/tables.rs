@@ -13,7 +13,7 @@ pub(crate) struct Edit {
     pub path: String,
     pub old: Option<Version>,
     pub new: Option<Version>,
-    pub old_in_git: Option<String>,
+    pub old_elsewhere: Option<String>,
     pub is_built_on: bool,
     pub is_undone: bool,
 }
@@ -22,6 +22,10 @@ impl Edit {
     /// People count files, and folders only follow them.
     pub fn is_of_file(&self) -> bool {
         self.old.iter().chain(&self.new).any(|version| !version.is_folder())
+    }
+
+    pub fn git_id(&self) -> Option<&str> {
+        self.old_elsewhere.as_deref()?.strip_prefix("git ")
     }
 
     /// Adds to what the change has already done there.
@@ -37,12 +41,12 @@ impl Edit {
             Some(earlier) => self.is_built_on = earlier.old != self.old,
             None => {}
         }
-        let Self { root, path, old, new, old_in_git, is_built_on, .. } = self;
+        let Self { root, path, old, new, old_elsewhere, is_built_on, .. } = self;
         if old != new || is_built_on {
             let [(old_mode, old_hash), (new_mode, new_hash)] =
                 [old, new].map(|it| it.map(|it| (it.mode, it.hash)).unzip());
             let mut insert = tx.prepare_cached("INSERT INTO edits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)")?;
-            insert.execute((change, root, path, old_mode, old_hash, new_mode, new_hash, old_in_git, is_built_on))?;
+            insert.execute((change, root, path, old_mode, old_hash, new_mode, new_hash, old_elsewhere, is_built_on))?;
         }
         Ok(())
     }
@@ -70,11 +74,23 @@ impl Edit {
             path: row.get(2)?,
             old: version(row, 3)?,
             new: version(row, 5)?,
-            old_in_git: row.get(7)?,
+            old_elsewhere: row.get(7)?,
             is_built_on: row.get(8)?,
             is_undone: row.get(9)?,
         })
     }
+}
+
+/// Names a file whatever its path, for `old_elsewhere`.
+pub(crate) fn moved(file: &std::fs::Metadata) -> String {
+    format!("moved {} {}", std::os::unix::fs::MetadataExt::ino(file), file.len())
+}
+
+/// Whether the file is the only copy of what the change moved away from another path.
+pub(crate) fn is_moved(tx: &Connection, change: i64, file: &std::fs::Metadata) -> Result<bool> {
+    let sql = "SELECT 1 FROM edits WHERE old_elsewhere = ?2 AND change = ?1 AND NOT undone
+               UNION ALL SELECT 1 FROM pending WHERE change = ?1 AND old_elsewhere = ?2";
+    tx.prepare_cached(sql)?.exists((change, moved(file)))
 }
 
 /// From a column of modes and the column of hashes after it.

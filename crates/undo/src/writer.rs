@@ -11,7 +11,7 @@ use std::{
     time::SystemTime,
 };
 
-use pagu_sandbox::{Heed, Left, Record, Stamp};
+use pagu_sandbox::{Heed, Left, Loss, Record, Stamp};
 use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension};
 use rustix::process::{Pid, test_kill_process};
@@ -68,7 +68,7 @@ pub(crate) struct State {
 }
 
 impl Record for Writer {
-    fn before(&mut self, real: &Path, may_lose: bool) -> io::Result<Heed> {
+    fn before(&mut self, real: &Path, loss: Loss) -> io::Result<Heed> {
         let history = self.history.clone();
         let Some((root, inside)) = history.split(real) else { return Ok(Heed::Ignored) };
         if self.is_command && self.is_remade(root, inside) {
@@ -77,10 +77,10 @@ impl Record for Writer {
         let (found, is_on) = (Stamp::at(real), history.most_bytes > 0);
         let Some(path) = inside.to_str() else {
             let is_file = found.is_some() && !real.is_dir();
-            return Ok(if is_file && is_on && !may_lose { Heed::Irreversible } else { Heed::Ignored });
+            return Ok(if is_file && is_on && loss == Loss::Forbidden { Heed::Irreversible } else { Heed::Ignored });
         };
         if is_on || history.the_box() == Some(root) {
-            let noted = history.db().and_then(|db| db.write(|tx| self.note(tx, &Place { root, path }, may_lose)));
+            let noted = history.db().and_then(|db| db.write(|tx| self.note(tx, &Place { root, path }, loss)));
             let not_done =
                 |error| io::Error::other(format!("nothing was changed, as it could not have been undone. {error}"));
             if !noted.map_err(not_done)? {
@@ -118,7 +118,7 @@ impl Record for Writer {
 
 impl Writer {
     /// Gives false if what is there can be neither kept nor lost.
-    fn note(&mut self, tx: &Connection, place: &Place, may_lose: bool) -> Result<bool> {
+    fn note(&mut self, tx: &Connection, place: &Place, loss: Loss) -> Result<bool> {
         let history = &self.history;
         let change =
             (history.most_bytes > 0).then(|| history.open_change(tx, &self.work, self.is_background)).transpose()?;
@@ -130,22 +130,28 @@ impl Writer {
                 *self.state.id.insert(insert.insert((std::process::id(), millis(SystemTime::now())))?)
             }
         };
-        let (old, mut in_git) = (change.and_then(|_| place.look(MOST_FILE_BYTES)), None);
+        let (old, mut elsewhere) = (change.and_then(|_| place.look(MOST_FILE_BYTES)), None);
         if let Some((old, change)) =
             old.as_ref().zip(change).filter(|(it, _)| it.entry.is_file() || it.entry.is_symlink())
         {
             // A copy in git can be lost to a rewritten history, so it serves only when a change grows large.
             let is_large = self.state.kept + old.entry.len() > history.most_bytes as u64 / 16 || old.content.is_none();
-            in_git = history.repository().filter(|_| is_large).and_then(|git| git.copy_of(place.file().ok()?).ok()?);
-            let is_safe = in_git.is_some() || history.keep(tx, old, change, &mut self.state.kept)?;
+            let in_git =
+                history.repository().filter(|_| is_large).and_then(|git| git.copy_of(place.file().ok()?).ok()?);
+            let is_moving = is_large && loss == Loss::OnlyMoves && old.entry.is_file();
+            elsewhere = in_git.map(|id| format!("git {id}")).or(is_moving.then(|| tables::moved(&old.entry)));
+            let is_safe = elsewhere.is_some() || history.keep(tx, old, change, &mut self.state.kept)?;
             // What this change made itself is nobody's loss.
-            if !is_safe && !may_lose && !Edit::has_left(tx, change, &history.key(place.root), place.path, &old.version)?
-            {
+            let is_own = || -> Result<bool> {
+                let is_left = Edit::has_left(tx, change, &history.key(place.root), place.path, &old.version)?;
+                Ok(is_left && !tables::is_moved(tx, change, &old.entry)?)
+            };
+            if !is_safe && loss != Loss::Allowed && !is_own()? {
                 return Ok(false);
             }
         }
         let (mode, hash) = old.map(|old| (old.version.mode, old.version.hash)).unzip();
-        let row = (change, history.key(place.root), place.path, mode, hash, in_git, id, self.is_background);
+        let row = (change, history.key(place.root), place.path, mode, hash, elsewhere, id, self.is_background);
         tx.prepare_cached("INSERT OR IGNORE INTO pending VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
         Ok(true)
     }
@@ -210,7 +216,7 @@ impl History {
             Ok((row.get::<_, Option<i64>>(0)?, tables::version(row, 3)?, row.get(5)?, row.get::<_, bool>(7)?))
         };
         let pending = tx.prepare_cached(sql)?.query_row((&root, path, writer), read).optional()?;
-        let (Some((change, old, old_in_git, is_background)), Some(left)) = (pending, left) else { return Ok(()) };
+        let (Some((change, old, old_elsewhere, is_background)), Some(left)) = (pending, left) else { return Ok(()) };
         match left {
             _ if self.the_box() != Some(place.root) => 0,
             Left::As(stamp) => tx.prepare_cached("REPLACE INTO written VALUES (?, ?, ?)")?.execute((
@@ -234,7 +240,7 @@ impl History {
                 found => found.map_or_else(Version::shared, |found| found.version),
             }),
         };
-        let edit = Edit { root, path: path.into(), old, new, old_in_git, is_built_on: false, is_undone: false };
+        let edit = Edit { root, path: path.into(), old, new, old_elsewhere, is_built_on: false, is_undone: false };
         Ok(edit.record(tx, change)?)
     }
 

@@ -9,11 +9,12 @@ ALTER TABLE changes DROP COLUMN process;
 -- A monitor's change is taken back only by its id.
 ALTER TABLE changes ADD COLUMN background INTEGER NOT NULL DEFAULT 0;
 
--- git's id for the old content, where there is no copy of it here.
-ALTER TABLE edits ADD COLUMN old_in_git TEXT;
+-- Where the old content is, if no copy is here: `git ID`, or `moved INODE BYTES` for another path of the change.
+ALTER TABLE edits ADD COLUMN old_elsewhere TEXT;
 -- Someone else built on an earlier edit of the same change, which therefore stays.
 ALTER TABLE edits ADD COLUMN built_on INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE edits ADD COLUMN undone INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX edits_elsewhere ON edits (old_elsewhere) WHERE old_elsewhere NOTNULL;
 UPDATE edits SET undone = 1 WHERE change IN (SELECT number FROM changes WHERE undone);
 
 -- A command or a tool's call that is changing files, and when it last was.
@@ -25,7 +26,7 @@ CREATE TABLE pending (
     path TEXT NOT NULL,
     old_mode INTEGER,
     old_hash TEXT,
-    old_in_git TEXT,
+    old_elsewhere TEXT,
     writer INTEGER NOT NULL REFERENCES writers,
     background INTEGER NOT NULL,
     PRIMARY KEY (root, path, writer)

@@ -80,9 +80,9 @@ fn attend(mut asks: &UnixStream, guard: &Mutex<Guard>, turn: &Mutex<()>) -> io::
         let act = is_asked.then(|| Act::receive(&mut heard)).transpose()?;
         let (_turn, mut guard) = (act.as_ref().map(|_| turn.lock()), guard.lock());
         if let Some(act) = &act {
-            let is_allowed = guard.begin(act).is_ok();
-            asks.write_all(&[is_allowed.into()])?;
-            if is_allowed {
+            let verdict = guard.begin(act).ok();
+            Act::answer(asks, verdict.as_deref())?;
+            if verdict.is_some() {
                 // A supervisor that dies now may have made the call.
                 let is_done = read_flag(&mut heard);
                 guard.end(act, *is_done.as_ref().unwrap_or(&true));

@@ -1,6 +1,7 @@
 //! What pagu needs to know of a git repository: where its data lies, what it tracks, and which contents it holds.
 
 mod index;
+mod logins;
 mod settings;
 
 use std::{
@@ -15,7 +16,11 @@ use std::{
 use pagu_protocol::text::hex;
 use ring::digest;
 
-pub(crate) use self::{index::Index, settings::Settings};
+pub(crate) use self::{
+    index::Index,
+    logins::{with_logins_of, without_logins},
+    settings::Settings,
+};
 
 const MOST_LINK_BYTES: u64 = 4096;
 

@@ -1,6 +1,7 @@
 //! What a command is about to do to a file, as its supervisor puts it to the guard.
 //!
-//! The supervisor sends the act, gets a yes or a no, and after a yes says whether the act succeeded.
+//! The supervisor sends the act, gets a yes or a no, and after a yes says whether the act succeeded. A yes comes with
+//! the length of what is to be read in the file's place, if anything is, and then that.
 
 use std::{
     ffi::OsString,
@@ -45,15 +46,24 @@ impl Act {
 
     /// Runs in the supervisor.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+    pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce(Vec<u8>) -> io::Result<T>) -> io::Result<T> {
         let [path, source] = [&self.path, &self.source].map(|path| path.as_os_str().as_bytes());
         guard.write_all(&[&[self.verb as u8, self.by_git.into()], path, b"\0", source, b"\0"].concat())?;
         if !read_flag(&mut guard)? {
             return Err(io::Error::from_raw_os_error(libc::EACCES));
         }
-        let outcome = act();
+        let (mut length, mut instead) = ([0; 8], Vec::new());
+        guard.read_exact(&mut length)?;
+        guard.take(u64::from_ne_bytes(length)).read_to_end(&mut instead)?;
+        let outcome = act(instead);
         // The command goes on only once the guard has seen what it left.
         guard.write_all(&[outcome.is_ok().into()]).and_then(|()| read_flag(&mut guard)).and(outcome)
+    }
+
+    /// `verdict` is that of [`Guard::begin`](super::Guard::begin).
+    pub fn answer(mut supervisor: &UnixStream, verdict: Option<&[u8]>) -> io::Result<()> {
+        let yes = |instead: &[u8]| [&[1], &(instead.len() as u64).to_ne_bytes()[..], instead].concat();
+        supervisor.write_all(&verdict.map_or(vec![0], yes))
     }
 
     pub fn receive(supervisor: &mut impl BufRead) -> io::Result<Self> {

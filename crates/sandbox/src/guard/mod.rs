@@ -1,5 +1,5 @@
 //! The one judge of what a tool or a command does to the owner's files. It is asked before each change and before a
-//! read that may be of a secret. It says yes or no, disguises nothing, and tells the observers what was changed.
+//! read that may be of a secret. It says yes or no, and tells the observers what was changed.
 
 mod act;
 mod ledger;
@@ -29,12 +29,12 @@ use self::{
     writes::Writes,
 };
 use crate::{
-    Observer, Refusal, Risk, Stamp,
+    Loss, Observer, Refusal, Risk, Stamp, git,
     reach::{Access, Reach},
     workspace::refusal,
 };
 
-/// More refusals of one kind become one, for the folder that holds them all.
+/// Of each kind. More irreversible ones become one, for the folder that holds them all.
 const MOST_REFUSALS: usize = 20;
 const MOST_NOTES: usize = 10;
 
@@ -92,9 +92,15 @@ impl Guard {
     }
 
     /// Judges an act. After a yes, the caller performs it and calls [`Self::end`]. The error does not name the path.
-    pub fn begin(&mut self, act: &Act) -> io::Result<()> {
+    /// A yes holds what is to be read in the file's place, if anything is.
+    pub fn begin(&mut self, act: &Act) -> io::Result<Vec<u8>> {
         self.writes.hear_closes();
-        let Err(no) = self.judge(act) else { return Ok(()) };
+        let Err(no) = self.judge(act) else {
+            let is_settings =
+                act.verb == Verb::Read && names::is_git_settings(&act.path) && self.rules.in_git(&act.path).is_some();
+            let settings = (is_settings && act.path.is_file()).then(|| fs::read(&act.path).ok()).flatten();
+            return Ok(settings.and_then(|settings| git::without_logins(&settings)).unwrap_or_default());
+        };
         let (path, why) = match no {
             No::Unless(path, risk) => {
                 self.refused.insert((risk, path));
@@ -114,7 +120,7 @@ impl Guard {
                 self.writes.leave_open(&path);
             } else if is_done {
                 let moved = source.map(|source| (self.writes.let_go(&path), self.writes.let_go(&source)).1);
-                self.writes.done(&path);
+                self.writes.done(&path, moved.is_some());
                 let held = moved.unwrap_or((act.verb == Verb::Open).into());
                 self.writes.opened(&path, held, self.rules.is_hidden(&path) || self.on_trust.contains_key(&path));
             }
@@ -155,7 +161,7 @@ impl Guard {
                 [path.into()].into_iter().chain(others.into_iter().filter(is_same)).map(|it| (it, None)).collect()
             }
         };
-        for (path, _) in &changes {
+        for (path, moved_from) in &changes {
             let in_git = self.rules.in_git(path).map(|(_, rest)| rest);
             let is_object = in_git.is_some_and(|rest| rest.iter().any(|part| part == "objects"));
             if is_object
@@ -166,8 +172,13 @@ impl Guard {
                 self.rules.ledger.add(Fact::Object(path));
             }
             let is_public = in_git.is_none() && !self.is_secret(path);
-            let may_lose = matches!(act.verb, Verb::Touch | Verb::SetMode) || self.has_leave(path, Risk::Irreversible);
-            if !self.writes.before(path, is_public, may_lose).map_err(No::Failed)? {
+            let loss = match act.verb {
+                Verb::Touch | Verb::SetMode => Loss::Allowed,
+                Verb::Rename if moved_from.is_none() => Loss::OnlyMoves,
+                _ if self.has_leave(path, Risk::Irreversible) => Loss::Allowed,
+                _ => Loss::Forbidden,
+            };
+            if !self.writes.before(path, is_public, loss).map_err(No::Failed)? {
                 return Err(No::Unless(path.clone(), Risk::Irreversible));
             }
         }
@@ -275,8 +286,9 @@ impl Guard {
             _ if is_folder || verb == Verb::Touch => Ok(()),
             None => Ok(()),
             Some(Protection::GitIndex) => self.vet_index(act, verb),
-            Some(_) if self.has_leave(path, Risk::Runs) || verb == Verb::Remove && !is_owners && !act.by_git => Ok(()),
             Some(Protection::GitSettings) if verb == Verb::Rename && !is_link => self.vet_settings(act),
+            Some(_) if self.has_leave(path, Risk::Runs) || verb == Verb::Remove && !is_owners && !act.by_git => Ok(()),
+
             // `git init` tries out on this file whether the disk keeps modes.
             Some(Protection::GitSettings) if verb == Verb::SetMode && act.by_git => Ok(()),
             Some(Protection::GitLink) if is_at_top() => self.needs(path, Risk::Runs),
@@ -317,7 +329,11 @@ impl Guard {
     /// Tells the observers of files that have changed already.
     pub fn assume_changed(&mut self, paths: Vec<PathBuf>) {
         for path in paths {
-            let _ = self.writes.before(&path, self.rules.in_git(&path).is_none() && !self.rules.is_secret(&path), true);
+            let _ = self.writes.before(
+                &path,
+                self.rules.in_git(&path).is_none() && !self.rules.is_secret(&path),
+                Loss::Allowed,
+            );
         }
     }
 
@@ -359,11 +375,13 @@ impl Guard {
         for risk in [Risk::Runs, Risk::Irreversible] {
             let mut paths: Vec<_> =
                 self.refused.iter().filter(|(it, _)| *it == risk).map(|(_, path)| path.as_path()).collect();
-            if paths.len() > MOST_REFUSALS {
+            if risk == Risk::Irreversible && paths.len() > MOST_REFUSALS {
                 paths =
                     Vec::from_iter(paths[0].ancestors().find(|above| paths.iter().all(|path| path.starts_with(above))));
             }
-            refusals.extend(paths.into_iter().map(|path| Refusal { path: self.rules.name(path), risk }));
+            refusals.extend(
+                paths.into_iter().take(MOST_REFUSALS).map(|path| Refusal { path: self.rules.name(path), risk }),
+            );
         }
         (refusals, std::mem::take(&mut self.notes).into_iter().collect())
     }

@@ -46,7 +46,7 @@ pub(crate) struct Screen {
 
 impl Screen {
     pub fn covers(&self, path: &Path) -> bool {
-        self.is_hidden(path) || self.is_beyond(path)
+        self.is_hidden(path) || self.is_beyond(path) || is_git_settings(path)
     }
 
     pub fn is_hidden(&self, path: &Path) -> bool {
@@ -58,6 +58,12 @@ impl Screen {
         let holds = |folder: &PathBuf| is_within(path, folder);
         self.beyond.as_ref().is_some_and(|(top, reached)| holds(top) && !reached.iter().any(holds))
     }
+}
+
+pub(super) fn is_git_settings(path: &Path) -> bool {
+    let path = path.as_os_str().as_bytes();
+    path.rsplit(|byte| *byte == b'/').next().is_some_and(|name| name.starts_with(b"config"))
+        && path.windows(5).any(|part| part == b".git/")
 }
 
 /// Like `starts_with` for two paths in their plain form, and quick enough for every `open`.

@@ -12,8 +12,8 @@ use cap_std::{ambient_authority, fs::Dir};
 
 use super::{Act, Guard, No, Verb, ledger::Fact, rules::Protection};
 use crate::{
-    Risk, Stamp,
-    git::{Index, Repository, Settings},
+    Loss, Risk, Stamp,
+    git::{Index, Repository, Settings, with_logins_of},
 };
 
 const MOST_KEPT_BYTES: u64 = 16 << 20;
@@ -44,13 +44,17 @@ impl Kept {
 impl Guard {
     /// git replaces its settings with a draft. That passes if it differs only in settings that name no program.
     pub(super) fn vet_settings(&mut self, act: &Act) -> Result<(), No> {
-        let new = self.seal(&act.source).map_err(No::Failed)?;
-        let old = fs::read(&act.path).unwrap_or_default();
-        if Settings::differ_harmlessly(&self.rules.reach, &old, &new) {
-            Ok(())
-        } else {
-            self.needs(&act.path, Risk::Runs)
-        }
+        let (old, mut verdict) = (fs::read(&act.path).unwrap_or_default(), Ok(()));
+        // Under another name, the draft could be read with the logins in it.
+        let is_gits = act.source == act.path.with_added_extension("lock");
+        let mend = |draft: Vec<u8>| {
+            let whole = with_logins_of(&old, &draft);
+            if !(is_gits || whole == draft) || !Settings::differ_harmlessly(&self.rules.reach, &old, &whole) {
+                verdict = self.needs(&act.path, Risk::Runs);
+            }
+            if is_gits && verdict.is_ok() { whole } else { draft }
+        };
+        self.seal(&act.source, mend).map_err(No::Failed).and(verdict)
     }
 
     /// Likewise its index, which must not start to list a secret.
@@ -61,7 +65,7 @@ impl Guard {
             (Verb::Rename, Some(repository)) => repository,
             _ => return Err(No::Failed(io::Error::other("git's index can only be replaced as git does it"))),
         };
-        let new = Index::parse(self.seal(&act.source).map_err(No::Failed)?, &repository);
+        let new = Index::parse(self.seal(&act.source, |draft| draft).map_err(No::Failed)?, &repository);
         let old = self.rules.index(&repository, &act.path);
         for (inside, is_added) in new.without(&old).map(|it| (it, true)).chain(old.without(&new).map(|it| (it, false)))
         {
@@ -81,7 +85,7 @@ impl Guard {
     }
 
     /// Puts a copy in the draft's place, which the command cannot hold open and change after the check.
-    fn seal(&self, draft: &Path) -> io::Result<Vec<u8>> {
+    fn seal(&self, draft: &Path, mend: impl FnOnce(Vec<u8>) -> Vec<u8>) -> io::Result<Vec<u8>> {
         let (folder, name) = beside(draft)?;
         let found = folder.symlink_metadata(name)?;
         if !found.is_file() {
@@ -89,8 +93,8 @@ impl Guard {
         }
         let (mut content, mut file) = (Vec::new(), folder.open(name)?.into_std());
         file.read_to_end(&mut content)?;
-        let found = file.metadata()?;
-        let mut copy = tempfile::NamedTempFile::new_in(draft.parent().unwrap_or(draft))?;
+        let (content, found) = (mend(content), file.metadata()?);
+        let mut copy = tempfile::NamedTempFile::with_prefix_in(name, draft.parent().unwrap_or(draft))?;
         copy.write_all(&content)?;
         let file: &File = copy.as_file();
         // git compares this time with those of the files that the index lists.
@@ -126,10 +130,12 @@ impl Guard {
             if is_fine || !self.writes.is_own(path) {
                 continue;
             }
-            let put_back =
-                self.writes.before(path, self.rules.in_git(path).is_none(), true).and_then(|_| put(path, old.as_ref()));
+            let put_back = self
+                .writes
+                .before(path, self.rules.in_git(path).is_none(), Loss::Allowed)
+                .and_then(|_| put(path, old.as_ref()));
             self.writes.let_go(path);
-            self.writes.done(path);
+            self.writes.done(path, false);
             self.refused.insert((Risk::Runs, path.clone()));
             let name = self.rules.name(path);
             self.note(match put_back {

@@ -11,7 +11,7 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Heed, Left, Observer, Record, Stamp, kernel::Closes};
+use crate::{Heed, Left, Loss, Observer, Record, Stamp, kernel::Closes};
 
 /// So that empty files are not free.
 const LEAST_BYTES: u64 = 4096;
@@ -22,6 +22,8 @@ struct Written {
     /// The opens for writing that no close has matched yet.
     open: u32,
     is_shared: bool,
+    /// It came from another path, and may be the only copy of what was there.
+    was_moved: bool,
     /// The records, by number, that have heard `before` and not yet `after`.
     noted: Option<Vec<usize>>,
 }
@@ -52,9 +54,15 @@ impl Writes {
     }
 
     /// Tells the observers, if `is_public`. Gives false if one of them cannot keep what is there.
-    pub fn before(&mut self, path: &Path, is_public: bool, may_lose: bool) -> io::Result<bool> {
+    pub fn before(&mut self, path: &Path, is_public: bool, loss: Loss) -> io::Result<bool> {
         match self.written.get(path) {
-            Some(written) if written.noted.is_some() && written.stands(path) => return Ok(true),
+            Some(written)
+                if written.noted.is_some()
+                    && !(written.was_moved && loss == Loss::Forbidden)
+                    && written.stands(path) =>
+            {
+                return Ok(true);
+            }
             Some(_) => self.tell(vec![path.into()])?,
             None => {}
         }
@@ -63,7 +71,7 @@ impl Writes {
         }
         let (now, mut noted, mut outcome) = (Stamp::at(path), Vec::new(), Ok(true));
         for (number, record) in self.records.iter_mut().enumerate().filter(|_| is_public) {
-            match record.before(path, may_lose) {
+            match record.before(path, loss) {
                 Ok(Heed::Ignored) => {}
                 Ok(Heed::Noted) => noted.push(number),
                 refused => {
@@ -77,13 +85,17 @@ impl Writes {
             return noted.into_iter().try_for_each(|number| self.records[number].after(&unchanged)).and(outcome);
         }
         let (first, open) = self.written.get(path).map_or((now, 0), |earlier| (earlier.first, earlier.open));
-        self.written.insert(path.into(), Written { first, left: now, open, is_shared: false, noted: Some(noted) });
+        self.written.insert(
+            path.into(),
+            Written { first, left: now, open, is_shared: false, was_moved: false, noted: Some(noted) },
+        );
         outcome
     }
 
     /// The call has been made.
-    pub fn done(&mut self, path: &Path) {
+    pub fn done(&mut self, path: &Path, was_moved: bool) {
         if let Some(written) = self.written.get_mut(path) {
+            written.was_moved |= was_moved;
             written.left = Stamp::at(path);
             written.open *= u32::from(written.left.is_some());
         }

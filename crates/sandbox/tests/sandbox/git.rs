@@ -157,6 +157,25 @@ async fn the_owners_settings_and_checks_hold_but_not_their_credentials() {
 }
 
 #[tokio::test]
+async fn a_login_in_the_repositorys_settings_is_not_shown_and_not_lost() {
+    for machine in repositories().await {
+        machine.owner("git remote add origin https://me:hush@a.test/x; git config http.extraHeader 'Bearer hush'; chmod 600 .git/config");
+        let look = "git remote rename origin far; git remote -v; cat .git/config; grep -r . .git/config*";
+        let shown = smooth(&machine, "project", look).await;
+        assert!(shown.contains("https://hidden@a.test/x") && !shown.contains("hush"), "{shown}");
+        let drafts = "cp .git/config draft; echo '[core] pager = x' >> draft; mv draft .git/config; cat draft";
+        assert!(!machine.run(drafts).await.output.contains("hush"));
+        assert!(
+            !String::from_utf8(machine.workspace().read(Path::new(".git/config"), 999).unwrap())
+                .unwrap()
+                .contains("hush")
+        );
+        let kept = machine.owner("git remote get-url far; git config http.extraHeader; stat -c %a .git/config");
+        assert_eq!(kept, "https://me:hush@a.test/x\nBearer hush\n600\n");
+    }
+}
+
+#[tokio::test]
 async fn git_works_from_a_subfolder_and_a_linked_worktree_and_opens_no_more() {
     for machine in repositories().await {
         machine.owner(

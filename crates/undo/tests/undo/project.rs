@@ -151,6 +151,24 @@ async fn more_than_the_history_holds_is_destroyed_only_if_git_has_it_or_after_a_
 }
 
 #[tokio::test]
+async fn a_file_that_is_too_large_to_copy_can_be_moved_and_is_never_lost() {
+    for project in projects(&[("PAGU_UNDO_MB", "1")]) {
+        [("films/a", 1), ("b", 2), ("c", 3)]
+            .into_iter()
+            .for_each(|(name, seed)| project.put(name, noise(seed, 1_500_000)));
+        let before = project.files();
+        let command = "mv films old; mv old/a x; mv c d; mv b c; echo new > b; rm x; echo more >> d";
+        let refused = project.hands("cycle 1").execute(command, PATIENCE).await.unwrap().refused;
+        assert_eq!(refused, ["d", "x"].map(|path| Refusal { path: path.into(), risk: Risk::Irreversible }));
+        assert!(project.history.undo_files(None, false, &["x".into()]).is_err() && project.path("x").exists());
+        assert_eq!(project.history.undo(None, false).unwrap().left, []);
+        assert!(project.files() == before);
+        drop(project.history.undo(None, true));
+        assert!(project.files() == before);
+    }
+}
+
+#[tokio::test]
 async fn a_box_knows_who_wrote_each_file_even_with_undo_off() {
     for project in projects(&[]).into_iter().chain(projects(&[("PAGU_UNDO_MB", "0")])) {
         let (the_box, config) = (project.home.path().join("crabs/coral/box"), &project.config);

@@ -3,7 +3,8 @@
 
 use std::{
     ffi::OsStr,
-    fs, io,
+    fs,
+    io::{self, Seek, Write},
     os::{
         fd::{AsRawFd, OwnedFd},
         unix::{ffi::OsStrExt, fs::FileTypeExt},
@@ -175,7 +176,17 @@ impl Broker {
         match verb {
             Verb::Read if self.walls.is_none() => Ok(Answer::Proceed),
             Verb::Read if !self.brief.screen.covers(&path) => open(&path),
-            verb => self.with_consent(caller, verb, &path, Path::new(""), || open(&path)),
+            verb => self.with_consent(caller, verb, &path, Path::new(""), |instead| match open(&path)? {
+                Answer::Give(real, _) if !instead.is_empty() => {
+                    let mut shown =
+                        fs::File::from(rustix::fs::memfd_create("settings", rustix::fs::MemfdFlags::CLOEXEC)?);
+                    // git gives a new version of the file the mode of the one that it read.
+                    shown.set_permissions(fs::File::from(real).metadata()?.permissions())?;
+                    shown.write_all(&instead).and_then(|()| shown.rewind())?;
+                    Ok(Answer::Give(shown.into(), closes))
+                }
+                real => Ok(real),
+            }),
         }
     }
 
@@ -284,7 +295,7 @@ impl Broker {
             Ok(Answer::Done)
         };
         match self.is_guarded(&path) {
-            true => self.with_consent(caller, verb, &path, Path::new(""), act),
+            true => self.with_consent(caller, verb, &path, Path::new(""), |_| act()),
             false if self.walls.is_none() => Ok(Answer::Proceed),
             false => act(),
         }
@@ -302,7 +313,7 @@ impl Broker {
         let (folder, name) = beside(path)?;
         let act = || Ok(act(folder, name).map(|()| Answer::Done)?);
         if self.is_guarded(path) || verb == Verb::Rename && self.is_guarded(source) {
-            self.with_consent(caller, verb, path, source, act)
+            self.with_consent(caller, verb, path, source, |_| act())
         } else if self.walls.is_some() {
             act()
         } else {
@@ -316,13 +327,13 @@ impl Broker {
         verb: Verb,
         path: &Path,
         source: &Path,
-        act: impl FnOnce() -> io::Result<Answer>,
+        act: impl FnOnce(Vec<u8>) -> io::Result<Answer>,
     ) -> io::Result<Answer> {
         let is_installed = |program: &PathBuf| self.walls.as_ref().is_none_or(|walls| !walls.is_writable(program));
         let is_git = |name: &OsStr| name == "git" || name.as_bytes().starts_with(b"git-");
         let by_git = caller.program().ok().filter(is_installed).is_some_and(|it| it.file_name().is_some_and(is_git));
         let asked = Act { verb, path: path.into(), source: source.into(), by_git };
-        asked.perform(&self.guard, || if self.walls.is_some() { act() } else { Ok(Answer::Proceed) })
+        asked.perform(&self.guard, |instead| if self.walls.is_some() { act(instead) } else { Ok(Answer::Proceed) })
     }
 
     fn is_guarded(&self, path: &Path) -> bool {
