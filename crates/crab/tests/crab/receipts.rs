@@ -100,7 +100,7 @@ async fn a_dropped_document_is_kept_as_the_owner_gave_it_and_the_crab_cannot_for
     let tank = Tank::quiet(tamper.into_iter().chain([write("a.md", report), text("Done.")]));
     tank.crab.give_file("count.txt", b"We counted 41 crabs.").unwrap();
     tank.settle().await;
-    assert_eq!(tank.field("file_dropped", "path"), ["raw/count.txt", "raw/gift.txt"]);
+    assert_eq!(tank.field("file_dropped", "path"), ["raw/count.txt"]);
     assert_eq!(tank.states("a.md").await, [Verified, Misquoted, Unfetched, Unfetched, Unfetched]);
 }
 

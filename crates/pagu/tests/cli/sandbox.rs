@@ -28,7 +28,7 @@ fn a_command_prints_plainly_and_a_failure_says_how_it_ended() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn where_namespaces_are_refused_the_rest_holds_and_pagu_says_what_does_not() {
+fn where_namespaces_are_refused_the_walls_hold_and_doctor_says_what_differs() {
     let home = TestHome::default();
     // The limit belongs to the test's own user namespace, and goes with it.
     let restricted = |arguments: &[&str]| {
@@ -38,12 +38,13 @@ fn where_namespaces_are_refused_the_rest_holds_and_pagu_says_what_does_not() {
     if !available("user namespaces", restricted(&["true"]).is_ok_and(|output| output.status.success())) {
         return;
     }
-    fs::write(home.project().join(".envrc"), "").unwrap();
-    let arguments = r#"{"command": "echo x > ../user/new; echo ran"}"#;
+    fs::write(home.project().join(".env"), "hush").unwrap();
+    let arguments = r#"{"command": "cat .env; echo x > ../user/new; echo ran"}"#;
     let output = restricted(&[env!("CARGO_BIN_EXE_pagu"), "tool", "execute", arguments]).unwrap();
     let (stdout, stderr) = (String::from_utf8_lossy(&output.stdout), String::from_utf8_lossy(&output.stderr));
-    assert!(stdout.contains("Permission denied\nran"), "{stdout}{stderr}");
-    assert_eq!(stderr.matches("only the file tools enforce").count(), 1, "{stderr}");
+    assert!(stdout.contains("Permission denied\nran") && !stdout.contains("hush"), "{stdout}{stderr}");
+    let report = String::from_utf8(restricted(&[env!("CARGO_BIN_EXE_pagu"), "doctor"]).unwrap().stdout).unwrap();
+    assert!(report.contains("no /tmp") && report.contains("`pagu config set sandbox basic`"), "{report}");
 }
 
 #[test]

@@ -30,8 +30,7 @@ struct Read {
 
 pub(super) fn read_file(files: &Arc<Files>) -> FnTool {
     let (files, numbered) = (files.clone(), files.numbers_lines);
-    let description =
-        if numbered { "Read text with line numbers, a document or an image." } else { "Read a file." };
+    let description = if numbered { "Read text with line numbers, a document or an image." } else { "Read a file." };
     tool("read_file", description, move |read| open(files.clone(), read)).reads_only().alias("file_path", "path")
 }
 

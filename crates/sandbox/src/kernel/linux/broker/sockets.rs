@@ -42,9 +42,8 @@ fn stream(family: c_int) -> io::Result<OwnedFd> {
     let socket = socket_with(AddressFamily::from_raw(family as u16), SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
     if family != AF_UNIX {
         // SAFETY: the call reads these three bytes.
-        checked(
-            unsafe { setsockopt(socket.as_raw_fd(), SOL_SOCKET, SO_BINDTODEVICE, c"lo".as_ptr().cast(), 3) }.into(),
-        )?;
+        let tied = unsafe { setsockopt(socket.as_raw_fd(), SOL_SOCKET, SO_BINDTODEVICE, c"lo".as_ptr().cast(), 3) };
+        checked(tied.into())?;
     }
     Ok(socket)
 }
