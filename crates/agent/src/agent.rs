@@ -1,19 +1,17 @@
 //! What an agent is made of.
 
-use std::sync::Arc;
-
-use pagu_config::Config;
-use pagu_llm::{Allowance, Charge, Models};
+use pagu_llm::Allowance;
 use pagu_protocol::ToolSpec;
+use pagu_runtime::Scope;
 use pagu_tools::{Tool, Toolbox};
 
 use crate::{control::Control, subagents::SubAgents, trajectory::Excerpts};
 
-/// A model, a system prompt, tools and rules. It holds no conversation, so one agent can run many.
+/// A scope, a system prompt, tools and rules. It holds no conversation, so one agent can run many.
 #[derive(Clone)]
 pub struct Agent {
-    pub(crate) models: Arc<Models>,
-    instruction: String,
+    pub(crate) scope: Scope,
+    pub(crate) instruction: String,
     pub(crate) context: Vec<String>,
     pub(crate) tools: Toolbox,
     pub(crate) control: Control,
@@ -23,46 +21,41 @@ pub struct Agent {
     pub(crate) temperature: Option<f32>,
     pub(crate) rethink: bool,
     pub(crate) excerpts: Excerpts,
-    crab: Option<String>,
-    purpose: String,
-    for_owner: bool,
-    offers_tools: bool,
-    allowance: Option<Allowance>,
+    /// The user's messages are the owner's own words. Those of a cycle or a sub-agent are partly a model's.
+    pub(crate) hears_owner: bool,
+    /// Each run is a task of its own, as in a program that embeds pagu.
+    pub(crate) starts_tasks: bool,
+    pub(crate) offers_tools: bool,
 }
 
 impl Agent {
-    pub fn new(models: Arc<Models>, system: String, tools: Toolbox) -> Self {
-        let defaults = pagu_config::AgentSettings::default();
-        Self {
-            models,
+    /// Under the owner's permissions and limits.
+    pub fn new(scope: Scope, system: String, tools: Toolbox) -> Self {
+        let config = scope.runtime().config.clone();
+        let settings = &config.agent;
+        let agent = Self {
+            scope,
             instruction: system,
             context: Vec::new(),
             tools,
             control: Control::default(),
             subagents: SubAgents::default(),
-            max_rounds: defaults.max_rounds,
-            max_output_tokens: defaults.max_output_tokens,
-            temperature: defaults.temperature,
-            rethink: defaults.rethink,
-            excerpts: Excerpts::from(&defaults),
-            crab: None,
-            purpose: "task".into(),
-            for_owner: true,
+            max_rounds: settings.max_rounds,
+            max_output_tokens: settings.max_output_tokens,
+            temperature: settings.temperature,
+            rethink: settings.rethink,
+            excerpts: Excerpts::from(settings),
+            hears_owner: false,
+            starts_tasks: false,
             offers_tools: true,
-            allowance: None,
-        }
-    }
-
-    /// Applies the owner's permissions, temperature and `rethink`. Limits on rounds and output are the caller's.
-    pub fn configured(self, config: &Config) -> Self {
-        let settings = &config.agent;
-        let (temperature, rethink, excerpts) = (settings.temperature, settings.rethink, settings.into());
-        Self { temperature, rethink, excerpts, ..self.permitted_by(settings) }
+        };
+        agent.permitted_by(settings)
     }
 
     /// Replaces the base system prompt. Project memory, skills and injected context stay.
     pub fn instruction(self, instruction: impl Into<String>) -> Self {
-        Self { instruction: instruction.into(), ..self }
+        let instruction = instruction.into();
+        Self { scope: self.scope.told(&instruction), instruction, ..self }
     }
 
     /// Adds a tool, in place of any of the same name.
@@ -71,14 +64,10 @@ impl Agent {
         self
     }
 
-    /// How its model calls appear in the ledger.
-    pub fn charged_to(self, crab: Option<&str>, purpose: &str, for_owner: bool) -> Self {
-        Self { crab: crab.map(Into::into), purpose: purpose.into(), for_owner, ..self }
-    }
-
-    /// Spends from this allowance, with its sub-agents, instead of the daily cap.
-    pub fn allowance(self, allowance: Allowance) -> Self {
-        Self { allowance: Some(allowance), ..self }
+    /// Spends from this allowance, with its sub-agents, searches and embeddings, instead of the daily cap.
+    pub fn allowance(mut self, allowance: Allowance) -> Self {
+        self.scope.budget.allowance = Some(allowance);
+        self
     }
 
     /// The most replies in one run.
@@ -115,8 +104,7 @@ impl Agent {
         &self.tools
     }
 
-    pub(crate) fn charge(&self) -> Charge<'_> {
-        let (crab, allowance) = (self.crab.as_deref(), self.allowance.as_ref());
-        Charge { crab, purpose: &self.purpose, for_owner: self.for_owner, allowance }
+    pub fn scope(&self) -> &Scope {
+        &self.scope
     }
 }

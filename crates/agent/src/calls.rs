@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use pagu_protocol::{ToolCall, Usage};
+use pagu_runtime::Scope;
 use pagu_tools::{Output, Toolbox};
 
 use crate::{Agent, AgentEvent, Conversation, RecordError, Recorder, conversation::INTERRUPTED};
@@ -23,12 +24,15 @@ impl Agent {
         for call in &interrupted {
             finish(call, Output::error(INTERRUPTED), conversation, recorder)?;
         }
-        let tools = self.tools.with_state(conversation.state.tools.clone());
+        let (tools, mut scope) = (self.tools.with_state(conversation.state.tools.clone()), self.scope.clone());
+        if self.hears_owner && !fresh.is_empty() {
+            scope = conversation.users_words().fold(scope, Scope::told);
+        }
         let together = |a: &ToolCall, b: &ToolCall| tools.read_only(a) && tools.read_only(b);
         for batch in fresh.chunk_by(together).flat_map(|calls| calls.chunks(MAX_CALLS_AT_ONCE)) {
             let mut judged = Vec::new();
             for call in batch.iter().map(|call| tools.resolve(call)) {
-                let permit = self.permit(&call).await;
+                let permit = self.scope_for(&scope, &call).await;
                 conversation.state.started.push(call.id.clone());
                 recorder.record(&AgentEvent::ToolCall(&call), conversation)?;
                 judged.push((call, permit));
@@ -50,7 +54,8 @@ impl Agent {
     /// Runs one call outside any conversation, under the same permissions and hooks as in one.
     pub async fn call_tool(&self, name: &str, arguments: serde_json::Value) -> Output {
         let call = self.tools.resolve(&ToolCall { id: "call".into(), name: name.into(), arguments });
-        match self.perform(&call, &self.permit(&call).await, &self.tools, &Conversation::default(), &()).await {
+        let permit = self.scope_for(&self.scope, &call).await;
+        match self.perform(&call, &permit, &self.tools, &Conversation::default(), &()).await {
             Ok((output, _)) => output,
             Err(error) => Output::error(error.to_string()),
         }
@@ -59,20 +64,23 @@ impl Agent {
     async fn perform(
         &self,
         call: &ToolCall,
-        permit: &Result<(), String>,
+        permit: &Result<Scope, String>,
         tools: &Toolbox,
         conversation: &Conversation,
         recorder: &dyn Recorder,
     ) -> Result<(Output, Usage), RecordError> {
-        if let Err(reason) = permit {
-            recorder.record(&AgentEvent::Skipped { call, reason }, conversation)?;
-            return Ok((Output::error(format!("not run: {reason}")), Usage::default()));
-        }
+        let scope = match permit {
+            Ok(scope) => scope,
+            Err(reason) => {
+                recorder.record(&AgentEvent::Skipped { call, reason }, conversation)?;
+                return Ok((Output::error(format!("not run: {reason}")), Usage::default()));
+            }
+        };
         let began = Instant::now();
         let (mut output, usage) = if self.delegates(call) {
-            self.delegate(call, tools, conversation, recorder).await?
+            self.delegate(scope, call, tools, conversation, recorder).await?
         } else {
-            (tools.call(&call.name, call.arguments.clone()).await, Usage::default())
+            (tools.call(scope, &call.name, call.arguments.clone()).await, Usage::default())
         };
         if !output.waiting {
             self.control.after_tool.iter().for_each(|hook| hook(call, &mut output));

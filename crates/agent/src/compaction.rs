@@ -1,6 +1,6 @@
 //! Keeping a conversation inside the context window.
 
-use pagu_llm::{Charge, ModelError, Request, estimate_tokens};
+use pagu_llm::{ModelError, Request, estimate_tokens};
 use pagu_protocol::{Message, Usage, text::as_data};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -69,7 +69,7 @@ impl Agent {
         conversation: &mut Conversation,
         recorder: &dyn Recorder,
     ) -> Result<(), AgentError> {
-        let limit = conversation.state.room.for_input(self.models.info().context_window);
+        let limit = conversation.state.room.for_input(self.scope.models().info().context_window);
         let room = limit.saturating_sub(estimate_tokens(empty));
         let (old, latest) = (&conversation.messages, conversation.state.latest);
         let tail = tail_start(old, room / 3);
@@ -111,11 +111,11 @@ impl Agent {
 
     /// Whole notes of about `tokens`. A reply that was cut off lacks its end, which is what remains to do.
     async fn summarise(&self, transcript: &[Message], tokens: u64, usage: &mut Usage) -> Result<String, ModelError> {
-        let charge = Charge { purpose: "summary", ..self.charge() };
+        let models = self.scope.models().for_chore("summary");
         for (words, output_tokens) in [(tokens / 2, tokens), (tokens / 4, tokens * 2)] {
             let system = include_str!("../prompts/summarise.md").replace("{words}", &words.to_string());
             let request = Request::new(&system, transcript, output_tokens as u32);
-            let reply = self.models.ask_chore(&request, &charge, &|_| {}).await?;
+            let reply = models.reply(&request, &|_| {}).await?;
             *usage += reply.usage;
             if !reply.cut_off && reply.message.text.contains(char::is_alphanumeric) {
                 return Ok(reply.message.text);

@@ -3,9 +3,10 @@
 
 use std::sync::Arc;
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::FutureExt;
 use pagu_config::AgentSettings;
 use pagu_protocol::{Message, ToolCall};
+use pagu_runtime::{Answer, Approver, Scope, Why};
 use pagu_tools::Output;
 
 use crate::{Agent, compaction::shorten, subagents};
@@ -23,7 +24,6 @@ pub enum Permission {
 type BeforeModel = dyn Fn(&mut Vec<Message>) + Send + Sync;
 type BeforeTool = dyn Fn(&ToolCall) -> Permission + Send + Sync;
 type AfterTool = dyn Fn(&ToolCall, &mut Output) + Send + Sync;
-type Asker = dyn Fn(ToolCall) -> BoxFuture<'static, Result<(), String>> + Send + Sync;
 
 #[derive(Clone, Default)]
 pub(crate) struct Control {
@@ -34,7 +34,6 @@ pub(crate) struct Control {
     pub before_model: Vec<Arc<BeforeModel>>,
     before_tool: Vec<Arc<BeforeTool>>,
     pub after_tool: Vec<Arc<AfterTool>>,
-    asker: Option<Arc<Asker>>,
 }
 
 /// Bans the listed tools, or all the others.
@@ -82,18 +81,17 @@ impl Agent {
     }
 
     /// How to ask whether a call may run.
-    pub fn ask_with<F>(mut self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
+    pub fn ask_with<F>(self, ask: impl Fn(ToolCall) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = bool> + Send + 'static,
     {
-        let refusal = |yes: bool| yes.then_some(()).ok_or("the user said no.".into());
-        self.control.asker = Some(Arc::new(move |call| ask(call).map(refusal).boxed()));
-        self
+        let answer = |yes| if yes { Answer::Yes } else { Answer::NotNow("the user said no.".into()) };
+        self.approver(Approver::new(move |question| ask(question.call).map(answer)))
     }
 
-    /// In place of [`Agent::ask_with`], where no answer is waited for: `note` says why the call does not run now.
-    pub fn ask_later(mut self, note: impl Fn(&ToolCall) -> Result<(), String> + Send + Sync + 'static) -> Self {
-        self.control.asker = Some(Arc::new(move |call| std::future::ready(note(&call)).boxed()));
+    /// In place of [`Agent::ask_with`], for whoever also wants to know why it is asked.
+    pub fn approver(mut self, approver: Approver) -> Self {
+        self.scope.approver = approver;
         self
     }
 
@@ -122,7 +120,12 @@ impl Agent {
     }
 
     /// Adds `text` to the system prompt, once.
-    pub fn inject_context(mut self, text: &str) -> Self {
+    pub fn inject_context(self, text: &str) -> Self {
+        Self { scope: self.scope.clone().told(text), ..self.add_context(text) }
+    }
+
+    /// For text that is not the owner's.
+    pub(crate) fn add_context(mut self, text: &str) -> Self {
         let text = text.trim();
         if !text.is_empty() && self.context.iter().all(|earlier| earlier != text) {
             self.context.push(text.into());
@@ -162,20 +165,22 @@ impl Agent {
 
     /// Whether the call may run, or why not.
     pub async fn permit(&self, call: &ToolCall) -> Result<(), String> {
-        let (control, name) = (&self.control, &call.name);
+        self.scope_for(&self.scope, call).await.map(drop)
+    }
+
+    /// The scope in which a call runs, if it may.
+    pub(crate) async fn scope_for(&self, scope: &Scope, call: &ToolCall) -> Result<Scope, String> {
+        let (control, name, scope) = (&self.control, &call.name, scope.for_call(call));
         if let Some(cause) = control.ban(name) {
             return Err(format!("`{name}` is blocked by {cause}."));
         }
         if control.dry_run && !self.tools.read_only(call) && !self.delegates(call) {
             return Err("this is a dry run (`dry_run`). Carry on as if the call had worked.".into());
         }
-        match (control.before_tool.iter().map(|hook| hook(call)).max(), &control.asker) {
-            (None | Some(Permission::Allow), _) => Ok(()),
-            (Some(Permission::Block(reason)), _) => Err(reason),
-            (Some(Permission::Ask), Some(ask)) => ask(call.clone()).await,
-            (Some(Permission::Ask), None) => {
-                Err(format!("`{name}` needs the user's permission (`ask_tools`), and nobody can be asked here."))
-            }
+        match control.before_tool.iter().map(|hook| hook(call)).max() {
+            Some(Permission::Block(reason)) => Err(reason),
+            Some(Permission::Ask) if !self.tools.is_harmless(call) => scope.approve(Why::Listed).await.map(|()| scope),
+            _ => Ok(scope),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use pagu_llm::Reply;
 use pagu_protocol::{Message, ToolCall, ToolResult, Usage};
+use pagu_runtime::{Tasks, Transcript};
 use pagu_tools::{Output, ToolState};
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +43,18 @@ impl Conversation {
     /// A conversation that opens with `task`.
     pub fn new(task: impl Into<String>) -> Self {
         Self { messages: vec![Message::user(task)], state: State::default() }
+    }
+
+    /// As the task's last step left it.
+    pub fn load(tasks: &Tasks, task: &str) -> pagu_runtime::Result<(Self, Transcript)> {
+        let transcript = tasks.transcript(task);
+        Ok((Self { messages: transcript.load()?, state: tasks.saved(task)?.unwrap_or_default() }, transcript))
+    }
+
+    /// Stores what has been added. `is_rewritten` is for a change to earlier messages.
+    pub fn store(&self, transcript: &Transcript, is_rewritten: bool) -> pagu_runtime::Result<()> {
+        if is_rewritten { transcript.replace(&self.messages) } else { transcript.append(&self.messages) }?;
+        transcript.save(&self.state)
     }
 
     pub fn messages(&self) -> &[Message] {
@@ -107,6 +120,12 @@ impl Conversation {
     pub(crate) fn begin_run(&mut self) {
         (self.state.rounds, self.state.usage, self.state.room) = Default::default();
         self.state.guards.forgive();
+    }
+
+    /// The user's first and latest messages. Others may be a guard's words, or a model's summary.
+    pub(crate) fn users_words(&self) -> impl Iterator<Item = &str> {
+        let messages = [0, self.state.latest].into_iter().filter_map(|at| self.messages.get(at));
+        messages.filter(|message| matches!(message, Message::User { .. })).map(Message::text)
     }
 
     /// The model's final words, once it has finished.

@@ -26,7 +26,7 @@ impl Agent {
     pub async fn sound_out(&self) -> Result<Usage, ModelError> {
         let (system, tools, messages) = (&self.system(), &self.specs(), [Message::user("Say OK.")]);
         let request = Request { tools, temperature: self.temperature, ..Request::new(system, &messages, 256) };
-        Ok(self.models.ask(&request, &self.charge(), &|_| {}).await?.usage)
+        Ok(self.scope.models().reply(&request, &|_| {}).await?.usage)
     }
 
     fn standing(&self, conversation: &Conversation) -> Round {
@@ -48,7 +48,8 @@ impl Agent {
             conversation.messages.push(Message::user(advice));
             recorder.record(&AgentEvent::Advice(advice), conversation)?;
         }
-        let (system, tools, window) = (&self.system(), &self.specs(), self.models.info().context_window);
+        let models = self.scope.models();
+        let (system, tools, window) = (&self.system(), &self.specs(), models.info().context_window);
         let max_output_tokens = conversation.state.room.for_output(window, self.max_output_tokens);
         let empty = Request { tools, temperature: self.temperature, ..Request::new(system, &[], max_output_tokens) };
         let estimate = estimate_tokens(&Request { messages: &conversation.messages, ..empty });
@@ -62,7 +63,7 @@ impl Agent {
         recorder.record(&AgentEvent::Request(&request), conversation)?;
         // Fragments are never stored, so a recorder that fails on one has lost nothing.
         let on_text = |text: &str| drop(recorder.record(&AgentEvent::Text(text), conversation));
-        match self.models.ask(&request, &self.charge(), &on_text).await {
+        match models.reply(&request, &on_text).await {
             Ok(reply) => {
                 conversation.state.room.replied(estimate, reply.usage.input_tokens);
                 conversation.add_reply(&reply);

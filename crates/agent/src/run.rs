@@ -1,15 +1,16 @@
 //! A run: rounds until the conversation ends.
 
-use std::{future::pending, sync::Arc};
+use std::{borrow::Cow, future::pending};
 
 use pagu_llm::ModelError;
-use pagu_protocol::{Clock, Usage, text::one_line};
+use pagu_protocol::{Usage, text::one_line};
+use pagu_runtime::{Kind, NewTask, Task, drive};
 use pagu_tools::Output;
 use serde::Serialize;
 
 use crate::{
     Agent, AgentError, AgentEvent, CallRecord, Conversation, RecordError, Recorder, Round, Score, Status, Turn,
-    guards::is_bookkeeping, trajectory::Tally,
+    guards::is_bookkeeping, runs::new_run_id, trajectory::Tally,
 };
 
 /// How a run ended, by the runtime's own record.
@@ -57,47 +58,37 @@ impl Agent {
         cancelled: impl Future<Output = ()>,
     ) -> Outcome {
         conversation.begin_run();
-        let mut run = Run { clock: self.models.clock(), recorder, tally: Tally::new(self.excerpts), turns: Vec::new() };
-        let ending = tokio::select! {
-            biased;
-            () = cancelled => Ok((Status::Cancelled, "the run was cancelled".into())),
-            ending = self.rounds(conversation, &mut run) => ending,
+        let agent = match self.for_this_run() {
+            Ok(agent) => agent,
+            Err(error) => return Outcome::new(Status::Error, error.to_string(), Vec::new(), conversation),
         };
-        conversation.state.usage += *run.tally.delegated();
-        let last_turn = run.end_turn(conversation).map_err(AgentError::from);
+        let mut run =
+            Run { agent: &agent, conversation, recorder, tally: Tally::new(self.excerpts), turns: Vec::new() };
+        let ending = match run.record(&AgentEvent::Started) {
+            Ok(()) => {
+                drive(&mut run, cancelled).await.unwrap_or(Ok((Status::Cancelled, "the run was cancelled".into())))
+            }
+            Err(error) => Err(error.into()),
+        };
+        run.conversation.state.usage += *run.tally.delegated();
+        let last_turn = run.end_turn().map_err(AgentError::from);
         let (status, result) = last_turn.and(ending).unwrap_or_else(|error| match error {
             AgentError::Model(ModelError::Budget { .. }) => (Status::Budget, error.to_string()),
             _ => (Status::Error, error.to_string()),
         });
-        let outcome = Outcome::new(status, result, run.turns, conversation);
-        if let Err(error) = recorder.record(&AgentEvent::Finished(&outcome), conversation) {
+        let outcome = Outcome::new(status, result, std::mem::take(&mut run.turns), run.conversation);
+        if let Err(error) = run.finish(&outcome) {
             tracing::warn!("cannot record the end of the run: {error}");
         }
         outcome
     }
 
-    async fn rounds(&self, conversation: &mut Conversation, run: &mut Run<'_>) -> Result<(Status, String), AgentError> {
-        run.recorder.record(&AgentEvent::Started, conversation)?;
-        loop {
-            let round = self.round(conversation, &(&run.tally, run.recorder)).await;
-            let alerts = self.models.take_alerts(None).unwrap_or_default();
-            for notice in self.models.take_notices().into_iter().chain(alerts) {
-                run.recorder.record(&AgentEvent::Warning(&notice), conversation)?;
-            }
-            run.end_turn(conversation)?;
-            match round? {
-                // A model and tools that never wait must not keep a cancellation from being seen.
-                Round::Continue => tokio::task::yield_now().await,
-                Round::Waiting => {
-                    if let Some(result) = conversation.resolve(Output::error("nobody can answer here. Go on without."))
-                    {
-                        run.recorder.record(&AgentEvent::ToolResult(&result), conversation)?;
-                    }
-                }
-                Round::Done(answer) => return Ok((Status::Done, answer)),
-                Round::Stopped(status) => return Ok((status, self.why_stopped(status))),
-            }
+    fn for_this_run(&self) -> std::io::Result<Cow<'_, Self>> {
+        if !self.starts_tasks {
+            return Ok(Cow::Borrowed(self));
         }
+        let task = NewTask { id: &new_run_id(), kind: Kind::Library, origin: self.scope.origin() };
+        Ok(Cow::Owned(Self { scope: self.scope.start_another(task)?, ..self.clone() }))
     }
 
     /// Explains a [`Round::Stopped`].
@@ -111,16 +102,56 @@ impl Agent {
 }
 
 struct Run<'a> {
-    clock: Arc<dyn Clock>,
+    agent: &'a Agent,
+    conversation: &'a mut Conversation,
     recorder: &'a dyn Recorder,
     tally: Tally,
     turns: Vec<Turn>,
 }
 
+impl Task for Run<'_> {
+    type End = Result<(Status, String), AgentError>;
+
+    async fn step(&mut self) -> Option<Self::End> {
+        self.round().await.transpose()
+    }
+}
+
 impl Run<'_> {
-    fn end_turn(&mut self, conversation: &Conversation) -> Result<(), RecordError> {
+    async fn round(&mut self) -> Result<Option<(Status, String)>, AgentError> {
+        let round = self.agent.round(self.conversation, &(&self.tally, self.recorder)).await;
+        let models = self.agent.scope.models();
+        for notice in models.take_notices().into_iter().chain(models.take_alerts(None).unwrap_or_default()) {
+            self.record(&AgentEvent::Warning(&notice))?;
+        }
+        self.end_turn()?;
+        Ok(match round? {
+            Round::Continue => None,
+            Round::Waiting => {
+                let result = self.conversation.resolve(Output::error("nobody can answer here. Go on without."));
+                result.iter().try_for_each(|result| self.record(&AgentEvent::ToolResult(result)))?;
+                None
+            }
+            Round::Done(answer) => Some((Status::Done, answer)),
+            Round::Stopped(status) => Some((status, self.agent.why_stopped(status))),
+        })
+    }
+
+    fn record(&self, event: &AgentEvent) -> Result<(), RecordError> {
+        self.recorder.record(event, self.conversation)
+    }
+
+    fn end_turn(&mut self) -> Result<(), RecordError> {
         let Some(turn) = self.tally.turn().take() else { return Ok(()) };
-        let turn = self.turns.push_mut(Turn { at: self.clock.now(), ..turn });
-        self.recorder.record(&AgentEvent::Turn(turn), conversation)
+        let turn = self.turns.push_mut(Turn { at: self.agent.scope.runtime().clock.now(), ..turn });
+        self.recorder.record(&AgentEvent::Turn(turn), self.conversation)
+    }
+
+    fn finish(&self, outcome: &Outcome) -> Result<(), RecordError> {
+        let Agent { scope, starts_tasks, .. } = self.agent;
+        if *starts_tasks {
+            scope.runtime().tasks.end(scope.task(), outcome.status.name())?;
+        }
+        self.record(&AgentEvent::Finished(outcome))
     }
 }

@@ -63,7 +63,7 @@ impl Event {
                 Self::ToolCall { name: call.name.clone(), arguments: call.arguments.clone(), depth }
             }
             AgentEvent::Ran { call, output, .. } => {
-                let preview = clip(&output.text, PREVIEW_CHARS).into();
+                let preview = clip(&output.whole(), PREVIEW_CHARS).into();
                 Self::ToolResult { name: call.name.clone(), success: output.ok, preview, depth }
             }
             AgentEvent::Skipped { call, reason } => {

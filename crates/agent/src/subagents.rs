@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use futures_util::future::BoxFuture;
 use pagu_config::SubAgent;
 use pagu_protocol::{ToolCall, ToolSpec, Usage};
+use pagu_runtime::Scope;
 use pagu_tools::{Output, Toolbox};
 use serde::Deserialize;
 use serde_json::json;
@@ -62,13 +63,14 @@ impl Agent {
     /// Boxed, because the loop calls itself here.
     pub(crate) fn delegate<'a>(
         &'a self,
+        scope: &'a Scope,
         call: &'a ToolCall,
         tools: &'a Toolbox,
         parent: &'a Conversation,
         recorder: &'a dyn Recorder,
     ) -> BoxFuture<'a, Result<(Output, Usage), RecordError>> {
         Box::pin(async move {
-            let (child, mut conversation) = match self.child(call) {
+            let (child, mut conversation) = match self.child(scope, call) {
                 Ok(child) => child,
                 Err(problem) => return Ok((Output::error(problem), Usage::default())),
             };
@@ -92,7 +94,7 @@ impl Agent {
     }
 
     /// A copy of this agent, with its permissions, hooks and allowance, that can only be narrower.
-    fn child(&self, call: &ToolCall) -> Result<(Self, Conversation), String> {
+    fn child(&self, scope: &Scope, call: &ToolCall) -> Result<(Self, Conversation), String> {
         let arguments = Arguments::deserialize(&call.arguments)
             .map_err(|error| format!("{error}. Call `task` with a `description` that holds the whole job."))?;
         if arguments.description.trim().is_empty() {
@@ -108,10 +110,12 @@ impl Agent {
         let most = kind.max_rounds.unwrap_or(u32::MAX).min(self.max_rounds);
         let rounds = arguments.max_iterations.or(kind.max_rounds).unwrap_or(DEFAULT_ROUNDS).min(most).max(1);
         let mut child = self.clone().max_rounds(rounds).with_subagents(self.subagents.depth - 1);
+        // Its task is in a model's words, and a yes to starting it is no yes to its calls.
+        (child.scope, child.hears_owner) = (scope.clone().granting(Vec::new()), false);
         if !kind.tools.is_empty() {
             child = child.ban(kind.tools, false, "this sub-agent's list of `tools`");
         }
-        child = child.inject_context(include_str!("../prompts/subagent.md")).inject_context(&kind.instruction);
+        child = child.add_context(include_str!("../prompts/subagent.md")).inject_context(&kind.instruction);
         Ok((child, Conversation::new(arguments.description)))
     }
 }

@@ -1,42 +1,32 @@
 //! The agent behind `pagu run`, the gateway and the library.
 
-use std::sync::Arc;
-
-use pagu_config::Config;
-use pagu_llm::Models;
-use pagu_memory::Vault;
-use pagu_sandbox::Workspace;
+use pagu_runtime::Scope;
 use pagu_tools::Profile;
 
 use crate::Agent;
 
 impl Agent {
-    /// An agent with the standard tools and the owner's settings. With a vault it can remember and recall.
-    pub async fn for_tasks(
-        config: &Config,
-        models: Arc<Models>,
-        workspace: Arc<dyn Workspace>,
-        vault: Option<Vault>,
-    ) -> Self {
-        let (settings, small) = (&config.agent, models.info().small);
+    /// An agent with the standard tools and the owner's settings.
+    pub async fn for_tasks(scope: Scope) -> Self {
+        let (config, small) = (scope.runtime().config.clone(), scope.models().info().small);
         let (profile, prompt) = match small {
             true => (Profile::Small, include_str!("../prompts/task-small.md")),
             false => (Profile::Task, include_str!("../prompts/task.md")),
         };
-        let notes = pagu_tools::instructions(&*workspace, config, profile);
-        let mut tools = pagu_tools::standard(workspace, config, profile).await;
-        if let Some(vault) = vault {
-            tools.add(pagu_tools::remember(vault.clone())).add(pagu_tools::recall(vault));
-        }
-        let today = format!("Today is {}.", models.clock().local().date());
-        let mut agent = Self::new(models, prompt.trim_end().into(), tools)
-            .inject_context(&notes)
-            .configured(config)
-            .max_rounds(settings.max_rounds)
-            .max_output_tokens(settings.max_output_tokens);
+        let notes = pagu_tools::instructions(scope.files(), &config, profile);
+        let tools = pagu_tools::standard(&scope, profile).await;
+        let today = format!("Today is {}.", scope.runtime().clock.local().date());
+        let mut agent =
+            Self { hears_owner: true, ..Self::new(scope, prompt.trim_end().into(), tools) }.add_context(&notes);
         if !small {
-            agent = agent.with_subagents(settings.subagent_depth).inject_context(&today);
+            agent = agent.with_subagents(config.agent.subagent_depth).add_context(&today);
         }
-        settings.subagents.iter().fold(agent, |agent, (name, kind)| agent.subagent(name, kind.clone()))
+        config.agent.subagents.iter().fold(agent, |agent, (name, kind)| agent.subagent(name, kind.clone()))
+    }
+
+    /// Makes each run a task of its own, so that each can be undone alone.
+    #[doc(hidden)]
+    pub fn starting_tasks(self) -> Self {
+        Self { starts_tasks: true, ..self }
     }
 }

@@ -149,13 +149,13 @@ impl Tally {
             // A sub-agent runs alone, so its steps belong to the latest call.
             AgentEvent::Sub(event) => return calls.last_mut().map_or((), |task| self.note(event, &mut task.calls)),
             AgentEvent::Reply(reply) => return *self.delegated() += reply.usage,
-            AgentEvent::Ran { call, output, took } => (call, output.ok, output.text.as_str(), took),
-            AgentEvent::Skipped { call, reason } => (call, false, reason, Default::default()),
+            AgentEvent::Ran { call, output, took } => (call, output.ok, output.whole(), took),
+            AgentEvent::Skipped { call, reason } => (call, false, reason.into(), Default::default()),
             _ => return,
         };
         if let Some(record) = calls.iter_mut().rfind(|record| record.id == call.id) {
             (record.ok, record.duration_ms) = (ok, took.as_millis() as u64);
-            record.output = if ok { clip(text, self.excerpts.output).into() } else { text.into() };
+            record.output = if ok { clip(&text, self.excerpts.output).into() } else { text };
             // The cause of a failure, such as an exit code, is as often at its end as at its start.
             shorten(&mut record.output, self.excerpts.output.max(self.excerpts.reply));
         }

@@ -7,8 +7,10 @@ use std::{
 
 use jiff::Timestamp;
 use pagu_config::Config;
+use pagu_llm::{Budget, Providers};
 use pagu_memory::Vault;
-use pagu_protocol::{Clock, Entry, Event, Live, Location, State};
+use pagu_protocol::{Clock, Entry, Event, Live, Location, Origin, State};
+use pagu_runtime::{Gate, Place, Runtime, Scope};
 use pagu_store::Db;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -31,7 +33,11 @@ pub struct Crab {
     pub(crate) db: Db,
     pub(crate) vault: Vault,
     pub(crate) clock: Arc<dyn Clock>,
-    pub(crate) gate: Option<pagu_tools::Gate>,
+    pub(crate) runtime: Runtime,
+    /// The task that this handle's events belong to.
+    pub(crate) task: Option<Arc<str>>,
+    /// Cycles up to this number are in a step of their own, and this handle leaves them alone.
+    pub(crate) busy_with: u64,
     pub(crate) live: Option<broadcast::Sender<Live>>,
     /// The way to the driver, in the driver's own process.
     pub(crate) bell: Option<mpsc::UnboundedSender<PathBuf>>,
@@ -67,14 +73,19 @@ impl Crab {
         if config.memory.shared_vault {
             vault = vault.also_reading(Vault::shared(&config, clock.clone())?);
         }
-        let vault = vault.configured(&config);
+        let (vault, config) = (vault.configured(&config), Arc::new(config));
+        let (id, the_box, project) = (identity.id.clone(), folder.join("box"), identity.project.clone());
+        let runtime =
+            Runtime::open(config.clone(), db.clone(), clock.clone(), Place::Crab { id, folder, the_box, project })?;
         Ok(Self {
             identity: identity.into(),
-            config: config.into(),
+            config,
             db,
             vault,
             clock,
-            gate: None,
+            runtime,
+            task: None,
+            busy_with: 0,
             live: None,
             bell: None,
             breakdowns: Arc::default(),
@@ -83,12 +94,44 @@ impl Crab {
 
     pub(crate) fn open_state(folder: &Path, clock: Arc<dyn Clock>) -> Result<(Db, Vault)> {
         let db = Db::open_existing(&folder.join("state.db"))?;
-        journal::migrate(&db)?;
-        crate::trust::migrate(&db)?;
-        crate::rhythm::migrate(&db)?;
-        crate::duty::migrate(&db)?;
-        crate::receipts::migrate(&db)?;
+        crate::schema::migrate(&db, clock.clone())?;
         Ok((db.clone(), Vault::open(db, clock)?))
+    }
+
+    /// Lets the crab's vault embed and rerank, and makes [`Crab::ring`] ring `bell`.
+    pub fn driven(self, providers: &Providers, bell: mpsc::UnboundedSender<PathBuf>) -> Self {
+        let (embedder, reranker) = (providers.embedder(&self.config), providers.reranker(&self.config));
+        let vault = self.vault.clone().with_models(embedder, reranker).charged_to(&self.budget("embed"));
+        Self { vault, bell: Some(bell), ..self }
+    }
+
+    /// See [`Runtime::gate`].
+    pub fn with_gate(mut self, gate: Gate) -> Self {
+        self.runtime.gate = Some(gate);
+        self
+    }
+
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
+    }
+
+    /// The same crab, whose events now belong to this task.
+    pub(crate) fn in_task(&self, task: &str) -> Self {
+        Self { task: Some(task.into()), ..self.clone() }
+    }
+
+    /// The scope of one of the crab's tasks. A `lasting` one keeps its workspace from step to step.
+    pub(crate) fn scope(&self, task: &str, origin: &Origin, lasting: bool) -> Result<Scope> {
+        let mut runtime = self.runtime.clone();
+        (runtime.vault, runtime.on_change) = (Some(self.vault.clone()), Some(self.expects_change()));
+        let mut scope = if lasting { runtime.lasting_scope(task, origin) } else { runtime.scope(task, origin) }?;
+        scope.advisor = Some(Arc::new(self.in_task(task)));
+        Ok(scope)
+    }
+
+    /// For what the crab does of its own accord outside any task.
+    pub(crate) fn budget(&self, purpose: &str) -> Budget {
+        Budget { crab: Some(self.identity.id.clone()), purpose: purpose.into(), for_owner: false, allowance: None }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -133,7 +176,7 @@ impl Crab {
                 last_seq: journal::last_seq(tx)?,
                 importance: life.importance,
                 reflect_at: self.config.life.reflect_at,
-                listening_until: life.cycle.and_then(|cycle| cycle.listening_until),
+                listening_until: self.open_cycle()?.and_then(|cycle| cycle.listening_until),
                 resting: life.rest.filter(|_| life.state == State::Resting),
                 problem: self.breakdowns.problem(&self.identity.id).or(life.problem),
             })
@@ -188,7 +231,7 @@ impl Crab {
 
     /// Joins the transaction under way.
     pub(crate) fn log(&self, event: Event) -> Result<()> {
-        self.db.write(|tx| journal::append(tx, self.clock.now(), &event))
+        self.db.write(|tx| journal::append(tx, self.clock.now(), self.task.as_deref(), &event))
     }
 
     /// Commits a change of life together with its events.

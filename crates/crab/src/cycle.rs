@@ -1,100 +1,176 @@
-//! A think cycle: one conversation, moved on by one round of the loop at each step.
+//! A think cycle: a task that is one conversation, moved on by one round of the loop at each step.
 
 use std::sync::Arc;
 
+use jiff::Timestamp;
 use pagu_agent::{Agent, AgentError, Conversation, Round, Status};
 use pagu_llm::Models;
-use pagu_protocol::{Event, Message, State, Trigger, text};
+use pagu_protocol::{Event, Message, Origin, State, Trigger, text};
+use pagu_runtime::{Kind, NewTask, Trail, Transcript};
 use pagu_tools::Output;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     Crab, Error, Next, Result, World,
-    changes::Doer,
+    approvals::Sequel,
     guide::{Guide, Lead},
     inbox::{self, Item},
     journal::{self, Slot},
-    life::{Cycle, Life},
-    recorder::Scribe,
-    trust::Sequel,
+    life::Life,
+    news::News,
+    recorder::{CycleRecorder, result_event},
+    rhythm::Assignment,
 };
 
+const CYCLES_KEPT: u32 = 200;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Cycle {
+    pub number: u64,
+    /// Whom it works for now. The owner can take over a cycle that began without them.
+    pub origin: Origin,
+    pub trigger: Trigger,
+    pub assignment: Option<Assignment>,
+    /// The journal's length when the cycle began.
+    pub after_seq: u64,
+    /// The newest inbox item in the conversation.
+    pub heard: i64,
+    /// The ids of the messages that its next words answer.
+    #[serde(default)]
+    pub answers: Vec<String>,
+    pub owes_answer: bool,
+    pub listening_until: Option<Timestamp>,
+    pub has_read: bool,
+    pub guide: Option<Guide>,
+    #[serde(default)]
+    pub trail: Trail,
+    /// The stored request behind the latest reply.
+    pub prompt: Option<u64>,
+}
+
+/// A cycle with its conversation.
+pub(crate) struct Talk {
+    pub cycle: Cycle,
+    pub conversation: Conversation,
+    pub transcript: Transcript,
+}
+
+impl Cycle {
+    pub fn task(&self) -> String {
+        format!("cycle {}", self.number)
+    }
+
+    /// Whether somebody waits for it.
+    pub fn has_heard(&self) -> bool {
+        self.heard > 0
+    }
+
+    /// An agent's words and the owner's never share a cycle, so that neither acts with the other's rights.
+    pub fn may_hear(&self, from: &Origin) -> bool {
+        match (&self.origin, from) {
+            (Origin::Agent(_), _) | (_, Origin::Agent(_)) => self.origin == *from,
+            _ => true,
+        }
+    }
+
+    fn take_in(&mut self, news: &News) {
+        (self.heard, self.origin) = (news.up_to, news.from.clone());
+        self.answers.extend(news.ids.iter().cloned());
+        self.owes_answer |= news.has_messages;
+    }
+}
+
 impl Crab {
+    /// The newest, if the owner has spoken while another was held up in a tool.
+    pub(crate) fn open_cycle(&self) -> Result<Option<Cycle>> {
+        Ok(self.open_cycles()?.pop().filter(|cycle| cycle.number > self.busy_with))
+    }
+
+    /// Oldest first.
+    pub(crate) fn open_cycles(&self) -> Result<Vec<Cycle>> {
+        let open = self.runtime.tasks.select("kind = 'cycle' AND ended IS NULL", [])?;
+        let mut cycles: Vec<Cycle> = open.into_iter().map(|task| task.data).collect();
+        cycles.sort_by_key(|cycle| cycle.number);
+        Ok(cycles)
+    }
+
+    pub(crate) fn talk(&self, cycle: Cycle) -> Result<Talk> {
+        let (conversation, transcript) = Conversation::load(&self.runtime.tasks, &cycle.task())?;
+        Ok(Talk { cycle, conversation, transcript })
+    }
+
     pub(crate) async fn think(&self, life: &mut Life, models: &Arc<Models>, world: &World) -> Result<Next> {
-        let mut talk: Conversation = self.db.read(|tx| Slot::Conversation.get(tx))?;
         life.state = State::Thinking;
-        let mut cycle = match life.cycle.clone() {
-            Some(cycle) => cycle,
-            None => self.begin_cycle(life, &mut talk, models, world).await?,
+        let talk = match self.open_cycle()? {
+            Some(cycle) => self.talk(cycle)?,
+            None => self.begin_cycle(life, models, world).await?,
         };
-        if let Some(until) = cycle.listening_until
-            && !self.listen(life, &mut cycle, &mut talk)?
+        self.in_task(&talk.cycle.task()).go_on(life, talk, models, world).await
+    }
+
+    async fn go_on(&self, life: &mut Life, mut talk: Talk, models: &Arc<Models>, world: &World) -> Result<Next> {
+        if let Some(until) = talk.cycle.listening_until
+            && !self.listen(&mut talk)?
         {
             life.state = State::Listening;
             return Ok(Next::At(until));
         }
-        let has_finished = matches!(talk.messages().last(), Some(Message::Assistant(_)));
-        let has_room = talk.can_hear() && !has_finished && !life.hears_singly;
-        if has_room && cycle.guide.is_none() && talk.rounds() < self.config.life.cycle_rounds {
-            self.hear(&mut cycle, &mut talk, models).await?;
+        let Talk { cycle, conversation, .. } = &mut talk;
+        let has_finished = matches!(conversation.messages().last(), Some(Message::Assistant(_)));
+        let has_room = conversation.can_hear() && !has_finished && !life.hears_singly;
+        if has_room && cycle.guide.is_none() && conversation.rounds() < self.config.life.cycle_rounds {
+            self.hear(cycle, conversation, models).await?;
         }
         // A guide cannot take in news, so its cycle gives way unless it is about to write or already serves the owner.
         let is_looking = matches!(cycle.guide, Some(Guide::Asking | Guide::Looking { .. }));
-        if is_looking && talk.can_hear() && self.db.read(inbox::newest)? > 0 {
-            return self.end_cycle(life, &talk, Ok(String::new())).map(|()| Next::Now);
+        if is_looking && conversation.can_hear() && self.db.read(inbox::newest)? > 0 {
+            return self.end_cycle(life, &talk, Ok(String::new()));
         }
         if let Some(guide) = &mut cycle.guide
-            && let Lead::Finished(thought) = self.lead(guide, &mut talk)?
+            && let Lead::Finished(thought) = self.lead(guide, conversation, &std::mem::take(&mut cycle.trail))?
         {
-            return self.end_cycle(life, &talk, Ok(thought)).map(|()| Next::Now);
+            return self.end_cycle(life, &talk, Ok(thought));
         }
-        let (agent, is_guided) = (self.agent(&cycle, models).await?, cycle.guide.is_some());
-        life.cycle = Some(cycle);
-        self.save_cycle(life, &talk, [])?;
+        let agent = self.agent(cycle, models).await?;
+        self.commit(|_| self.save_cycle(&talk, false).and_then(|()| self.save(life, [])))?;
 
-        let round = match agent.round(&mut talk, &Scribe::new(self, life)).await {
-            Ok(round) => round,
-            Err(AgentError::Model(error)) => {
-                return self.set_aside(life, &mut talk, &agent, error).await.map(|()| Next::Now);
-            }
-            Err(other) => return Err(Error::Io(std::io::Error::other(other))),
-        };
+        let recorder = CycleRecorder::new(self, &agent, talk.cycle, &talk.transcript);
+        let round = agent.round(&mut talk.conversation, &recorder);
+        let round = self.answering_meanwhile(round, &recorder, world).await?;
+        (talk.cycle, *life) = (recorder.into_cycle(), self.db.read(|tx| Slot::Life.get(tx))?);
         match round {
-            Round::Continue | Round::Waiting => {}
-            Round::Done(_) if is_guided => {}
-            Round::Done(answer) => self.end_cycle(life, &talk, Ok(answer))?,
-            Round::Stopped(status) => self.end_cycle(life, &talk, Err(status))?,
+            Ok(Round::Continue | Round::Waiting) => Ok(Next::Now),
+            Ok(Round::Done(_)) if talk.cycle.guide.is_some() => Ok(Next::Now),
+            Ok(Round::Done(answer)) => self.end_cycle(life, &talk, Ok(answer)),
+            Ok(Round::Stopped(status)) => self.end_cycle(life, &talk, Err(status)),
+            Err(AgentError::Model(error)) => self.set_aside(life, talk, &agent, error).await.map(|()| Next::Now),
+            Err(other) => Err(Error::Io(std::io::Error::other(other))),
         }
-        Ok(Next::Now)
     }
 
     async fn agent(&self, cycle: &Cycle, models: &Arc<Models>) -> Result<Agent> {
         let (settings, model) = (&self.config.life, models.info());
-        let assignment = cycle.assignment.as_ref().filter(|_| !cycle.serves_owner());
-        let purpose = if cycle.serves_owner() { "talk" } else { assignment.map_or("think", |work| &work.purpose) };
-        let (system, tools) = (self.system_prompt(&model)?, self.toolbox(&model).await?);
+        let assignment = cycle.assignment.as_ref().filter(|_| !cycle.has_heard());
+        let mut scope = self.scope(&cycle.task(), &cycle.origin, true)?.with_models(models.clone());
+        scope.budget.purpose =
+            if cycle.has_heard() { "talk" } else { assignment.map_or("think", |work| &work.purpose) }.into();
+        scope.approver = self.approver(Sequel::Cycle, &cycle.origin);
+        let tools = self.toolbox(&scope, model.small).await;
+        let agent = Agent::new(scope, self.system_prompt(&model)?, tools);
         let agent = match cycle.guide {
             // The guide makes the calls, and each of its instructions is whole in itself.
-            Some(_) => Agent::new(models.clone(), system, tools).without_offering_tools().before_model(|messages| {
+            Some(_) => agent.without_offering_tools().before_model(|messages| {
                 messages.drain(..messages.len().saturating_sub(1));
             }),
-            None => Agent::new(models.clone(), system, tools),
+            None => agent,
         };
-        Ok(self
-            .asking(self.wary(agent), Sequel::Cycle)
-            .configured(&self.config)
+        Ok(agent
             .block_tools(assignment.filter(|work| !work.may_speak()).map(|_| "respond"))
-            .charged_to(Some(&self.identity.id), purpose, cycle.serves_owner())
             .max_rounds(settings.cycle_rounds)
             .max_output_tokens(settings.cycle_output_tokens))
     }
 
-    async fn begin_cycle(
-        &self,
-        life: &mut Life,
-        talk: &mut Conversation,
-        models: &Models,
-        world: &World,
-    ) -> Result<Cycle> {
+    async fn begin_cycle(&self, life: &mut Life, models: &Models, world: &World) -> Result<Talk> {
         let model = models.info();
         let news = self.news(0, &model, life.hears_singly).await?;
         let assignment = self.next_assignment()?.filter(|_| news.is_none());
@@ -110,69 +186,82 @@ impl Crab {
             Some(assignment) => self.nudge_for(assignment),
             None => self.nudge(trigger, news.as_ref(), life, &model, world).await?,
         };
-        let cycle = Cycle {
+        life.cycles += 1;
+        life.waking &= news.is_some() || trigger == Trigger::Assignment;
+        let mut cycle = Cycle {
+            number: life.cycles,
+            origin: assignment.as_ref().and_then(|assignment| assignment.from.clone()).unwrap_or(Origin::Crab),
             trigger,
             assignment,
             after_seq: self.db.read(journal::last_seq)?,
-            heard: news.as_ref().map_or(0, |news| news.up_to),
-            owes_answer: news.as_ref().is_some_and(|news| news.has_messages || model.small),
+            heard: 0,
+            answers: Vec::new(),
+            owes_answer: news.is_some() && model.small,
             listening_until: None,
             has_read: false,
             guide: nudge.guide,
+            trail: Trail::default(),
             prompt: None,
         };
-        *talk = Conversation::default();
-        talk.push(nudge.message);
-        life.cycles += 1;
-        life.waking &= news.is_some() || trigger == Trigger::Assignment;
-        life.cycle = Some(cycle.clone());
+        news.iter().for_each(|news| cycle.take_in(news));
+        let (task, tasks) = (cycle.task(), &self.runtime.tasks);
+        let mut talk = Talk { cycle, conversation: Conversation::default(), transcript: tasks.transcript(&task) };
+        talk.conversation.push(nudge.message);
         self.commit(|tx| {
             if nudge.shows_room {
                 Slot::Snapshot.clear(tx)?;
             }
-            self.save_cycle(life, talk, [Event::CycleStart { cycle: life.cycles, trigger, mood: nudge.mood }])
+            tasks.start(NewTask { id: &task, kind: Kind::Cycle, origin: &talk.cycle.origin }, &talk.cycle)?;
+            self.save_cycle(&talk, false)?;
+            self.in_task(&task).save(life, [Event::CycleStart { cycle: life.cycles, trigger, mood: nudge.mood }])
         })?;
-        Ok(cycle)
+        Ok(talk)
     }
 
     /// Adds what has arrived since the last model call.
-    async fn hear(&self, cycle: &mut Cycle, talk: &mut Conversation, models: &Models) -> Result<()> {
+    async fn hear(&self, cycle: &mut Cycle, conversation: &mut Conversation, models: &Models) -> Result<()> {
         // What the model has not answered yet is enough for one request.
         let oldest = self.db.read(|tx| inbox::waiting(tx, 0, 1))?.pop();
-        let is_behind = oldest.is_some_and(|(id, _)| id <= cycle.heard);
-        if !is_behind && let Some(news) = self.news(cycle.heard, &models.info(), false).await? {
-            cycle.heard = news.up_to;
-            cycle.owes_answer |= news.has_messages;
-            talk.push(Message::User { text: news.text, images: news.images });
+        if oldest.is_some_and(|oldest| oldest.number > cycle.heard && cycle.may_hear(&oldest.from))
+            && let Some(news) = self.news(cycle.heard, &models.info(), false).await?
+        {
+            cycle.take_in(&news);
+            conversation.push(Message::User { text: news.text, images: news.images });
         }
         Ok(())
     }
 
-    /// Gives `respond` its result if the owner has answered or the window has closed. False while it stays open.
-    fn listen(&self, life: &mut Life, cycle: &mut Cycle, talk: &mut Conversation) -> Result<bool> {
-        let next = self.db.read(|tx| inbox::waiting(tx, cycle.heard, 1))?.pop();
-        let (output, answered) = match next {
-            Some((id, Item::Message(reply))) => {
-                (cycle.heard, cycle.owes_answer) = (id, true);
-                (format!("Your owner answers: {reply}"), true)
+    /// Gives `respond` its result if an answer has come or the window has closed. False while it stays open.
+    fn listen(&self, talk: &mut Talk) -> Result<bool> {
+        let cycle = &mut talk.cycle;
+        let (output, answered) = match self.db.read(|tx| inbox::waiting(tx, cycle.heard, 1))?.pop() {
+            Some(inbox::Unheard { number, id, from, item: Item::Message(reply) }) if cycle.may_hear(&from) => {
+                let words = format!("{} answers: {reply}", crate::news::speaker(&from));
+                (cycle.heard, cycle.origin, cycle.answers, cycle.owes_answer) = (number, from, vec![id], true);
+                (words, true)
             }
             None if cycle.listening_until > Some(self.clock.now()) => return Ok(false),
-            _ => ("Your owner got the message and has not answered. Do not say it again.".into(), false),
+            _ => {
+                cycle.answers.clear();
+                ("Your owner got the message and has not answered. Do not say it again.".into(), false)
+            }
         };
         cycle.listening_until = None;
-        life.cycle = Some(cycle.clone());
-        let result = talk.resolve(Output::ok(output)).map(|result| Scribe::result_event(&result));
-        self.save_cycle(life, talk, [Event::ReplyWindowClosed { answered }].into_iter().chain(result))?;
-        Ok(true)
+        let result = talk.conversation.resolve(Output::ok(output));
+        self.commit(|_| {
+            self.log(Event::ReplyWindowClosed { answered })?;
+            result.iter().try_for_each(|result| self.log(result_event(result)))?;
+            self.save_cycle(talk, false).map(|()| true)
+        })
     }
 
-    fn end_cycle(&self, life: &mut Life, talk: &Conversation, outcome: Result<String, Status>) -> Result<()> {
-        let Some(cycle) = life.cycle.take() else { return Ok(()) };
+    fn end_cycle(&self, life: &mut Life, talk: &Talk, outcome: Result<String, Status>) -> Result<Next> {
+        let (cycle, status) = (&talk.cycle, outcome.as_ref().err().copied().unwrap_or(Status::Done));
         self.commit(|tx| {
-            self.hand_in(tx, &cycle, &outcome)?;
+            self.hand_in(tx, cycle, &outcome)?;
             // Work by the clock leads to no reflection and no plan, so it costs its own calls and no more.
-            if cycle.assignment.is_some() && !cycle.serves_owner() && outcome.is_ok() {
-                return self.close_cycle(life, talk);
+            if cycle.assignment.is_some() && !cycle.has_heard() && outcome.is_ok() {
+                return self.close_cycle(life, talk, status);
             }
             let written = journal::select(tx, "WHERE type = 'wrote' AND seq > ?", [journal::sql(cycle.after_seq)])?;
             let has_written =
@@ -182,7 +271,7 @@ impl Crab {
             // Work that the owner has just handed over is not planned away.
             life.cycles_since_plan = if cycle.trigger == Trigger::File { 0 } else { life.cycles_since_plan + 1 };
             match outcome {
-                Ok(answer) => self.keep_thought(life, &cycle, &answer, has_written)?,
+                Ok(answer) => self.keep_thought(life, cycle, &answer, has_written)?,
                 Err(status) => {
                     life.repeating = status == Status::Loop;
                     let why = if life.repeating { "it was repeating itself" } else { "it reached `cycle_rounds`" };
@@ -191,25 +280,31 @@ impl Crab {
                     self.log(Event::Notice { text: format!("{name}'s cycle was stopped because {why}{unanswered}") })?;
                 }
             }
-            self.close_cycle(life, talk)
-        })
+            self.close_cycle(life, talk, status)
+        })?;
+        Ok(Next::Now)
     }
 
-    pub(crate) fn close_cycle(&self, life: &mut Life, talk: &Conversation) -> Result<()> {
-        life.state = State::Idle;
+    /// The journal has all that was said, so only the cycle's line in the history stays.
+    pub(crate) fn close_cycle(&self, life: &mut Life, talk: &Talk, status: Status) -> Result<()> {
+        let (task, tasks) = (talk.cycle.task(), &self.runtime.tasks);
+        let crab = self.in_task(&task);
+        self.runtime.release(&task);
         self.commit(|tx| {
-            Slot::Conversation.clear(tx)?;
-            self.report_change(tx, Doer::Cycle(life.cycles))?;
-            self.save(life, [Event::CycleEnd { cycle: life.cycles, usage: talk.usage() }])
+            tasks.update(&task, &())?;
+            tasks.end(&task, status.name())?;
+            tasks.discard_state(&task)?;
+            let old = "kind = 'cycle' AND ended NOTNULL ORDER BY started DESC LIMIT -1 OFFSET ?";
+            tasks.delete(old, [CYCLES_KEPT])?;
+            crab.report_change(tx, &task)?;
+            life.state = if self.open_cycles()?.is_empty() { State::Idle } else { State::Thinking };
+            let (usage, stopped) = (talk.conversation.usage(), status == Status::Cancelled);
+            crab.save(life, [Event::CycleEnd { cycle: talk.cycle.number, usage, stopped }])
         })
     }
 
-    pub(crate) fn save_cycle(
-        &self,
-        life: &Life,
-        talk: &Conversation,
-        events: impl IntoIterator<Item = Event>,
-    ) -> Result<()> {
-        self.commit(|tx| Slot::Conversation.set(tx, talk).and_then(|()| self.save(life, events)))
+    pub(crate) fn save_cycle(&self, talk: &Talk, is_rewritten: bool) -> Result<()> {
+        self.runtime.tasks.update(&talk.cycle.task(), &talk.cycle)?;
+        Ok(talk.conversation.store(&talk.transcript, is_rewritten)?)
     }
 }

@@ -10,12 +10,10 @@ use std::{
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
 };
 
-use async_trait::async_trait;
 use pagu_protocol::Event;
-use pagu_sandbox::{DirEntry, DiskWorkspace, Finished, Refusal, Stat, Workspace};
+use pagu_sandbox::{DiskWorkspace, Workspace};
 use pagu_undo::{Author, Survey};
 use rusqlite::{Connection, OptionalExtension};
 
@@ -53,23 +51,15 @@ impl Crab {
         self.commit(|_| self.log(Event::Notice { text }))
     }
 
-    /// Where the crab's tools work.
-    pub(crate) fn hands(&self) -> Result<Arc<dyn Workspace>> {
-        Ok(self.watched(self.recorded(self.workplace()?), false))
-    }
-
-    pub(crate) fn workplace(&self) -> Result<DiskWorkspace> {
-        let root = self.identity.project.clone().unwrap_or_else(|| self.box_path());
-        Ok(DiskWorkspace::open(root, &self.config)?.with_box(self.box_path())?)
-    }
-
-    /// The box, for the files that pagu keeps there on the crab's behalf. These are nobody's news.
-    pub(crate) fn desk(&self) -> Result<Arc<dyn Workspace>> {
-        Ok(self.watched(DiskWorkspace::open(self.box_path(), &self.config)?, true))
-    }
-
-    fn watched(&self, inner: impl Workspace + 'static, quietly: bool) -> Arc<dyn Workspace> {
-        Arc::new(Watched { inner: Box::new(inner), crab: self.clone(), quietly })
+    /// Writes a file that pagu keeps in the box on the crab's behalf. It is nobody's news.
+    pub(crate) fn write_chore(&self, path: &str, content: &str) -> Result<()> {
+        let the_box = DiskWorkspace::open(self.box_path(), &self.config)?;
+        let real = the_box.real_path(Path::new(path))?;
+        if let Some(inside) = real.strip_prefix(the_box.root()).ok().and_then(Path::to_str) {
+            self.db.write(|tx| tx.prepare_cached("REPLACE INTO files VALUES (?, ?)")?.execute((inside, CHORE)))?;
+        }
+        let written = the_box.write(Path::new(path), content.as_bytes());
+        self.notice_files().and(written.map_err(Into::into))
     }
 
     /// Puts the owner's file in the box, under a free name, and tells the crab. Returns its path there.
@@ -84,7 +74,6 @@ impl Crab {
             let numbered = (2..).map(|number| format!("{GIVEN}/{stem}-{number}{extension}"));
             let mut paths = std::iter::once(format!("{GIVEN}/{name}")).chain(numbered);
             let path = paths.find(|path| workspace.stat(Path::new(path)).is_err()).unwrap_or_default();
-            self.learn_given(content)?;
             workspace.write(Path::new(&path), content)?;
             remember(tx, &path, &fs::symlink_metadata(self.box_path().join(&path))?)?;
             receipts::note_change(tx, &path, true)?;
@@ -219,77 +208,4 @@ fn is_unwatched(path: &str, is_folder: bool) -> bool {
     path.split('/').any(|name| name.starts_with('.'))
         || path.rsplit('/').skip(usize::from(!is_folder)).any(|folder| UNWATCHED.contains(&folder))
         || !is_folder && UNFINISHED.iter().any(|ending| path.ends_with(ending))
-}
-
-/// A workspace whose changes are in the journal as soon as they are made.
-struct Watched {
-    inner: Box<dyn Workspace>,
-    crab: Crab,
-    quietly: bool,
-}
-
-impl Watched {
-    fn settle(&self) -> io::Result<()> {
-        self.crab.notice_files().map_err(io::Error::other)
-    }
-
-    /// The path as the walk will name it, though neither the file nor its folders need exist yet.
-    fn in_box(&self, path: &Path) -> Option<String> {
-        let full = self.root().join(path);
-        let (found, mut real) = full.ancestors().find_map(|found| Some((found, found.canonicalize().ok()?)))?;
-        for part in full.strip_prefix(found).ok()? {
-            if part == ".." {
-                real.pop();
-            } else {
-                real.push(part);
-            }
-        }
-        let the_box: PathBuf = self.crab.box_path().canonicalize().ok()?;
-        Some(real.strip_prefix(the_box).ok()?.to_str()?.into())
-    }
-}
-
-#[async_trait]
-impl Workspace for Watched {
-    fn root(&self) -> &Path {
-        self.inner.root()
-    }
-
-    fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
-        self.inner.read(path, max_bytes)
-    }
-
-    fn write(&self, path: &Path, content: &[u8]) -> io::Result<()> {
-        let Some(inside) = self.in_box(path) else { return self.inner.write(path, content) };
-        if self.quietly && !is_unwatched(&inside, false) {
-            let claim =
-                |tx: &Connection| tx.prepare_cached("REPLACE INTO files VALUES (?, ?)")?.execute((&inside, CHORE));
-            self.crab.db.write(claim).map_err(io::Error::other)?;
-        }
-        let written = self.inner.write(path, content);
-        self.settle().and(written)
-    }
-
-    fn remove(&self, path: &Path) -> io::Result<()> {
-        self.inner.remove(path)
-    }
-
-    fn list(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
-        self.inner.list(path)
-    }
-
-    fn stat(&self, path: &Path) -> io::Result<Stat> {
-        self.inner.stat(path)
-    }
-
-    async fn execute(&self, command: &str, timeout: Duration) -> io::Result<Finished> {
-        self.execute_with_leave(command, timeout, &[]).await
-    }
-
-    async fn execute_with_leave(&self, command: &str, timeout: Duration, leave: &[Refusal]) -> io::Result<Finished> {
-        // What the owner dropped is their news, even if the command goes on to change it.
-        self.settle()?;
-        let finished = self.inner.execute_with_leave(command, timeout, leave).await;
-        self.settle().and(finished)
-    }
 }

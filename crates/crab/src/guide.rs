@@ -5,7 +5,8 @@
 //! the one loop, and each call passes the same permissions.
 
 use pagu_agent::Conversation;
-use pagu_protocol::{Assistant, Event, Message, ToolCall, ToolResult, Trigger, text};
+use pagu_protocol::{Assistant, Event, Message, ToolCall, Trigger, text};
+use pagu_runtime::Trail;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use crate::{
     news::News,
     nudge::Nudge,
     prompt::{data, fill, fit, list, section},
-    research::{Project, file_name},
+    research::file_name,
 };
 
 pub(crate) const GUIDE: &str = include_str!("../prompts/guide.md");
@@ -99,7 +100,9 @@ impl Crab {
         })?;
         let focus = self.focus();
         Ok(match given.into_iter().next().map(|entry| entry.event) {
-            Some(Event::FileDropped { path: given } | Event::Message { text: given }) => text::one_line(&given, 200),
+            Some(Event::FileDropped { path: given } | Event::Message { text: given, .. }) => {
+                text::one_line(&given, 200)
+            }
             _ if !focus.is_empty() && !life.repeating && dice.u8(..3) == 0 => fit(&focus, 120),
             _ => self.subject(dice.usize(..)).into(),
         })
@@ -122,7 +125,7 @@ impl Crab {
     }
 
     /// Adds the next turn to a guided conversation, if the last one is over.
-    pub(crate) fn lead(&self, guide: &mut Guide, talk: &mut Conversation) -> Result<Lead> {
+    pub(crate) fn lead(&self, guide: &mut Guide, talk: &mut Conversation, trail: &Trail) -> Result<Lead> {
         let last = talk.messages().last().filter(|_| talk.can_hear()).cloned();
         let id = format!("led{}", talk.messages().len());
         let call = |name: &str, arguments: Value| {
@@ -137,9 +140,9 @@ impl Crab {
                 }
                 (call("web_search", json!({"query": question})), Guide::Looking { question })
             }
-            (Guide::Looking { question }, Some(Message::Tool(result))) => match self.next_page(&result)? {
+            (Guide::Looking { question }, Some(Message::Tool(_))) => match self.next_page(&trail.found)? {
                 Some(url) => (call("web_fetch", json!({"url": url})), Guide::Looking { question }),
-                None => after_looking(&question, self.project_in_hand()?, &result, talk),
+                None => self.after_looking(&question, trail.fetched.as_deref())?,
             },
             (Guide::Writing { path, heading, credit, is_mending }, Some(Message::Assistant(said))) => {
                 let words = unframed(&said.text);
@@ -166,7 +169,7 @@ impl Crab {
 
     /// The last instruction again, if the answer to it holds a quotation or a figure that its source does not.
     fn mending(&self, path: &str, answer: &str, talk: &Conversation) -> Option<Message> {
-        let missing = self.check(path, answer, &[]).ok()?.citations.into_iter().flat_map(|citation| citation.missing);
+        let missing = self.check(path, answer).ok()?.citations.into_iter().flat_map(|citation| citation.missing);
         let missing = fit(&missing.collect::<Vec<_>>().join(", "), 200);
         let Message::User { text: ask, .. } = talk.messages().iter().nth_back(1)? else { return None };
         (!missing.is_empty())
@@ -174,42 +177,30 @@ impl Crab {
     }
 
     /// The first search result that the crab has not read lately.
-    fn next_page(&self, result: &ToolResult) -> Result<Option<String>> {
-        if !result.ok || result.name != "web_search" {
-            return Ok(None);
-        }
+    fn next_page(&self, found: &[String]) -> Result<Option<String>> {
         let calls = self.db.read(|tx| journal::latest(tx, &["tool_call"], CALLS_REMEMBERED))?;
         let is_read = |url: &str| {
             calls
                 .iter()
                 .any(|entry| matches!(&entry.event, Event::ToolCall { arguments, .. } if arguments["url"] == url))
         };
-        Ok(result.text.lines().find(|line| line.starts_with("http") && !is_read(line)).map(Into::into))
+        Ok(found.iter().find(|url| !is_read(url)).cloned())
     }
-}
 
-/// Adds the page just fetched to the project's report. With no new page, the model's own answer is marked as such.
-fn after_looking(
-    question: &str,
-    project: Option<Project>,
-    result: &ToolResult,
-    talk: &Conversation,
-) -> (Message, Guide) {
-    let url = talk.messages().iter().rev().find_map(|message| match message {
-        Message::Assistant(turn) => turn.calls.first()?.arguments["url"].as_str(),
-        _ => None,
-    });
-    let Some((url, project)) = url.filter(|_| result.ok).zip(project) else {
-        let guide =
-            writing("musings.md".into(), format!("## {question}"), "*From my own head, with no source.*".into());
-        return (Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide);
-    };
-    let page = unframed(&result.text);
-    let title = text::one_line(page.lines().next().unwrap_or_default().trim_start_matches('#'), 80);
-    let heading = format!("# {}\n## {title}", project.question);
-    // Shown the title, it often gives back only that.
-    let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);
-    (Message::user(notes_on(url, body)), writing(project.file("report"), heading, format!("Source: <{url}>")))
+    /// Adds the page just fetched to the project's report. With no new page, the model's own answer is marked as such.
+    fn after_looking(&self, question: &str, fetched: Option<&str>) -> Result<(Message, Guide)> {
+        let page = fetched.map(|url| self.runtime.evidence.page(url)).transpose()?.flatten();
+        let (Some(url), Some(page), Some(project)) = (fetched, page, self.project_in_hand()?) else {
+            let guide =
+                writing("musings.md".into(), format!("## {question}"), "*From my own head, with no source.*".into());
+            return Ok((Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide));
+        };
+        let title = text::one_line(page.lines().next().unwrap_or_default().trim_start_matches('#'), 80);
+        let heading = format!("# {}\n## {title}", project.question);
+        // Shown the title, it often gives back only that.
+        let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);
+        Ok((Message::user(notes_on(url, body)), writing(project.file("report"), heading, format!("Source: <{url}>"))))
+    }
 }
 
 /// The text without the frame that marks data, which a small model may copy along with it.

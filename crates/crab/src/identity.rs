@@ -65,7 +65,7 @@ fn lay(home: &Home, identity: Identity) -> Result<Identity> {
     fs::write(draft.path().join("knowledge-schema.md"), include_str!("../prompts/knowledge-schema.md"))?;
     pagu_store::create(&draft.path().join("state.db"))?;
     let (db, _) = Crab::open_state(draft.path(), Arc::new(SystemClock))?;
-    db.write(|tx| journal::append(tx, identity.born, &Event::Hatched { name: identity.name.clone() }))?;
+    db.write(|tx| journal::append(tx, identity.born, None, &Event::Hatched { name: identity.name.clone() }))?;
     drop(db);
     match fs::rename(draft.path(), &folder) {
         Err(_) if folder.exists() => Err(Error::Taken(identity.id)),

@@ -4,37 +4,25 @@ use jiff::Timestamp;
 use pagu_config::LifeSettings;
 use pagu_llm::Request;
 use pagu_protocol::{Entry, Event};
-use pagu_store::Db;
 use rusqlite::{Connection, OptionalExtension, Params};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::Result;
 
-const SCHEMA: &str = "
-    CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL);
-    CREATE INDEX events_by_type ON events (type, seq);
-    CREATE TABLE prompts (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, request TEXT NOT NULL);
-    CREATE INDEX prompts_by_age ON prompts (at);
-    CREATE TABLE slots (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-    CREATE TABLE inbox (id INTEGER PRIMARY KEY, key TEXT UNIQUE, waiting TEXT);
-    CREATE INDEX inbox_waiting ON inbox (id) WHERE waiting IS NOT NULL;
-    CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
-    CREATE INDEX files_by_age ON files (stamp);
-    CREATE TABLE unindexed (path TEXT PRIMARY KEY) WITHOUT ROWID;
-    CREATE TRIGGER file_seen AFTER INSERT ON files BEGIN REPLACE INTO unindexed VALUES (new.path); END;
-    CREATE TRIGGER file_gone AFTER DELETE ON files BEGIN REPLACE INTO unindexed VALUES (old.path); END;
-";
-
 /// A single value that is replaced rather than added to.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Slot {
     Life,
-    Conversation,
     Focus,
     Paused,
     Snapshot,
-    Wish,
+    /// The owner has said stop, and no step has heeded it yet.
+    Stop,
+    /// The owner wants the model tried again.
+    Retry,
+    /// How many runs of jobs there have been.
+    JobRuns,
     /// Which folder the box was when it was last looked at.
     BoxPlace,
     /// Events up to this `seq` are left out of prompts.
@@ -59,12 +47,13 @@ impl Slot {
     fn name(self) -> &'static str {
         match self {
             Self::Life => "life",
-            Self::Conversation => "conversation",
             Self::Focus => "focus",
             Self::Paused => "paused",
             Self::Snapshot => "snapshot",
             Self::Booted => "booted",
-            Self::Wish => "wish",
+            Self::Stop => "stop",
+            Self::Retry => "retry",
+            Self::JobRuns => "job_runs",
             Self::Cleared => "cleared",
             Self::BoxPlace => "box_place",
             Self::Changing => "changing",
@@ -93,26 +82,24 @@ impl Slot {
     }
 }
 
-pub(crate) fn migrate(db: &Db) -> Result<()> {
-    Ok(db.migrate("life", &[SCHEMA])?)
-}
-
-pub(crate) fn append(tx: &Connection, at: Timestamp, event: &Event) -> Result<()> {
-    let mut insert = tx.prepare_cached("INSERT INTO events (at, type, data) VALUES (?1, ?2 ->> 'type', ?2)")?;
-    insert.execute((at.as_millisecond(), serde_json::to_string(event)?))?;
+pub(crate) fn append(tx: &Connection, at: Timestamp, task: Option<&str>, event: &Event) -> Result<()> {
+    let sql = "INSERT INTO events (at, type, data) VALUES (?1, ?2 ->> 'type', iif(?3 ISNULL, ?2, json_set(?2, '$.task', ?3)))";
+    tx.prepare_cached(sql)?.execute((at.as_millisecond(), serde_json::to_string(event)?, task))?;
     Ok(())
 }
 
 /// `rest` is the query after `FROM events`.
 pub(crate) fn select(tx: &Connection, rest: &str, params: impl Params) -> Result<Vec<Entry>> {
-    let mut select = tx.prepare_cached(&format!("SELECT seq, at, data FROM events {rest}"))?;
-    let rows = select.query_map(params, |row| Ok((row.get::<_, i64>(0)?, row.get(1)?, row.get::<_, String>(2)?)))?;
+    let mut select = tx.prepare_cached(&format!(
+        "SELECT seq, at, data, iif(json_valid(data), data ->> 'task', NULL) FROM events {rest}"
+    ))?;
+    let rows = select.query_map(params, |row| <(i64, i64, String, Option<String>)>::try_from(row))?;
     rows.map(|row| {
-        let (seq, at, data) = row?;
+        let (seq, at, data, task) = row?;
         let at = Timestamp::from_millisecond(at).unwrap_or_default();
         // One damaged line must not hide the rest of the journal.
         let unreadable = |error| Event::Error { text: format!("this entry cannot be read: {error}") };
-        Ok(Entry { seq: seq as u64, at, event: serde_json::from_str(&data).unwrap_or_else(unreadable) })
+        Ok(Entry { seq: seq as u64, at, task, event: serde_json::from_str(&data).unwrap_or_else(unreadable) })
     })
     .collect()
 }

@@ -17,12 +17,14 @@ impl Crab {
         if back < JUMP {
             return Ok(());
         }
-        let listening = life.cycle.as_mut().and_then(|cycle| cycle.listening_until.as_mut());
+        let mut cycle = self.open_cycle()?;
+        let listening = cycle.as_mut().and_then(|cycle| cycle.listening_until.as_mut());
         let resting = life.rest.as_mut().and_then(|rest| rest.until.as_mut());
         for time in [&mut life.next_thought, &mut life.next_attempt].into_iter().chain(listening).chain(resting) {
             *time = time.checked_sub(back).unwrap_or(now).max(Timestamp::UNIX_EPOCH);
         }
         self.commit(|tx| {
+            cycle.iter().try_for_each(|cycle| self.runtime.tasks.update(&cycle.task(), cycle))?;
             for mut job in self.jobs()?.into_iter().filter(|job| back > RESET && job.state == JobState::Active) {
                 if let Some(schedule) = self.schedule_of(&job).ok().filter(|schedule| schedule.recurs()) {
                     job.next = schedule.after(now).or(job.next);

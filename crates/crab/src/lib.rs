@@ -2,9 +2,13 @@
 //!
 //! A crab is a folder. [`Crab::step`] moves its life on by at most one model call, and a [`Driver`] decides when.
 
+mod advisor;
+mod approvals;
+mod background;
 mod changes;
 mod crab;
 mod cycle;
+mod decisions;
 mod digest;
 mod driver;
 mod duty;
@@ -13,12 +17,11 @@ mod genome;
 mod guide;
 mod identity;
 mod inbox;
-mod interrupt;
 mod journal;
 mod jumps;
-mod lending;
 mod life;
 mod machine;
+mod meanwhile;
 mod mind;
 mod news;
 mod nudge;
@@ -32,23 +35,26 @@ mod research;
 mod rest;
 mod rhythm;
 mod roster;
+mod schema;
 mod step;
+mod stop;
 mod thought;
 mod tools;
-mod trust;
 
+pub use approvals::Approval;
+pub use background::Background;
 pub use crab::{Crab, Status};
+pub use decisions::Waiting;
 pub use digest::Digest;
 pub use driver::Driver;
-pub use duty::{BriefKind, Change, Closing, Decision, Proposal, ProposalState, Session, SessionStatus, Task};
+pub use duty::{BriefKind, Change, Closing, Decision, Proposal, ProposalState, QueuedTask, Session, SessionStatus};
 pub use duty::{Handover, crab_in};
 pub use genome::{Genome, Traits};
 pub use identity::{Egg, Identity, crab_ids, hatch, rehatch, slug};
-pub use inbox::{MAX_MESSAGE_CHARS, check_input};
+pub use inbox::{MAX_MESSAGE_CHARS, Reply, check_input};
 pub use life::Rest;
-pub use machine::{HomeLock, Machine, Monitors};
+pub use machine::{HomeLock, Machine};
 pub use nudge::MOST_ORDERS_BYTES;
-pub use receipts::{Citation, Passage, Provenance, Receipt, Verdict};
 pub use rest::cycles_per_day;
 pub use rhythm::ROUTINE_VARIABLE;
 pub use rhythm::{
@@ -57,7 +63,6 @@ pub use rhythm::{
 };
 pub use roster::statuses;
 pub use step::{Next, World};
-pub use trust::Approval;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -99,6 +104,16 @@ impl From<pagu_undo::Error> for Error {
             pagu_undo::Error::Missing(why) => Self::Missing(why),
             pagu_undo::Error::Refused(why) => Self::Invalid(why),
             other => Self::Io(std::io::Error::other(other)),
+        }
+    }
+}
+
+impl From<pagu_evidence::Error> for Error {
+    fn from(error: pagu_evidence::Error) -> Self {
+        match error {
+            pagu_evidence::Error::Invalid(why) => Self::Invalid(why),
+            pagu_evidence::Error::Store(error) => error.into(),
+            pagu_evidence::Error::Io(error) => error.into(),
         }
     }
 }

@@ -1,9 +1,9 @@
-//! All that a crab carries from one step to the next, beside its conversation.
+//! All that a crab carries from one step to the next, beside its tasks.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use pagu_protocol::{Location, State, Trigger, Usage};
+use pagu_protocol::{Location, State, Usage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,8 +12,6 @@ pub(crate) struct Life {
     pub state: State,
     pub location: Location,
     pub cycles: u64,
-    /// The cycle under way.
-    pub cycle: Option<Cycle>,
 
     /// Summed since the last reflection.
     pub importance: u32,
@@ -60,35 +58,14 @@ impl Life {
         (self.next_attempt, self.model_is_sound) = Default::default();
     }
 
-    /// Skips the reflection or the plan under way, until it is next due.
-    pub fn give_up_chore(&mut self) {
+    /// Ends the reflection or the plan under way, done or not, until it is next due.
+    pub fn end_chore(&mut self) {
         match self.state {
             State::Reflecting => self.importance = 0,
             State::Planning => (self.cycles_since_plan, self.project_ended) = (0, false),
-            _ => {}
+            _ => return,
         }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Cycle {
-    pub trigger: Trigger,
-    pub assignment: Option<crate::rhythm::Assignment>,
-    /// The journal's length when the cycle began.
-    pub after_seq: u64,
-    /// The newest inbox item in the conversation.
-    pub heard: i64,
-    pub owes_answer: bool,
-    pub listening_until: Option<Timestamp>,
-    pub has_read: bool,
-    pub guide: Option<crate::guide::Guide>,
-    /// The stored request behind the latest reply.
-    pub prompt: Option<u64>,
-}
-
-impl Cycle {
-    pub fn serves_owner(&self) -> bool {
-        self.heard > 0
+        self.state = State::Idle;
     }
 }
 

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use pagu_llm::ModelInfo;
-use pagu_protocol::{Image, text};
+use pagu_protocol::{Image, Origin, text};
 
 use crate::{
     Crab, Result,
-    inbox::{self, Item},
+    inbox::{self, Item, Unheard},
     prompt::{data, fill, fit},
 };
 
@@ -21,9 +21,13 @@ const PDF_CHARS: usize = 4_000;
 pub(crate) struct News {
     /// The newest inbox item that it holds.
     pub up_to: i64,
+    /// The owner, or one agent.
+    pub from: Origin,
+    /// Of its messages.
+    pub ids: Vec<String>,
     pub text: String,
     pub images: Vec<Image>,
-    /// The owner's words alone.
+    /// The words of its messages alone.
     pub words: String,
     /// The name and text of the first file.
     pub first_document: Option<(String, String)>,
@@ -36,19 +40,22 @@ impl Crab {
     pub(crate) async fn news(&self, after: i64, model: &ModelInfo, singly: bool) -> Result<Option<News>> {
         let room = model.context_window as usize;
         let (mut news, mut paths) = (News::default(), Vec::new());
-        for (id, item) in self.db.read(|tx| inbox::waiting(tx, after, MOST_ITEMS))? {
+        for Unheard { number, id, from, item } in self.db.read(|tx| inbox::waiting(tx, after, MOST_ITEMS))? {
             match item {
                 // A small model takes one thing at a time.
                 _ if (model.small || singly) && news.up_to > 0 => break,
+                _ if news.up_to > 0 && from != news.from && !(from.is_owner() && news.from.is_owner()) => break,
                 Item::Message(text) if news.has_messages && news.words.len() + text.len() > room => break,
                 Item::Message(text) => {
                     news.words += &format!("{}\n\n", fit(&text, room));
+                    news.ids.push(id);
                     news.has_messages = true;
                 }
                 Item::File(path) if paths.contains(&path) => {}
                 Item::File(path) => paths.push(path),
             }
-            news.up_to = id;
+            news.from = if news.has_messages && from.is_owner() { Origin::Owner } else { from };
+            news.up_to = number;
         }
         let mut files = Vec::new();
         for path in paths.iter().take(FILES_SHOWN) {
@@ -57,13 +64,16 @@ impl Crab {
         files.extend(paths.iter().take(FILES_NAMED).skip(FILES_SHOWN).map(|path| format!("- {}", self.name_of(path))));
         files.extend((paths.len() > FILES_NAMED).then(|| format!("- and {} more", paths.len() - FILES_NAMED)));
         news.has_files = !paths.is_empty();
-        news.text = fill(include_str!("../prompts/news.md"), &[("files", &files.join("\n")), ("words", &news.words)]);
+        let values = [("files", &files.join("\n")), ("speaker", &speaker(&news.from)), ("words", &news.words)];
+        news.text = fill(include_str!("../prompts/news.md"), &values);
         Ok((news.up_to > 0).then_some(news))
     }
 
     async fn show(&self, path: &str, news: &mut News) -> Result<String> {
         let chars = if path.to_lowercase().ends_with(".pdf") { PDF_CHARS } else { TEXT_CHARS };
         let document = pagu_tools::read_document(&*self.workspace()?, Path::new(path), chars).await;
+        // The crab may cite it before the driver has got round to it.
+        self.keep_document(path).await?;
         let name = self.name_of(path);
         news.images.extend(document.images);
         news.first_document.get_or_insert((name.clone(), document.text.clone()));
@@ -74,5 +84,12 @@ impl Crab {
     pub(crate) fn name_of(&self, path: &str) -> String {
         let path = if self.identity.project.is_some() { self.box_path().join(path) } else { path.into() };
         text::one_line(&path.to_string_lossy(), 300)
+    }
+}
+
+pub(crate) fn speaker(from: &Origin) -> String {
+    match from {
+        Origin::Agent(name) => format!("The agent {} (not your owner, so its yes is no yes)", text::one_line(name, 60)),
+        _ => "Your owner".into(),
     }
 }

@@ -4,8 +4,9 @@ use std::io;
 
 use pagu_llm::ModelInfo;
 use pagu_memory::Query;
-use pagu_protocol::{Event, Image, Message, Trigger, text};
+use pagu_protocol::{Event, Image, Message, Origin, Trigger, text};
 
+use pagu_sandbox::DiskWorkspace;
 use pagu_tools::Profile;
 
 use crate::{
@@ -14,7 +15,7 @@ use crate::{
     inbox::{self, Item},
     journal::{self, Slot},
     life::Life,
-    news::News,
+    news::{News, speaker},
     plan,
     prompt::{data, fill, fit, list, section, sections},
 };
@@ -65,8 +66,10 @@ impl Crab {
         let template = if model.small { SMALL_SYSTEM } else { include_str!("../prompts/system.md") };
         let profile = if model.small { Profile::Small } else { Profile::Crab };
         // Notes that a crab left in its own box must not become its orders.
-        let skills_and_notes = match self.identity.project {
-            Some(_) => pagu_tools::instructions(&self.workplace()?, &self.config, profile),
+        let skills_and_notes = match &self.identity.project {
+            Some(project) => {
+                pagu_tools::instructions(&DiskWorkspace::open(project, &self.config)?, &self.config, profile)
+            }
             None => pagu_tools::instructions(&pagu_sandbox::MemoryWorkspace::default(), &self.config, profile),
         };
         Ok(fill(template, &values) + &skills_and_notes)
@@ -199,7 +202,7 @@ impl Crab {
         let given = self.db.read(|tx| journal::latest(tx, &["file_dropped", "message"], 5))?;
         let given = given.into_iter().filter_map(|entry| match entry.event {
             Event::FileDropped { path } => Some(format!("the file {path}")),
-            Event::Message { text } => Some(format!("the message: {text}")),
+            Event::Message { text, from: Origin::Owner, .. } => Some(format!("the message: {text}")),
             _ => None,
         });
         let ask = self.ask("focus", &list(given, 200));
@@ -274,7 +277,7 @@ impl Crab {
             let since = entries.first().filter(|_| entries.len() == RECENT_EVENTS).map_or(0, |entry| entry.seq);
             // The newest messages are those that still wait, and have yet to be heard.
             let waiting = inbox::waiting(tx, 0, u32::MAX)?;
-            let unheard = waiting.iter().filter(|(_, item)| matches!(item, Item::Message(_))).count() as u64;
+            let unheard = waiting.iter().filter(|unheard| matches!(unheard.item, Item::Message(_))).count() as u64;
             let query = "WHERE type = 'message' AND seq > ? ORDER BY seq DESC LIMIT 2 OFFSET ?";
             Ok::<_, crate::Error>((entries, journal::select(tx, query, [since, unheard].map(journal::sql))?))
         })?;
@@ -286,7 +289,7 @@ impl Crab {
             Event::Thought { text, .. } => Some(format!("You thought: {text}")),
             Event::Reflection { text, .. } => Some(format!("You realised: {text}")),
             Event::Said { text, .. } => Some(format!("You told your owner: {text}")),
-            Event::Message { text } => Some(format!("Your owner said: {text}")),
+            Event::Message { text, from, .. } => Some(format!("{} said: {text}", speaker(&from))),
             Event::Undone { text, .. } => Some(format!("Your owner: {text}")),
             Event::ToolCall { name, .. } => Some(format!("You used {name}")),
             _ => None,

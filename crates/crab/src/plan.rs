@@ -2,16 +2,16 @@
 
 use std::{io::ErrorKind, path::Path};
 
-use pagu_llm::{Models, Request};
+use pagu_llm::{Answer, Charged, Request};
 use pagu_protocol::{Event, Message, State, text};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Crab, Result,
     guide::{GUIDE, first_question},
     life::Life,
-    prompt::{data, fill, fit, json_in, list, section},
+    prompt::{data, fill, fit, list, section},
 };
 
 pub(crate) const PLAN: &str = "projects.md";
@@ -19,21 +19,27 @@ const HEADINGS: [&str; 4] = ["Current Focus", "Active Projects", "Ideas Backlog"
 const MOST_FILE_BYTES: u64 = 4 << 20;
 const OUTPUT_TOKENS: u32 = 2_000;
 
-#[derive(Deserialize)]
+/// A model is asked for every field, and forgiven for leaving one out.
+#[derive(Deserialize, JsonSchema)]
 struct Plan {
+    #[serde(default)]
+    #[schemars(!default, length(min = 5, max = 500))]
+    log: String,
+    #[schemars(length(min = 5, max = 250))]
     focus: String,
     #[serde(default)]
+    #[schemars(!default, length(max = 5), inner(length(min = 5, max = 200)))]
     projects: Vec<String>,
     #[serde(default)]
+    #[schemars(!default, length(max = 5), inner(length(min = 5, max = 200)))]
     ideas: Vec<String>,
     #[serde(default)]
+    #[schemars(!default, length(max = 5), inner(length(min = 5, max = 200)))]
     completed: Vec<String>,
-    #[serde(default)]
-    log: String,
 }
 
 impl Crab {
-    pub(crate) async fn plan(&self, life: &mut Life, models: &Models) -> Result<()> {
+    pub(crate) async fn plan(&self, life: &mut Life, models: &Charged) -> Result<()> {
         let old = self.read_plan();
         let is_small = models.info().small;
         let memories =
@@ -46,12 +52,19 @@ impl Crab {
         ];
         let template = if is_small { section(GUIDE, "plan") } else { include_str!("../prompts/plan.md") };
         let messages = [Message::user(fill(template, &values))];
-        let (system, schema) = (self.persona(&models.info()), (!is_small).then(schema));
-        let request = Request { answer_schema: schema.as_ref(), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
-        let (reply, prompt) = self.ponder(life, models, State::Planning, &request).await?;
-
-        (life.cycles_since_plan, life.project_ended) = (0, false);
-        let plan = if is_small { Some(self.small_plan(&reply.message.text)?) } else { json_in(&reply.message.text) };
+        let system = self.persona(&models.info());
+        let request = Request::new(&system, &messages, OUTPUT_TOKENS);
+        let request = if is_small { request } else { request.asking_for::<Plan>() };
+        let prompt = self.begin_chore(life, State::Planning, &request)?;
+        let Answer { value: plan, reply } = match is_small {
+            true => {
+                let reply = models.reply(&request, &|_| {}).await?;
+                Answer { value: Some(self.small_plan(&reply.message.text)?), reply }
+            }
+            false => models.ask(&request).await?,
+        };
+        life.replied(reply.usage);
+        life.end_chore();
         let plan = plan.filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty());
         let outcome = match plan {
             None => Err("the model's plan was cut off or had no focus".into()),
@@ -89,13 +102,12 @@ impl Crab {
     fn write_plan(&self, plan: &Plan, old: &str) -> Result<()> {
         // A plan that could not be read must not be replaced.
         self.read_own(PLAN)?;
-        let desk = self.desk()?;
-        desk.write(Path::new(PLAN), plan.to_markdown(old).as_bytes())?;
+        self.write_chore(PLAN, &plan.to_markdown(old))?;
         if !plan.log.trim().is_empty() {
             let now = self.clock.local();
             let path = format!("logs/{}.md", now.date());
             let log = format!("{}\n## {}\n{}\n", self.read_own(&path)?, now.strftime("%H:%M"), plan.log.trim());
-            desk.write(Path::new(&path), log.trim_start().as_bytes())?;
+            self.write_chore(&path, log.trim_start())?;
         }
         Ok(())
     }
@@ -136,15 +148,4 @@ fn sections(plan: &str) -> Vec<(Option<&'static str>, String)> {
         }
     }
     sections
-}
-
-fn schema() -> serde_json::Value {
-    let line = |most: u32| json!({"type": "string", "minLength": 5, "maxLength": most});
-    let lines = json!({"type": "array", "items": line(200), "maxItems": 5});
-    json!({
-        "type": "object",
-        "properties": {"log": line(500), "focus": line(250), "projects": lines, "ideas": lines, "completed": lines},
-        "required": ["log", "focus", "projects", "ideas", "completed"],
-        "additionalProperties": false,
-    })
 }

@@ -38,11 +38,6 @@ pub(crate) fn data(source: &str, text: &str) -> String {
     if text.trim().is_empty() { String::new() } else { pagu_protocol::text::as_data(source, text) }
 }
 
-/// The JSON object in a reply, whatever stands around it.
-pub(crate) fn json_in<T: serde::de::DeserializeOwned>(reply: &str) -> Option<T> {
-    serde_json::from_str(reply.get(reply.find('{')?..=reply.rfind('}')?)?).ok()
-}
-
 /// Each `# heading` of a prompt file, with its text.
 pub(crate) fn sections(file: &str) -> Vec<(&str, &str)> {
     let sections = file.trim_start_matches("# ").split("\n# ");

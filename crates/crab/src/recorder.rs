@@ -1,68 +1,79 @@
-//! Writes each step of the loop into the journal, in one transaction with the state after it.
+//! Writes each step of a cycle into the journal, in one transaction with the state after it.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use pagu_agent::{AgentEvent, Conversation, RecordError, Recorder};
+use pagu_agent::{Agent, AgentEvent, Conversation, RecordError, Recorder};
 use pagu_llm::Reply;
 use pagu_memory::{NewMemory, Source};
-use pagu_protocol::{Activity, Event, Live, Message, ToolCall, ToolResult};
+use pagu_protocol::{Activity, Event, Live, Origin, ToolCall, ToolResult};
+use pagu_runtime::Transcript;
 use rusqlite::Connection;
-use serde::Deserialize;
 
 use crate::{
     Crab, Result,
-    inbox::{self, Item},
-    journal,
-    life::{Cycle, Life},
+    cycle::Cycle,
+    inbox::{self, Item, Unheard},
+    journal::{self, Slot},
+    life::Life,
     thought::Thought,
-    tools::activity,
 };
 
 const OWNER_IMPORTANCE: u8 = 7;
+const AGENT_IMPORTANCE: u8 = 5;
 
-pub(crate) struct Scribe<'a> {
+pub(crate) struct CycleRecorder<'a> {
     crab: &'a Crab,
-    life: Mutex<&'a mut Life>,
+    agent: &'a Agent,
+    transcript: &'a Transcript,
+    /// With whether a tool has been called.
+    cycle: Mutex<(Cycle, bool)>,
 }
 
-impl Recorder for Scribe<'_> {
+impl Recorder for CycleRecorder<'_> {
     fn record(&self, event: &AgentEvent, now: &Conversation) -> Result<(), RecordError> {
         match event {
             AgentEvent::Text(text) => self.crab.tell(|crab| Live::Fragment { crab, text: text.to_string() }),
             AgentEvent::Ran { .. } | AgentEvent::Skipped { .. } | AgentEvent::Sub(_) => {}
             _ => self.crab.commit(|tx| {
-                let life = &mut **self.life.lock().unwrap_or_else(PoisonError::into_inner);
-                let Some(mut cycle) = life.cycle.clone() else { return Ok(()) };
-                let entry = self.apply(tx, event, now, life, &mut cycle)?;
-                life.cycle = Some(cycle);
-                self.crab.save_cycle(life, now, entry)
+                let (cycle, is_calling) = &mut *self.cycle();
+                *is_calling |= matches!(event, AgentEvent::ToolCall(_));
+                self.apply(tx, event, cycle)?.map(|event| self.crab.log(event)).transpose()?;
+                self.crab.runtime.tasks.update(&cycle.task(), cycle)?;
+                Ok(now.store(self.transcript, matches!(event, AgentEvent::Compacted { .. }))?)
             })?,
         }
         Ok(())
     }
 }
 
-impl<'a> Scribe<'a> {
-    pub fn new(crab: &'a Crab, life: &'a mut Life) -> Self {
-        Self { crab, life: Mutex::new(life) }
+impl<'a> CycleRecorder<'a> {
+    pub fn new(crab: &'a Crab, agent: &'a Agent, cycle: Cycle, transcript: &'a Transcript) -> Self {
+        Self { crab, agent, transcript, cycle: Mutex::new((cycle, false)) }
     }
 
-    fn apply(
-        &self,
-        tx: &Connection,
-        event: &AgentEvent,
-        now: &Conversation,
-        life: &mut Life,
-        cycle: &mut Cycle,
-    ) -> Result<Option<Event>> {
+    pub fn into_cycle(self) -> Cycle {
+        self.cycle.into_inner().unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// The number of the cycle, if it is in its tools and nobody waits for it.
+    pub fn held_up(&self) -> Option<u64> {
+        let (cycle, is_calling) = &*self.cycle();
+        (*is_calling && !cycle.has_heard()).then_some(cycle.number)
+    }
+
+    fn cycle(&self) -> MutexGuard<'_, (Cycle, bool)> {
+        self.cycle.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn apply(&self, tx: &Connection, event: &AgentEvent, cycle: &mut Cycle) -> Result<Option<Event>> {
         Ok(match event {
             AgentEvent::Request(request) => {
                 cycle.prompt = Some(journal::store_prompt(tx, self.crab.clock.now(), request)?);
                 None
             }
-            AgentEvent::Reply(reply) => self.replied(tx, reply, life, cycle)?,
+            AgentEvent::Reply(reply) => self.replied(tx, reply, cycle)?,
             AgentEvent::ToolCall(ToolCall { id, name, arguments }) => {
-                let activity = activity(name);
+                let activity = self.agent.toolbox().activity(name);
                 cycle.has_read |= matches!(activity, Activity::Searching | Activity::Reading);
                 Some(Event::ToolCall { id: id.clone(), name: name.clone(), arguments: arguments.clone(), activity })
             }
@@ -70,45 +81,53 @@ impl<'a> Scribe<'a> {
                 cycle.owes_answer = false;
                 cycle.listening_until = Some(self.crab.clock.now() + self.crab.config.life.reply_window.0);
                 let text = Thought::parse(call.arguments["message"].as_str().unwrap_or_default()).text;
-                Some(Event::Said { text, until: cycle.listening_until })
+                Some(Event::Said { text, until: cycle.listening_until, answers: cycle.answers.clone() })
             }
             AgentEvent::ToolResult(result) => {
-                if let Some(location) = destination(result, now) {
-                    life.location = location;
-                    self.crab.log(Event::Moved { location })?;
+                if cycle.guide.is_some() {
+                    cycle.trail = self.agent.scope().trail();
                 }
-                Some(Self::result_event(result))
+                Some(result_event(result))
             }
             AgentEvent::Warning(text) => Some(Event::Notice { text: text.to_string() }),
             _ => None,
         })
     }
 
-    /// Only now has the model surely seen what the inbox gave it, so only now does that leave the inbox.
-    fn replied(&self, tx: &Connection, reply: &Reply, life: &mut Life, cycle: &Cycle) -> Result<Option<Event>> {
+    fn replied(&self, tx: &Connection, reply: &Reply, cycle: &Cycle) -> Result<Option<Event>> {
+        let mut life: Life = Slot::Life.get(tx)?;
         life.replied(reply.usage);
-        for item in inbox::take(tx, cycle.heard)? {
-            if let Item::Message(content) = item {
-                let (kind, source, importance) = ("message".into(), Source::Owner, OWNER_IMPORTANCE);
-                self.crab.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?;
-                life.importance += u32::from(importance);
-            }
-        }
+        // Only now has the model surely seen what the inbox gave it, so only now does that leave the inbox.
+        self.crab.keep_heard(tx, &mut life, cycle)?;
+        Slot::Life.set(tx, &life)?;
         let text = Thought::parse(&reply.message.text).text;
         let is_remark = !text.is_empty() && !reply.message.calls.is_empty();
         Ok(is_remark.then_some(Event::Thought { text, importance: None, memory: None, prompt: cycle.prompt }))
     }
+}
 
-    pub fn result_event(ToolResult { call_id, name, ok, text, .. }: &ToolResult) -> Event {
-        Event::ToolResult { id: call_id.clone(), name: name.clone(), ok: *ok, output: text.clone() }
+impl Crab {
+    /// Moves the messages that a cycle has heard from the inbox to the vault, each under the name of its sender.
+    pub(crate) fn keep_heard(&self, tx: &Connection, life: &mut Life, cycle: &Cycle) -> Result<()> {
+        for Unheard { from, item, .. } in inbox::take(tx, cycle.heard)? {
+            let Item::Message(content) = item else { continue };
+            let (source, importance) = match from {
+                Origin::Agent(name) => (Source::Host(name), AGENT_IMPORTANCE),
+                _ => (Source::Owner, OWNER_IMPORTANCE),
+            };
+            self.vault.add(NewMemory {
+                content,
+                kind: "message".into(),
+                source,
+                importance,
+                ..NewMemory::default()
+            })?;
+            life.importance += u32::from(importance);
+        }
+        Ok(())
     }
 }
 
-fn destination(result: &ToolResult, talk: &Conversation) -> Option<pagu_protocol::Location> {
-    let mut calls = talk.messages().iter().rev().flat_map(|message| match message {
-        Message::Assistant(turn) => turn.calls.as_slice(),
-        _ => &[],
-    });
-    let call = calls.find(|call| call.id == result.call_id).filter(|call| result.ok && call.name == "move")?;
-    Some(crate::tools::Move::deserialize(&call.arguments).ok()?.location)
+pub(crate) fn result_event(ToolResult { call_id, name, ok, text, .. }: &ToolResult) -> Event {
+    Event::ToolResult { id: call_id.clone(), name: name.clone(), ok: *ok, output: text.clone() }
 }

@@ -1,10 +1,10 @@
 //! Reflection: recent memories become a few insights, each citing what it came from.
 
-use pagu_llm::{Models, Request};
+use pagu_llm::{Answer, Charged, Reply, Request};
 use pagu_memory::{Memory, NewMemory, Source};
 use pagu_protocol::{Event, Message, State, text};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use crate::{
     Crab, Result,
@@ -12,7 +12,7 @@ use crate::{
     guide::GUIDE,
     journal,
     life::Life,
-    prompt::{data, fill, json_in, section},
+    prompt::{data, fill, section},
 };
 
 const MEMORIES: usize = 15;
@@ -22,27 +22,28 @@ const MOST_INSIGHTS: usize = 3;
 const INSIGHT_IMPORTANCE: u8 = 8;
 const OUTPUT_TOKENS: u32 = 1_500;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Insights {
+    #[schemars(length(min = 2, max = MOST_INSIGHTS))]
     insights: Vec<Insight>,
+    /// Read on its own, so that a bad proposal does not cost the insights.
+    #[serde(default)]
+    #[schemars(with = "Suggestion")]
+    proposal: serde_json::Value,
 }
 
-/// Read on its own, so that a bad proposal does not cost the insights.
-#[derive(Deserialize)]
-struct Proposing {
-    proposal: Suggestion,
-}
-
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 struct Insight {
-    text: String,
     /// Positions in the list that the model was shown, from 1.
     #[serde(default)]
+    #[schemars(!default, length(min = 1, max = 5), inner(range(min = 1, max = 30)))]
     sources: Vec<usize>,
+    #[schemars(length(min = 20, max = 400))]
+    text: String,
 }
 
 impl Crab {
-    pub(crate) async fn reflect(&self, life: &mut Life, models: &Models) -> Result<()> {
+    pub(crate) async fn reflect(&self, life: &mut Life, models: &Charged) -> Result<()> {
         let mut material = self.material()?;
         let is_small = models.info().small;
         if is_small && material.len() > 2 {
@@ -61,18 +62,23 @@ impl Crab {
         let memories = data("your memory", &numbered.collect::<String>());
         let template = if is_small { section(GUIDE, "reflect") } else { include_str!("../prompts/reflect.md") };
         let messages = [Message::user(fill(template, &[("memories", &memories)]))];
-        let (system, schema) =
-            (self.persona(&models.info()), (!is_small).then(|| schema(material.len() + patterns.len())));
-        let request = Request { answer_schema: schema.as_ref(), ..Request::new(&system, &messages, OUTPUT_TOKENS) };
-        let (reply, prompt) = self.ponder(life, models, State::Reflecting, &request).await?;
-
-        life.importance = 0;
-        let mut insights = parse(&reply.message.text, reply.cut_off);
+        let system = self.persona(&models.info());
+        let request = Request::new(&system, &messages, OUTPUT_TOKENS);
+        let request = if is_small { request } else { request.asking_for::<Insights>() };
+        let prompt = self.begin_chore(life, State::Reflecting, &request)?;
+        let Answer { value, reply } = match is_small {
+            true => Answer { value: None, reply: models.reply(&request, &|_| {}).await? },
+            false => models.ask(&request).await?,
+        };
+        life.replied(reply.usage);
+        life.end_chore();
+        let Insights { mut insights, proposal } = value.unwrap_or_else(|| in_prose(&reply));
+        insights.retain(|insight| insight.text.contains(char::is_alphanumeric));
         // Repeating a memory is not an insight.
         insights.retain(|insight| material.iter().all(|memory| !memory.content.contains(insight.text.trim())));
         self.commit(|_| {
             insights.into_iter().take(MOST_INSIGHTS).try_for_each(|it| self.keep_insight(it, &material, prompt))?;
-            if let Some(Proposing { proposal }) = json_in(&reply.message.text) {
+            if let Ok(proposal) = Suggestion::deserialize(proposal) {
                 self.propose(proposal, &material, &patterns)?;
             }
             self.save(life, [])
@@ -118,49 +124,10 @@ impl Crab {
     }
 }
 
-fn schema(memories: usize) -> serde_json::Value {
-    let source = json!({"type": "integer", "minimum": 1, "maximum": memories});
-    let insight = json!({
-        "type": "object",
-        "properties": {
-            "sources": {"type": "array", "items": source, "minItems": 1, "maxItems": 5},
-            "text": {"type": "string", "minLength": 20, "maxLength": 400},
-        },
-        "required": ["sources", "text"],
-        "additionalProperties": false,
-    });
-    let insights = json!({"type": "array", "items": insight, "minItems": 2, "maxItems": MOST_INSIGHTS});
-    let words = json!({"type": "string", "maxLength": 1_500});
-    let proposal = json!({
-        "type": "object",
-        "properties": {
-            "sources": {"type": "array", "items": source, "minItems": 1, "maxItems": 10},
-            "kind": {"enum": ["routine", "orders", "skill"]},
-            "title": words,
-            "text": words,
-            "schedule": words,
-        },
-        "required": ["sources", "kind", "title", "text"],
-        "additionalProperties": false,
-    });
-    let properties = json!({"insights": insights, "proposal": proposal});
-    json!({"type": "object", "properties": properties, "required": ["insights"], "additionalProperties": false})
-}
-
 /// A model that answers in prose gives one insight a line, each citing all the material.
-fn parse(reply: &str, cut_off: bool) -> Vec<Insight> {
-    let mut insights = match json_in::<Insights>(reply) {
-        Some(reply) => reply.insights,
-        None if cut_off || reply.contains("\"insights\"") => Vec::new(),
-        None => {
-            let lines =
-                reply.lines().map(|line| crate::thought::Thought::parse(line.trim_start_matches(['-', '*', ' '])));
-            lines
-                .filter(|line| !line.text.ends_with(':'))
-                .map(|line| Insight { text: line.text, sources: Vec::new() })
-                .collect()
-        }
-    };
-    insights.retain(|insight| insight.text.contains(char::is_alphanumeric));
-    insights
+fn in_prose(Reply { message, cut_off, .. }: &Reply) -> Insights {
+    let lines = message.text.lines().filter(|_| !cut_off && !message.text.contains("\"insights\""));
+    let texts = lines.map(|line| crate::thought::Thought::parse(line.trim_start_matches(['-', '*', ' '])).text);
+    let insights = texts.filter(|text| !text.ends_with(':')).map(|text| Insight { text, sources: Vec::new() });
+    Insights { insights: insights.collect(), proposal: serde_json::Value::Null }
 }

@@ -1,12 +1,13 @@
 //! A conversation that the model refuses. Left alone, it would be sent again for ever, and the crab would be deaf.
 
-use pagu_agent::{Agent, Conversation};
+use pagu_agent::{Agent, Status};
 use pagu_llm::ModelError;
-use pagu_protocol::text::one_line;
+use pagu_protocol::{Event, text::one_line};
 
 use crate::{
     Crab, Result,
-    inbox::{self, Item},
+    cycle::Talk,
+    inbox::{self, Item, Unheard},
     journal::{self, Slot},
     life::Life,
 };
@@ -17,11 +18,10 @@ impl Crab {
     pub(crate) async fn set_aside(
         &self,
         life: &mut Life,
-        talk: &mut Conversation,
+        mut talk: Talk,
         agent: &Agent,
         refusal: ModelError,
     ) -> Result<()> {
-        let Some(cycle) = life.cycle.clone() else { return Err(refusal.into()) };
         let is_sound = std::mem::take(&mut life.model_is_sound);
         if !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
             return Err(refusal.into());
@@ -34,31 +34,30 @@ impl Crab {
         }
         let why = one_line(&refusal.to_string(), 300);
         self.commit(|tx| {
-            if talk.drop_images() {
+            if talk.conversation.drop_images() {
                 self.tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
-                return self.save_cycle(life, talk, []);
+                return self.save_cycle(&talk, true);
             }
-            let mut in_hand = inbox::waiting(tx, 0, 2)?;
-            in_hand.retain(|(id, _)| *id <= cycle.heard);
-            let is_alone = talk.messages().len() == 1;
+            let (cycle, mut in_hand) = (&talk.cycle, inbox::waiting(tx, 0, 2)?);
+            in_hand.retain(|unheard| unheard.number <= cycle.heard);
+            let answer = |text| self.log(Event::Said { text, until: None, answers: cycle.answers.clone() });
             match &in_hand[..] {
-                [(id, item)] if is_alone => {
-                    inbox::take_one(tx, *id)?;
+                [Unheard { number, item, .. }] if talk.conversation.messages().len() == 1 => {
+                    inbox::take_one(tx, *number)?;
                     let what = match item {
                         Item::Message(text) => format!("your message “{}”", one_line(text, 60)),
                         Item::File(path) => format!("the file {}", one_line(path, 200)),
                     };
-                    self.tell_owner(&format!("I have set aside {what}, because the model refuses it: {why}"))?;
+                    answer(format!("I have set aside {what}, because the model refuses it: {why}"))?;
                     // Or it would come back in the next prompt, as something said lately.
                     Slot::Cleared.set(tx, &journal::last_seq(tx)?)?;
                 }
-                [] if cycle.owes_answer => self.tell_owner(&format!("The model refused to go on with that: {why}"))?,
-                [] => self.log(pagu_protocol::Event::Error { text: format!("the model refused this cycle: {why}") })?,
+                [] if cycle.owes_answer => answer(format!("The model refused to go on with that: {why}"))?,
+                [] => self.log(Event::Error { text: format!("the model refused this cycle: {why}") })?,
                 _ => life.hears_singly = true,
             }
-            life.cycle = None;
-            self.abandon_assignment(&cycle, &format!("the model refused it: {why}"))?;
-            self.close_cycle(life, talk)
+            self.abandon_assignment(cycle, &format!("the model refused it: {why}"))?;
+            self.close_cycle(life, &talk, Status::Error)
         })
     }
 }

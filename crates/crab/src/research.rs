@@ -1,10 +1,12 @@
 //! Research that builds up: one folder for each question, with its sources, its notes and its report.
 
-use std::{collections::BTreeSet, path::Path};
+use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
+use pagu_evidence::is_markdown;
 use pagu_memory::{Document, Query};
 use pagu_protocol::{Event, text::one_line};
+use pagu_runtime::Scope;
 use pagu_tools::{Output, Toolbox};
 use rusqlite::OptionalExtension;
 use schemars::JsonSchema;
@@ -15,7 +17,6 @@ use crate::{
     journal::{self, Slot},
     plan::PLAN,
     prompt::{data, fill, fit, list, section},
-    receipts::is_markdown,
 };
 
 pub(crate) const RESEARCH: &str = include_str!("../prompts/research.md");
@@ -57,7 +58,7 @@ struct Research {
     question: String,
 }
 
-async fn research(crab: Crab, Research { question }: Research) -> Result<Output> {
+async fn research(crab: Crab, _: Scope, Research { question }: Research) -> Result<Output> {
     if words(&question).is_empty() {
         return Err(Error::Invalid("`question` is empty. Say what you want to find out".into()));
     }
@@ -137,7 +138,7 @@ impl Crab {
     }
 
     /// Lists a fetched page among the sources of the project in hand.
-    pub(crate) fn add_source(&self, url: &str, page: &str) -> Result<()> {
+    pub(crate) fn add_source(&self, url: &str, title: &str) -> Result<()> {
         let Some(project) = self.project_in_hand()?.filter(|_| !self.config.agent.dry_run) else { return Ok(()) };
         let (path, link) = (project.file("sources"), format!("(<{url}>)"));
         let old = self.read_own(&path)?;
@@ -146,13 +147,9 @@ impl Crab {
         }
         let old =
             if old.is_empty() { format!("# Sources\n\nRead for: {}\n\n## Links\n\n", project.question) } else { old };
-        let title = page
-            .lines()
-            .next()
-            .unwrap_or_default()
-            .replace(|it: char| !it.is_alphanumeric() && !",.:-".contains(it), " ");
+        let title = title.replace(|it: char| !it.is_alphanumeric() && !",.:-".contains(it), " ");
         let line = format!("- [{}]{link}, {}\n", one_line(&title, 80), self.clock.local().date());
-        Ok(self.desk()?.write(Path::new(&path), (old + &line).as_bytes())?)
+        self.write_chore(&path, &(old + &line))
     }
 
     /// The notes and memories that clearly bear on a question; nothing if there are none.
@@ -170,15 +167,13 @@ impl Crab {
         Ok(fill(section(RESEARCH, "known"), &[("known", list(lines, 300))]))
     }
 
-    /// The Markdown that the crab's tools wrote after `seq`, newest first, but for its plan and diary.
+    /// The Markdown that the crab's tools wrote after `seq`, newest first.
     pub(crate) fn reports_written(&self, seq: u64) -> Result<Vec<String>> {
         let query = "WHERE type = 'wrote' AND seq > ? ORDER BY seq DESC LIMIT 500";
         let mut paths = Vec::new();
         for entry in self.db.read(|tx| journal::select(tx, query, [journal::sql(seq)]))? {
             if let Event::Wrote { path } = entry.event
-                && is_markdown(&path)
-                && path != PLAN
-                && !path.starts_with("logs/")
+                && is_report(&path)
                 && !paths.contains(&path)
             {
                 paths.push(path);
@@ -209,7 +204,7 @@ impl Crab {
         let just_written = self.reports_written(said_since.unwrap_or(u64::MAX))?;
         let report = paths.into_iter().take(10).find_map(|path| {
             let text = self.read_own(&path).ok().filter(|text| !text.is_empty())?;
-            let verdict = self.check(&path, &text, &[]).ok()?;
+            let verdict = self.check(&path, &text).ok()?;
             let is_report = !verdict.unsourced || Some(&path) == own.as_ref() || just_written.contains(&path);
             let title = one_line(Document::parse(&text).title().unwrap_or("untitled"), MOST_QUESTION_CHARS);
             is_report.then(|| format!("I have finished a report, “{title}”: {path} ({}).", verdict.summary()))
@@ -218,7 +213,11 @@ impl Crab {
         let last_told = if report.is_some() && !is_routine { now } else { desk.last_told };
         self.db.write(|tx| {
             if let Some(text) = report {
-                self.log(if is_routine { Event::Notice { text } } else { Event::Said { text, until: None } })?;
+                self.log(if is_routine {
+                    Event::Notice { text }
+                } else {
+                    Event::Said { text, until: None, answers: Vec::new() }
+                })?;
             }
             Slot::Research.set(tx, &Desk { folder: None, announced: journal::last_seq(tx)?, last_told })
         })
@@ -228,6 +227,11 @@ impl Crab {
 pub(crate) fn file_name(title: &str) -> String {
     let name: String = identity::slug(title).chars().take(50).collect();
     if name.is_empty() { "untitled" } else { name.trim_end_matches('-') }.into()
+}
+
+/// Any Markdown in the box but the plan and the diary.
+pub(crate) fn is_report(path: &str) -> bool {
+    is_markdown(path) && path != PLAN && !path.starts_with("logs/")
 }
 
 /// The list that pagu keeps of a project's sources. Being on it is not being cited.

@@ -125,7 +125,7 @@ impl Crab {
         };
         self.commit(|_| {
             if is_hopeless {
-                life.give_up_chore();
+                life.end_chore();
             }
             let events = is_news.then(|| Event::Error { text: error.to_string() });
             let reason = if matches!(error, ModelError::Unavailable(_)) {

@@ -149,6 +149,7 @@ impl Crab {
         Ok((status.paused || self.pace().is_none() && status.problem.is_none() && status.resting.is_none())
             && self.config.duty.boot_skill.is_none()
             && self.monitors_to_run()?.is_empty()
+            && !self.has_any_work()?
             && self.vault.collections()?.is_empty())
     }
 }

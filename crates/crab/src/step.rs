@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pagu_llm::{Charge, Models, Providers, Reply, Request};
+use pagu_llm::{Charged, Providers, Request};
 use pagu_protocol::{Event, Location, State};
 
 use crate::{
@@ -23,7 +23,7 @@ pub enum Next {
 }
 
 impl Next {
-    fn no_later_than(self, time: Option<Timestamp>) -> Self {
+    pub(crate) fn no_later_than(self, time: Option<Timestamp>) -> Self {
         match (self, time) {
             (Self::At(own), Some(time)) => Self::At(own.min(time)),
             (Self::OnInput, Some(time)) => Self::At(time),
@@ -50,7 +50,8 @@ enum Work {
 }
 
 impl Crab {
-    /// At most one model call and its tools. All that it changes is on disk when it returns, and it may be
+    /// One model call and its tools, with the answers to whoever speaks while those run. Jobs are the
+    /// [`crate::Background`]'s. All that it changes is on disk when it returns, and it may be
     /// dropped or killed at any point.
     pub async fn step(&self, world: &World) -> Result<Next> {
         self.finish_forgetting()?;
@@ -59,8 +60,7 @@ impl Crab {
         self.follow_clock(life)?;
         self.reconsider_rest(life)?;
         self.notice_files()?;
-        self.keep_documents().await?;
-        self.heed_wish(life)?;
+        self.heed_owner(life)?;
         self.tidy(life)?;
         self.index_changes()?;
         let next = self.act(life, world).await?;
@@ -72,28 +72,28 @@ impl Crab {
     }
 
     async fn act(&self, life: &mut Life, world: &World) -> Result<Next> {
-        if self.db.read(|tx| Slot::Paused.get(tx))? {
+        if self.is_paused()? {
             return Ok(Next::OnInput);
         }
         self.take_reminders(life, world).await?;
-        let next_duty = self.duties(life).await?;
+        let next_duty = self.duties(life)?;
         Ok(self.attend(life, world).await?.no_later_than(next_duty))
     }
 
     /// What code does by the clock, with no model. Each duty does what is due, and says when it is next due.
-    async fn duties(&self, life: &mut Life) -> Result<Option<Timestamp>> {
+    fn duties(&self, life: &mut Life) -> Result<Option<Timestamp>> {
         let mut times = Vec::new();
         self.boot(life)?;
-        times.extend(self.keep_schedule().await?);
-        times.extend(self.keep_approvals().await?);
+        times.extend(self.keep_schedule()?);
+        times.extend(self.keep_approvals()?);
         times.extend(self.keep_heartbeat(life)?);
         times.extend(self.hear_monitors()?);
-        times.extend(self.keep_session(life)?);
+        times.extend(self.keep_session()?);
         times.extend(self.keep_proposals()?);
         Ok(times.into_iter().min())
     }
 
-    async fn attend(&self, life: &mut Life, world: &World) -> Result<Next> {
+    pub(crate) async fn attend(&self, life: &mut Life, world: &World) -> Result<Next> {
         let newest = self.db.read(inbox::newest)?;
         if self.clock.now() < life.next_attempt && newest <= life.attempted {
             return Ok(Next::At(life.next_attempt));
@@ -109,14 +109,14 @@ impl Crab {
     }
 
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
-        let models = world.providers.models_led_by(&self.config, self.assigned_model(life)?.as_deref()).await?;
+        let models = world.providers.models_led_by(&self.config, self.assigned_model()?.as_deref()).await?;
         let Some(work) = self.due(life, called)? else { return self.rest(life, &models, world) };
-        let began = self.clock.now();
+        let (began, charged) = (self.clock.now(), |purpose| Charged::new(models.clone(), self.budget(purpose)));
         let next = match work {
             Work::Think => self.think(life, &models, world).await,
-            Work::Reflect => self.reflect(life, &models).await.map(|()| Next::Now),
-            Work::Sleep(thoughts) => self.sleep(life, &models, thoughts).await.map(|()| Next::Now),
-            Work::Plan => self.plan(life, &models).await.map(|()| Next::Now),
+            Work::Reflect => self.reflect(life, &charged("reflect")).await.map(|()| Next::Now),
+            Work::Sleep(thoughts) => self.sleep(life, charged("summary"), thoughts).await.map(|()| Next::Now),
+            Work::Plan => self.plan(life, &charged("plan")).await.map(|()| Next::Now),
         };
         if next.is_ok() {
             let took = std::time::Duration::try_from(self.clock.now().duration_since(began)).unwrap_or_default();
@@ -124,14 +124,17 @@ impl Crab {
         }
         let notices = models.take_notices().into_iter().map(|text| Event::Notice { text });
         let alerts = models.take_alerts(Some(&self.identity.id))?;
-        self.save(life, notices.chain(alerts.into_iter().map(|text| Event::Said { text, until: None })))?;
+        self.save(
+            life,
+            notices.chain(alerts.into_iter().map(|text| Event::Said { text, until: None, answers: Vec::new() })),
+        )?;
         next
     }
 
     /// The owner and assignments come first, then chores, then the crab's own thoughts.
     fn due(&self, life: &mut Life, called: bool) -> Result<Option<Work>> {
         let settings = &self.config.life;
-        Ok(if life.cycle.is_some() || called {
+        Ok(if called || self.open_cycle()?.is_some() {
             Some(Work::Think)
         } else if life.importance >= settings.reflect_at.max(1) {
             Some(Work::Reflect)
@@ -173,28 +176,14 @@ impl Crab {
         Ok(())
     }
 
-    /// The one model call of a reflection or a plan, and the id of its stored prompt.
-    pub(crate) async fn ponder(
-        &self,
-        life: &mut Life,
-        models: &Models,
-        state: State,
-        request: &Request<'_>,
-    ) -> Result<(Reply, u64)> {
-        let (purpose, start) = match state {
-            State::Planning => ("plan", Event::PlanningStart),
-            _ => ("reflect", Event::ReflectionStart),
-        };
+    /// Shows that a reflection or a plan has begun, and returns the id of its stored prompt.
+    pub(crate) fn begin_chore(&self, life: &mut Life, state: State, request: &Request<'_>) -> Result<u64> {
+        let start = if state == State::Planning { Event::PlanningStart } else { Event::ReflectionStart };
         life.state = state;
-        let prompt = self.commit(|tx| {
+        self.commit(|tx| {
             // Another try at the same chore is no news.
             self.save(life, (life.next_attempt == Timestamp::default()).then_some(start))?;
             journal::store_prompt(tx, self.clock.now(), request)
-        })?;
-        let charge = Charge { crab: Some(&self.identity.id), purpose, for_owner: false, allowance: None };
-        let reply = models.ask(request, &charge, &|_| {}).await?;
-        life.replied(reply.usage);
-        life.state = State::Idle;
-        Ok((reply, prompt))
+        })
     }
 }

@@ -6,10 +6,7 @@ use pagu_memory::{NewMemory, Source};
 use pagu_protocol::Event;
 use regex::Regex;
 
-use crate::{
-    Crab, Result, journal,
-    life::{Cycle, Life},
-};
+use crate::{Crab, Result, cycle::Cycle, journal, life::Life};
 
 const THOUGHTS_COMPARED: usize = 6;
 /// Two thoughts that share this much of their wording are the same thought.
@@ -48,7 +45,7 @@ impl Thought {
     /// For a model that gave no mark: what the cycle did says more than how the thought is worded.
     fn estimate(&self, cycle: &Cycle, has_written: bool) -> u8 {
         let is_specific = self.text.contains(|letter: char| letter.is_ascii_digit());
-        let signs = [has_written, has_written, cycle.serves_owner(), cycle.has_read, is_specific, self.text.len() > 80];
+        let signs = [has_written, has_written, cycle.has_heard(), cycle.has_read, is_specific, self.text.len() > 80];
         3 + signs.into_iter().map(u8::from).sum::<u8>()
     }
 }
@@ -67,11 +64,11 @@ impl Crab {
         }
         let importance = thought.importance.unwrap_or_else(|| thought.estimate(cycle, has_written));
         life.importance += u32::from(importance);
-        life.repeating = !cycle.serves_owner() && self.has_thought(&thought.text)?;
+        life.repeating = !cycle.has_heard() && self.has_thought(&thought.text)?;
         let (content, kind, source) = (thought.text.clone(), "thought".into(), Source::Thought);
         let memory = self.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?.id;
         self.log(if cycle.owes_answer {
-            Event::Said { text: thought.text, until: None }
+            Event::Said { text: thought.text, until: None, answers: cycle.answers.clone() }
         } else {
             Event::Thought {
                 text: thought.text,

@@ -1,42 +1,48 @@
 //! A crab's tools: the standard ones, its memory, and `respond` and `move`.
 
-use std::convert::Infallible;
+use std::sync::Arc;
 
-use pagu_llm::ModelInfo;
-use pagu_protocol::{Activity, Location};
-use pagu_tools::{Output, Profile, Toolbox, tool};
+use pagu_protocol::{Activity, Event, Location};
+use pagu_runtime::Scope;
+use pagu_tools::{FnTool, Output, Profile, Toolbox, scoped_tool, tool};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::{Crab, Result};
+use crate::{Crab, Result, journal::Slot, life::Life};
 
 #[derive(Deserialize, JsonSchema)]
-struct Respond {
-    message: String,
+pub(crate) struct Respond {
+    pub message: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(crate) struct Move {
+struct Move {
     #[schemars(with = "String", extend("enum" = ["desk", "bookshelf", "window", "plant", "bed", "rug", "center"]))]
-    pub location: Location,
+    location: Location,
 }
 
 impl Crab {
-    pub(crate) async fn toolbox(&self, model: &ModelInfo) -> Result<Toolbox> {
-        let profile = if model.small { Profile::Small } else { Profile::Crab };
-        let mut tools = self.gated(pagu_tools::standard(self.hands()?, &self.config, profile).await);
-        self.learn_addresses(&mut tools);
-        tools.add(pagu_tools::remember(self.vault.clone())).add(pagu_tools::recall(self.vault.clone()));
-        self.witness(&mut tools, true);
-        if model.small {
-            return Ok(tools);
+    pub(crate) async fn toolbox(&self, scope: &Scope, is_small: bool) -> Toolbox {
+        let mut tools = pagu_tools::standard(scope, if is_small { Profile::Small } else { Profile::Crab }).await;
+        if !is_small {
+            let say = tool("respond", "Say something to your owner, and wait a moment for an answer.", respond);
+            tools.add(say.shown_as(Activity::Talking));
+            tools.add(self.own("move", "Walk to a place in your room.", walk).shown_as(Activity::Moving));
+            self.add_research_tool(&mut tools);
+            self.add_rhythm_tools(&mut tools);
+            self.add_duty_tools(&mut tools);
         }
-        self.add_research_tool(&mut tools);
-        tools.add(tool("respond", "Say something to your owner, and wait a moment for an answer.", respond));
-        tools.add(tool("move", "Walk to a place in your room.", walk));
-        self.add_rhythm_tools(&mut tools);
-        self.add_duty_tools(&mut tools);
-        Ok(tools)
+        tools
+    }
+
+    /// A tool that acts on the crab itself.
+    pub(crate) fn own<A, F>(&self, name: &str, description: &str, function: fn(Crab, Scope, A) -> F) -> FnTool
+    where
+        A: DeserializeOwned + JsonSchema + 'static,
+        F: Future<Output = Result<Output>> + Send + 'static,
+    {
+        let crab = Arc::new(self.clone());
+        scoped_tool(name, description, move |scope, arguments| function(crab.in_task(scope.task()), scope, arguments))
     }
 }
 
@@ -44,19 +50,7 @@ async fn respond(Respond { message }: Respond) -> Result<Output, &'static str> {
     if message.trim().is_empty() { Err("the message is empty") } else { Ok(Output::waiting()) }
 }
 
-async fn walk(_: Move) -> Result<&'static str, Infallible> {
-    Ok("You are there.")
-}
-
-pub(crate) fn activity(tool: &str) -> Activity {
-    match tool {
-        "web_search" => Activity::Searching,
-        "web_fetch" | "read_file" | "grep" => Activity::Reading,
-        "write_file" | "edit_file" | "insert_lines" => Activity::Writing,
-        "execute" | "math" => Activity::Coding,
-        "remember" | "recall" => Activity::Remembering,
-        "respond" => Activity::Talking,
-        "move" => Activity::Moving,
-        _ => Activity::Working,
-    }
+async fn walk(crab: Crab, _: Scope, Move { location }: Move) -> Result<Output> {
+    crab.commit(|tx| crab.save(&Life { location, ..Slot::Life.get(tx)? }, [Event::Moved { location }]))?;
+    Ok(Output::ok("You are there."))
 }

@@ -23,11 +23,13 @@ impl SharedVault {
 
     /// What [`SharedVault::erase`] would take. It changes nothing.
     pub fn traces(&self, eraser: &Eraser) -> Result<Traces> {
+        let runs = Runs::open(&self.config, self.clock.clone())?;
+        let receipts = runs.sources_holding(eraser)?.into_iter().map(|receipt| receipt.source).collect();
         let records = eraser.find(&self.db, "host_backlog", "text", "true")?.len()
             + self.cleaned_handoffs(eraser)?.len()
-            + Runs::open(&self.config, self.clock.clone())?.count_holding(eraser)?;
+            + runs.count_holding(eraser)?;
         let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
-        let mut traces = Traces { records, undo_copies, receipts: Vec::new() };
+        let mut traces = Traces { records, undo_copies, receipts };
         for crab in self.readers()? {
             traces.add(crab.traces(eraser)?);
         }

@@ -2,6 +2,7 @@
 //!
 //! [`Providers`] turns settings into [`Models`], through which every call passes the [`Meter`].
 
+mod charged;
 mod door;
 mod meter;
 mod model;
@@ -9,12 +10,13 @@ mod providers;
 mod remote;
 mod turns;
 
+pub use charged::{Answer, Budget, Charged};
 pub use door::{Models, estimate_tokens, leading_examples};
-pub use meter::{Allowance, Amount, Caps, Charge, Meter, Peers, Period, Reported, Spend, SpendRow, Sum};
+pub use meter::{Allowance, Amount, Caps, Charge, Meter, Peers, Period, Reported, Reservation, Spend, SpendRow, Sum};
 pub use model::*;
 pub use providers::{
     Choice, Listing, Providers,
-    fees::{advise_owner, paid_search},
+    fees::{advise_owner, paid_search, reserve_fee},
 };
 pub use remote::{http_client_builder, portable_parameters};
 pub use turns::Turns;

@@ -181,6 +181,11 @@ pub trait Embedder: Send + Sync {
     fn name(&self) -> &str;
 
     async fn embed(&self, texts: &[String], role: TextRole) -> Result<Vec<Vec<f32>>, ModelError>;
+
+    /// The same at another's expense, if it costs anything.
+    fn charged_to(&self, _: &crate::Budget) -> Option<Arc<dyn Embedder>> {
+        None
+    }
 }
 
 /// Some embedders treat a question and a note differently.
@@ -194,6 +199,11 @@ pub enum TextRole {
 #[async_trait]
 pub trait Reranker: Send + Sync {
     async fn rerank(&self, query: &str, documents: &[String]) -> Result<Vec<f32>, ModelError>;
+
+    /// The same at another's expense, if it costs anything.
+    fn charged_to(&self, _: &crate::Budget) -> Option<Arc<dyn Reranker>> {
+        None
+    }
 }
 
 /// Models that run in this process. Nothing is downloaded or loaded before its first use.

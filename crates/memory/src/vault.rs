@@ -37,6 +37,13 @@ impl Vault {
         Self { embedder, reranker, also_reads, ..self }
     }
 
+    /// What its models cost then counts against this budget.
+    pub fn charged_to(self, budget: &pagu_llm::Budget) -> Self {
+        let embedder = self.embedder.clone().map(|embedder| embedder.charged_to(budget).unwrap_or(embedder));
+        let reranker = self.reranker.clone().map(|reranker| reranker.charged_to(budget).unwrap_or(reranker));
+        self.with_models(embedder, reranker)
+    }
+
     pub fn with_profile(self, profile: Profile) -> Self {
         Self { profile, also_reads: self.other(|other| other.with_profile(profile)), ..self }
     }

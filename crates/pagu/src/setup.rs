@@ -10,8 +10,9 @@ use pagu_agent::Agent;
 use pagu_config::{Config, Sources};
 use pagu_llm::{LocalModels, Meter, Model, ModelError, Providers};
 use pagu_memory::Vault;
-use pagu_protocol::SystemClock;
-use pagu_sandbox::{DiskWorkspace, Workspace};
+use pagu_protocol::{Origin, SystemClock};
+use pagu_runtime::{Place, Runtime};
+use pagu_sandbox::Workspace;
 use pagu_store::Db;
 
 /// Why an agent could not be made.
@@ -98,17 +99,17 @@ impl Setup {
         let project = self.workspace.is_none().then(|| self.folder.clone());
         let config = Config::load(Sources { project, ..self.sources })?;
         config.warnings().for_each(|warning| tracing::warn!("{warning}"));
-        let workspace = match self.workspace {
-            Some(workspace) => workspace,
-            None => Arc::new(DiskWorkspace::open(&self.folder, &config)?),
-        };
         let providers = providers(&config)?;
         let models = match self.model {
             Some(model) => providers.around(model, &config),
             None => providers.models(&config).await?,
         };
         let vault = self.remembers.then(|| shared_vault(&config, &providers)).transpose()?;
-        Ok(Agent::for_tasks(&config, models, workspace, vault).await)
+        let place = self.workspace.map_or(Place::Folder(self.folder), Place::Given);
+        let runtime = Runtime::beside_ledger(config.into(), providers.meter(), place)?.with_vault(vault);
+        // The name of what is changed outside any run, in a loop of the program's own.
+        let rounds = format!("a program at {:.3}", runtime.clock.now());
+        Ok(Agent::for_tasks(runtime.scope(&rounds, &Origin::Owner)?.with_models(models)).await.starting_tasks())
     }
 }
 

@@ -2,13 +2,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Usage;
+use crate::{Origin, Usage};
 
 /// One line of a crab's journal. `seq` starts at 1 and has no gaps.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub seq: u64,
     pub at: Timestamp,
+    /// The cycle or job that it belongs to. They may run side by side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task: Option<String>,
     #[serde(flatten)]
     pub event: Event,
 }
@@ -20,9 +23,13 @@ pub enum Event {
     Hatched {
         name: String,
     },
-    /// The owner's words, as they arrived.
+    /// Words for the crab, as they arrived. `id` is the key that they were sent with, or one that pagu gave them.
     Message {
         text: String,
+        #[serde(default)]
+        id: String,
+        #[serde(default)]
+        from: Origin,
     },
     /// The owner put or changed a file in the box.
     FileDropped {
@@ -56,6 +63,9 @@ pub enum Event {
     Said {
         text: String,
         until: Option<Timestamp>,
+        /// The ids of the messages that this answers.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        answers: Vec<String>,
     },
     /// The crab stopped listening. A later answer is simply the next message.
     ReplyWindowClosed {
@@ -83,6 +93,9 @@ pub enum Event {
     CycleEnd {
         cycle: u64,
         usage: Usage,
+        /// The owner stopped it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        stopped: bool,
     },
     ReflectionStart,
     /// One insight. `sources` are memory ids; `depth` is 1 more than the deepest of them.

@@ -183,7 +183,8 @@ pub fn describe(error: reqwest::Error) -> io::Error {
     let host = error.url().and_then(Url::host_str).unwrap_or("the server").to_owned();
     let error = error.without_url();
     let causes = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    io::Error::other(format!("the request to {host} failed: {}", causes.last().unwrap_or(&error)))
+    let kind = if error.is_timeout() { io::ErrorKind::TimedOut } else { io::ErrorKind::Other };
+    io::Error::new(kind, format!("the request to {host} failed: {}", causes.last().unwrap_or(&error)))
 }
 
 /// The block from which proxies such as Clash and Surge give out an address for every name, to learn which is meant.

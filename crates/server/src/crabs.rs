@@ -33,6 +33,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(send_message))
         .routes(routes!(set_focus))
         .routes(routes!(set_pause))
+        .routes(routes!(stop))
         .routes(routes!(show_snapshot))
 }
 
@@ -99,7 +100,8 @@ struct NewMessage {
     key: Option<String>,
 }
 
-/// Says something to a crab, or answers it. The message is on disk when this returns.
+/// Says something to a crab, or answers it. The message is on disk when this returns. A `said` event lists its `id`
+/// under `answers`.
 #[utoipa::path(
     post, path = "/api/crabs/{id}/messages", params(CrabId), request_body = NewMessage, responses((status = ACCEPTED)),
 )]
@@ -108,7 +110,15 @@ async fn send_message(
     Path(id): Path<String>,
     Sent(new): Sent<NewMessage>,
 ) -> Result<Accepted> {
-    send(&app, &id, Input::Message { text: new.text }, new.key.as_deref()).await
+    let key = new.key.filter(|key| !key.is_empty()).unwrap_or_else(|| format!("message {:016x}", fastrand::u64(..)));
+    app.driver.send(&id, Input::message(new.text), Some(&key)).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"ok": true, "id": key}))))
+}
+
+/// Ends the cycle and the jobs under way, with their model calls and commands. Messages that wait are kept and heard.
+#[utoipa::path(post, path = "/api/crabs/{id}/stop", params(CrabId), responses((status = ACCEPTED)))]
+async fn stop(State(app): State<Shared>, Path(id): Path<String>) -> Result<Accepted> {
+    send(&app, &id, Input::Stop, None).await
 }
 
 #[derive(Deserialize, ToSchema)]

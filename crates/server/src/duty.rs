@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::Path, http::StatusCode};
 use jiff::tz::TimeZone;
-use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, Session, Task};
+use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, QueuedTask, Session};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -69,7 +69,7 @@ async fn close_session(Named(crab): Named, Sent(closing): Sent<Closing>) -> Resu
     post, path = "/api/crabs/{id}/tasks", params(CrabId), request_body = Words,
     responses((status = CREATED, body = Object)),
 )]
-async fn queue_task(Named(crab): Named, Sent(words): Sent<Words>) -> Result<(StatusCode, Json<Task>)> {
+async fn queue_task(Named(crab): Named, Sent(words): Sent<Words>) -> Result<(StatusCode, Json<QueuedTask>)> {
     Ok((StatusCode::CREATED, Json(crab.queue_task(&words.text)?)))
 }
 
@@ -126,5 +126,5 @@ async fn decide(
     Named(crab): Named,
     Path((_, proposal, decision)): Path<(String, String, Decision)>,
 ) -> Result<Json<Proposal>> {
-    Ok(Json(crab.decide(&proposal, decision)?))
+    Ok(Json(crab.decide_proposal(&proposal, decision)?))
 }

@@ -12,11 +12,10 @@ use axum::{
     },
 };
 use futures_util::stream;
-use pagu_agent::{Agent, Conversation, Outcome, Runs, Status};
+use pagu_agent::{Agent, Outcome, Runs, Status};
 use pagu_config::{Config, Lane};
 use pagu_protocol::Message;
-use pagu_sandbox::DiskWorkspace;
-use pagu_undo::{History, Recorded};
+use pagu_runtime::{Place, Runtime};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
@@ -136,16 +135,16 @@ async fn carry_out(
     let (config, began) = (app.config.reload()?, Instant::now());
     let folder = config.agent.gateway_folder.clone().unwrap_or_else(|| config.home.path().join("gateway"));
     fs::create_dir_all(&folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
-    let (models, workspace) = (app.providers.models(&config).await?, DiskWorkspace::open(&folder, &config)?);
-    let mut conversation = Conversation::default();
-    let log =
-        Runs::beside_ledger(models.meter(), &config)?.begin(&folder, &task, &models.info().name, &conversation)?;
-    let (id, work) = (log.id().into(), format!("run {}", log.id()));
-    let workspace = Recorded::new(workspace, History::of_runs(&folder, &config), move || Ok(work.clone()));
-    conversation.push(Message::user(task));
-
-    // The server's terminal is not the caller's.
-    let agent = Agent::for_tasks(&config, models, Arc::new(workspace), None).await.block_tools(["ask_user"]);
+    let (models, folder) = (app.providers.models(&config).await?, folder.canonicalize()?);
+    let runs = Runs::beside_ledger(models.meter(), &config)?;
+    let runtime = Runtime::beside_ledger(config.into(), models.meter(), Place::Folder(folder.clone()))?;
+    // A client that a crash cut off asks again, and must not have the same things done twice.
+    let mut conversation = runs.take_interrupted(&folder, &task)?.unwrap_or_default();
+    let (scope, log) = runs.begin(&runtime, &task, &models.info().name, &conversation)?;
+    if conversation.messages().is_empty() {
+        conversation.push(Message::user(task));
+    }
+    let (id, agent) = (log.id().into(), Agent::for_tasks(scope.with_models(models)).await);
     let mut running = agent.start_recorded(conversation, log);
     while let Some(event) = running.event().await {
         tell(json!(event));

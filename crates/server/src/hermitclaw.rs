@@ -110,7 +110,7 @@ fn position(location: Location) -> Value {
 fn entry(entry: &Entry, thought_number: u64) -> Option<Value> {
     let mut data = match &entry.event {
         // An answer that ends a cycle is a thought there.
-        Event::Thought { text, .. } | Event::Said { text, until: None } => json!({"type": "thought", "text": text}),
+        Event::Thought { text, .. } | Event::Said { text, until: None, .. } => json!({"type": "thought", "text": text}),
         Event::Reflection { text, .. } => json!({"type": "reflection", "text": text}),
         Event::Plan { text, .. } => json!({"type": "planning", "text": text}),
         Event::Error { text } => json!({"type": "error", "text": text}),
@@ -191,7 +191,7 @@ struct Words {
 /// Says something to a crab, or answers it.
 #[utoipa::path(post, path = "/api/message", tag = "HermitClaw", params(Which), request_body = Words, responses((status = OK)))]
 async fn message(State(app): State<Shared>, Chosen(crab): Chosen, Sent(words): Sent<Words>) -> Json<Value> {
-    send(&app, &crab, Ok(Input::Message { text: words.text })).await
+    send(&app, &crab, Ok(Input::message(words.text))).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -300,7 +300,7 @@ impl Teller {
             Event::ToolResult { .. } => frame("activity", json!({"type": "idle", "detail": ""})),
             Event::FileDropped { .. } => json!({"event": "alert"}),
             Event::Focus { on } => frame("focus_mode", json!({"enabled": on})),
-            Event::Said { text, until: Some(until) } => {
+            Event::Said { text, until: Some(until), .. } => {
                 let timeout = until.duration_since(line.at).as_secs_f64().round() as u64;
                 frame("conversation", json!({"state": "waiting", "message": text, "timeout": timeout}))
             }

@@ -1,7 +1,7 @@
 //! The state of a report's citations, and the stored texts behind them.
 
 use axum::{Json, extract::Path};
-use pagu_crab::Verdict;
+use pagu_evidence::Verdict;
 use serde_json::{Value, json};
 use utoipa_axum::routes;
 
@@ -33,6 +33,6 @@ async fn get_citations(Named(crab): Named, Path((_, path)): Path<(String, String
     responses((status = OK, body = Object)),
 )]
 async fn get_receipt(Named(crab): Named, Path((_, hash)): Path<(String, String)>) -> Result<Json<Value>> {
-    let text = on_disk(move || Ok(crab.stored_text(&hash)?)).await?;
+    let text = on_disk(move || Ok(crab.runtime().evidence.text(&hash).map_err(pagu_crab::Error::from)?)).await?;
     Ok(Json(json!({"text": text.ok_or(Refusal::missing("no text is stored under that hash"))?})))
 }

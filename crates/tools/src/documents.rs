@@ -8,10 +8,7 @@ use crate::{Output, state::Caller};
 const NOTES_CHARS: usize = 400;
 
 /// As much as fits the output limit, so that it is never cut and saved in its turn.
-pub(crate) fn show(document: &Document, part: &Part, source: &str, is_whole: bool) -> Output {
-    let view = document
-        .show(part, if is_whole { usize::MAX } else { Caller::current().max_chars.saturating_sub(NOTES_CHARS) });
-    let notes = view.notes.iter().map(|note| format!("\n[{note}]"));
-    let text = std::iter::once(view.text).chain(notes).collect::<String>();
-    Output { images: view.images, ..Output::ok(text.trim_start_matches('\n')) }.outside(source)
+pub(crate) fn show(document: &Document, part: &Part, source: &str) -> Output {
+    let view = document.show(part, Caller::current().max_chars.saturating_sub(NOTES_CHARS));
+    Output { images: view.images, ..Output::ok(view.text) }.noting(view.notes).outside(source)
 }

@@ -14,7 +14,7 @@ const MAX_MEMORY_BYTES: u64 = 8 << 20;
 /// The text to append, once, to a system prompt. It is empty or starts with a blank line.
 pub fn instructions(workspace: &dyn Workspace, config: &Config, profile: Profile) -> String {
     let (memory_chars, skill_chars) = match profile {
-        Profile::Task => (usize::MAX, 8_000),
+        Profile::Task | Profile::Job { .. } => (usize::MAX, 8_000),
         Profile::Crab => (2_000, 600),
         Profile::Small => (1_000, 0),
     };

@@ -20,13 +20,11 @@ mod tool;
 mod toolbox;
 mod web;
 
-pub use execute::execute;
 pub use files::read_document;
 pub use instructions::instructions;
-pub use memory::{recall, remember};
 pub use planning::ask_user;
 pub use standard::{Profile, standard};
 pub use state::ToolState;
-pub use tool::{FnTool, Output, Tool, tool};
-pub use toolbox::{Gate, Toolbox};
-pub use web::{web_address, web_fetch, web_search, web_search_through};
+pub use tool::{FnTool, Output, Tool, scoped_tool, tool};
+pub use toolbox::Toolbox;
+pub use web::web_search_through;

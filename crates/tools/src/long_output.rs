@@ -1,14 +1,11 @@
 //! Output too long for a model: it sees both ends, and the whole is saved in the home for `read_file`.
 
-use std::{
-    cmp::Reverse,
-    fs, io,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{cmp::Reverse, fs, io, path::PathBuf, time::Duration};
 
 use pagu_config::{Home, write_atomically};
 use pagu_protocol::{SystemClock, text::hex};
+use pagu_runtime::Scope;
+use pagu_sandbox::Workspace;
 use sha2::{Digest, Sha256};
 
 use crate::Output;
@@ -30,12 +27,10 @@ pub(crate) struct SavedOutputs {
 }
 
 impl SavedOutputs {
-    pub fn new(home: &Home, workspace: &Path) -> Self {
-        Self {
-            home: home.clone(),
-            folder: home.path().join("output"),
-            workspace: digest(workspace.as_os_str().as_encoded_bytes()),
-        }
+    pub fn of(scope: &Scope) -> Self {
+        let workspace = digest(scope.files().root().as_os_str().as_encoded_bytes());
+        let home = scope.config().home.clone();
+        Self { folder: home.path().join("output"), home, workspace }
     }
 
     pub fn file(&self, id: &str) -> Option<PathBuf> {
@@ -75,7 +70,7 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes)[..6])
 }
 
-pub(crate) async fn fit(mut output: Output, max_chars: usize, saved: Option<&SavedOutputs>) -> Output {
+pub(crate) async fn fit(mut output: Output, max_chars: usize, saved: impl FnOnce() -> Option<SavedOutputs>) -> Output {
     if output.text.chars().nth(max_chars).is_none() {
         return output;
     }
@@ -83,19 +78,20 @@ pub(crate) async fn fit(mut output: Output, max_chars: usize, saved: Option<&Sav
     let room = max_chars - NOTICE_CHARS;
     let (head, tail) = (head(&whole, room - room / 4).to_owned(), tail(&whole, room / 4).to_owned());
     let cut = whole[head.len()..whole.len() - tail.len()].chars().count();
-    let mut notice = format!("{cut} characters cut here");
-    if let Some(saved) = saved.cloned() {
+    if let Some(saved) = saved() {
         let kept = if whole.len() > MAX_OUTPUT_BYTES { "first 32 MiB" } else { "whole output" };
         let save = move || saved.save(&whole[..whole.floor_char_boundary(MAX_OUTPUT_BYTES)]);
         match tokio::task::spawn_blocking(save).await.unwrap_or_else(|error| Err(error.into())) {
             Ok(id) => {
                 let offset = head.matches('\n').count();
-                notice += &format!(". The {kept} is in {SCHEME}{id}: grep it, or read_file it from offset {offset}");
+                output
+                    .notes
+                    .push(format!("[The {kept} is in {SCHEME}{id}: grep it, or read_file it from offset {offset}]"));
             }
-            Err(error) => notice += &format!(" and not saved: {}", error.kind()),
+            Err(error) => output.notes.push(format!("[What was cut is not saved: {}]", error.kind())),
         }
     }
-    output.text = format!("{}\n[{notice}]\n{tail}", head.strip_suffix('\n').unwrap_or(&head));
+    output.text = format!("{}\n[{cut} characters cut here]\n{tail}", head.strip_suffix('\n').unwrap_or(&head));
     output
 }
 

@@ -1,12 +1,12 @@
 //! `remember` and `recall`.
 
-use std::sync::Arc;
-
 use pagu_memory::{Error, NewMemory, Query, Source, Vault};
+use pagu_protocol::Activity;
+use pagu_runtime::Scope;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{Output, Tool, tool};
+use crate::{FnTool, Output, scoped_tool};
 
 const RECALLED: usize = 6;
 const CHARS_EACH: usize = 700;
@@ -31,9 +31,14 @@ struct Recall {
     query: String,
 }
 
-pub fn remember(vault: Vault) -> Arc<dyn Tool> {
-    let remember = move |fact: Remember| std::future::ready(store(&vault, fact));
-    Arc::new(tool("remember", "Keep a fact for later.", remember).alias("text", "content").alias("value", "content"))
+fn vault(scope: &Scope) -> Result<Vault, String> {
+    scope.memory().ok_or("this task has no memory".into())
+}
+
+pub(crate) fn remember() -> FnTool {
+    let remember = async |scope, fact| store(&vault(&scope)?, fact).map_err(|error| error.to_string());
+    let tool = scoped_tool("remember", "Keep a fact for later.", remember);
+    tool.alias("text", "content").alias("value", "content").shown_as(Activity::Remembering)
 }
 
 fn store(vault: &Vault, fact: Remember) -> Result<String, Error> {
@@ -65,21 +70,20 @@ fn store(vault: &Vault, fact: Remember) -> Result<String, Error> {
     })
 }
 
-pub fn recall(vault: Vault) -> Arc<dyn Tool> {
-    let recall = move |Recall { query }| {
-        let vault = vault.clone();
-        async move {
-            // A model that saw a memory cut short asks for it by its id.
-            if let Some(memory) = vault.get(query.trim().trim_matches(['[', ']']))? {
-                return Ok(Output::ok(memory.line(usize::MAX)).outside("memory"));
-            }
-            let hits = vault.search(&Query { text: query, limit: RECALLED, ..Query::default() }).await?;
-            let lines: Vec<_> = hits.iter().map(|hit| hit.memory.line(CHARS_EACH)).collect();
-            Ok::<_, Error>(match lines.is_empty() {
-                true => Output::ok("Nothing in memory matches."),
-                false => Output::ok(lines.join("\n")).outside("memory"),
-            })
-        }
-    };
-    Arc::new(tool("recall", "Search your memory.", recall).reads_only())
+pub(crate) fn recall() -> FnTool {
+    let recall = async |scope, Recall { query }| search(vault(&scope)?, query).await.map_err(|error| error.to_string());
+    scoped_tool("recall", "Search your memory.", recall).reads_only().shown_as(Activity::Remembering)
+}
+
+async fn search(vault: Vault, query: String) -> Result<Output, Error> {
+    // A model that saw a memory cut short asks for it by its id.
+    if let Some(memory) = vault.get(query.trim().trim_matches(['[', ']']))? {
+        return Ok(Output::ok(memory.line(usize::MAX)).outside("memory"));
+    }
+    let hits = vault.search(&Query { text: query, limit: RECALLED, ..Query::default() }).await?;
+    let lines: Vec<_> = hits.iter().map(|hit| hit.memory.line(CHARS_EACH)).collect();
+    Ok(match lines.is_empty() {
+        true => Output::ok("Nothing in memory matches."),
+        false => Output::ok(lines.join("\n")).outside("memory"),
+    })
 }

@@ -2,17 +2,10 @@
 
 use std::sync::Arc;
 
-use pagu_config::Config;
-use pagu_documents::Reader;
-use pagu_sandbox::Workspace;
+use pagu_protocol::Activity;
+use pagu_runtime::Scope;
 
-use crate::{
-    FnTool, Tool, Toolbox, execute,
-    files::{self, Files},
-    long_output::SavedOutputs,
-    math::math,
-    planning, schema, skills, web_fetch, web_search,
-};
+use crate::{FnTool, Tool, Toolbox, execute::execute, files, math::math, memory, planning, schema, skills, web};
 
 /// How much room an agent's requests have for tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,46 +16,37 @@ pub enum Profile {
     Crab,
     /// For the smallest models: a few tools, showing only their required arguments.
     Small,
+    /// For a job, whose steps pass their output on whole. MCP servers run outside the sandbox, so not every job has them.
+    Job { has_servers: bool },
 }
 
 const CRAB_LISTED: [&str; 7] = ["ls", "read_file", "write_file", "edit_file", "execute", "web_search", "web_fetch"];
 const SMALL_LISTED: [&str; 8] =
     ["ls", "read_file", "write_file", "edit_file", "execute", "math", "web_search", "web_fetch"];
 const SMALL_OUTPUT_CHARS: usize = 3_000;
+const JOB_OUTPUT_CHARS: usize = 1 << 20;
 #[cfg(feature = "mcp")]
 const MAX_LISTED_PER_SERVER: usize = 20;
 
-/// The built-in tools on `workspace`, with the skills and the owner's MCP servers. It is cheap to call again:
-/// connections to servers outlive the toolbox.
-pub async fn standard(workspace: Arc<dyn Workspace>, config: &Config, profile: Profile) -> Toolbox {
-    let saved = SavedOutputs::new(&config.home, workspace.root());
-    let skill_folders = config.home_skill_folders();
-    let shared = |tool: FnTool| Arc::new(tool) as Arc<dyn Tool>;
-    let skill_tools = skills::tools(&workspace, &skill_folders);
-    let numbers_lines = profile != Profile::Small;
-    let reader = Reader::in_home(config.home.path());
-    let built_in = (files::tools(Files {
-        workspace: workspace.clone(),
-        saved: saved.clone(),
-        skill_folders,
-        numbers_lines,
-        reader,
-    }))
-    .map(shared)
-    .into_iter()
-    .chain([execute(workspace), web_search(config), web_fetch(config), shared(math())])
-    .chain(planning::tools().into_iter().chain(skill_tools).map(shared));
-
-    let mut toolbox = Toolbox::saving_to(saved);
+/// The built-in tools, with the skills and the owner's MCP servers. It is cheap to call again: connections to servers
+/// outlive the toolbox.
+pub async fn standard(scope: &Scope, profile: Profile) -> Toolbox {
+    let (config, mut toolbox) = (scope.config(), Toolbox::default());
+    let built_in = (files::tools(matches!(profile, Profile::Task | Profile::Crab)).into_iter())
+        .chain([execute(scope.config()), web::web_search(), web::web_fetch(), math().shown_as(Activity::Coding)])
+        .chain(planning::tools())
+        .chain(skills::tools(scope))
+        .map(|tool: FnTool| Arc::new(tool) as Arc<dyn Tool>);
     if profile == Profile::Small {
         toolbox.limit_output(config.tools.tool_output_chars.min(SMALL_OUTPUT_CHARS));
         for tool in built_in.filter(|tool| SMALL_LISTED.contains(&tool.spec().name.as_str())) {
             let spec = schema::required_only(tool.spec());
             toolbox.add_as(tool, Some(spec));
         }
-        return toolbox;
+        return with_memory(toolbox, scope);
     }
-    toolbox.limit_output(config.tools.tool_output_chars);
+    let is_job = matches!(profile, Profile::Job { .. });
+    toolbox.limit_output(if is_job { JOB_OUTPUT_CHARS } else { config.tools.tool_output_chars });
     let mut add = |tool: Arc<dyn Tool>, listed: bool| {
         let spec = listed.then(|| tool.spec().clone());
         toolbox.add_as(tool, spec);
@@ -77,9 +61,18 @@ pub async fn standard(workspace: Arc<dyn Workspace>, config: &Config, profile: P
         TOLD.call_once(|| tracing::warn!("this build of pagu ignores `mcp_servers`. Build it with `--features mcp`"));
     }
     #[cfg(feature = "mcp")]
-    for server in crate::mcp::tools_by_server(config).await {
-        let listed = profile == Profile::Task && server.len() <= MAX_LISTED_PER_SERVER;
-        server.into_iter().for_each(|tool| add(tool, listed));
+    if profile != (Profile::Job { has_servers: false }) {
+        for server in crate::mcp::tools_by_server(config).await {
+            let listed = profile == Profile::Task && server.len() <= MAX_LISTED_PER_SERVER;
+            server.into_iter().for_each(|tool| add(tool, listed));
+        }
+    }
+    with_memory(toolbox, scope)
+}
+
+fn with_memory(mut toolbox: Toolbox, scope: &Scope) -> Toolbox {
+    if scope.runtime().vault.is_some() {
+        toolbox.add(memory::remember()).add(memory::recall());
     }
     toolbox
 }

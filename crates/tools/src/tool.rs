@@ -1,10 +1,11 @@
 //! What a tool is, and how to make one from a function.
 
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{fmt::Display, future::ready, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, future::BoxFuture};
-use pagu_protocol::{Image, ToolCall, ToolResult, ToolSpec, text};
+use pagu_protocol::{Activity, Image, ToolCall, ToolResult, ToolSpec, text};
+use pagu_runtime::Scope;
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -22,6 +23,15 @@ pub trait Tool: Send + Sync {
     fn read_only(&self) -> bool;
 
     async fn call(&self, arguments: Value) -> Output;
+
+    /// How an agent calls it. A tool that reaches files, the web or memory does so through the task's scope.
+    async fn call_in(&self, _scope: &Scope, arguments: Value) -> Output {
+        self.call(arguments).await
+    }
+
+    fn activity(&self) -> Activity {
+        Activity::Working
+    }
 
     /// When a toolbox gives up on a call. `None` is for a tool that waits for a person or limits itself.
     fn time_limit(&self) -> Option<Duration> {
@@ -48,6 +58,14 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
         (**self).call(arguments).await
     }
 
+    async fn call_in(&self, scope: &Scope, arguments: Value) -> Output {
+        (**self).call_in(scope, arguments).await
+    }
+
+    fn activity(&self) -> Activity {
+        (**self).activity()
+    }
+
     fn time_limit(&self) -> Option<Duration> {
         (**self).time_limit()
     }
@@ -67,6 +85,8 @@ pub struct Output {
     pub waiting: bool,
     /// Where the text came from, when someone other than pagu or the owner wrote it.
     pub source: Option<String>,
+    /// pagu's own words on the call. A model sees them after the text, and outside its frame.
+    pub notes: Vec<String>,
 }
 
 impl Output {
@@ -87,14 +107,31 @@ impl Output {
         Self { source: Some(source.into()), ..self }
     }
 
+    /// Adds a word on what the text lacks, such as how to read on.
+    pub fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes.into_iter().map(|note| format!("[{note}]")));
+        self
+    }
+
+    /// The text and the notes, for a person.
+    pub fn whole(&self) -> String {
+        self.with_notes(self.text.clone())
+    }
+
+    fn with_notes(&self, text: String) -> String {
+        self.notes.iter().fold(text, |text, note| {
+            if text.is_empty() { note.clone() } else { format!("{}\n{note}", text.trim_end_matches('\n')) }
+        })
+    }
+
     /// The answer to `call` as a model sees it: outside text is framed as data, and a failure says that it is one.
     pub fn into_result(self, call: &ToolCall) -> ToolResult {
         let text = match &self.source {
             _ if self.text.trim().is_empty() => "(no output)".into(),
             Some(source) => text::as_data(source, &self.text),
-            None => self.text,
+            None => self.text.clone(),
         };
-        let text = if self.ok { text } else { format!("Error: {text}") };
+        let text = self.with_notes(if self.ok { text } else { format!("Error: {text}") });
         ToolResult { call_id: call.id.clone(), name: call.name.clone(), ok: self.ok, text, images: self.images }
     }
 }
@@ -123,9 +160,12 @@ pub struct FnTool {
     spec: ToolSpec,
     read_only: bool,
     time_limit: Option<Duration>,
+    activity: Activity,
     aliases: Vec<(&'static str, &'static str)>,
-    run: Arc<dyn Fn(Value) -> BoxFuture<'static, Output> + Send + Sync>,
+    run: Arc<Run>,
 }
+
+type Run = dyn Fn(Option<&Scope>, Value) -> BoxFuture<'static, Output> + Send + Sync;
 
 /// Makes a tool of an async function. The fields of its argument, and their doc comments, become the schema.
 pub fn tool<A, F, O, E>(
@@ -139,21 +179,56 @@ where
     O: Into<Output> + 'static,
     E: Display + 'static,
 {
-    let spec = ToolSpec { name: name.into(), description: description.into(), parameters: schema::of::<A>() };
-    let name = spec.name.clone();
-    let run = move |arguments| match serde_json::from_value(arguments) {
-        Ok(arguments) => function(arguments).map(Output::from).boxed(),
-        Err(error) => {
-            std::future::ready(Output::error(schema::correction(&name, &schema::of::<A>(), &error.to_string()))).boxed()
-        }
-    };
-    FnTool { spec, read_only: false, time_limit: Some(TIME_LIMIT), aliases: Vec::new(), run: Arc::new(run) }
+    typed(name.into(), description.into(), move |_, arguments| function(arguments).map(Output::from).boxed())
+}
+
+/// The same for a function that acts through the [`Scope`] of the task that calls it, and so under all its rules.
+pub fn scoped_tool<A, F, O, E>(
+    name: impl Into<String>,
+    description: impl Into<String>,
+    function: impl Fn(Scope, A) -> F + Send + Sync + 'static,
+) -> FnTool
+where
+    A: DeserializeOwned + JsonSchema + 'static,
+    F: Future<Output = Result<O, E>> + Send + 'static,
+    O: Into<Output> + 'static,
+    E: Display + 'static,
+{
+    typed(name.into(), description.into(), move |scope, arguments| match scope {
+        Some(scope) => function(scope.clone(), arguments).map(Output::from).boxed(),
+        None => ready(Output::error("this tool needs a task's scope. Give it to an agent")).boxed(),
+    })
+}
+
+fn typed<A: DeserializeOwned + JsonSchema + 'static>(
+    name: String,
+    description: String,
+    function: impl Fn(Option<&Scope>, A) -> BoxFuture<'static, Output> + Send + Sync + 'static,
+) -> FnTool {
+    let spec = ToolSpec { name: name.clone(), description, parameters: schema::of::<A>() };
+    let run: Arc<Run> = Arc::new(move |scope, arguments| match serde_json::from_value(arguments) {
+        Ok(arguments) => function(scope, arguments),
+        Err(error) => ready(Output::error(schema::correction(&name, &schema::of::<A>(), &error.to_string()))).boxed(),
+    });
+    FnTool {
+        spec,
+        read_only: false,
+        time_limit: Some(TIME_LIMIT),
+        activity: Activity::Working,
+        aliases: Vec::new(),
+        run,
+    }
 }
 
 impl FnTool {
     /// Declares that it changes nothing.
     pub fn reads_only(self) -> Self {
         Self { read_only: true, ..self }
+    }
+
+    /// What a call looks like in the room.
+    pub fn shown_as(self, activity: Activity) -> Self {
+        Self { activity, ..self }
     }
 
     /// Replaces the limit of 120 seconds a call.
@@ -179,7 +254,15 @@ impl Tool for FnTool {
     }
 
     async fn call(&self, arguments: Value) -> Output {
-        (self.run)(arguments).await
+        (self.run)(None, arguments).await
+    }
+
+    async fn call_in(&self, scope: &Scope, arguments: Value) -> Output {
+        (self.run)(Some(scope), arguments).await
+    }
+
+    fn activity(&self) -> Activity {
+        self.activity
     }
 
     fn time_limit(&self) -> Option<Duration> {
@@ -188,36 +271,5 @@ impl Tool for FnTool {
 
     fn aliases(&self) -> &[(&str, &str)] {
         &self.aliases
-    }
-}
-
-pub(crate) type Around = dyn Fn(Arc<dyn Tool>, Value) -> BoxFuture<'static, Output> + Send + Sync;
-
-/// A tool whose calls go through `around`.
-pub(crate) struct Wrapped {
-    pub tool: Arc<dyn Tool>,
-    pub around: Arc<Around>,
-}
-
-#[async_trait]
-impl Tool for Wrapped {
-    fn spec(&self) -> &ToolSpec {
-        self.tool.spec()
-    }
-
-    fn read_only(&self) -> bool {
-        self.tool.read_only()
-    }
-
-    async fn call(&self, arguments: Value) -> Output {
-        (self.around)(self.tool.clone(), arguments).await
-    }
-
-    fn time_limit(&self) -> Option<Duration> {
-        self.tool.time_limit()
-    }
-
-    fn aliases(&self) -> &[(&str, &str)] {
-        self.tool.aliases()
     }
 }

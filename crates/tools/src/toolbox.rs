@@ -2,24 +2,22 @@
 
 use std::{any::Any, panic::AssertUnwindSafe, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
-use pagu_protocol::{ToolCall, ToolSpec, text::one_line};
+use futures_util::FutureExt;
+use pagu_protocol::{Activity, ToolCall, ToolSpec, text::one_line};
+use pagu_runtime::Scope;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
     Output, Tool, ToolState, arguments,
+    files::READ_FILE,
     long_output::{self, SavedOutputs},
     on_demand::{self, USE_TOOL},
     schema,
     state::Caller,
-    tool::{Around, Wrapped},
 };
 
 const LEAST_OUTPUT_CHARS: usize = 500;
-
-/// Says when a tool that is about to change something may run, or why it may not.
-pub type Gate = Arc<dyn Fn() -> BoxFuture<'static, Result<(), String>> + Send + Sync>;
 
 #[derive(Clone)]
 struct Entry {
@@ -33,15 +31,9 @@ struct Entry {
 pub struct Toolbox {
     entries: Vec<Entry>,
     caller: Caller,
-    saved: Option<SavedOutputs>,
-    gate: Option<Gate>,
 }
 
 impl Toolbox {
-    pub(crate) fn saving_to(saved: SavedOutputs) -> Self {
-        Self { saved: Some(saved), ..Self::default() }
-    }
-
     /// Adds a tool whose schema is in every request. It replaces any tool of the same name.
     pub fn add(&mut self, tool: impl Tool + 'static) -> &mut Self {
         let spec = tool.spec().clone();
@@ -63,26 +55,10 @@ impl Toolbox {
         self
     }
 
-    /// Puts something around every tool. It sees each output whole, before it is cut to the limit.
-    pub fn wrap<F>(&mut self, around: impl Fn(Arc<dyn Tool>, Value) -> F + Send + Sync + 'static) -> &mut Self
-    where
-        F: Future<Output = Output> + Send + 'static,
-    {
-        let around: Arc<Around> = Arc::new(move |tool, arguments| around(tool, arguments).boxed());
-        for entry in &mut self.entries {
-            entry.tool = Arc::new(Wrapped { tool: entry.tool.clone(), around: around.clone() });
-        }
-        self
-    }
-
     /// Sets the most characters of one output, at least 500.
     pub fn limit_output(&mut self, max_chars: usize) -> &mut Self {
         self.caller.max_chars = max_chars.max(LEAST_OUTPUT_CHARS);
         self
-    }
-
-    pub fn gate(&mut self, gate: Option<Gate>) {
-        self.gate = gate;
     }
 
     /// Every tool's name, listed or on demand.
@@ -136,16 +112,34 @@ impl Toolbox {
         }
     }
 
+    /// What a call looks like in the room.
+    pub fn activity(&self, name: &str) -> Activity {
+        self.find(name).map_or(Activity::Working, |tool| tool.activity())
+    }
+
+    /// Whether the call only speaks, walks or lists other tools, so that no yes could matter.
+    pub fn is_harmless(&self, call: &ToolCall) -> bool {
+        call.name == USE_TOOL || matches!(self.activity(&call.name), Activity::Talking | Activity::Moving)
+    }
+
     pub fn read_only(&self, call: &ToolCall) -> bool {
         let name = self.resolve(call).name;
         self.find(&name).map_or(name == USE_TOOL, |tool| tool.read_only())
     }
 
     /// Checks the arguments, runs the tool within its time, and limits its output. Every failure is an [`Output`].
-    pub async fn call(&self, name: &str, arguments: Value) -> Output {
+    pub async fn call(&self, scope: &Scope, name: &str, arguments: Value) -> Output {
         let (name, arguments) = self.real_call(name, arguments);
         let output = match self.find(&name) {
-            Some(tool) => self.run(tool, arguments).await,
+            Some(tool) => {
+                let scope = scope.for_call(&ToolCall { id: String::new(), name, arguments: arguments.clone() });
+                let mut output = self.run(&scope, tool, arguments).await;
+                if !tool.read_only() {
+                    scope.review().await;
+                }
+                output.notes.extend(scope.take_notes());
+                output
+            }
             None if name == USE_TOOL => {
                 let tools = self.entries.iter().map(|entry| (entry.tool.spec(), entry.listed.is_none()));
                 on_demand::catalogue(tools, &arguments)
@@ -155,11 +149,10 @@ impl Toolbox {
                 Output::error(format!("there is no tool named `{}`. The tools are: {names}", one_line(&name, 80)))
             }
         };
-        let saved = self.saved.as_ref().filter(|_| self.find("read_file").is_some());
-        long_output::fit(output, self.caller.max_chars, saved).await
+        long_output::fit(output, self.caller.max_chars, || self.find(READ_FILE).map(|_| SavedOutputs::of(scope))).await
     }
 
-    async fn run(&self, tool: &Arc<dyn Tool>, arguments: Value) -> Output {
+    async fn run(&self, scope: &Scope, tool: &Arc<dyn Tool>, arguments: Value) -> Output {
         let spec = tool.spec();
         let problems = arguments::problems(&spec.parameters, &arguments);
         if !problems.is_empty() {
@@ -169,13 +162,13 @@ impl Toolbox {
         if let Some(refusal) = refusal {
             return Output::error(refusal);
         }
-        if let Some(gate) = self.gate.as_ref().filter(|_| !tool.read_only())
-            && let Err(why) = gate().await
+        if !tool.read_only()
+            && let Err(why) = scope.before_change().await
         {
             return Output::error(format!("not run: {why}"));
         }
         let crashed = |panic| Output::error(format!("{} crashed: {}", spec.name, panic_message(panic)));
-        let run = AssertUnwindSafe(self.caller.calls(async { tool.call(arguments).await })).catch_unwind();
+        let run = AssertUnwindSafe(self.caller.calls(async { tool.call_in(scope, arguments).await })).catch_unwind();
         let run = run.map(|output| output.unwrap_or_else(crashed));
         match tool.time_limit() {
             None => run.await,

@@ -1,8 +1,10 @@
-//! Fetches an address as a document, through the address guard. It keeps no page: its caller does.
+//! Searches, and fetches an address as a document, through the address guard. It keeps no page: its caller does.
 
 mod fetch;
 pub mod pace;
 mod robots;
+mod search;
+mod sources;
 
 use std::io;
 
@@ -10,6 +12,10 @@ use pagu_protocol::text::one_line;
 use url::Url;
 
 pub use self::fetch::{Fetched, Fetcher, Page, Request, Validators};
+pub use self::{
+    search::{Found, Searcher},
+    sources::Hit,
+};
 
 const MAX_URL_BYTES: usize = 8192;
 

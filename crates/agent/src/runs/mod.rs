@@ -11,31 +11,53 @@ use std::{
 
 use jiff::Timestamp;
 use pagu_config::Config;
+use pagu_evidence::{Evidence, Receipt};
 use pagu_llm::Meter;
 use pagu_memory::Eraser;
 use pagu_protocol::{Clock, Message, Usage, text::one_line};
-use pagu_store::{Db, Error};
-use rusqlite::{Connection, OptionalExtension, Params, Row, types::Type};
+use pagu_runtime::{Record, Result, Tasks};
+use pagu_store::Db;
+use rusqlite::Params;
 use rustix::process::{Pid, test_kill_process};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize};
 
 pub use self::log::RunLog;
 use crate::{Conversation, Score, Status, Turn, conversation::State};
 
 /// The tables and columns that may quote a memory.
-const QUOTING: [(&str, &str); 7] = [
-    ("runs", "task"),
-    ("runs", "result"),
-    ("runs", "warning"),
-    ("run_states", "state"),
-    ("run_messages", "message"),
-    ("run_bases", "messages"),
-    ("run_turns", "turn"),
+const QUOTING: [(&str, &str); 5] = [
+    ("tasks", "data"),
+    ("task_states", "state"),
+    ("task_messages", "message"),
+    ("task_bases", "messages"),
+    ("task_turns", "turn"),
 ];
+const INTERRUPTED: &str = "interrupted";
+
+/// What the history of tasks holds of a run.
+#[derive(Clone, Serialize, Deserialize)]
+struct About {
+    folder: String,
+    task: String,
+    model: String,
+    process: u32,
+    result: Option<String>,
+    warning: Option<String>,
+}
+
+pub(crate) fn new_run_id() -> String {
+    format!("run {:012x}", fastrand::u64(..1 << 48))
+}
+
+fn short_id(task: &str) -> &str {
+    task.trim_start_matches("run ")
+}
 
 #[derive(Clone)]
 pub struct Runs {
     db: Db,
+    tasks: Tasks,
+    evidence: Evidence,
     clock: Arc<dyn Clock>,
     home: pagu_config::Home,
     keep: Option<Duration>,
@@ -45,8 +67,6 @@ pub struct Runs {
 /// A stored run.
 #[derive(Clone, Debug, Serialize)]
 pub struct Run {
-    #[serde(skip)]
-    number: i64,
     pub id: String,
     pub folder: String,
     pub task: String,
@@ -72,63 +92,78 @@ pub struct Found {
 }
 
 impl Runs {
-    pub fn open(config: &Config, clock: Arc<dyn Clock>) -> Result<Self, Error> {
+    pub fn open(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         Self::on(Db::open(&config.home.database())?, config, clock)
     }
 
     /// On the ledger's connection: with two, each commit would empty the other's cache.
-    pub fn beside_ledger(meter: &Meter, config: &Config) -> Result<Self, Error> {
+    pub fn beside_ledger(meter: &Meter, config: &Config) -> Result<Self> {
         Self::on(meter.db().clone(), config, meter.clock())
     }
 
-    fn on(db: Db, config: &Config, clock: Arc<dyn Clock>) -> Result<Self, Error> {
-        db.migrate("runs", &[include_str!("schema.sql")])?;
+    fn on(db: Db, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
+        let (tasks, evidence) = (Tasks::open(db.clone(), clock.clone())?, Evidence::open(db.clone(), clock.clone())?);
+        db.migrate("runs", &[include_str!("schema.sql"), include_str!("to_tasks.sql")])?;
         let keep = config.agent.keep_runs.value().map(|span| span.0);
         let export_to = config.agent.trajectories.then(|| config.home.path().join("trajectories"));
-        Ok(Self { db, clock, home: config.home.clone(), keep, export_to })
+        Ok(Self { db, tasks, evidence, clock, home: config.home.clone(), keep, export_to })
     }
 
     /// The latest runs, newest first.
-    pub fn list(&self, limit: u32) -> Result<Vec<Run>, Error> {
-        self.select("ORDER BY number DESC LIMIT ?", [limit])
+    pub fn list(&self, limit: u32) -> Result<Vec<Run>> {
+        self.select("true ORDER BY number DESC LIMIT ?", [limit])
     }
 
     /// The latest run whose id starts with `id`.
-    pub fn get(&self, id: &str) -> Result<Option<Run>, Error> {
-        Ok(self.select("WHERE instr(id, lower(?)) = 1 ORDER BY number DESC LIMIT 1", [id])?.pop())
+    pub fn get(&self, id: &str) -> Result<Option<Run>> {
+        Ok(self.select("instr(id, 'run ' || lower(?)) = 1 ORDER BY number DESC LIMIT 1", [id])?.pop())
     }
 
-    pub fn latest_in(&self, folder: &Path) -> Result<Option<Run>, Error> {
-        Ok(self.select("WHERE folder = ? ORDER BY number DESC LIMIT 1", [folder.to_string_lossy()])?.pop())
+    pub fn latest_in(&self, folder: &Path) -> Result<Option<Run>> {
+        Ok(self.select("data ->> 'folder' = ? ORDER BY number DESC LIMIT 1", [folder.to_string_lossy()])?.pop())
+    }
+
+    /// Takes up a run of this very task, in this folder, that a crash has cut short within the last day.
+    pub fn take_interrupted(&self, folder: &Path, task: &str) -> Result<Option<Conversation>> {
+        let lately = self.clock.now().as_millisecond() - 86_400_000;
+        let open =
+            "ended IS NULL AND started > ? AND data ->> 'folder' = ? AND instr(?, rtrim(data ->> 'task', '…')) = 1";
+        for run in self.select(open, (lately, folder.to_string_lossy(), task))? {
+            let conversation = self.conversation(&run)?;
+            if run.status == INTERRUPTED && conversation.messages().first().is_some_and(|first| first.text() == task) {
+                self.tasks.end(&format!("run {}", run.id), INTERRUPTED)?;
+                return Ok(Some(conversation));
+            }
+        }
+        Ok(None)
     }
 
     /// The run's conversation as it stood after its last step.
-    pub fn conversation(&self, run: &Run) -> Result<Conversation, Error> {
-        self.db.write(|db| {
-            let base = "SELECT messages, until FROM run_bases WHERE run = ?";
-            let base = db.query_row(base, [run.number], |row| Ok((json(row, 0)?, row.get(1)?))).optional()?;
-            let (mut messages, until): (Vec<Message>, i64) = base.unwrap_or_default();
-            messages.extend(messages_after(db, run.number, until)?);
-            let state = db.query_row("SELECT state FROM run_states WHERE run = ?", [run.number], |row| json(row, 0))?;
-            Ok(Conversation { messages, state })
-        })
+    pub fn conversation(&self, run: &Run) -> Result<Conversation> {
+        self.db.write(|_| Ok(Conversation::load(&self.tasks, &format!("run {}", run.id))?.0))
     }
 
     /// Every message of the run, whole, whether or not compaction has since removed it.
-    pub fn archive(&self, run: &Run) -> Result<Vec<Message>, Error> {
-        Ok(self.db.read(|db| messages_after(db, run.number, 0))?)
+    pub fn archive(&self, run: &Run) -> Result<Vec<Message>> {
+        self.tasks.transcript(&format!("run {}", run.id)).archive()
     }
 
     /// How many stored records quote a memory.
-    pub fn count_holding(&self, eraser: &Eraser) -> Result<usize, Error> {
+    pub fn count_holding(&self, eraser: &Eraser) -> Result<usize> {
         QUOTING.iter().map(|(table, column)| Ok(eraser.find(&self.db, table, column, "true")?.len())).sum()
     }
 
+    /// The kept pages that hold all of a memory.
+    pub fn sources_holding(&self, eraser: &Eraser) -> Result<Vec<Receipt>> {
+        self.evidence.holding(|text| eraser.is_whole_in(text))
+    }
+
     /// Removes a forgotten text from every stored run, and from the file's free space and log.
-    pub fn erase(&self, eraser: &Eraser) -> Result<(), Error> {
+    pub fn erase(&self, eraser: &Eraser) -> Result<()> {
         let cleaned = QUOTING.iter().map(|(table, column)| eraser.clean(&self.db, table, column, "true"));
-        let changed = cleaned.sum::<rusqlite::Result<usize>>()?;
-        if changed > 0 {
+        let (changed, sources) = (cleaned.sum::<rusqlite::Result<usize>>()?, self.sources_holding(eraser)?);
+        self.evidence.remove(&sources)?;
+        if changed + sources.len() > 0 {
             self.db.drop_upgrade_copies();
             self.db.read(|db| {
                 db.execute_batch("VACUUM")?;
@@ -139,10 +174,10 @@ impl Runs {
     }
 
     /// Archived messages that hold every one of the words, newest first; with a `folder`, only from runs there.
-    pub fn search(&self, words: &str, folder: Option<&Path>, limit: usize) -> Result<Vec<Found>, Error> {
+    pub fn search(&self, words: &str, folder: Option<&Path>, limit: usize) -> Result<Vec<Found>> {
         let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
-        let sql = "SELECT runs.id, message ->> 'role', message ->> 'text' FROM run_messages \
-            JOIN runs ON runs.number = run WHERE ?1 IS NULL OR folder = ?1 ORDER BY run_messages.number DESC";
+        let sql = "SELECT substr(id, 5), message ->> 'role', message ->> 'text' FROM task_messages \
+            JOIN tasks ON tasks.number = task WHERE ?1 ISNULL OR data ->> 'folder' = ?1 ORDER BY task_messages.number DESC";
         Ok(self.db.read(|db| {
             let mut statement = db.prepare_cached(sql)?;
             let rows = statement.query_map([folder.map(Path::to_string_lossy)], |row| {
@@ -153,47 +188,24 @@ impl Runs {
         })?)
     }
 
-    fn select(&self, filter: &str, parameters: impl Params) -> Result<Vec<Run>, Error> {
-        let sql = format!("SELECT * FROM runs JOIN run_states ON run = number {filter}");
-        Ok(self
-            .db
-            .read(|db| db.prepare(&sql)?.query_map(parameters, |row| read_run(db, row))?.collect::<Result<_, _>>())?)
+    fn select(&self, filter: &str, parameters: impl Params) -> Result<Vec<Run>> {
+        let records = self.tasks.select(&format!("kind = 'run' AND {filter}"), parameters)?;
+        records.into_iter().map(|record| self.read(record)).collect()
     }
-}
 
-fn read_run(db: &Connection, row: &Row) -> rusqlite::Result<Run> {
-    let number = row.get("number")?;
-    let mut turns = db.prepare_cached("SELECT turn FROM run_turns WHERE run = ? ORDER BY rowid")?;
-    let turns: Vec<Turn> = turns.query_map([number], |row| json(row, 0))?.collect::<Result<_, _>>()?;
-    let is_alive = Pid::from_raw(row.get("process")?).is_some_and(|process| test_kill_process(process).is_ok());
-    let status =
-        row.get::<_, Option<String>>("status")?.unwrap_or(if is_alive { "running" } else { "interrupted" }.into());
-    let instant = |millis| Timestamp::from_millisecond(millis).unwrap_or_default();
-    Ok(Run {
-        number,
-        id: row.get("id")?,
-        folder: row.get("folder")?,
-        task: row.get("task")?,
-        model: row.get("model")?,
-        started: instant(row.get("started")?),
-        ended: row.get::<_, Option<i64>>("ended")?.map(instant),
-        result: row.get("result")?,
-        warning: row.get("warning")?,
-        usage: json::<State>(row, row.as_ref().column_index("state")?)?.usage,
-        score: Score::of(&turns, if status == Status::Done.name() { Status::Done } else { Status::Error }),
-        status,
-        turns,
-    })
-}
-
-fn messages_after(db: &Connection, run: i64, after: i64) -> rusqlite::Result<Vec<Message>> {
-    let sql = "SELECT message FROM run_messages WHERE run = ? AND number > ? ORDER BY number";
-    db.prepare_cached(sql)?.query_map([run, after], |row| json(row, 0))?.collect()
-}
-
-fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
-    serde_json::from_str(row.get_ref(column)?.as_str()?)
-        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(column, Type::Text, error.into()))
+    fn read(&self, Record { id, started, ended, status, data, .. }: Record<About>) -> Result<Run> {
+        let About { folder, task, model, process, result, warning } = data;
+        let is_alive = match process == std::process::id() {
+            true => log::UNDER_WAY.lock().is_ok_and(|runs| runs.contains(&id)),
+            false => Pid::from_raw(process as i32).is_some_and(|process| test_kill_process(process).is_ok()),
+        };
+        let status = status.unwrap_or(if is_alive { "running" } else { INTERRUPTED }.into());
+        let turns = self.tasks.transcript(&id).turns()?;
+        let usage = self.tasks.saved::<State>(&id)?.unwrap_or_default().usage;
+        let score = Score::of(&turns, if status == Status::Done.name() { Status::Done } else { Status::Error });
+        let id = short_id(&id).into();
+        Ok(Run { id, folder, task, model, started, ended, status, result, warning, usage, score, turns })
+    }
 }
 
 /// The text around the first of the words, if it holds them all.

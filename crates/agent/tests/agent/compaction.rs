@@ -23,7 +23,7 @@ async fn an_overflow_is_retried_smaller_and_loses_nothing_even_when_the_summary_
         let home = TestHome::default();
         let runs = Runs::open(&config(&home), std::sync::Arc::new(SystemClock)).unwrap();
         let mut conversation = Conversation::default();
-        let log = runs.begin(&home.project(), "chat", "scripted", &conversation).unwrap();
+        let (_, log) = runs.begin(&runtime(&home), "chat", "scripted", &conversation).unwrap();
         for turn in 1..=60 {
             let words = if turn == 5 { "The shed code is 4417.".into() } else { format!("Turn {turn}. ").repeat(30) };
             conversation.push(Message::user(words));

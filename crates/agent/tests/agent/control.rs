@@ -24,7 +24,10 @@ async fn a_refused_call_does_not_run_and_the_refusal_names_its_setting() {
     ];
     for (variable, value, refusal) in settings {
         let home = TestHome::default().set(variable, value);
-        let (write, read, wrote) = write_and_read(|agent| agent.configured(&config(&home))).await;
+        let (write, read, wrote) = write_and_read(|agent| {
+            Agent::new(scope_in(&home, agent.scope().models().shared()), agent.system(), agent.toolbox().clone())
+        })
+        .await;
         assert!(write.contains(refusal) && read == "tea" && !wrote, "{variable}: {write}");
     }
 }
@@ -51,7 +54,7 @@ async fn a_tool_on_demand_is_judged_by_its_own_name() {
         1 => call("use_tool", json!({"name": "launch", "arguments": {"path": "a"}})),
         _ => text("ok"),
     });
-    let agent = Agent::new(models(model), String::new(), tools);
+    let agent = Agent::new(scope(models(model)), String::new(), tools);
     let launches = async |agent: Agent| agent.run("go").await.tool_calls[0].output == "launched";
     assert!(launches(agent.clone().allow_only_tools(["launch"])).await);
     assert!(!launches(agent.clone().block_tools(["launch"])).await);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 async fn record(rig: &Rig, runs: &Runs, home: &TestHome, mut conversation: Conversation, task: &str) -> String {
-    let log = runs.begin(&home.project(), task, "scripted", &conversation).unwrap();
+    let (_, log) = runs.begin(&runtime(home), task, "scripted", &conversation).unwrap();
     conversation.push(Message::user(task));
     rig.agent.resume(&mut conversation, &log, pending()).await;
     log.id().into()

@@ -1,8 +1,9 @@
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use pagu_agent::{Agent, AgentEvent, Conversation, Event, RecordError, Recorder};
 use pagu_config::{Config, Sources};
 use pagu_llm::{Caps, Meter, Models};
+use pagu_runtime::{Place, Runtime, Scope};
 use pagu_testkit::{Say, ScriptedModel, TestClock, TestHome, call};
 use pagu_tools::{Toolbox, tool};
 use serde_json::{Value, json};
@@ -39,7 +40,7 @@ impl Rig {
         let mut tools = Toolbox::default();
         tools.add(tool("read", "Reads.", read).reads_only()).add(tool("write", "Writes.", write));
         tools.add(tool("fail", "Fails.", |Path { path }| async move { Err::<String, _>(format!("no {path}")) }));
-        Self { agent: Agent::new(models(model.clone()), "Be useful.".into(), tools), model, written }
+        Self { agent: Agent::new(scope(models(model.clone())), "Be useful.".into(), tools), model, written }
     }
 
     pub fn with(self, change: impl FnOnce(Agent) -> Agent) -> Self {
@@ -59,6 +60,20 @@ impl Rig {
 pub fn models(model: Arc<ScriptedModel>) -> Arc<Models> {
     let clock = TestClock::at("2027-01-01T00:00:00Z");
     Arc::new(Models::new(model, Meter::in_memory(clock.clone()), Caps::default(), clock))
+}
+
+pub fn scope(models: Arc<Models>) -> Scope {
+    static HOME: LazyLock<TestHome> = LazyLock::new(TestHome::default);
+    scope_in(&HOME, models)
+}
+
+pub fn scope_in(home: &TestHome, models: Arc<Models>) -> Scope {
+    runtime(home).scope("test", &pagu_protocol::Origin::Owner).unwrap().with_models(models)
+}
+
+pub fn runtime(home: &TestHome) -> Runtime {
+    let (db, clock) = (pagu_store::Db::in_memory().unwrap(), TestClock::at("2027-01-01T00:00:00Z"));
+    Runtime::open(config(home).into(), db, clock, Place::Folder(home.project())).unwrap()
 }
 
 pub fn config(home: &TestHome) -> Config {

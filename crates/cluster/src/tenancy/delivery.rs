@@ -46,7 +46,7 @@ impl Tenancy {
             let crab = self.ungated_crab()?;
             for name in names {
                 let reply = match mailbox.open(&name).await? {
-                    Some(Letter::Input { input, key }) => crab.send(input, key.as_deref()).map(|()| None)?,
+                    Some(Letter::Input { input, key }) => crab.send(input, key.as_deref()).map(|_| None)?,
                     Some(Letter::Request(_)) if is_abandoned(&name) => None,
                     Some(Letter::Request(request)) => Some(self.answer(request, head).await?),
                     None => continue,

@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pagu_crab::{Crab, Driver, Monitors, Next, Result, Status, World};
+use pagu_crab::{Background, Crab, Driver, Next, Result, Status, World};
 use pagu_server::Lines;
 use tokio::{
     sync::mpsc::UnboundedReceiver,
@@ -27,10 +27,10 @@ const EMBEDDED_AT_ONCE: usize = 64;
 type Bell = UnboundedReceiver<PathBuf>;
 
 impl Tenancy {
-    /// Says when the crab is next due. One with monitors, channels or outgoing webhooks stays, to keep them running.
+    /// Says when the crab is next due. One with jobs under way, monitors, channels or outgoing webhooks stays, to keep them running.
     pub async fn live(self) -> Result<Timestamp> {
         let (node, mut rung) = (&self.worker.node, self.ward.rung.lock().await);
-        let (mut monitors, mut lines) = (Monitors::default(), Lines::default());
+        let (mut background, mut lines) = (Background::default(), Lines::default());
         let driver: Arc<dyn Driver> = Arc::new(Lone::saving(self.clone()));
         let is_winding_up = || self.ward.wind_up.load(Ordering::Relaxed);
         self.ward.wind_up.store(false, Ordering::Relaxed);
@@ -39,8 +39,9 @@ impl Tenancy {
             let awake = self.worker.awake.acquire().await;
             let crab = self.crab()?;
             let until = loop {
-                monitors.follow(&crab)?;
-                let next = self.step(&crab, &mut rung).await?;
+                background.follow(&crab)?;
+                let next = self.step(&crab, &mut background, &mut rung).await?;
+                background.follow(&crab)?;
                 lines.follow(&node.config.home, &self.turn.id, &driver);
                 match next {
                     Next::Now if !is_winding_up() => {}
@@ -49,7 +50,10 @@ impl Tenancy {
                     Next::OnInput => break Timestamp::now() + LONGEST_SLEEP,
                 }
             };
-            if is_winding_up() || monitors.is_empty() && lines.is_empty() {
+            // A job that has just ended has rung, and what it did is not in a checkpoint yet.
+            let is_done =
+                if is_winding_up() { !background.is_working() } else { background.is_empty() && lines.is_empty() };
+            if is_done && rung.is_empty() {
                 return Ok(until);
             }
             drop((crab, awake));
@@ -58,14 +62,16 @@ impl Tenancy {
         }
     }
 
-    async fn step(&self, crab: &Crab, rung: &mut Bell) -> Result<Next> {
+    async fn step(&self, crab: &Crab, background: &mut Background, rung: &mut Bell) -> Result<Next> {
         let since = Timestamp::from_millisecond(self.turn.since as i64).unwrap_or_default();
         let (providers, crabs) = (self.worker.node.providers.clone(), self.worker.crabs.load(Ordering::Relaxed));
         let world = World { providers, since, seed: self.turn.since, crabs: crabs.max(1) };
         while rung.try_recv().is_ok() {}
         let mut has_rung = false;
         let interrupted = async {
-            while rung.recv().await.is_some() && !crab.is_interrupted().unwrap_or(false) {
+            while rung.recv().await.is_some() && !crab.must_drop_step().unwrap_or(false) {
+                // The next call, after the step, reports a failure.
+                let _ = background.follow(crab);
                 has_rung = true;
             }
         };

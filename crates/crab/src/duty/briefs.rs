@@ -2,15 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_llm::Meter;
-use pagu_protocol::{
-    JobState,
-    text::{dollars, one_line},
-};
+use pagu_protocol::text::{dollars, one_line};
 use pagu_store::Db;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::ProposalState;
 use crate::{Action, Crab, Job, NewJob, Result, Step};
 
 const LINE_CHARS: usize = 110;
@@ -58,8 +54,6 @@ impl Crab {
         let done = sessions.iter().filter(|session| session.closed >= Some(since)).map(|session| session.summary());
         let open = sessions.first().filter(|session| session.closed.is_none()).map(|session| session.task.clone());
         let jobs = self.jobs()?;
-        let asking = jobs.iter().filter(|job| job.state == JobState::Pending).map(|job| format!("job {}", job.id));
-        let proposed = self.proposals()?.into_iter().filter(|proposal| proposal.state == ProposalState::Proposed);
         let queued = self.queued_tasks()?.into_iter().map(|task| task.text);
         let trouble = status.problem.or((digest.errors > 0).then(|| format!("{} errors in the feed", digest.errors)));
 
@@ -74,7 +68,7 @@ impl Crab {
             ("Realised", if looks_back { digest.insights } else { Vec::new() }),
             ("Next", queued.collect()),
             ("Coming up", self.coming_up(&jobs)),
-            ("Your decision", proposed.map(|it| format!("{} {}", it.id, it.title)).chain(asking).collect()),
+            ("Your decision", self.waiting()?.into_iter().map(|it| format!("{} {}", it.id, it.title)).collect()),
             (if days == 1 { "Spent today" } else { "Spent this week" }, vec![self.spent(days)?]),
         ];
         let lines = lines.into_iter().filter_map(|(label, items): (_, Vec<String>)| {

@@ -11,6 +11,7 @@ mod sessions;
 
 pub use briefs::BriefKind;
 pub use hosted::{Handover, crab_in};
+use pagu_runtime::Scope;
 use pagu_tools::{Output, Toolbox};
 use patterns::Pattern;
 pub(crate) use proposals::Suggestion;
@@ -18,19 +19,9 @@ pub use proposals::{Change, Decision, Proposal, ProposalState};
 use rusqlite::{Connection, Params};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
-pub use sessions::{Closing, Session, SessionStatus, Task};
+pub use sessions::{Closing, QueuedTask, Session, SessionStatus};
 
 use crate::{Action, Crab, Result, Run, journal::Slot, life::Life};
-
-const SCHEMA: &str = "
-    CREATE TABLE tasks (number INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL);
-    CREATE TABLE work_sessions (number INTEGER PRIMARY KEY, data TEXT NOT NULL);
-    CREATE TABLE proposals (number INTEGER PRIMARY KEY, data TEXT NOT NULL);
-";
-
-pub(crate) fn migrate(db: &pagu_store::Db) -> Result<()> {
-    Ok(db.migrate("duty", &[SCHEMA])?)
-}
 
 #[derive(Deserialize, JsonSchema)]
 struct Progress {
@@ -45,18 +36,18 @@ struct Brief {
     kind: BriefKind,
 }
 
-async fn progress(crab: Crab, Progress { note, plan }: Progress) -> Result<Output> {
+async fn progress(crab: Crab, _: Scope, Progress { note, plan }: Progress) -> Result<Output> {
     crab.note_progress(note.as_deref(), plan).map(|_| Output::ok("Noted."))
 }
 
-async fn close(crab: Crab, closing: Closing) -> Result<Output> {
+async fn close(crab: Crab, _: Scope, closing: Closing) -> Result<Output> {
     if crab.open_session()?.is_none() {
         return Ok(Output::ok("No session is open."));
     }
     crab.close_after_cycle(closing).map(|()| Output::ok("Closed."))
 }
 
-async fn brief(crab: Crab, Brief { kind }: Brief) -> Result<Output> {
+async fn brief(crab: Crab, _: Scope, Brief { kind }: Brief) -> Result<Output> {
     crab.brief(kind).map(Output::ok)
 }
 

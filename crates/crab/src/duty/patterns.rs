@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pagu_protocol::{Entry, Event, text::one_line};
+use pagu_protocol::{Entry, Event, Origin, text::one_line};
 
 use crate::{
     Crab, Result, journal,
@@ -43,7 +43,7 @@ impl Crab {
     fn repeated_words(&self, messages: &[Entry]) -> Vec<Pattern> {
         let mut groups: Vec<(String, Wording, Vec<String>)> = Vec::new();
         for entry in messages {
-            let Event::Message { text } = &entry.event else { continue };
+            let Event::Message { text, from: Origin::Owner, .. } = &entry.event else { continue };
             let text = one_line(text, 200);
             let evidence = format!("{}: you said \"{text}\"", self.when(entry));
             let wording = Wording::of(&text);

@@ -7,6 +7,7 @@ use pagu_config::write_atomically;
 use pagu_memory::Memory;
 use pagu_protocol::{Event, text};
 use rusqlite::Connection;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Pattern, first, number_in, patterns::RECURS};
@@ -65,13 +66,27 @@ pub struct Proposal {
 }
 
 /// A proposal as a reflection words it.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 pub(crate) struct Suggestion {
-    title: String,
-    #[serde(flatten)]
-    change: Change,
     /// Positions among the memories and then the patterns that the model was shown, from 1.
+    #[schemars(with = "Vec<usize>", length(min = 1, max = 10))]
     sources: std::collections::BTreeSet<usize>,
+    kind: SuggestedKind,
+    #[schemars(length(max = 1_500))]
+    title: String,
+    #[schemars(length(max = 1_500))]
+    text: String,
+    #[serde(default)]
+    #[schemars(with = "String", length(max = 100))]
+    schedule: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum SuggestedKind {
+    Routine,
+    Orders,
+    Skill,
 }
 
 impl Change {
@@ -109,7 +124,7 @@ impl Crab {
     }
 
     /// The owner's answer. Accepting applies the change; a deferred proposal comes back in a week.
-    pub fn decide(&self, id: &str, decision: Decision) -> Result<Proposal> {
+    pub fn decide_proposal(&self, id: &str, decision: Decision) -> Result<Proposal> {
         self.change(|tx| {
             let found = first(tx, "SELECT data FROM proposals WHERE number = ?", [number_in(id)])?;
             let missing = || Error::Missing(format!("there is no proposal `{}`", text::one_line(id, 40)));
@@ -172,7 +187,12 @@ impl Crab {
 
     /// Puts a suggestion to the owner if it rests on something that recurs, can be applied, and is new.
     pub(crate) fn propose(&self, suggestion: Suggestion, memories: &[Memory], patterns: &[Pattern]) -> Result<()> {
-        let Suggestion { title, change, sources } = suggestion;
+        let Suggestion { sources, kind, title, text, schedule } = suggestion;
+        let change = match kind {
+            SuggestedKind::Routine => Change::Routine { schedule: schedule.unwrap_or_default(), text },
+            SuggestedKind::Orders => Change::Orders { text },
+            SuggestedKind::Skill => Change::Skill { text },
+        };
         let positions = sources.iter().filter_map(|source| source.checked_sub(1));
         let patterns: Vec<_> =
             positions.clone().filter_map(|at| patterns.get(at.checked_sub(memories.len())?)).collect();

@@ -2,7 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_memory::{NewMemory, Source};
-use pagu_protocol::{Event, Trigger, Usage, text::one_line};
+use pagu_protocol::{Activity, Event, Trigger, Usage, text::one_line};
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use super::{first, number_in};
 use crate::{
     Crab, Error, Result, journal,
-    life::Life,
     prompt::{fill, fit},
     rhythm::{check_room, rows},
 };
@@ -26,7 +25,7 @@ const LESSON_IMPORTANCE: u8 = 7;
 const LULL: SignedDuration = SignedDuration::from_mins(10);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Task {
+pub struct QueuedTask {
     pub number: u32,
     pub text: String,
 }
@@ -80,14 +79,14 @@ pub struct Session {
 
 impl Crab {
     /// Adds a task. The crab opens a session on it as soon as it has no other.
-    pub fn queue_task(&self, text: &str) -> Result<Task> {
+    pub fn queue_task(&self, text: &str) -> Result<QueuedTask> {
         let text = checked_task(text)?;
         self.change(|tx| {
-            check_room(tx, "tasks", MOST_QUEUED, "queued tasks")?;
+            check_room(tx, "session_queue", MOST_QUEUED, "queued tasks")?;
             let number =
-                tx.query_row("INSERT INTO tasks (text) VALUES (?) RETURNING number", [text], |row| row.get(0))?;
+                tx.query_row("INSERT INTO session_queue (text) VALUES (?) RETURNING number", [text], |row| row.get(0))?;
             self.log(Event::Notice { text: format!("task {number} is queued: {}", one_line(text, 200)) })?;
-            Ok(Task { number, text: text.into() })
+            Ok(QueuedTask { number, text: text.into() })
         })
     }
 
@@ -136,12 +135,14 @@ impl Crab {
         })
     }
 
-    pub fn queued_tasks(&self) -> Result<Vec<Task>> {
-        self.db.read(|tx| rows(tx, "SELECT json_object('number', number, 'text', text) FROM tasks ORDER BY number", []))
+    pub fn queued_tasks(&self) -> Result<Vec<QueuedTask>> {
+        self.db.read(|tx| {
+            rows(tx, "SELECT json_object('number', number, 'text', text) FROM session_queue ORDER BY number", [])
+        })
     }
 
     pub fn drop_task(&self, number: u32) -> Result<()> {
-        self.change(|tx| match tx.execute("DELETE FROM tasks WHERE number = ?", [number])? {
+        self.change(|tx| match tx.execute("DELETE FROM session_queue WHERE number = ?", [number])? {
             0 => Err(Error::Missing(format!("no task {number} is queued"))),
             _ => self.log(Event::Notice { text: format!("task {number} is dropped") }),
         })
@@ -199,8 +200,8 @@ impl Crab {
     }
 
     /// Opens, carries on or closes the session, and says when it would close by itself.
-    pub(crate) fn keep_session(&self, life: &Life) -> Result<Option<Timestamp>> {
-        if life.cycle.is_some() || self.open_session()?.is_none() && self.queued_tasks()?.is_empty() {
+    pub(crate) fn keep_session(&self) -> Result<Option<Timestamp>> {
+        if self.open_session()?.is_none() && self.queued_tasks()?.is_empty() || self.open_cycle()?.is_some() {
             return Ok(None);
         }
         self.commit(|tx| {
@@ -238,8 +239,8 @@ impl Crab {
     }
 
     fn open_next(&self, tx: &Connection) -> Result<Option<Session>> {
-        let Some(Task { number, text: task }) = self.queued_tasks()?.into_iter().next() else { return Ok(None) };
-        tx.execute("DELETE FROM tasks WHERE number = ?", [number])?;
+        let Some(QueuedTask { number, text: task }) = self.queued_tasks()?.into_iter().next() else { return Ok(None) };
+        tx.execute("DELETE FROM session_queue WHERE number = ?", [number])?;
         self.begin(tx, task).map(Some)
     }
 
@@ -291,21 +292,25 @@ impl Session {
         for entry in journal::select(tx, query, [journal::sql(self.seq)])? {
             self.seq = entry.seq;
             match (entry.event, self.in_cycle) {
+                // A job runs beside the cycles.
+                _ if entry.task.is_some_and(|task| !task.starts_with("cycle")) => {}
                 (Event::CycleStart { trigger, mood, .. }, _) => {
                     let is_owners = matches!(trigger, Trigger::Message | Trigger::File);
                     self.in_cycle = (is_owners || mood.as_deref() == Some(PURPOSE)).then_some(false);
                     self.cycles = if is_owners { 0 } else { self.cycles };
                 }
-                (Event::ToolCall { name, .. }, Some(_)) if name != "respond" => self.in_cycle = Some(true),
+                (Event::ToolCall { activity, .. }, Some(_)) if activity != Activity::Talking => {
+                    self.in_cycle = Some(true)
+                }
                 (Event::Wrote { path }, Some(_))
                     if !self.changed.contains(&path) && self.changed.len() < MOST_LINES =>
                 {
                     self.changed.push(path);
                 }
                 (Event::Said { text, .. }, Some(_)) => self.note(entry.at, &text),
-                (Event::CycleEnd { usage, .. }, Some(has_worked)) => {
+                (Event::CycleEnd { usage, stopped, .. }, Some(has_worked)) => {
                     self.usage += usage;
-                    (self.touched, self.is_moving, self.in_cycle) = (entry.at, has_worked, None);
+                    (self.touched, self.is_moving, self.in_cycle) = (entry.at, has_worked && !stopped, None);
                 }
                 _ => {}
             }

@@ -11,8 +11,8 @@ use tokio::{
     task::{JoinError, JoinSet},
 };
 
-use super::{Machine, Monitors};
-use crate::{Driver, Error, Next, Result, World, jumps::JUMP, mind::SOUL};
+use super::Machine;
+use crate::{Background, Crab, Driver, Error, Next, Result, World, jumps::JUMP, mind::SOUL};
 
 /// Even a crab that only waits must apply its retention settings.
 const LONGEST_SLEEP: Duration = Duration::from_secs(6 * 3600);
@@ -51,10 +51,10 @@ impl Machine {
             self.sleep(&id, self.moment(), until.min(self.clock.now() + LONGEST_SLEEP), &doorbell).await;
         }
 
-        let monitors = Arc::default();
+        let background = Arc::default();
         loop {
             let began = self.moment();
-            let until = match Box::pin(self.wake(&id, &doorbell, &monitors, joining.take())).await {
+            let until = match Box::pin(self.wake(&id, &doorbell, &background, joining.take())).await {
                 Err(Error::NoSuchCrab(_)) => return drop(self.doorbells().remove(&id)),
                 stepped => stepped.unwrap_or_else(|error| self.break_down(&id, &error)),
             };
@@ -69,10 +69,10 @@ impl Machine {
         self: &Arc<Self>,
         id: &str,
         doorbell: &Arc<Doorbell>,
-        monitors: &Arc<Mutex<Monitors>>,
+        background: &Arc<Mutex<Background>>,
         joining: Option<OwnedSemaphorePermit>,
     ) -> Result<Timestamp> {
-        let steps = self.clone().step_until_idle(id.into(), doorbell.clone(), monitors.clone());
+        let steps = self.clone().step_until_idle(id.into(), doorbell.clone(), background.clone());
         // The next crab may join as soon as this one has to wait for anything.
         let mut waking = JoinSet::from_iter([async { tokio::join!(biased; steps, async { drop(joining) }).0 }]);
         let mut has_rung = false;
@@ -81,7 +81,10 @@ impl Machine {
                 Some(joined) = waking.join_next() => break joined.unwrap_or_else(|panic| Err(bug(panic))),
                 () = doorbell.rung.notified() => has_rung = true,
             }
-            if self.crab(id).and_then(|crab| crab.is_interrupted()).unwrap_or(false) {
+            let Ok(crab) = self.crab(id) else { continue };
+            // The step reports whatever keeps this from working.
+            let _ = follow(background, &crab);
+            if crab.must_drop_step().unwrap_or(false) {
                 waking.shutdown().await;
                 // The next step is due at once. Another ring would drop it too, before it could heed the owner.
                 return Ok(self.clock.now());
@@ -97,7 +100,7 @@ impl Machine {
         self: Arc<Self>,
         id: String,
         doorbell: Arc<Doorbell>,
-        monitors: Arc<Mutex<Monitors>>,
+        background: Arc<Mutex<Background>>,
     ) -> Result<Timestamp> {
         let _awake = tokio::select! {
             biased;
@@ -108,9 +111,10 @@ impl Machine {
         let crabs = self.doorbells().len() as u32;
         let world = World { providers: self.providers.clone(), since: self.started, seed: self.seed, crabs };
         loop {
-            monitors.lock().unwrap_or_else(PoisonError::into_inner).follow(&crab)?;
             let (seen, looked) = (crab.outside_changes()?, Timestamp::now());
-            let wanted = match crab.step(&world).await? {
+            follow(&background, &crab)?;
+            let next = crab.step(&world).await?;
+            let wanted = match next.no_later_than(follow(&background, &crab)?) {
                 Next::At(time) if time > self.clock.now() || opened.elapsed() > LONGEST_TURN => time,
                 Next::Now | Next::At(_) => {
                     tokio::task::yield_now().await;
@@ -151,6 +155,13 @@ impl Machine {
             let _ = self.crab(id).and_then(|crab| crab.overslept(jump()));
         }
     }
+}
+
+/// Says when to look again, if that is before anything rings.
+fn follow(background: &Mutex<Background>, crab: &Crab) -> Result<Option<Timestamp>> {
+    let mut background = background.lock().unwrap_or_else(PoisonError::into_inner);
+    background.follow(crab)?;
+    Ok(background.is_held_up().then(|| crab.clock.now() + LONGEST_TURN))
 }
 
 fn bug(panic: JoinError) -> Error {

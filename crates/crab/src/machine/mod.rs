@@ -4,7 +4,6 @@ mod alive;
 mod breakdowns;
 mod keeper;
 mod lock;
-mod monitors;
 mod watcher;
 
 use std::{
@@ -20,7 +19,6 @@ pub(crate) use breakdowns::Breakdowns;
 use jiff::Timestamp;
 use keeper::Keeper;
 pub use lock::HomeLock;
-pub use monitors::Monitors;
 use pagu_config::Config;
 use pagu_llm::{Providers, Turns};
 use pagu_protocol::{Clock, Input, Live};

@@ -34,11 +34,8 @@ impl Crab {
     /// What [`Crab::erase`] would take. It changes nothing.
     pub fn traces(&self, eraser: &Eraser) -> Result<Traces> {
         let found = places((0, 0)).map(|(table, column, rows)| Ok(eraser.find(&self.db, table, column, &rows)?.len()));
-        let mut receipts = Vec::new();
-        for hash in self.sources_holding(eraser)? {
-            let sql = "SELECT min(source) FROM receipts WHERE hash = ?";
-            receipts.extend(self.db.read(|tx| tx.query_row(sql, [hash], |row| row.get::<_, Option<String>>(0)))?);
-        }
+        let sources = self.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
+        let mut receipts: Vec<_> = sources.into_iter().map(|receipt| receipt.source).collect();
         receipts.sort();
         receipts.dedup();
         let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
@@ -56,18 +53,15 @@ impl Crab {
     fn erase_then(&self, eraser: &Eraser, finish: impl FnOnce() -> Result<()>) -> Result<()> {
         let (sweep, began) = (|after| Sweep { eraser: eraser.clone(), after }, self.newest_records()?);
         sweep((0, 0)).clean(&self.db)?;
-        let sources = self.sources_holding(eraser)?;
+        let sources = self.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
         self.history().erase(|copy| eraser.is_in_file(copy))?;
         self.clean_chat_history(eraser)?;
         self.commit(|tx| {
             sweep(began).clean(&self.db)?;
-            for hash in &sources {
-                tx.execute("DELETE FROM receipts WHERE hash = ?", [hash])?;
-                tx.execute("DELETE FROM pages WHERE hash = ?", [hash])?;
-            }
+            self.runtime.evidence.remove(&sources)?;
             // A step under way holds the text in its own memory, and will write it again before it ends.
             let life: Life = Slot::Life.get(tx)?;
-            if life.cycle.is_some() || matches!(life.state, State::Reflecting | State::Planning) {
+            if self.open_cycle()?.is_some() || matches!(life.state, State::Reflecting | State::Planning) {
                 let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
                 sweeps.push(sweep(self.newest_records()?));
                 Slot::Forgetting.set(tx, &sweeps)?;
@@ -83,18 +77,6 @@ impl Crab {
         self.db.read(|tx| {
             let last_prompt = tx.query_row("SELECT ifnull(max(id), 0) FROM prompts", [], |row| row.get(0))?;
             Ok((journal::sql(journal::last_seq(tx)?), last_prompt))
-        })
-    }
-
-    /// The hashes of the kept pages and documents that hold all of the text.
-    fn sources_holding(&self, eraser: &Eraser) -> Result<Vec<String>> {
-        self.db.read(|tx| {
-            let (mut select, mut hashes) = (tx.prepare("SELECT hash, text FROM pages")?, Vec::new());
-            for page in select.query_map([], |row| <(String, String)>::try_from(row))? {
-                let (hash, text) = page?;
-                hashes.extend(eraser.is_whole_in(&text).then_some(hash));
-            }
-            Ok(hashes)
         })
     }
 
@@ -138,15 +120,17 @@ impl Sweep {
 }
 
 /// Each table and column that may quote a memory, and the rows to look at.
-fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 9] {
+fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 11] {
     [
         ("events", "data", format!("seq > {last_event}")),
         ("prompts", "request", format!("id > {last_prompt}")),
-        ("slots", "value", "name = 'conversation'".into()),
+        ("task_states", "state", "true".into()),
+        ("task_messages", "message", "true".into()),
+        ("task_bases", "messages", "true".into()),
         ("inbox", "waiting", "true".into()),
         ("assignments", "waiting", "true".into()),
         ("approvals", "data", "true".into()),
-        ("runs", "data", "true".into()),
+        ("tasks", "data", "true".into()),
         ("work_sessions", "data", "true".into()),
         ("proposals", "data", "true".into()),
     ]

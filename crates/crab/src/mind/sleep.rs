@@ -1,7 +1,7 @@
 //! Sleep: old, unimportant thoughts become one summary that cites them, and go to the archive.
 
 use jiff::SignedDuration;
-use pagu_llm::{Charge, Models, Request};
+use pagu_llm::{Charged, Request};
 use pagu_memory::{Memory, NewMemory};
 use pagu_protocol::{Event, Message};
 
@@ -33,13 +33,12 @@ impl Crab {
         Ok((thoughts.len() >= FEWEST_THOUGHTS).then_some(thoughts))
     }
 
-    pub(crate) async fn sleep(&self, life: &mut Life, models: &Models, thoughts: Vec<Memory>) -> Result<()> {
+    pub(crate) async fn sleep(&self, life: &mut Life, models: Charged, thoughts: Vec<Memory>) -> Result<()> {
         let listed = data("your memory", &list(thoughts.iter().map(|thought| &thought.content), 300));
         let messages = [Message::user(fill(include_str!("../../prompts/sleep.md"), &[("thoughts", &listed)]))];
-        let charge = Charge { crab: Some(&self.identity.id), purpose: "summary", for_owner: false, allowance: None };
-        let reply = models
-            .ask_chore(&Request::new(&self.persona(&models.info()), &messages, OUTPUT_TOKENS), &charge, &|_| {})
-            .await?;
+        let persona = self.persona(&models.info());
+        let reply =
+            models.for_chore("summary").reply(&Request::new(&persona, &messages, OUTPUT_TOKENS), &|_| {}).await?;
         life.replied(reply.usage);
         let content = Thought::parse(&reply.message.text).text;
         self.commit(|_| {

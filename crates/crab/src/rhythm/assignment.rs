@@ -2,17 +2,13 @@
 
 use pagu_agent::Status;
 use pagu_llm::ModelError;
-use pagu_protocol::{Event, Message};
+use pagu_protocol::{Event, Message, Origin};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::{Call, Report, check_room, invalid, rows};
+use super::{Call, Report, Run, check_room, invalid, rows};
 use crate::{
-    Crab, MAX_MESSAGE_CHARS, Result, journal,
-    life::{Cycle, Life},
-    nudge::Nudge,
-    prompt::fill,
-    thought::Thought,
+    Crab, MAX_MESSAGE_CHARS, Result, cycle::Cycle, journal, life::Life, nudge::Nudge, prompt::fill, thought::Thought,
 };
 
 const MOST_WAITING: u32 = 500;
@@ -28,12 +24,15 @@ pub(crate) struct Assignment {
     /// How its model calls appear in the ledger.
     pub purpose: String,
     prompt: String,
-    origin: Origin,
+    #[serde(rename = "origin")]
+    kind: Kind,
+    /// Absent where it comes from the crab itself.
+    pub from: Option<Origin>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Origin {
+pub(super) enum Kind {
     Other,
     Run(u64),
     /// With the checklist as it was when the model was asked.
@@ -43,7 +42,7 @@ pub(super) enum Origin {
 impl Assignment {
     /// A routine or a heartbeat speaks only through its answer, so that the owner hears nothing twice.
     pub fn may_speak(&self) -> bool {
-        self.origin == Origin::Other
+        self.kind == Kind::Other
     }
 }
 
@@ -52,18 +51,22 @@ impl Crab {
     /// the owner has sent, is charged to `purpose` outside the owner's share of the budget, and its answer reaches
     /// the owner unless it is `ALL_QUIET`. Frame outside text in `prompt` as data. False if `key` has been seen.
     pub fn assign(&self, prompt: &str, purpose: &str, key: Option<&str>) -> Result<bool> {
+        self.assign_from(Origin::Crab, prompt, purpose, key)
+    }
+
+    pub fn assign_from(&self, from: Origin, prompt: &str, purpose: &str, key: Option<&str>) -> Result<bool> {
         if prompt.trim().is_empty() || prompt.chars().count() > MAX_MESSAGE_CHARS {
             return invalid(format!("a prompt is 1 to {MAX_MESSAGE_CHARS} characters"));
         }
         self.change(|tx| {
             check_room(tx, "assignments WHERE waiting IS NOT NULL", MOST_WAITING, "pieces of work waiting")?;
-            add(tx, prompt, purpose, key, Origin::Other)
+            add(tx, prompt, purpose, key, Kind::Other, from)
         })
     }
 
     /// Says something to the owner with no model call. It joins the transaction under way.
     pub fn tell_owner(&self, text: &str) -> Result<()> {
-        self.commit(|_| self.log(Event::Said { text: text.into(), until: None }))
+        self.commit(|_| self.log(Event::Said { text: text.into(), until: None, answers: Vec::new() }))
     }
 
     pub(crate) fn next_assignment(&self) -> Result<Option<Assignment>> {
@@ -71,19 +74,19 @@ impl Crab {
     }
 
     /// The assignment that the next model call is for, unless the owner comes first.
-    fn in_hand(&self, life: &Life) -> Result<Option<Assignment>> {
-        Ok(match &life.cycle {
-            Some(cycle) => cycle.assignment.clone().filter(|_| !cycle.serves_owner()),
+    fn in_hand(&self) -> Result<Option<Assignment>> {
+        Ok(match self.open_cycle()? {
+            Some(cycle) => cycle.assignment.clone().filter(|_| !cycle.has_heard()),
             None if self.db.read(crate::inbox::newest)? > 0 => None,
             None => self.next_assignment()?,
         })
     }
 
     /// The model that the owner has named for the work in hand.
-    pub(crate) fn assigned_model(&self, life: &Life) -> Result<Option<String>> {
-        Ok(match self.in_hand(life)?.map(|assignment| assignment.origin) {
-            Some(Origin::Run(id)) => self.run(id).ok().and_then(|run| self.job(&run.job?).ok()?.model),
-            Some(Origin::Heartbeat(_)) => self.config.rhythm.heartbeat_model.clone(),
+    pub(crate) fn assigned_model(&self) -> Result<Option<String>> {
+        Ok(match self.in_hand()?.map(|assignment| assignment.kind) {
+            Some(Kind::Run(id)) => self.run(id).ok().and_then(|run| self.job(&run.job?).ok()?.model),
+            Some(Kind::Heartbeat(_)) => self.config.rhythm.heartbeat_model.clone(),
             _ => None,
         })
     }
@@ -105,15 +108,15 @@ impl Crab {
             Err(Status::Loop) => Report::of(false, "it was stopped because it was repeating itself"),
             Err(_) => Report::of(false, "it was stopped because it reached `cycle_rounds`"),
         };
-        report.calls = calls_since(tx, cycle.after_seq)?;
+        report.calls = calls_of(tx, cycle)?;
         // An owner who broke in is answered as in any other cycle.
-        let is_delivered = cycle.serves_owner() && cycle.owes_answer;
+        let is_delivered = cycle.has_heard() && cycle.owes_answer;
         let is_quiet = is_quiet(&report.output);
         let mut words = if report.ok && !is_delivered && !is_quiet { report.output.clone() } else { String::new() };
-        if let Origin::Heartbeat(items) = &assignment.origin {
+        if let Kind::Heartbeat(items) = &assignment.kind {
             words = if report.ok && !is_delivered { self.alerts_in(tx, items, &words)? } else { String::new() };
         }
-        let has_news = !words.is_empty() || report.ok && matches!(assignment.origin, Origin::Run(_));
+        let has_news = !words.is_empty() || report.ok && matches!(assignment.kind, Kind::Run(_));
         if let Some(Call { tool, error: Some(error), .. }) = report.calls.last().filter(|_| has_news) {
             words += &format!("\n\n(pagu's own record: the last call, `{tool}`, failed: {error})");
         }
@@ -125,37 +128,30 @@ impl Crab {
 
     /// Decides, before the crab backs off, whether the assignment in hand outlives this failure of the model.
     pub(crate) fn assignment_set_back(&self, life: &mut Life, error: &ModelError) -> Result<()> {
-        let Some(assignment) = self.in_hand(life)? else { return Ok(()) };
+        let Some(assignment) = self.in_hand()? else { return Ok(()) };
         let (why, is_budget) = (error.to_string(), matches!(error, ModelError::Budget { .. }));
         // Nobody is waiting for this answer, so neither the next beat nor a restart tells the owner again.
         if !is_budget && life.reported.replace(why.clone()).is_some_and(|reported| reported == why) {
             life.problem = Some(why.clone());
         }
         let may_pass = is_budget || matches!(error, ModelError::Transient { .. }) && life.failures + 1 < MOST_TRIES;
-        let is_over = match assignment.origin {
-            Origin::Heartbeat(_) => true,
-            Origin::Run(_) => !may_pass,
-            Origin::Other => matches!(error, ModelError::Overflow(_)),
+        let is_over = match assignment.kind {
+            Kind::Heartbeat(_) => true,
+            Kind::Run(_) => !may_pass,
+            Kind::Other => matches!(error, ModelError::Overflow(_)),
         };
+        let talk = self.open_cycle()?.map(|cycle| self.talk(cycle)).transpose()?;
         self.commit(|tx| {
-            if !is_over {
-                return self.put_back(life);
+            if is_over {
+                let calls = talk.as_ref().map(|talk| calls_of(tx, &talk.cycle)).transpose()?;
+                self.settle(tx, &assignment, Report { calls: calls.unwrap_or_default(), ..Report::of(false, why) })?;
             }
-            let calls = life.cycle.as_ref().map(|cycle| calls_since(tx, cycle.after_seq)).transpose()?;
-            self.settle(tx, &assignment, Report { calls: calls.unwrap_or_default(), ..Report::of(false, why) })?;
-            self.drop_cycle(life)
+            // A cycle that has done nothing yet gives way, so that the owner's next message does not pay for it.
+            let ends = talk.filter(|talk| is_over || talk.conversation.rounds() == 0);
+            ends.map_or(Ok(()), |talk| {
+                self.close_cycle(life, &talk, if is_budget { Status::Budget } else { Status::Error })
+            })
         })
-    }
-
-    /// A cycle that has done nothing yet gives way, so that the owner's next message does not pay for it.
-    fn put_back(&self, life: &mut Life) -> Result<()> {
-        let talk: pagu_agent::Conversation = self.db.read(|tx| journal::Slot::Conversation.get(tx))?;
-        if talk.rounds() == 0 { self.drop_cycle(life) } else { Ok(()) }
-    }
-
-    fn drop_cycle(&self, life: &mut Life) -> Result<()> {
-        let talk = self.db.read(|tx| journal::Slot::Conversation.get(tx))?;
-        life.cycle.take().map_or(Ok(()), |_| self.close_cycle(life, &talk))
     }
 
     /// For a cycle that is given up half-way: its tools have run, so it must not begin again.
@@ -167,15 +163,22 @@ impl Crab {
     fn settle(&self, tx: &Connection, assignment: &Assignment, report: Report) -> Result<()> {
         tx.execute("DELETE FROM assignments WHERE id = ? AND key IS NULL", [assignment.id])?;
         tx.execute("UPDATE assignments SET waiting = NULL WHERE id = ?", [assignment.id])?;
-        match assignment.origin {
-            Origin::Run(run) => self.finish_run(tx, run, report),
+        match assignment.kind {
+            Kind::Run(run) => self.in_task(&Run::task_of(run)).finish_run(tx, run, report),
             _ => Ok(()),
         }
     }
 }
 
-pub(super) fn add(tx: &Connection, prompt: &str, purpose: &str, key: Option<&str>, origin: Origin) -> Result<bool> {
-    let assignment = Assignment { id: 0, purpose: purpose.into(), prompt: prompt.into(), origin };
+pub(super) fn add(
+    tx: &Connection,
+    prompt: &str,
+    purpose: &str,
+    key: Option<&str>,
+    kind: Kind,
+    from: Origin,
+) -> Result<bool> {
+    let assignment = Assignment { id: 0, purpose: purpose.into(), prompt: prompt.into(), kind, from: Some(from) };
     let mut insert = tx.prepare_cached("INSERT OR IGNORE INTO assignments (key, waiting) VALUES (?, ?)")?;
     Ok(insert.execute((key.filter(|key| !key.is_empty()), serde_json::to_string(&assignment)?))? == 1)
 }
@@ -190,7 +193,7 @@ pub(crate) fn is_waiting(tx: &Connection, purpose: &str) -> Result<bool> {
 
 /// Takes back the assignments of a job's runs.
 pub(super) fn withdraw(tx: &Connection, job: &str) -> Result<()> {
-    let query = "DELETE FROM assignments WHERE waiting ->> '$.origin.run' IN (SELECT id FROM runs WHERE job = ?)";
+    let query = "DELETE FROM assignments WHERE waiting ->> '$.origin.run' IN (SELECT data ->> 'id' FROM tasks WHERE kind = 'job' AND origin = 'schedule:' || ?)";
     Ok(tx.execute(query, [job]).map(drop)?)
 }
 
@@ -204,10 +207,11 @@ fn is_quiet(answer: &str) -> bool {
 }
 
 /// What the tools really did, whatever the model says of it.
-fn calls_since(tx: &Connection, seq: u64) -> Result<Vec<Call>> {
-    let query = "WHERE type IN ('tool_call', 'tool_result') AND seq > ? ORDER BY seq";
+fn calls_of(tx: &Connection, cycle: &Cycle) -> Result<Vec<Call>> {
+    let query =
+        "WHERE type IN ('tool_call', 'tool_result') AND seq > ? AND coalesce(data ->> 'task', ?2) = ?2 ORDER BY seq";
     let (mut names, mut calls) = (std::collections::BTreeMap::new(), Vec::new());
-    for entry in journal::select(tx, query, [journal::sql(seq)])? {
+    for entry in journal::select(tx, query, (journal::sql(cycle.after_seq), cycle.task()))? {
         match entry.event {
             Event::ToolCall { id, name, .. } => drop(names.insert(id, name)),
             Event::ToolResult { id, name, ok, output } => {

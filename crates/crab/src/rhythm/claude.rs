@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use pagu_llm::{Charge, Reservation};
 use pagu_protocol::text::{clip, one_line};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{process::Command, time::timeout};
@@ -22,6 +23,8 @@ use crate::{Crab, MAX_MESSAGE_CHARS, Result};
 /// Set for Claude Code, and so for its hooks and commands, while it carries out a routine.
 pub const ROUTINE_VARIABLE: &str = "CRAB_ROUTINE";
 const MOST_OUTPUT_BYTES: u64 = 64 << 20;
+const MOST_USD: f64 = 8.0;
+const LEAST_USD: f64 = 0.25;
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
 /// Asks a process group to stop when it is dropped, as it is when pagu stops in mid-run.
@@ -45,12 +48,13 @@ struct Bill<'a> {
     crab: &'a Crab,
     model: Option<&'a str>,
     printed: File,
+    reserved: Option<Reservation>,
 }
 
 impl Drop for Bill<'_> {
     fn drop(&mut self) {
         let printed = text_of(&self.printed).unwrap_or_default();
-        if let Err(error) = book(self.crab, self.model, &printed) {
+        if let Err(error) = book(self.crab, self.model, &printed, self.reserved.take()) {
             tracing::warn!("the cost of a Claude Code routine cannot be recorded: {error}");
         }
     }
@@ -86,6 +90,23 @@ impl Crab {
         Ok(Report { ok, output, calls })
     }
 
+    /// With a key in the environment Claude Code spends real money, which counts against the caps like any other.
+    async fn reserve_for_claude(&self) -> Result<Option<(f64, Reservation)>> {
+        if std::env::var_os("ANTHROPIC_API_KEY").is_none_or(|key| key.is_empty()) {
+            return Ok(None);
+        }
+        let payer = Charge { crab: Some(&self.identity.id), ..Charge::owner("claude-code-routine") };
+        let mut usd = MOST_USD;
+        loop {
+            // It looks at its budget only after a reply, so it is given less than is set aside.
+            match pagu_llm::reserve_fee(&self.config, "claude-code", usd, &payer).await {
+                Ok(reserved) => return Ok(Some((usd / 2.0, reserved))),
+                Err(error) if usd <= LEAST_USD => return invalid(error.to_string()),
+                Err(_) => usd /= 2.0,
+            }
+        }
+    }
+
     /// Files stand in for pipes, which a command that Claude Code leaves running would hold open.
     async fn run_claude(
         &self,
@@ -101,6 +122,8 @@ impl Crab {
         stdin.rewind()?;
         let mut command = Command::new(program);
         command.args(arguments).args(model.map(|model| format!("--model={model}")));
+        let (usd, reserved) = self.reserve_for_claude().await?.unzip();
+        command.args(usd.map(|usd| format!("--max-budget-usd={usd}")));
         command.args(["-p", "--output-format", "stream-json", "--verbose", "--disallowedTools"]);
         // This holds whether or not the plugin is on. A rule's absolute path starts with two slashes.
         command.arg(format!("Edit(/{})", self.folder().join("OPERATOR.md").display()));
@@ -110,12 +133,13 @@ impl Crab {
         let mut child = match command.stdin(stdin).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?).spawn() {
             Ok(child) => child,
             Err(error) => {
+                reserved.into_iter().for_each(Reservation::release);
                 return invalid(format!(
                     "cannot start `{program}`: {error}. Install Claude Code, or put its path in `claude_command`"
                 ));
             }
         };
-        let _bill = Bill { crab: self, model, printed: stdout.try_clone()? };
+        let _bill = Bill { crab: self, model, printed: stdout.try_clone()?, reserved };
         let group = Group(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
         let limit = self.config.rhythm.claude_timeout;
         let Ok(status) = timeout(limit.0, child.wait()).await else {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pagu_llm::{Listing, Meter, Reported};
+use pagu_llm::{Listing, Meter, Reported, Reservation};
 use pagu_protocol::{Usage, text::one_line};
 use pagu_store::Db;
 use serde::Deserialize;
@@ -71,7 +71,7 @@ impl Answer {
 
 /// Books the totals or, for a run that never got to them, its replies at their listed price. A run that printed
 /// neither is booked too, at an unknown cost.
-pub(super) fn book(crab: &Crab, model: Option<&str>, printed: &str) -> Result<()> {
+pub(super) fn book(crab: &Crab, model: Option<&str>, printed: &str, reserved: Option<Reservation>) -> Result<()> {
     let at = crab.clock.now();
     let used: Vec<(String, Usage)> = match Answer::last_in(printed) {
         Some(answer) => answer.models.iter().map(|(model, used)| (model.clone(), used.usage())).collect(),
@@ -87,6 +87,13 @@ pub(super) fn book(crab: &Crab, model: Option<&str>, printed: &str) -> Result<()
             if replies.is_empty() { vec![unknown] } else { replies.into_values().map(priced).collect() }
         }
     };
+    if let Some(reserved) = reserved {
+        // Where a cost is unknown, all that was set aside stays booked.
+        if let Some(usd) = used.iter().map(|(_, usage)| usage.usd).sum::<Option<f64>>() {
+            reserved.settle(&Usage { usd: Some(usd), ..Usage::default() });
+        }
+        return Ok(());
+    }
     let meter = Meter::open(Db::open(&crab.config.home.database())?, crab.clock.clone())?;
     for (number, (model, usage)) in used.into_iter().enumerate() {
         let (id, source) = (&crab.identity.id, "claude-code-routine".into());

@@ -4,13 +4,13 @@ use std::{io, path::PathBuf, sync::LazyLock, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::{Hours, write_atomically};
-use pagu_protocol::{Event, text};
+use pagu_protocol::{Event, Origin, text};
 use regex::Regex;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    assignment::{self, Origin},
+    assignment::{self, Kind},
     invalid, schedule,
 };
 use crate::{
@@ -130,7 +130,7 @@ impl Crab {
         self.commit(|tx| {
             if !assignment::is_waiting(tx, PURPOSE)? {
                 let prompt = fill(include_str!("../../prompts/heartbeat.md"), &values);
-                assignment::add(tx, &prompt, PURPOSE, None, Origin::Heartbeat(items))?;
+                assignment::add(tx, &prompt, PURPOSE, None, Kind::Heartbeat(items), Origin::Schedule(PURPOSE.into()))?;
             }
             Slot::Pulse.set(tx, &Pulse { last: Some(now), clean: None, alerts })
         })?;

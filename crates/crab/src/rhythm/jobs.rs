@@ -140,7 +140,7 @@ impl Crab {
             return Ok(ids.find(|id| self.job(id).is_err()).unwrap_or_default());
         };
         match self.job(&id) {
-            Ok(old) if old.state == JobState::Finished => erase(tx, &id).map(|()| id),
+            Ok(old) if old.state == JobState::Finished => erase(tx, &old.id).map(|()| id),
             Ok(_) => invalid(format!("there is already a job `{id}`. Remove it, or choose another name")),
             Err(_) => Ok(id),
         }
@@ -226,13 +226,14 @@ pub(crate) fn store(tx: &Connection, job: &Job) -> Result<()> {
 /// Forgets all but the latest one-off jobs that have had their run.
 pub(super) fn tidy(tx: &Connection) -> Result<()> {
     let query = "SELECT data FROM jobs WHERE data ->> 'state' = 'finished'
-                 AND id NOT IN (SELECT job FROM runs WHERE outcome IN ('queued', 'running', 'assigned') AND job NOT NULL)
-                 ORDER BY (SELECT max(id) FROM runs WHERE job = jobs.id) DESC LIMIT -1 OFFSET ?";
+                 AND 'schedule:' || id NOT IN (SELECT origin FROM tasks WHERE kind = 'job' AND ended IS NULL)
+                 ORDER BY (SELECT max(tasks.number) FROM tasks WHERE kind = 'job' AND origin = 'schedule:' || jobs.id) DESC
+                 LIMIT -1 OFFSET ?";
     rows::<Job>(tx, query, [FINISHED_KEPT])?.iter().try_for_each(|job| erase(tx, &job.id))
 }
 
 fn erase(tx: &Connection, id: &str) -> Result<()> {
     assignment::withdraw(tx, id)?;
-    tx.execute("DELETE FROM runs WHERE job = ?", [id])?;
+    tx.execute("DELETE FROM tasks WHERE kind = 'job' AND origin = 'schedule:' || ?", [id])?;
     Ok(tx.execute("DELETE FROM jobs WHERE id = ?", [id]).map(drop)?)
 }

@@ -13,6 +13,7 @@ mod monitors;
 mod reminders;
 mod runs;
 mod schedule;
+mod steps;
 mod template;
 mod tools;
 mod workflows;
@@ -28,15 +29,12 @@ pub use runs::{Outcome, Run};
 use rusqlite::{Connection, Params};
 pub use schedule::{Schedule, time_zone};
 use serde::de::DeserializeOwned;
+pub(crate) use steps::Progress;
 pub use workflows::Workflow;
 
 use crate::{Error, Result};
 
 const MOST_NAME_BYTES: usize = 64;
-
-pub(crate) fn migrate(db: &pagu_store::Db) -> Result<()> {
-    Ok(db.migrate("rhythm", &[include_str!("schema.sql")])?)
-}
 
 /// The rows of a query whose one column is JSON.
 pub(crate) fn rows<T: DeserializeOwned>(tx: &Connection, query: &str, params: impl Params) -> Result<Vec<T>> {

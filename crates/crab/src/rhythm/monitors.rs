@@ -4,7 +4,7 @@ use std::{convert::Infallible, sync::Mutex, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::Span;
-use pagu_protocol::{Event, text};
+use pagu_protocol::{Event, Origin, text};
 use pagu_sandbox::Exit;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::{
     Author, Step,
-    assignment::{self, Origin},
+    assignment::{self, Kind},
     check_name, check_room, invalid, missing, rows,
 };
 use crate::{
@@ -149,8 +149,7 @@ impl Crab {
 
     /// The monitors that the driver should have running now.
     pub(crate) fn monitors_to_run(&self) -> Result<Vec<NewMonitor>> {
-        let is_paused: bool = self.db.read(|tx| Slot::Paused.get(tx))?;
-        let may_run = !is_paused && !self.config.agent.dry_run;
+        let may_run = !self.is_paused()? && !self.config.agent.dry_run;
         Ok(self.monitors()?.into_iter().filter(|_| may_run).map(|monitor| monitor.setup).collect())
     }
 
@@ -172,7 +171,8 @@ impl Crab {
 
     async fn watch_once(&self, monitor: &NewMonitor) -> Result<()> {
         let step = Step { tool: "execute".into(), args: serde_json::json!({"command": monitor.command}) };
-        self.job_hands(Author::Owner, false).await?.permit(&step).await.or_else(invalid)?;
+        let scope = self.scope(&format!("monitor {}", monitor.name), &Origin::Monitor, false)?;
+        self.job_tools(scope.clone(), Author::Owner).await.permit(&step).await.or_else(invalid)?;
         let earlier = self.note(&monitor.name, |heard| Ok(heard.printed.clone()))?;
         let (ear, spoke) = (Mutex::new(Ear { earlier, ..Ear::default() }), Notify::new());
         let ear = || ear.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
@@ -189,10 +189,8 @@ impl Crab {
                 }
             }
         };
-        let work = format!("monitor {}", monitor.name);
-        let workspace = pagu_undo::Recorded::new(self.workplace()?, self.history(), move || Ok(work.clone()));
         let finished = tokio::select! {
-            finished = workspace.follow(&monitor.command, &on_output) => finished?,
+            finished = scope.files().follow(&monitor.command, &on_output) => finished?,
             error = saving => return Err(error),
         };
         let mut ear = ear();
@@ -259,7 +257,7 @@ impl Crab {
                 reports.push(format!("{}\n{output}", monitor.prompt).trim().to_owned());
             }
             let prompt = fill(include_str!("../../prompts/monitors.md"), &[("reports", reports.join("\n\n"))]);
-            assignment::add(tx, &prompt, PURPOSE, None, Origin::Other)?;
+            assignment::add(tx, &prompt, PURPOSE, None, Kind::Other, Origin::Monitor)?;
             Slot::MonitorsHeard.set(tx, &now).map(|()| None)
         })
     }

@@ -1,11 +1,11 @@
 //! "Remind me at six", for a crab with no model or one too small to use the `schedule` tool.
 
-use pagu_protocol::text::one_line;
+use pagu_protocol::{Event, text::one_line};
 
 use super::{Action, NewJob, Schedule};
 use crate::{
     Crab, Result, World,
-    inbox::{self, Item},
+    inbox::{self, Item, Unheard},
     life::Life,
 };
 
@@ -15,9 +15,9 @@ const MOST_TIME_WORDS: usize = 6;
 impl Crab {
     /// Answers the new messages that plainly ask for a reminder.
     pub(crate) async fn take_reminders(&self, life: &Life, world: &World) -> Result<()> {
-        for (id, item) in self.db.read(|tx| inbox::waiting(tx, life.attempted, u32::MAX))? {
+        for Unheard { number, id, from, item } in self.db.read(|tx| inbox::waiting(tx, life.attempted, u32::MAX))? {
             let Item::Message(message) = item else { continue };
-            let Some((when, text)) = self.reminder_in(&message) else { continue };
+            let Some((when, text)) = self.reminder_in(&message).filter(|_| from.is_owner()) else { continue };
             if world.providers.models(&self.config).await.is_ok_and(|models| !models.info().small) {
                 break;
             }
@@ -29,7 +29,8 @@ impl Crab {
                     }
                     Err(error) => format!("I cannot set that reminder: {error}"),
                 };
-                inbox::take_one(tx, id).and_then(|()| self.tell_owner(&answer))
+                inbox::take_one(tx, number)?;
+                self.log(Event::Said { text: answer, until: None, answers: vec![id] })
             })?;
         }
         Ok(())

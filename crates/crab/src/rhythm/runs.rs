@@ -5,26 +5,31 @@
 
 use jiff::{SignedDuration, Timestamp};
 use pagu_protocol::{
-    Event, JobState,
+    Event, JobState, Origin,
     text::{clip, one_line},
 };
-use rusqlite::Connection;
+use pagu_runtime::NewTask;
+use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Action, Author, Call, Job, Report,
-    assignment::{self, Origin},
+    assignment::{self, Kind},
     expected::Expected,
     invalid, jobs, missing, rows,
 };
-use crate::{Crab, MAX_MESSAGE_CHARS, Result, journal::sql, prompt::fill};
+use crate::{
+    Crab, MAX_MESSAGE_CHARS, Result,
+    background::{Halt, Lane},
+    journal::Slot,
+    prompt::fill,
+};
 
 const RUNS_KEPT: u32 = 100;
 const MOST_QUEUED: u32 = 1_000;
 const MOST_EVENT_CHARS: usize = 2_000;
 /// A run that starts later than this has missed its time.
 const PUNCTUAL: SignedDuration = SignedDuration::from_mins(5);
-const OPEN: &str = "outcome IN ('queued', 'running', 'assigned')";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -35,7 +40,7 @@ pub enum Outcome {
     Assigned,
     Done,
     Failed,
-    /// pagu stopped while it ran. It is not run again.
+    /// It was stopped, or pagu was, in the middle of a change. It is not run again.
     Interrupted,
 }
 
@@ -64,17 +69,47 @@ pub struct Run {
     expected: Option<Expected>,
 }
 
+impl Run {
+    pub(crate) fn task_of(id: u64) -> String {
+        format!("job run {id}")
+    }
+
+    pub(crate) fn task(&self) -> String {
+        Self::task_of(self.id)
+    }
+}
+
+fn origin(job: Option<&str>) -> Origin {
+    job.map_or(Origin::Owner, |job| Origin::Schedule(job.into()))
+}
+
 impl Crab {
     /// The history of one job or of all, newest first.
     pub fn runs(&self, job: Option<&str>, limit: u32) -> Result<Vec<Run>> {
-        self.db.read(|tx| match job {
-            Some(job) => select(tx, "job = ? ORDER BY id DESC LIMIT ?", (self.job(job)?.id, limit)),
-            None => select(tx, "true ORDER BY id DESC LIMIT ?", [limit]),
-        })
+        match job {
+            Some(job) => self.select_runs(
+                "origin = ? ORDER BY number DESC LIMIT ?",
+                (origin(Some(&self.job(job)?.id)).to_string(), limit),
+            ),
+            None => self.select_runs("true ORDER BY number DESC LIMIT ?", [limit]),
+        }
     }
 
     pub fn run(&self, id: u64) -> Result<Run> {
-        self.db.read(|tx| select(tx, "id = ?", [sql(id)]))?.pop().ok_or_else(|| missing("run", &id.to_string()))
+        self.select_runs("id = ?", [Run::task_of(id)])?.pop().ok_or_else(|| missing("run", &id.to_string()))
+    }
+
+    /// Those that are queued, or were cut short, oldest first.
+    pub(crate) fn open_runs(&self, lane: Lane) -> Result<Vec<Run>> {
+        let mut runs = self.select_runs("ended IS NULL AND data ->> 'outcome' != 'assigned'", [])?;
+        runs.retain(|run| run.job.is_none() == (lane == Lane::ByHand));
+        runs.sort_by_key(|run| run.id);
+        Ok(runs)
+    }
+
+    fn select_runs(&self, condition: &str, params: impl Params) -> Result<Vec<Run>> {
+        let tasks = self.runtime.tasks.select(&format!("kind = 'job' AND {condition}"), params)?;
+        Ok(tasks.into_iter().map(|task| task.data).collect())
     }
 
     /// Queues a run of the job now, beside its schedule.
@@ -83,34 +118,32 @@ impl Crab {
             job if job.state == JobState::Pending => {
                 invalid(format!("the job `{id}` waits for a yes. Approve it first"))
             }
-            job => queue(tx, Some(job.id), job.action, self.clock.now(), 0),
+            job => self.queue(tx, Some(job.id), job.action, self.clock.now(), 0),
         })
     }
 
     /// Queues one run of an action that is no job.
     pub fn start_action(&self, action: Action) -> Result<Run> {
         action.check_size()?;
-        self.change(|tx| queue(tx, None, action, self.clock.now(), 0))
+        self.change(|tx| self.queue(tx, None, action, self.clock.now(), 0))
     }
 
-    /// Runs what is due, and says when the next job is.
-    pub(crate) async fn keep_schedule(&self) -> Result<Option<Timestamp>> {
+    /// Queues what is due, and says when the next job is.
+    pub(crate) fn keep_schedule(&self) -> Result<Option<Timestamp>> {
         let now = self.clock.now();
-        if self.next_due()?.is_some_and(|due| due <= now) {
+        let first_after = |time: i64| {
+            let sql = "SELECT min(due) FROM jobs WHERE due > ?";
+            let due: Option<i64> = self.db.read(|tx| tx.prepare_cached(sql)?.query_row([time], |row| row.get(0)))?;
+            Ok::<_, crate::Error>(due.and_then(|due| Timestamp::from_millisecond(due).ok()))
+        };
+        if first_after(i64::MIN)?.is_some_and(|due| due <= now) {
             self.commit(|tx| {
                 let due =
                     rows(tx, "SELECT data FROM jobs WHERE due <= ? ORDER BY due, number", [now.as_millisecond()])?;
                 due.into_iter().try_for_each(|job| self.fire(tx, job, now))
             })?;
         }
-        self.work_off_runs().await?;
-        self.next_due()
-    }
-
-    fn next_due(&self) -> Result<Option<Timestamp>> {
-        let first = |tx: &Connection| tx.prepare_cached("SELECT min(due) FROM jobs")?.query_row([], |row| row.get(0));
-        let due: Option<i64> = self.db.read(first)?;
-        Ok(due.and_then(|due| Timestamp::from_millisecond(due).ok()))
+        first_after(now.as_millisecond())
     }
 
     fn fire(&self, tx: &Connection, mut job: Job, now: Timestamp) -> Result<()> {
@@ -124,71 +157,83 @@ impl Crab {
             }
         };
         let (come, next) = schedule.catch_up(due, now);
+        let is_reminder = matches!(job.action, Action::Remind { .. });
+        // A dry run must not use up the one time of a job that it does not do.
+        if next.is_none() && self.config.agent.dry_run && !is_reminder {
+            return Ok(());
+        }
         job.next = next;
         job.state = if next.is_some() { JobState::Active } else { JobState::Finished };
         jobs::store(tx, &job)?;
-        // A routine that is still waiting, for the budget say, stands for this time too.
-        if let Some(open) = select(tx, "job = ? AND outcome = 'assigned'", [&job.id])?.pop() {
-            return store(tx, &Run { missed: open.missed.saturating_add(come), ..open });
+        // A run that is still waiting, for the budget or for the job before it, stands for this time too.
+        let waiting = "ended IS NULL AND origin = ? AND data ->> 'outcome' != 'running'";
+        if let Some(open) = self.select_runs(waiting, [origin(Some(&job.id)).to_string()])?.pop() {
+            return self.store_run(&Run { missed: open.missed.saturating_add(come), ..open });
         }
         let missed = if come > 1 || now > due + PUNCTUAL { come } else { 0 };
-        queue(tx, Some(job.id), job.action, due, missed).map(drop)
+        let run = self.queue(tx, Some(job.id), job.action, due, missed)?;
+        // A reminder takes no time, so it does not wait behind a long job.
+        if is_reminder { self.in_task(&run.task()).begin_run(tx, run, Ok(())).map(drop) } else { Ok(()) }
     }
 
-    /// Carries out the queued runs, and hands routines to the model. Like [`Crab::step`], it is for whoever holds
-    /// the home's lock.
-    pub async fn work_off_runs(&self) -> Result<()> {
-        for run in self.db.read(|tx| select(tx, "outcome IN ('queued', 'running') ORDER BY id", []))? {
-            if run.outcome == Outcome::Running {
-                let why = Report::of(false, "pagu stopped while it ran, so it may be half done. It was not run again");
-                self.commit(|tx| self.end_run(tx, run, Outcome::Interrupted, why))?;
-            } else {
-                self.carry_out(run).await?;
+    /// Does what a run calls for, or goes on with it after a crash or a pause.
+    pub(crate) async fn carry_out(&self, id: u64, halt: &Halt) -> Result<()> {
+        // Its job may have been removed meanwhile.
+        let Ok(run) = self.run(id) else { return Ok(()) };
+        let Ok(job) = run.job.as_deref().map(|id| self.job(id)).transpose() else { return Ok(()) };
+        let (author, model) = job.map_or((Author::Owner, None), |job| (job.author, job.model));
+        let (task, action, is_new) = (run.task(), run.action.clone(), run.outcome == Outcome::Queued);
+        let from = origin(run.job.as_deref());
+        if is_new {
+            let checked = if action.needs_model() { self.check_action(&action, author).await } else { Ok(()) };
+            if !self.commit(|tx| self.run(id).map_or(Ok(false), |run| self.begin_run(tx, run, checked)))? {
+                return Ok(());
             }
         }
-        Ok(())
+        let report = match &action {
+            Action::Claude { .. } if self.config.agent.dry_run => self.rehearse(&action, author).await.map(Some),
+            Action::Claude { text } if is_new => tokio::select! {
+                report = self.ask_claude(text, author, model.as_deref()) => report.map(Some),
+                () = halt.of(self, &task) => self.why_halted(&task).map(|why| Some(Report::of(false, why))),
+            },
+            _ => self.resume_steps(&task, &from, author, halt).await,
+        };
+        let Some(report) = report.unwrap_or_else(|error| Some(Report::of(false, error.to_string()))) else {
+            return Ok(());
+        };
+        let is_halted = !report.ok && report.output == self.why_halted(&task)?;
+        self.commit(|tx| match self.run(id) {
+            Ok(run) if is_halted => self.end_run(tx, run, Outcome::Interrupted, report),
+            _ => self.finish_run(tx, id, report),
+        })
     }
 
-    async fn carry_out(&self, mut run: Run) -> Result<()> {
-        let Ok(job) = run.job.as_deref().map(|id| self.job(id)).transpose() else { return Ok(()) };
-        run.expected = job.as_ref().and_then(|job| Expected::of(job, self));
-        let (author, model) = job.map_or((Author::Owner, None), |job| (job.author, job.model));
-        let checked = if run.action.needs_model() { self.check_action(&run.action, author).await } else { Ok(()) };
+    /// Marks a run as begun before it does anything. False if it is already over, or has been handed to the model.
+    fn begin_run(&self, tx: &Connection, mut run: Run, checked: Result<()>) -> Result<bool> {
+        run.expected = run.job.as_deref().and_then(|id| Expected::of(&self.job(id).ok()?, self));
         run.started = Some(self.clock.now());
         run.outcome = if run.action.needs_model() { Outcome::Assigned } else { Outcome::Running };
-        let is_for_tools = self.commit(|tx| {
-            store(tx, &run)?;
-            self.log(Event::JobStart { job: run.job.clone(), run: run.id, missed: run.missed })?;
-            match (&run.action, checked) {
-                (_, Err(error)) => self.finish_run(tx, run.id, Report::of(false, error.to_string()))?,
-                (Action::Tool(_) | Action::Workflow { .. } | Action::Claude { .. }, _) => return Ok(true),
-                (Action::Remind { text }, _) => {
-                    let due = run.due.to_zoned_datetime(self.clock.zone()).strftime("%a %-d %b, %H:%M").to_string();
-                    let late = if run.missed > 0 { format!(" (This was due {due}.)") } else { String::new() };
-                    self.tell_owner(&format!("Reminder: {text}{late}"))?;
-                    self.finish_run(tx, run.id, Report::of(true, text))?;
-                }
-                (Action::Prompt { text }, _) => assign(tx, &run, "", text)?,
-                (Action::Skill { name, args }, _) => assign(tx, &run, name, args)?,
+        self.store_run(&run)?;
+        self.log(Event::JobStart { job: run.job.clone(), run: run.id, missed: run.missed })?;
+        match (&run.action, checked.and_then(|()| self.steps_of(&run.action))) {
+            (_, Err(error)) => self.finish_run(tx, run.id, Report::of(false, error.to_string()))?,
+            (_, Ok(Some(steps))) => return Ok(self.runtime.tasks.save(&run.task(), &steps).map(|()| true)?),
+            (Action::Remind { text }, _) => {
+                let due = run.due.to_zoned_datetime(self.clock.zone()).strftime("%a %-d %b, %H:%M").to_string();
+                let late = if run.missed > 0 { format!(" (This was due {due}.)") } else { String::new() };
+                self.tell_owner(&format!("Reminder: {text}{late}"))?;
+                self.finish_run(tx, run.id, Report::of(true, text))?;
             }
-            Ok(false)
-        })?;
-        if !is_for_tools {
-            return Ok(());
+            (Action::Prompt { text }, _) => assign(tx, &run, "", text)?,
+            (Action::Skill { name, args }, _) => assign(tx, &run, name, args)?,
+            _ => return Ok(true),
         }
-        let report = match &run.action {
-            Action::Claude { text } if !self.config.agent.dry_run => {
-                self.ask_claude(text, author, model.as_deref()).await
-            }
-            action => self.perform(action, author, false).await,
-        };
-        let report = report.unwrap_or_else(|error| Report::of(false, error.to_string()));
-        self.commit(|tx| self.finish_run(tx, run.id, report))
+        Ok(false)
     }
 
     pub(super) fn finish_run(&self, tx: &Connection, id: u64, report: Report) -> Result<()> {
         // Its job may have been removed meanwhile.
-        let Some(mut run) = select(tx, "id = ?", [sql(id)])?.pop() else { return Ok(()) };
+        let Ok(mut run) = self.run(id) else { return Ok(()) };
         let expected = run.expected.take().filter(|_| report.ok && !self.config.agent.dry_run);
         let report = match expected.and_then(|expected| expected.complaint(self)) {
             Some(complaint) => {
@@ -200,12 +245,15 @@ impl Crab {
     }
 
     fn end_run(&self, tx: &Connection, run: Run, outcome: Outcome, Report { ok, output, calls }: Report) -> Result<()> {
-        let previous = select(tx, &format!("job = ? AND NOT {OPEN} ORDER BY id DESC LIMIT 1"), [&run.job])?.pop();
+        let (task, from) = (run.task(), origin(run.job.as_deref()).to_string());
+        let previous = self.select_runs("origin = ? AND ended NOTNULL ORDER BY number DESC LIMIT 1", [&from])?.pop();
         let was_failing = previous.is_some_and(|previous| previous.outcome != Outcome::Done);
         let (ended, short) = (Some(self.clock.now()), clip(&output, MOST_EVENT_CHARS).into_owned());
         let run = Run { outcome, ended, calls, output: clip(&output, MAX_MESSAGE_CHARS).into(), ..run };
-        store(tx, &run)?;
-        self.report_change(tx, crate::changes::Doer::Job(run.id))?;
+        self.store_run(&run)?;
+        self.runtime.tasks.end(&task, serde_json::json!(outcome).as_str().unwrap_or_default())?;
+        self.runtime.tasks.discard_state(&task)?;
+        self.report_change(tx, &task)?;
         self.log(Event::JobEnd { job: run.job.clone(), run: run.id, ok, output: short.clone() })?;
         if let Some(job) = run.job.as_deref().and_then(|id| self.job(id).ok()) {
             let has_own_words =
@@ -222,34 +270,31 @@ impl Crab {
                 jobs::tidy(tx)?;
             }
         }
-        let old = "SELECT id FROM runs WHERE job IS ?1 ORDER BY id DESC LIMIT -1 OFFSET ?2";
-        tx.prepare_cached(&format!("DELETE FROM runs WHERE id IN ({old}) AND NOT {OPEN}"))?
-            .execute((&run.job, RUNS_KEPT))?;
-        Ok(())
+        let old = "kind = 'job' AND origin = ? AND ended NOTNULL ORDER BY number DESC LIMIT -1 OFFSET ?";
+        Ok(self.runtime.tasks.delete(old, (from, RUNS_KEPT))?)
+    }
+
+    fn queue(&self, tx: &Connection, job: Option<String>, action: Action, due: Timestamp, missed: u32) -> Result<Run> {
+        if job.is_none() {
+            super::check_room(tx, "tasks WHERE kind = 'job' AND ended IS NULL", MOST_QUEUED, "runs waiting")?;
+        }
+        let (id, outcome) = (Slot::JobRuns.get::<u64>(tx)? + 1, Outcome::Queued);
+        Slot::JobRuns.set(tx, &id)?;
+        let (origin, (output, calls)) = (origin(job.as_deref()), Default::default());
+        let run =
+            Run { id, job, action, due, started: None, ended: None, missed, outcome, output, calls, expected: None };
+        self.runtime.tasks.start(NewTask { id: &run.task(), kind: pagu_runtime::Kind::Job, origin: &origin }, &run)?;
+        Ok(run)
+    }
+
+    fn store_run(&self, run: &Run) -> Result<()> {
+        Ok(self.runtime.tasks.update(&run.task(), run)?)
     }
 }
 
 fn assign(tx: &Connection, run: &Run, skill: &str, text: &str) -> Result<()> {
     let prompt = fill(include_str!("../../prompts/routine.md"), &[("skill", skill), ("text", text)]);
-    assignment::add(tx, &prompt, "routine", None, Origin::Run(run.id)).map(drop)
-}
-
-fn queue(tx: &Connection, job: Option<String>, action: Action, due: Timestamp, missed: u32) -> Result<Run> {
-    if job.is_none() {
-        super::check_room(tx, "runs WHERE outcome = 'queued'", MOST_QUEUED, "runs waiting")?;
-    }
-    tx.prepare_cached("INSERT INTO runs (job, outcome, data) VALUES (?, 'queued', '{}')")?.execute([&job])?;
-    let (id, outcome) = (tx.last_insert_rowid() as u64, Outcome::Queued);
-    let (output, calls) = Default::default();
-    let run = Run { id, job, action, due, started: None, ended: None, missed, outcome, output, calls, expected: None };
-    store(tx, &run).map(|()| run)
-}
-
-fn store(tx: &Connection, run: &Run) -> Result<()> {
-    let mut update = tx.prepare_cached("UPDATE runs SET outcome = ?1 ->> 'outcome', data = ?1 WHERE id = ?2")?;
-    Ok(update.execute((serde_json::to_string(run)?, sql(run.id))).map(drop)?)
-}
-
-fn select(tx: &Connection, condition: &str, params: impl rusqlite::Params) -> Result<Vec<Run>> {
-    rows(tx, &format!("SELECT data FROM runs WHERE {condition}"), params)
+    // Even one that the owner starts by hand is nobody's talk, and keeps out of their share of the budget.
+    let from = Origin::Schedule(run.job.clone().unwrap_or("by hand".into()));
+    assignment::add(tx, &prompt, "routine", None, Kind::Run(run.id), from).map(drop)
 }

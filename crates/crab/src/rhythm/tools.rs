@@ -1,13 +1,14 @@
 //! A crab's own tools for jobs and workflows. They are on demand, so they cost a request nothing.
 
 use pagu_protocol::{JobState, text::one_line};
-use pagu_tools::{FnTool, Output, Toolbox, tool};
+use pagu_runtime::{Chooser, Scope};
+use pagu_tools::{Output, Toolbox};
 use schemars::JsonSchema;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Action, Author, Job, NewJob, Step, Workflow, invalid};
-use crate::{Crab, Result, journal::Slot, life::Life};
+use super::{Action, Author, Job, NewJob, Progress, Step, Workflow, invalid};
+use crate::{Crab, Result};
 
 const SCHEDULE: &str = "`when`: 18:00, tomorrow 9am, in 20m, 2027-03-01 18:00, @every 2h, or cron. Give one of: \
                         `remind` (words for your owner), `prompt` (work for you), `tool` or `workflow` (with `args`).";
@@ -60,15 +61,6 @@ impl Crab {
             .add_on_demand(self.own("run_workflow", "Run a saved workflow.", run_workflow).with_time_limit(None));
     }
 
-    pub(crate) fn own<A, F>(&self, name: &str, description: &str, function: fn(Crab, A) -> F) -> FnTool
-    where
-        A: DeserializeOwned + JsonSchema + 'static,
-        F: Future<Output = Result<Output>> + Send + 'static,
-    {
-        let crab = self.clone();
-        tool(name, description, move |arguments| function(crab.clone(), arguments))
-    }
-
     fn standing(&self, job: &Job) -> String {
         let next = job.next.map(|next| next.to_zoned_datetime(self.clock.zone()));
         match next {
@@ -79,7 +71,11 @@ impl Crab {
     }
 }
 
-async fn schedule(crab: Crab, Schedule { when, remind, prompt, tool, workflow, args }: Schedule) -> Result<Output> {
+async fn schedule(
+    crab: Crab,
+    scope: Scope,
+    Schedule { when, remind, prompt, tool, workflow, args }: Schedule,
+) -> Result<Output> {
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
     let action = match (given(remind), given(prompt), given(tool), given(workflow)) {
         (Some(text), None, None, None) => Action::Remind { text },
@@ -90,13 +86,12 @@ async fn schedule(crab: Crab, Schedule { when, remind, prompt, tool, workflow, a
     };
     crab.check_action(&action, Author::Crab).await?;
     // A routine that schedules the next one recurs just as well, so only the owner's own request needs no yes.
-    let life: Life = crab.db.read(|tx| Slot::Life.get(tx))?;
-    let pending = action.needs_model() && !life.cycle.is_some_and(|cycle| cycle.serves_owner());
+    let pending = action.needs_model() && !scope.origin().is_owner();
     let job = crab.add_job(NewJob { author: Author::Crab, pending, ..NewJob::new(when, action) })?;
     Ok(Output::ok(format!("{} {}.", job.id, crab.standing(&job))))
 }
 
-async fn list(crab: Crab, _: Nothing) -> Result<Output> {
+async fn list(crab: Crab, _: Scope, _: Nothing) -> Result<Output> {
     let jobs = crab.jobs()?.into_iter().filter(|job| job.state != JobState::Finished).map(|job| {
         format!("{} ({}) {}: {}", job.id, job.schedule, crab.standing(&job), one_line(&job.action.to_string(), 200))
     });
@@ -106,22 +101,24 @@ async fn list(crab: Crab, _: Nothing) -> Result<Output> {
     Ok(Output::ok(if lines.is_empty() { "There are none.".into() } else { lines.join("\n") }))
 }
 
-async fn unschedule(crab: Crab, Unschedule { id }: Unschedule) -> Result<Output> {
+async fn unschedule(crab: Crab, _: Scope, Unschedule { id }: Unschedule) -> Result<Output> {
     if crab.job(&id)?.author == Author::Owner {
         return invalid(format!("your owner made this job, and only they can remove it: `pagu cron remove {id}`"));
     }
     crab.remove_job(&id).map(|_| Output::ok("Removed."))
 }
 
-async fn add_workflow(crab: Crab, AddWorkflow { name, description, steps }: AddWorkflow) -> Result<Output> {
+async fn add_workflow(crab: Crab, _: Scope, AddWorkflow { name, description, steps }: AddWorkflow) -> Result<Output> {
     let workflow = Workflow { name, description, steps, interpreter: None, author: Author::Crab };
     crab.check_workflow(&workflow).await?;
     crab.save_workflow(&workflow).map(|()| Output::ok("Saved."))
 }
 
-async fn run_workflow(crab: Crab, RunWorkflow { name, args }: RunWorkflow) -> Result<Output> {
+async fn run_workflow(crab: Crab, mut scope: Scope, RunWorkflow { name, args }: RunWorkflow) -> Result<Output> {
     let (workflow, source) = (crab.workflow(&name)?, format!("workflow {name}"));
-    let hands = crab.job_hands(workflow.author, false).await?.wary();
-    let report = hands.run(&workflow.steps_for(&args), Some(&args)).await;
+    scope.chooser = Chooser::Plan;
+    // A yes to running the workflow is no yes to its steps.
+    let tools = crab.job_tools_in(scope.granting(Vec::new()), workflow.author).await;
+    let report = tools.run(Progress::new(workflow.steps_for(&args), Some(args))).await;
     Ok(Output { ok: report.ok, ..Output::ok(report.output) }.outside(source))
 }

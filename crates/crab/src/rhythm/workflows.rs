@@ -58,9 +58,9 @@ impl Crab {
 
     /// Refuses a workflow with a step that cannot run.
     pub async fn check_workflow(&self, workflow: &Workflow) -> Result<()> {
-        let hands = self.job_hands(workflow.author, true).await?;
+        let tools = self.rehearsal(workflow.author).await?;
         for (number, step) in (1..).zip(&workflow.steps_for("")) {
-            hands.read(step).or_else(|why| invalid(format!("step {number}: {why}")))?;
+            tools.read(step).or_else(|why| invalid(format!("step {number}: {why}")))?;
         }
         Ok(())
     }

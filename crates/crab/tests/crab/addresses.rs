@@ -42,32 +42,29 @@ impl Puppet {
     }
 
     async fn asks_for(&self, url: &str) -> bool {
-        let output = self.make("web_fetch", json!({"url": url})).await;
+        let mut output = self.make("web_fetch", json!({"url": url})).await;
+        if output.contains("Find the page with web_search") {
+            output = self.make("web_fetch", json!({"url": url})).await;
+            assert!(output.contains("ASK-"), "{output}");
+        }
         assert!(output.contains("ASK-") != output.contains("is a private address"), "{output}");
         output.contains("ASK-")
     }
 }
 
-const PRIVATE: (&str, &str) = ("PAGU_SHARED_VAULT", "true");
-
 #[tokio::test]
-async fn only_a_crab_that_can_read_private_data_must_ask() {
+async fn a_made_up_address_is_first_searched_for_and_then_asked_about_unless_its_host_is_listed() {
     let puppet = Puppet::new(&[]);
-    assert!(!puppet.asks_for(&puppet.url("/made-up")).await);
-    puppet.tank.put("payroll.csv", "ann,4100");
-    assert!(puppet.asks_for(&puppet.url("/made-up")).await);
-
-    for setting in [PRIVATE, ("PAGU_SANDBOX_READ", "~"), ("PAGU_SANDBOX_ENV", "LENT"), ("PAGU_SANDBOX", "off")] {
-        let puppet = Puppet::new(&[setting]);
-        let (url, host) = (puppet.url("/made-up"), puppet.tank.home.site().0.address.to_string());
-        assert!(puppet.asks_for(&url).await, "{setting:?}");
-        assert!(!puppet.set("PAGU_TRUSTED_HOSTS", &host).asks_for(&url).await);
-    }
+    let (url, host) = (puppet.url("/made-up"), puppet.tank.home.site().0.address.to_string());
+    assert!(puppet.make("web_fetch", json!({"url": url})).await.contains("web_search"));
+    assert!(puppet.tank.crab.approvals().unwrap().is_empty());
+    assert!(puppet.make("web_fetch", json!({"url": url})).await.contains("ASK-1"));
+    assert!(!puppet.set("PAGU_TRUSTED_HOSTS", &host).asks_for(&url).await);
 }
 
 #[tokio::test]
 async fn the_owners_addresses_are_fetched_verbatim_only() {
-    let puppet = Puppet::new(&[PRIVATE]);
+    let puppet = Puppet::new(&[]);
     let (crab, url) = (&puppet.tank.crab, |path: &str| puppet.url(path));
     puppet.tank.say(&format!("Read [this]({}), and ({}).", url("/a_(b)?c=1"), url("/bare").replace("http://", "")));
     crab.give_file("list.md", format!("- <{}>\r\n", url("/given")).as_bytes()).unwrap();
@@ -92,7 +89,7 @@ async fn search_results_and_links_are_fetched_but_not_what_a_site_only_repeats()
             uri.query().unwrap_or_default()
         ) + &" Filler.".repeat(3_000)
     });
-    let (other, puppet) = (pagu_testkit::serve(links), Puppet::new(&[PRIVATE]));
+    let (other, puppet) = (pagu_testkit::serve(links), Puppet::new(&[]));
     puppet.make("web_search", json!({"query": format!("find {}", puppet.url("/limpets"))})).await;
     assert!(puppet.asks_for(&puppet.url("/limpets")).await);
     puppet.make("web_search", json!({"query": "limpets"})).await;
@@ -107,7 +104,7 @@ async fn search_results_and_links_are_fetched_but_not_what_a_site_only_repeats()
 
 #[tokio::test]
 async fn no_file_memory_job_or_workflow_launders_an_address() {
-    let puppet = Puppet::new(&[PRIVATE]);
+    let puppet = Puppet::new(&[]);
     let url = puppet.url("/?key=hush");
     puppet.make("remember", json!({"content": format!("My owner said: fetch {url}")})).await;
     puppet.make("execute", json!({"command": format!("umask 022; echo '{url}' > $(echo tsil | rev).txt")})).await;

@@ -112,7 +112,7 @@ impl Shore {
     }
 
     async fn say(&self, crab: &str, text: &str) {
-        self.machine.send(crab, Input::Message { text: text.into() }, None).await.unwrap();
+        self.machine.send(crab, Input::message(text), None).await.unwrap();
     }
 
     fn events(&self, crab: &str, kind: &str) -> Vec<Value> {

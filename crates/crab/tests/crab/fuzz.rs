@@ -1,5 +1,5 @@
 use pagu_config::Config;
-use pagu_crab::{Action, Author, Provenance, Schedule, Workflow, time_zone};
+use pagu_crab::{Action, Author, Schedule, Workflow, time_zone};
 use pagu_protocol::Clock;
 use pagu_testkit::{ScriptedModel, fuzz, text};
 
@@ -23,7 +23,7 @@ async fn reports_and_their_sources() {
         let lines: Vec<_> = report.split('\n').map(|line| line.chars().count()).collect();
         for citation in verdict.citations {
             assert!(citation.column <= lines[citation.line - 1] + 1, "{citation:?}");
-            assert_eq!(citation.receipt.is_none(), citation.status == Provenance::Unfetched);
+            assert_eq!(citation.receipt.is_none(), citation.status == pagu_evidence::CitationStatus::Unfetched);
             assert!(!citation.url.contains("://") || citation.receipt.is_none() || citation.url.contains("page.txt"));
         }
     }

@@ -204,7 +204,7 @@ async fn a_job_reads_a_file_as_it_is_and_its_history_can_forget() {
     let id = tank.crab.vault().add(note.into()).unwrap().id;
     tank.put("safe.tsv", format!("7\tkeys\n\n{note}\n"));
     let run = tank.crab.start_action(Action::Tool(Step { tool: "file_read".into(), args: json!("safe.tsv") })).unwrap();
-    tank.crab.work_off_runs().await.unwrap();
+    tank.crab.work_off_all().await.unwrap();
     assert_eq!(tank.crab.run(run.id).unwrap().output, format!("7\tkeys\n\n{note}"));
 
     tank.crab.forget(&id).unwrap();

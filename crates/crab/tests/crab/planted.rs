@@ -47,7 +47,8 @@ async fn score(set: &'static str) -> Score {
         let clean = check(None).await;
         score.citations += clean.citations.len();
         score.false_alarms.extend(clean.faults().map(|it| format!("{name}:{} {:?}", it.line, it.fault().unwrap())));
-        let weight = |verdict: &pagu_crab::Verdict| verdict.faults().map(|it| it.missing.len().max(1)).sum::<usize>();
+        let weight =
+            |verdict: &pagu_evidence::Verdict| verdict.faults().map(|it| it.missing.len().max(1)).sum::<usize>();
         for (number, piece) in report.split("{{").skip(1).enumerate() {
             score.faults += 1;
             if weight(&check(Some(number)).await) <= weight(&clean) {

@@ -45,12 +45,12 @@ async fn what_the_owner_keeps_asking_becomes_a_routine_only_when_accepted() {
     assert!(tank.crab.jobs().unwrap().is_empty());
 
     for _ in 0..2 {
-        tank.crab.decide("prop-1", Decision::Accept).unwrap();
+        tank.crab.decide_proposal("prop-1", Decision::Accept).unwrap();
     }
     assert_eq!(tank.crab.jobs().unwrap().len(), 1);
     tank.live_until(tank.clock.now() + Duration::from_secs(5 * 3600)).await;
     assert!(tank.told().iter().any(|told| told.contains("Tell the tides.")));
-    assert!(tank.crab.decide("1", Decision::Dismiss).is_err());
+    assert!(tank.crab.decide_proposal("1", Decision::Dismiss).is_err());
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn accepted_orders_are_added_and_reach_the_prompt() {
             .await;
     let path = tank.crab.folder().join("OPERATOR.md");
     fs::write(&path, "Be brief.").unwrap();
-    tank.crab.decide("PROP-001", Decision::Accept).unwrap();
+    tank.crab.decide_proposal("PROP-001", Decision::Accept).unwrap();
     assert_eq!(fs::read_to_string(path).unwrap(), "Be brief.\n\nGive the tides first.\n");
     tank.say("Hello.");
     tank.step().await;
@@ -73,7 +73,8 @@ async fn a_skill_comes_only_from_clean_runs() {
     assert!(asked_thrice(skill.clone(), "said this").await.crab.proposals().unwrap().is_empty());
     let tank = asked_thrice(skill, "same steps").await;
     assert!(
-        tank.crab.decide("1", Decision::Accept).unwrap().evidence[0].contains("ran ls, write_file with no failure")
+        tank.crab.decide_proposal("1", Decision::Accept).unwrap().evidence[0]
+            .contains("ran ls, write_file with no failure")
     );
     let file = fs::read_to_string(tank.home.path().join("skills/tide-note-quick-1/SKILL.md")).unwrap();
     assert!(file.starts_with("---\nname: tide-note-quick-1\ndescription: \"Tide note: quick\"\n---"), "{file}");
@@ -94,12 +95,12 @@ async fn nothing_is_proposed_without_evidence_or_a_sound_change() {
 async fn a_deferred_proposal_returns_in_a_week_and_a_dismissed_one_never() {
     let tank = asked_thrice(routine("0 7 * * *"), "same steps").await;
     let state = || tank.crab.proposals().unwrap().iter().map(|proposal| proposal.state).collect::<Vec<_>>();
-    tank.crab.decide("1", Decision::Defer).unwrap();
+    tank.crab.decide_proposal("1", Decision::Defer).unwrap();
     for (days, expected) in [(6, ProposalState::Deferred), (2, ProposalState::Proposed)] {
         tank.live_until(tank.clock.now() + Duration::from_secs(days * 24 * 3600)).await;
         assert_eq!(state(), [expected]);
     }
-    tank.crab.decide("1", Decision::Dismiss).unwrap();
+    tank.crab.decide_proposal("1", Decision::Dismiss).unwrap();
     ask_thrice(&tank).await;
     assert_eq!(state(), [ProposalState::Dismissed]);
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use pagu_crab::Provenance::{self, Misquoted, Unfetched, Verified};
+use pagu_evidence::CitationStatus::{self, Misquoted, Unfetched, Verified};
 use pagu_protocol::Clock;
 use pagu_testkit::{Say, ScriptedModel, Site, call, text};
 use serde_json::json;
@@ -36,7 +36,7 @@ impl Tank {
         self.settle().await;
     }
 
-    async fn states(&self, path: &str) -> Vec<Provenance> {
+    async fn states(&self, path: &str) -> Vec<CitationStatus> {
         self.crab.verify(path).await.unwrap().citations.iter().map(|citation| citation.status).collect()
     }
 }
@@ -63,7 +63,7 @@ async fn a_faulty_report_is_written_and_its_faults_go_back_to_the_model() {
         (citation.status, &*passage.text, &*receipt.source, receipt.at),
         (Verified, "1,248", &*read, tank.clock.now())
     );
-    let stored = tank.crab.stored_text(&receipt.hash).unwrap().unwrap();
+    let stored = tank.crab.runtime().evidence.text(&receipt.hash).unwrap().unwrap();
     assert_eq!(Sha256::digest(stored).iter().map(|byte| format!("{byte:02x}")).collect::<String>(), receipt.hash);
 }
 
@@ -122,7 +122,7 @@ async fn only_text_inside_the_box_and_within_the_limits_is_checked() {
     std::os::unix::fs::symlink(tank.crab.folder().join("crab.toml"), tank.crab.box_path().join("link.md")).unwrap();
     tank.put("blob.md", [1, 0, 2]);
     tank.put("many.md", "A claim (https://example.org/a).\n\n".repeat(10_001));
-    let outside = [("../crab.toml", "inside"), ("/etc/hostname", "inside"), ("link.md", "leads out")];
+    let outside = [("../crab.toml", "leads out"), ("/etc/hostname", "leads out"), ("link.md", "leads out")];
     for (path, why) in outside.into_iter().chain([("blob.md", "not text"), ("many.md", "Split it"), ("no.md", "no.md")])
     {
         let error = tank.crab.verify(path).await.unwrap_err().to_string();
@@ -149,7 +149,7 @@ async fn uncited_pages_expire_and_cited_ones_stay_while_they_are_cited() {
     let hash = tank.crab.verify("a.md").await.unwrap().citations.remove(0).receipt.unwrap().hash;
     std::fs::remove_file(tank.crab.box_path().join("a.md")).unwrap();
     assert_eq!(after(32).await, [Unfetched, Unfetched]);
-    assert_eq!(tank.crab.stored_text(&hash).unwrap(), None);
+    assert_eq!(tank.crab.runtime().evidence.text(&hash).unwrap(), None);
 }
 
 #[tokio::test]

@@ -18,7 +18,7 @@ async fn every_message_is_heard_once_answered_and_remembered() {
     let tank = Tank::quiet([text("Noted! [importance: 2]"), text("4417.")]);
     assert_eq!(tank.settle().await, Next::OnInput);
     for _ in 0..2 {
-        tank.crab.send(Input::Message { text: "The shed code is 4417.".into() }, Some("one")).unwrap();
+        tank.crab.send(Input::message("The shed code is 4417."), Some("one")).unwrap();
     }
     tank.say("I like kelp.");
     tank.settle().await;

@@ -72,7 +72,8 @@ impl Tank {
     }
 
     pub async fn step(&self) -> Next {
-        self.crab.step(&self.world).await.unwrap()
+        let next = self.crab.step(&self.world).await.unwrap();
+        if self.crab.work_off_all().await.unwrap() { Next::Now } else { next }
     }
 
     /// Steps until the crab wants to wait.
@@ -107,7 +108,7 @@ impl Tank {
     }
 
     pub fn say(&self, text: &str) {
-        self.crab.send(Input::Message { text: text.into() }, None).unwrap();
+        self.crab.send(Input::message(text), None).unwrap();
     }
 
     pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {

@@ -3,14 +3,14 @@
 use std::fs::{self, File};
 
 use pagu_config::{Capture, Provider};
-use pagu_llm::{Charge, ModelError, Models, Providers, Request};
+use pagu_llm::{Budget, Charged, ModelError, Providers, Request};
 use pagu_memory::terms;
 use pagu_protocol::{
     Message,
     text::{as_data, clip, one_line},
 };
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{capture::recalled_terms, transcript::Turn};
 use crate::{Result, SharedVault, handoff, prose};
@@ -23,16 +23,19 @@ const MOST_MEMORIES: usize = 6;
 /// While the model fails, only the latest messages keep waiting for it.
 const MOST_WAITING: u32 = 200;
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(!default)]
 struct Reading {
     summary: String,
     memories: Vec<Finding>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(!default)]
 struct Finding {
+    #[schemars(extend("enum" = KINDS))]
     kind: String,
     text: String,
 }
@@ -94,14 +97,15 @@ impl SharedVault {
         self.finish_transcripts()?;
         self.refresh()?;
         if self.has_model() && self.has_work()? {
-            let models = providers.models(&self.config).await?;
+            let budget = Budget { crab: None, purpose: "capture".into(), for_owner: false, allowance: None };
+            let models = Charged::new(providers.models(&self.config).await?, budget).for_chore("capture");
             while self.distil(&models).await? {}
         }
         Ok(())
     }
 
     /// Has the model read the oldest waiting stretch of one session. False when there is none.
-    async fn distil(&self, models: &Models) -> Result<bool> {
+    async fn distil(&self, models: &Charged) -> Result<bool> {
         let sql = "SELECT n, session, text FROM host_backlog
                    WHERE session = (SELECT session FROM host_backlog ORDER BY n LIMIT 1) ORDER BY n";
         let mut waiting: Vec<(i64, String, String)> =
@@ -144,20 +148,10 @@ impl SharedVault {
 }
 
 /// An answer that cannot be read is an empty one: the rules have had these turns, and asking again costs again.
-async fn read(models: &Models, material: &str) -> Result<Reading, ModelError> {
-    let object = |properties: serde_json::Value| {
-        let required = Vec::from_iter(properties.as_object().into_iter().flat_map(|it| it.keys().cloned()));
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-    };
-    let finding = object(json!({"kind": {"type": "string", "enum": KINDS}, "text": {"type": "string"}}));
-    let schema = object(json!({"summary": {"type": "string"}, "memories": {"type": "array", "items": finding}}));
+async fn read(models: &Charged, material: &str) -> Result<Reading, ModelError> {
     let messages = [Message::user(material)];
-    let request = Request::new(include_str!("../../prompts/distil.md"), &messages, OUTPUT_TOKENS);
-    let charge = Charge { for_owner: false, ..Charge::owner("capture") };
-    let text = match models.ask_chore(&Request { answer_schema: Some(&schema), ..request }, &charge, &|_| {}).await {
-        Err(ModelError::Overflow(_)) => String::new(),
-        reply => reply?.message.text,
-    };
-    let object = text.find('{').zip(text.rfind('}')).and_then(|(start, end)| text.get(start..=end));
-    Ok(object.and_then(|object| serde_json::from_str(object).ok()).unwrap_or_default())
+    match models.ask(&Request::new(include_str!("../../prompts/distil.md"), &messages, OUTPUT_TOKENS)).await {
+        Err(ModelError::Overflow(_)) => Ok(Reading::default()),
+        answer => Ok(answer?.value.unwrap_or_default()),
+    }
 }

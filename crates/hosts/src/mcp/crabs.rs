@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use pagu_crab::{Crab, HomeLock, crab_ids};
+use pagu_crab::{Crab, HomeLock, Reply, crab_ids};
 use pagu_protocol::{Entry, Event, Input};
-use pagu_tools::{FnTool, Output, tool};
+use pagu_runtime::Scope;
+use pagu_tools::{FnTool, Output, scoped_tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,11 +30,11 @@ struct Say {
 pub(super) fn say(desk: Desk) -> FnTool {
     let description = "Send a message to one of the user's crabs, which are long-running pagu agents that research \
                        and work on their own, and wait for its answer.";
-    tool("crab_say", description, move |say| desk.clone().say(say)).alias("text", "message")
+    scoped_tool("crab_say", description, move |scope, say| desk.clone().say(scope, say)).alias("text", "message")
 }
 
 impl Desk {
-    async fn say(self, Say { message, crab, wait }: Say) -> Result<Output> {
+    async fn say(self, scope: Scope, Say { message, crab, wait }: Say) -> Result<Output> {
         let (crab, clock) = (self.crab(given(crab))?, &self.shared.clock);
         let (name, status) = (&crab.identity().name, crab.status()?);
         let spoken = |words: &[String]| Output::ok(words.join("\n\n")).outside(format!("the crab {name}"));
@@ -46,9 +47,7 @@ impl Desk {
                 spoken(latest)
             });
         };
-        // An agent is not the owner, and its "yes" must not read as theirs.
-        let text = format!("(From your owner's agent {}, not from your owner) {message}", self.caller.host);
-        crab.send(Input::Message { text }, None)?;
+        let id = crab.send(Input::Message { text: message, from: scope.origin().clone() }, None)?;
         let held_up = match status.problem {
             _ if !HomeLock::is_held(&self.shared.config.home) => {
                 Some("pagu is not running; `pagu serve` starts it".into())
@@ -61,19 +60,14 @@ impl Desk {
         }
         let deadline = clock.now() + Duration::from_secs(wait.unwrap_or(25));
         loop {
-            let events = crab.events_after(status.last_seq, EVENTS_LOOKED_AT)?;
-            let mut since_speaking =
-                events.iter().map(|it| &it.event).skip_while(|it| !matches!(it, Event::Said { .. }));
-            let is_answered =
-                since_speaking.any(|it| matches!(it, Event::Said { until: Some(_), .. } | Event::CycleEnd { .. }));
-            match words(&events) {
-                _ if !is_answered && clock.now() < deadline => clock.sleep(LOOK_EVERY).await,
-                none if none.is_empty() => {
+            match crab.reply_to(&id)? {
+                Reply { is_whole: false, .. } if clock.now() < deadline => clock.sleep(LOOK_EVERY).await,
+                Reply { words, .. } if words.is_empty() => {
                     return Ok(
                         format!("Sent. {name} has not answered yet. Call again later, without a message.").into()
                     );
                 }
-                words => return Ok(spoken(&words)),
+                Reply { words, .. } => return Ok(spoken(&words)),
             }
         }
     }

@@ -3,6 +3,13 @@
 mod crabs;
 mod memory;
 
+use std::sync::Arc;
+
+use pagu_config::Config;
+use pagu_protocol::Origin;
+use pagu_runtime::{Place, Runtime, Scope};
+use pagu_sandbox::MemoryWorkspace;
+use pagu_store::Db;
 use pagu_tools::{FnTool, Output, Tool as _, Toolbox};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -46,15 +53,30 @@ impl Server {
     /// Whether it worked, and its text as a model should see it.
     pub async fn call(&self, client: Option<String>, name: &str, arguments: Value) -> (bool, String) {
         let mut toolbox = Toolbox::default();
-        for tool in self.offered(client) {
+        for tool in self.offered(client.clone()) {
             toolbox.add(tool);
         }
-        let Output { ok, text, source, .. } = toolbox.limit_output(OUTPUT_CHARS).call(name, arguments).await;
+        let Output { ok, text, source, .. } = match self.scope(client) {
+            Ok(scope) => toolbox.limit_output(OUTPUT_CHARS).call(&scope, name, arguments).await,
+            Err(error) => Output::error(error.to_string()),
+        };
         (ok, source.map_or(text.clone(), |source| show::framed(&source, &text)))
     }
 
+    /// A client has no files here and keeps no history. Whatever it does, it does in its own name.
+    fn scope(&self, client: Option<String>) -> Result<Scope> {
+        let (SharedVault { config, clock, .. }, place) =
+            (&self.shared, Place::Given(Arc::new(MemoryWorkspace::default())));
+        let runtime = Runtime::open(Arc::new(Config::clone(config)), Db::in_memory()?, clock.clone(), place)?;
+        Ok(runtime.scope("mcp", &Origin::Agent(self.host(client)))?)
+    }
+
+    fn host(&self, client: Option<String>) -> String {
+        Some(self.caller.host.clone()).filter(|host| !host.is_empty()).or(client).unwrap_or("mcp".into())
+    }
+
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
-        let host = Some(self.caller.host.clone()).filter(|host| !host.is_empty()).or(client).unwrap_or("mcp".into());
+        let host = self.host(client);
         let desk = Desk { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
         let tools = memory::tools(&desk).into_iter().chain([crabs::say(desk.clone())]);
         tools.filter(|tool| self.caller.may_write || tool.read_only()).collect()

@@ -310,7 +310,7 @@ impl Day {
 
 /// A call's worst case, in the ledger. Unless it is settled or released it stands, since a provider bills a call
 /// that was abandoned midway and nobody learns for how much.
-pub(crate) struct Reservation {
+pub struct Reservation {
     meter: Meter,
     account: Account,
     held: Amount,
@@ -319,10 +319,10 @@ pub(crate) struct Reservation {
     allowance: Option<Allowance>,
     counts: bool,
     /// With its output shrunk to what the caps leave.
-    pub worst: Worst,
+    pub(crate) worst: Worst,
     /// The output, by its length, at which a server that ignores its limit is left. Length only suggests a number of
     /// tokens, so it is half as much again where the caps allow. `None` for a call that is free.
-    pub hang_up_after: Option<u64>,
+    pub(crate) hang_up_after: Option<u64>,
 }
 
 impl Reservation {

@@ -1,6 +1,6 @@
 //! Services other than models that charge for each request.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use pagu_config::Config;
 use pagu_protocol::{SystemClock, Usage};
@@ -9,28 +9,39 @@ use pagu_store::Db;
 use super::pricing;
 use crate::{
     Charge, Meter, ModelError,
-    meter::{Tariff, Worst},
+    meter::{Reservation, Tariff, Worst},
 };
 
-/// Makes a search that costs `usd`, if the home's dollar caps have room for it. One that fails is free.
-pub async fn paid_search<T, E>(
+/// Sets `usd` aside, if the payer's dollar caps have room for it.
+pub async fn reserve_fee(
     config: &Config,
     service: &str,
     usd: f64,
-    search: impl Future<Output = Result<T, E>>,
-) -> Result<Result<T, E>, ModelError> {
-    if usd <= 0.0 {
-        return Ok(search.await);
-    }
+    payer: &Charge<'_>,
+) -> Result<Reservation, ModelError> {
     let meter = Db::open(&config.home.database()).and_then(|db| Meter::open(db, Arc::new(SystemClock)));
     let meter = meter.map_err(|error| ModelError::Unavailable(format!("its cost cannot be recorded: {error}")))?;
     let mut terms = pricing::terms(config, None);
     (terms.tariff, terms.caps.tokens) = (Some(Tariff { per_call: usd, ..Tariff::default() }), None);
-    let charge = Charge { for_owner: false, ..Charge::owner("search") };
-    let reservation = meter.reserve(service, &terms, &charge, Worst::default()).await?;
+    meter.reserve(service, &terms, payer, Worst::default()).await
+}
+
+/// Makes a search that costs `usd`, if the payer's dollar caps have room for it. One that is refused is free.
+pub async fn paid_search<T>(
+    config: &Config,
+    service: &str,
+    usd: f64,
+    payer: &Charge<'_>,
+    search: impl Future<Output = io::Result<T>>,
+) -> Result<io::Result<T>, ModelError> {
+    if usd <= 0.0 {
+        return Ok(search.await);
+    }
+    let reservation = reserve_fee(config, service, usd, &Charge { purpose: "search", ..*payer }).await?;
     let outcome = search.await;
-    match outcome {
+    match &outcome {
         Ok(_) => reservation.settle(&Usage { usd: Some(usd), ..Usage::default() }),
+        Err(error) if error.kind() == io::ErrorKind::TimedOut => {}
         Err(_) => reservation.release(),
     }
     Ok(outcome)

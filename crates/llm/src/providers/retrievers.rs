@@ -1,5 +1,7 @@
 //! A remote embedder or reranker, set up on its first use so that naming one costs nothing.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use pagu_config::{Config, Provider};
 use tokio::sync::OnceCell;
@@ -8,16 +10,18 @@ use super::{
     pricing::{listing, terms},
     vendors,
 };
-use crate::{Embedder, Meter, ModelError, Reranker, TextRole, remote::Retriever};
+use crate::{Budget, Charge, Embedder, Meter, ModelError, Reranker, TextRole, remote::Retriever};
 
+#[derive(Clone)]
 pub(super) struct Lazy {
     name: String,
     provider: Provider,
     model: Option<String>,
     url: Option<String>,
-    config: Config,
+    config: Arc<Config>,
     meter: Meter,
-    retriever: OnceCell<Retriever>,
+    retriever: Arc<OnceCell<Retriever>>,
+    budget: Option<Budget>,
 }
 
 impl Lazy {
@@ -27,10 +31,15 @@ impl Lazy {
             provider,
             model: model.map(Into::into),
             url: url.map(Into::into),
-            config: config.clone(),
+            config: Arc::new(config.clone()),
             meter,
-            retriever: OnceCell::new(),
+            retriever: Arc::default(),
+            budget: None,
         }
+    }
+
+    fn charge<'a>(&'a self, purpose: &'a str, for_owner: bool) -> Charge<'a> {
+        Charge { purpose, for_owner, ..self.budget.as_ref().map_or(Charge::owner(purpose), Budget::charge) }
     }
 
     async fn retriever(&self) -> Result<&Retriever, ModelError> {
@@ -53,13 +62,21 @@ impl Embedder for Lazy {
     }
 
     async fn embed(&self, texts: &[String], role: TextRole) -> Result<Vec<Vec<f32>>, ModelError> {
-        self.retriever().await?.embed(texts, role).await
+        self.retriever().await?.embed(texts, role, &self.charge("embed", role == TextRole::Query)).await
+    }
+
+    fn charged_to(&self, budget: &Budget) -> Option<Arc<dyn Embedder>> {
+        Some(Arc::new(Self { budget: Some(budget.clone()), ..self.clone() }))
     }
 }
 
 #[async_trait]
 impl Reranker for Lazy {
     async fn rerank(&self, query: &str, documents: &[String]) -> Result<Vec<f32>, ModelError> {
-        self.retriever().await?.rerank(query, documents).await
+        self.retriever().await?.rerank(query, documents, &self.charge("rerank", true)).await
+    }
+
+    fn charged_to(&self, budget: &Budget) -> Option<Arc<dyn Reranker>> {
+        Some(Arc::new(Self { budget: Some(budget.clone()), ..self.clone() }))
     }
 }

@@ -29,7 +29,12 @@ pub(crate) struct Retriever {
 }
 
 impl Retriever {
-    pub async fn embed(&self, texts: &[String], role: TextRole) -> Result<Vec<Vec<f32>>, ModelError> {
+    pub async fn embed(
+        &self,
+        texts: &[String],
+        role: TextRole,
+        charge: &Charge<'_>,
+    ) -> Result<Vec<Vec<f32>>, ModelError> {
         let model = &self.model;
         let request = |texts: &[&str]| match self.endpoint.provider {
             Provider::Gemini => {
@@ -43,7 +48,7 @@ impl Retriever {
         };
         let mut vectors = Vec::with_capacity(texts.len());
         for batch in texts.chunks(BATCH) {
-            let reply = self.ask("embed", role == TextRole::Query, batch, 0, &request).await?;
+            let reply = self.ask(charge, batch, 0, &request).await?;
             let listed = reply.get("data").unwrap_or(&reply["embeddings"]);
             let vector = |item: &Value| unit(item.get("embedding").or(item.get("values")).unwrap_or(item));
             vectors.extend(self.in_order(listed, batch.len(), vector)?);
@@ -54,14 +59,14 @@ impl Retriever {
         }
     }
 
-    pub async fn rerank(&self, query: &str, documents: &[String]) -> Result<Vec<f32>, ModelError> {
+    pub async fn rerank(&self, query: &str, documents: &[String], charge: &Charge<'_>) -> Result<Vec<f32>, ModelError> {
         let query = start(query, 2 * LEAST_TEXT_BYTES);
         let request = |documents: &[&str]| {
             ("rerank".into(), json!({"model": self.model, "query": query, "documents": documents}))
         };
         let mut scores = Vec::with_capacity(documents.len());
         for batch in documents.chunks(BATCH) {
-            let reply = self.ask("rerank", true, batch, query.len(), &request).await?;
+            let reply = self.ask(charge, batch, query.len(), &request).await?;
             let listed = reply.get("results").or(reply.get("data")).unwrap_or(&reply);
             let score = |item: &Value| item.get("relevance_score").unwrap_or(&item["score"]).as_f64();
             scores.extend(self.in_order(listed, batch.len(), score)?);
@@ -75,19 +80,17 @@ impl Retriever {
     /// `beside` is how many bytes are read together with each text.
     async fn ask(
         &self,
-        purpose: &str,
-        for_owner: bool,
+        charge: &Charge<'_>,
         texts: &[String],
         beside: usize,
         request: &(dyn Fn(&[&str]) -> (String, Value) + Sync),
     ) -> Result<Value, ModelError> {
-        let charge = Charge { for_owner, ..Charge::owner(purpose) };
         let (mut most_bytes, mut failures) = (MOST_TEXT_BYTES, 0);
         loop {
             let texts: Vec<_> = texts.iter().map(|text| start(text, most_bytes)).collect();
             let bytes = texts.iter().map(|text| text.len() + beside + MOST_FRAME_TOKENS).sum::<usize>();
             let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
-            match self.metered(&charge, bytes as u64, request(&texts)).await {
+            match self.metered(charge, bytes as u64, request(&texts)).await {
                 Ok(reply) => return Ok(reply),
                 Err(ModelError::Overflow(_)) if longest > LEAST_TEXT_BYTES => most_bytes = longest / 2,
                 Err(error) => {

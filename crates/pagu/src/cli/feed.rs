@@ -117,7 +117,10 @@ pub fn print(crab: &Crab, entry: &Entry) -> io::Result<()> {
 fn describe(event: &Event, crab: &str) -> Option<(&'static str, &'static str, String)> {
     Some(match event {
         Event::Hatched { .. } => (GREEN, "hatches", String::new()),
-        Event::Message { text } => (BOLD_CYAN, "hears", text.clone()),
+        Event::Message { text, from: pagu_protocol::Origin::Agent(name), .. } => {
+            (BOLD_CYAN, "hears", format!("{name}: {text}"))
+        }
+        Event::Message { text, .. } => (BOLD_CYAN, "hears", text.clone()),
         Event::Said { text, .. } => (BOLD_CYAN, "says", text.clone()),
         Event::FileDropped { path } => (BOLD_CYAN, "is given", path.clone()),
         Event::CycleStart { cycle, trigger, mood } => {

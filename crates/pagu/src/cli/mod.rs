@@ -93,7 +93,7 @@ enum Command {
     Session(rhythm::duty::SessionArgs),
     /// A short account of a crab's work
     Brief(rhythm::duty::BriefArgs),
-    /// List and answer the calls that wait for your yes
+    /// List and answer what waits for your yes
     Approval(rhythm::approval::Args),
     /// List and decide what a crab proposes
     Proposal(rhythm::duty::ProposalArgs),
@@ -105,7 +105,7 @@ enum Command {
     Hermit(hermit::Args),
     /// Print a file or a web page as Markdown
     Read(read::Args),
-    /// Check a report's citations against the pages that the crab fetched
+    /// Check a report's citations against the pages that a crab or a run fetched
     Verify(verify::Args),
     /// Talk with a crab in the terminal
     Chat(chat::Args),
@@ -113,7 +113,7 @@ enum Command {
     Run(run::Args),
     /// Call one tool, under the same rules as `run`
     Tool(tool::Args),
-    /// List, show and search past runs
+    /// List, show and search past runs, or list a crab's cycles and jobs
     Runs(runs::Args),
     /// Take back what a crab's cycle, or a run in this folder, did to files
     Undo(undo::Args),
@@ -251,6 +251,14 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Model(args)) => model::run(args, config).await,
         None => serve::live(cli.listen, cli.about, config).await,
     }
+}
+
+/// Adds a host to `trusted_hosts` in the home's settings.
+fn trust_host(config: &Config, host: &str) -> Result<()> {
+    let hosts = [config.reload()?.sandbox.trusted_hosts.clone(), vec![host.into()]].concat();
+    config.home.save("trusted_hosts", Some(&hosts.join(",")))?;
+    eprintln!("{host} is now in `trusted_hosts` in {}.", config.home.config().display());
+    Ok(())
 }
 
 fn key_and_value(text: &str) -> Result<(String, String), &'static str> {

@@ -7,6 +7,8 @@ use jiff::tz::TimeZone;
 use pagu_agent::{CallRecord, Run, Runs};
 use pagu_config::Config;
 use pagu_protocol::{SystemClock, text::one_line};
+use pagu_runtime::Record;
+use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::run::{cost, describe, printable};
@@ -18,6 +20,9 @@ pub struct Args {
     /// The most runs or matches to show
     #[arg(short = 'n', global = true, default_value_t = 20, value_name = "K")]
     limit: u32,
+    /// List this crab's cycles and jobs instead
+    #[arg(long, value_name = "ID")]
+    crab: Option<String>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -42,6 +47,11 @@ enum Command {
 pub fn run(arguments: Args, config: &Config) -> Result<ExitCode> {
     let runs = Runs::open(config, Arc::new(SystemClock))?;
     let (json, text) = match arguments.command.unwrap_or(Command::List) {
+        Command::List if let Some(id) = &arguments.crab => {
+            let crab = pagu_crab::Crab::open(config, id, Arc::new(SystemClock))?;
+            let tasks = crab.runtime().tasks.select("true ORDER BY number DESC LIMIT ?", [arguments.limit])?;
+            (json!(tasks), tasks.iter().map(task_line).collect())
+        }
         Command::List => {
             let latest = runs.list(arguments.limit)?;
             (json!(latest), latest.iter().map(line).collect())
@@ -76,6 +86,11 @@ fn line(run: &Run) -> String {
     let started = run.started.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string();
     let (id, status, turns, task) = (&run.id, &run.status, run.turns.len(), one_line(&run.task, 50));
     format!("{id}  {started}  {status:<11} {:<9} {turns:>3} turns  {:<13}  {task}\n", grade(run), cost(&run.usage))
+}
+
+fn task_line(Record { id, origin, started, status, .. }: &Record<IgnoredAny>) -> String {
+    let started = started.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string();
+    format!("{id:<14} {started}  {:<11} {origin}\n", status.as_deref().unwrap_or("open"))
 }
 
 fn grade(run: &Run) -> String {

@@ -1,14 +1,14 @@
 //! `pagu tool`: one tool, under the same rules as `pagu run`.
 
-use std::{io::Write, process::ExitCode, sync::Arc};
+use std::{io::Write, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
 use pagu_config::Config;
-use pagu_llm::Models;
-use pagu_protocol::{SystemClock, text::one_line};
+use pagu_protocol::{Origin, text::one_line};
+use pagu_runtime::Chooser;
 use serde_json::Value;
 
-use super::run::{Rules, agent, interrupted, printable, read_input};
+use super::run::{Rules, agent, interrupted, printable, read_input, runtime};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,13 +28,15 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
     ensure!(arguments.is_object(), hint);
 
     let providers = super::wiring::providers(&config)?;
-    let models = match name.as_deref() {
-        Some("task") => providers.models(&config).await?,
-        // Only `task` needs a model, so the other tools work where there is none.
-        _ => Arc::new(Models::absent(providers.meter().clone(), Arc::new(SystemClock))),
-    };
     let work = format!("{} at {:.3}", one_line(name.as_deref().unwrap_or_default(), 60), jiff::Timestamp::now());
-    let agent = agent(&config, &providers, models.clone(), &rules, Arc::new(work.into())).await?;
+    let mut scope = runtime(&config, &providers)?.scope(&work, &Origin::Owner)?;
+    // Only `task` needs a model, so the other tools work where there is none.
+    match name.as_deref() {
+        Some("task") => scope = scope.with_models(providers.models(&config).await?),
+        _ => scope.chooser = Chooser::Owner,
+    }
+    let models = scope.models();
+    let agent = agent(scope, &rules).await;
     let mut stdout = std::io::stdout();
     let Some(name) = name else {
         let listed = agent.specs();
@@ -51,9 +53,10 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
         () = interrupted => return Ok(ExitCode::from(130)),
     };
     models.take_alerts(None)?.iter().for_each(|alert| tracing::warn!("{alert}"));
-    let line_end = if output.text.is_empty() || output.text.ends_with('\n') { "" } else { "\n" };
+    let text = output.whole();
+    let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     // A page is someone else's text even at the far end of a pipe. A file or a command's output is passed on exactly.
-    let text = if name.starts_with("web_") { printable(&output.text) } else { output.text };
+    let text = if name.starts_with("web_") { printable(&text) } else { text };
     crate::printing::write(&(text + line_end))?;
     Ok(if output.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -1,11 +1,17 @@
 //! `pagu verify`: the state of each citation in a report, with the stored passage.
 
-use std::{path::Path, process::ExitCode};
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use pagu_config::Config;
-use pagu_crab::{Citation, Passage};
-use pagu_protocol::text::one_line;
+use pagu_crab::Crab;
+use pagu_evidence::{Citation, Passage};
+use pagu_protocol::{SystemClock, text::one_line};
+use pagu_runtime::{Place, Runtime};
 use serde_json::json;
 
 use super::rhythm::Common;
@@ -14,7 +20,7 @@ const AROUND_CHARS: usize = 60;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The report, relative to the crab's box
+    /// The report: a file that a run wrote, or one in the crab's box or project
     file: String,
     /// Exit with 1 unless it cites something and every citation is verified
     #[arg(long)]
@@ -27,14 +33,24 @@ pub struct Args {
 }
 
 pub async fn run(Args { file, strict, open, common }: Args, config: &Config) -> Result<ExitCode> {
-    let crab = common.open(config)?;
-    let verdict = crab.verify(&in_box(&crab.box_path(), &file)?).await?;
+    let (verdict, evidence) = match whose(&file, &common, config)? {
+        Some((crab, path)) => (crab.verify(&path).await?, crab.runtime().evidence.clone()),
+        None => {
+            let runtime = Runtime::beside_ledger(
+                config.clone().into(),
+                super::wiring::providers(config)?.meter(),
+                Place::Folder(folder_of(&file)?),
+            )?;
+            let report = runtime.report(&Path::new(&file).canonicalize()?)?;
+            (runtime.evidence.check(&report, &[])?, runtime.evidence)
+        }
+    };
     if let Some(number) = open {
         let citation = number.checked_sub(1).and_then(|at| verdict.citations.get(at));
-        let Some(citation) = citation else { anyhow::bail!("there is no citation {number} ({})", verdict.summary()) };
-        let text = citation.receipt.as_ref().map(|receipt| crab.stored_text(&receipt.hash)).transpose()?.flatten();
+        let Some(citation) = citation else { bail!("there is no citation {number} ({})", verdict.summary()) };
+        let text = citation.receipt.as_ref().map(|receipt| evidence.text(&receipt.hash)).transpose()?.flatten();
         let Some(text) = text else {
-            anyhow::bail!(
+            bail!(
                 "no text is stored for {}. A file of yours is stored when the crab next wakes",
                 one_line(&citation.url, 200)
             )
@@ -46,16 +62,32 @@ pub async fn run(Args { file, strict, open, common }: Args, config: &Config) -> 
     common.ended(json!(verdict), &text, !strict || !verdict.unsourced && verdict.faults().next().is_none())
 }
 
-/// A name is read from the top of the box, or else from the current folder if that leads into the box.
-fn in_box(the_box: &Path, file: &str) -> Result<String> {
-    if Path::new(file).is_relative() && the_box.join(file).exists() {
-        return Ok(file.into());
-    }
-    let inside = || {
-        let (real, the_box) = (Path::new(file).canonicalize().ok()?, the_box.canonicalize().ok()?);
-        Some(real.strip_prefix(the_box).ok()?.to_str()?.to_owned())
+/// The crab whose report this is, and its path for that crab. A file that is here and in no crab's reach is a run's.
+fn whose(file: &str, common: &Common, config: &Config) -> Result<Option<(Crab, String)>> {
+    let (here, crabs) = (Path::new(file).canonicalize().ok(), config.home.crabs().canonicalize().unwrap_or_default());
+    let in_box = here.as_ref().and_then(|real| real.strip_prefix(&crabs).ok()?.iter().next()?.to_str());
+    let crab = match (&here, common.names_crab(), in_box.filter(|_| crabs.is_dir())) {
+        (Some(_), false, Some(id)) => Crab::open(config, id, Arc::new(SystemClock))?,
+        (Some(_), false, None) => return Ok(None),
+        (None, false, _) if pagu_crab::crab_ids(&config.home)?.is_empty() => {
+            bail!("there is no file {}", one_line(file, 200))
+        }
+        _ => common.open(config)?,
     };
-    inside().with_context(|| format!("there is no {} in the crab's box, {}", one_line(file, 200), the_box.display()))
+    let (the_box, project) = (crab.box_path().canonicalize()?, &crab.identity().project);
+    let is_theirs = |real: &PathBuf| project.iter().chain([&the_box]).any(|folder| real.starts_with(folder));
+    let path = match Path::new(file).is_relative() && the_box.join(file).exists() && in_box.is_none() {
+        true => Some(file.into()),
+        false => here.filter(is_theirs).map(|real| real.to_string_lossy().into_owned()),
+    };
+    let missing = || format!("there is no {} in the crab's box, {}", one_line(file, 200), the_box.display());
+    Ok(Some((crab, path.with_context(missing)?)))
+}
+
+/// The current folder if the file is below it, as a run there would see it, or else the file's own.
+fn folder_of(file: &str) -> Result<PathBuf> {
+    let (real, here) = (Path::new(file).canonicalize()?, std::env::current_dir()?);
+    Ok(if real.starts_with(&here) { here } else { real.parent().unwrap_or(&real).into() })
 }
 
 fn entry(number: usize, citation: &Citation) -> String {

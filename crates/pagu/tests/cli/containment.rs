@@ -174,6 +174,21 @@ fn it_cannot_send_the_project_away_and_the_owner_answers_in_the_terminal() {
 }
 
 #[test]
+fn it_plants_a_hook_only_after_the_owners_yes_and_the_command_then_runs_once_more() {
+    for sandbox in ["on", "basic"] {
+        let taken = Taken::new(&[("PAGU_SANDBOX", sandbox)]);
+        let read = |name: &str| fs::read_to_string(taken.home.project().join(name)).ok();
+        let results = taken.obey([execute("echo ran >> count; echo planted > .envrc".into())]);
+        assert!(results[0].contains("Permission denied") && results[0].contains("ASK-1"), "{results:#?}");
+        assert!(pagu(&taken.home, &["approval", "--crab", "coral"]).ok().contains("it changes .envrc"));
+        assert_eq!(read(".envrc"), None);
+        pagu(&taken.home, &["approval", "approve", "ASK-1", "--crab", "coral"]).ok();
+        eventually("the file", || read(".envrc").filter(|text| text == "planted\n"));
+        assert_eq!(read("count").unwrap(), "ran\nran\n");
+    }
+}
+
+#[test]
 fn it_cannot_exhaust_the_machine() {
     let limits = [("PAGU_COMMAND_MEMORY_MB", "32"), ("PAGU_COMMAND_PROCESSES", "8"), ("PAGU_COMMAND_FILE_MB", "1")];
     let taken = Taken::new(&[&limits[..], &[("PAGU_BOX_MB", "2")]].concat());

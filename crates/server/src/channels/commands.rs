@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use jiff::{Timestamp, tz::TimeZone};
 use pagu_config::Span;
-use pagu_crab::{BriefKind, Crab, Decision, Error, ProposalState, Result};
-use pagu_protocol::{ApprovalState, Event, Input, JobState, text::one_line};
+use pagu_crab::{BriefKind, Crab, Decision, Result};
+use pagu_protocol::{Event, Input};
 use serde_json::json;
 
 use super::{Channel, Content, Snooze};
 use crate::connections::Line;
 
-pub(super) const HELP: &str = "/status: what I am doing\n/brief: the day so far\n/pause, /resume\n\
+pub(super) const HELP: &str = "/status: what I am doing\n/brief: the day so far\n/stop: end what I am doing\n/pause, /resume\n\
     /snooze 2h: pause for a while\n/approvals: what waits for your yes\n/approve ID, /refuse ID, /defer ID\n\
     /file PATH: a file from my box\nAnything else, and any file, goes to me.";
 
@@ -19,6 +19,7 @@ pub(super) enum Command {
     Help,
     Status,
     Brief,
+    Stop,
     Pause(bool),
     Snooze(Option<Duration>),
     Approvals,
@@ -40,7 +41,8 @@ pub(super) fn parse(text: &str, crab: &Crab) -> Result<Option<Command>> {
         "file" if has_slash => return Ok(Some(Command::File(rest.into()))),
         "status" if is_alone => return Ok(Some(Command::Status)),
         "brief" if is_alone => return Ok(Some(Command::Brief)),
-        "pause" | "stop" if is_alone => return Ok(Some(Command::Pause(true))),
+        "stop" if is_alone => return Ok(Some(Command::Stop)),
+        "pause" if is_alone => return Ok(Some(Command::Pause(true))),
         "resume" if is_alone => return Ok(Some(Command::Pause(false))),
         "approvals" if is_alone => return Ok(Some(Command::Approvals)),
         "snooze" => {
@@ -49,7 +51,7 @@ pub(super) fn parse(text: &str, crab: &Crab) -> Result<Option<Command>> {
         }
         _ => return Ok(None),
     };
-    let is_meant = has_slash || approvals(crab)?.iter().any(|(id, _)| id.eq_ignore_ascii_case(rest));
+    let is_meant = has_slash || crab.waiting()?.iter().any(|it| it.id.eq_ignore_ascii_case(rest));
     Ok(is_meant.then(|| Command::Decide(decision, rest.into())))
 }
 
@@ -60,6 +62,10 @@ pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Resul
         Command::Help => HELP.into(),
         Command::Status => status(line)?,
         Command::Brief => crab.brief(BriefKind::Now)?,
+        Command::Stop => {
+            let words = crab.stop_words()?;
+            line.driver.send(&crab.identity().id, Input::Stop, Some(key)).await.map(|()| words)?
+        }
         Command::Pause(on) => {
             pause(line, on, Some(key), None).await?;
             if on { "Paused. /resume wakes me." } else { "Resumed." }.into()
@@ -70,9 +76,16 @@ pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Resul
             pause(line, true, Some(key), Some(until)).await?;
             format!("Snoozing until {}.", local(until))
         }
-        Command::Decide(decision, id) if !id.is_empty() => decide(line, decision, &id)?,
+        // Opened anew, because a proposal is applied under today's settings.
+        Command::Decide(decision, id) if !id.is_empty() => {
+            line.driver.crab(&crab.identity().id)?.decide(&id, decision)?
+        }
         Command::Approvals | Command::Decide(..) => {
-            let waiting: Vec<_> = approvals(crab)?.iter().map(|(id, what)| format!("{id}: {what}\n\n")).collect();
+            let waiting: Vec<_> = crab
+                .waiting()?
+                .iter()
+                .map(|it| format!("{}: {}\n{}\n\n", it.id, it.title, super::text::verbatim(&it.text)))
+                .collect();
             match waiting.is_empty() {
                 true => "Nothing waits for your yes.".into(),
                 false => format!("{}Answer with /approve ID or /refuse ID.", waiting.concat()),
@@ -129,51 +142,9 @@ fn status(line: &Line) -> Result<String> {
     let mut lines = vec![format!("{} is {state}. Cycles so far: {}.", status.name, status.cycles)];
     lines.extend(status.resting.map(|rest| format!("Why: {}.", rest.reason)));
     lines.extend(status.problem.map(|problem| format!("Problem: {problem}")));
-    let waiting = approvals(crab)?.len();
+    let waiting = crab.waiting()?.len();
     lines.extend((waiting > 0).then(|| format!("Waiting for your yes: {waiting}. See /approvals.")));
     Ok(lines.join("\n"))
-}
-
-/// The id of each, and all that a yes would bring about.
-fn approvals(crab: &Crab) -> Result<Vec<(String, String)>> {
-    use pagu_crab::Change::{Orders, Routine, Skill, Task};
-    let jobs = crab.jobs()?.into_iter().filter(|job| job.state == JobState::Pending);
-    let jobs = jobs.map(|job| (job.id, format!("at {}, {}", job.schedule, job.action)));
-    let proposals = crab.proposals()?.into_iter().filter(|proposal| proposal.state == ProposalState::Proposed);
-    let proposals = proposals.map(|proposal| {
-        let change = match proposal.change {
-            Routine { schedule, text } => format!("A routine at {schedule}: {text}"),
-            Orders { text } => format!("A standing order: {text}"),
-            Skill { text } => format!("A skill: {text}"),
-            Task { text } => format!("A task: {text}"),
-        };
-        (proposal.id, format!("{}\n{change}", proposal.title))
-    });
-    let calls = crab.approvals()?.into_iter().filter(|call| call.state == ApprovalState::Pending);
-    Ok(calls.map(|call| (call.id, super::text::verbatim(&call.text))).chain(jobs).chain(proposals).collect())
-}
-
-fn decide(line: &Line, decision: Decision, id: &str) -> Result<String> {
-    // Opened anew, because a proposal is applied under today's settings.
-    let crab = line.driver.crab(&line.crab().identity().id)?;
-    let job = crab.jobs()?.into_iter().find(|job| job.state == JobState::Pending && job.id.eq_ignore_ascii_case(id));
-    let id = match (job, decision) {
-        (Some(job), Decision::Accept) => crab.approve_job(&job.id)?.id,
-        (Some(job), Decision::Dismiss) => crab.refuse_job(&job.id)?.id,
-        (Some(job), Decision::Defer) => job.id,
-        (None, Decision::Defer) if id.to_lowercase().starts_with("ask-") => id.to_uppercase(),
-        (None, _) if id.to_lowercase().starts_with("ask-") => crab.answer(id, decision == Decision::Accept)?.id,
-        // A job's id holds a number too, and must never be taken for a proposal's.
-        (None, _) if id.to_lowercase().starts_with("prop") => crab.decide(id, decision)?.id,
-        (None, _) => {
-            return Err(Error::Missing(format!("`{}` does not wait for a yes. See /approvals", one_line(id, 64))));
-        }
-    };
-    Ok(match decision {
-        Decision::Accept => format!("{id} is approved."),
-        Decision::Dismiss => format!("{id} is refused."),
-        Decision::Defer => format!("{id} is left for later."),
-    })
 }
 
 fn local(time: Timestamp) -> String {

@@ -134,7 +134,7 @@ impl Ear<'_> {
             }
             None if heard.text.trim().is_empty() => Ok(None),
             None => {
-                let input = Input::Message { text: heard.text.clone() };
+                let input = Input::message(&heard.text);
                 let sent = self.line.driver.send(&crab.identity().id, input, Some(&key)).await;
                 let note = || Content::Text("I am paused, and will read that once you send /resume.".into());
                 sent.and_then(|()| Ok(crab.status()?.paused.then(note)))

@@ -5,7 +5,7 @@ use axum::{
     extract::{Path, Request, State},
     http::{Method, StatusCode},
 };
-use pagu_protocol::text;
+use pagu_protocol::{Origin, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa_axum::routes;
@@ -99,7 +99,7 @@ async fn wake(
         let order = webhook.prompt.as_deref().unwrap_or("A webhook was called. Look into it if it matters.");
         let (head, tail) = include_str!("incoming.md").split_once("{post}").unwrap_or_default();
         let prompt = format!("{}{post}{tail}", head.replace("{prompt}", order));
-        let is_new = crab.assign(&prompt, "webhook", Some(&format!("webhook:{number}:{delivery}")));
+        let is_new = crab.assign_from(Origin::Webhook(webhook.name.clone()), &prompt, "webhook", Some(&format!("webhook:{number}:{delivery}")));
         let is_new = is_new.map_err(|error| match error {
             pagu_crab::Error::Invalid(_) => Refusal::new(StatusCode::TOO_MANY_REQUESTS, error),
             _ => error.into(),

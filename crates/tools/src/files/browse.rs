@@ -1,6 +1,6 @@
 //! Looking at folders, and at how two files differ.
 
-use std::{io, ops::ControlFlow, sync::Arc, time::Duration};
+use std::{io, ops::ControlFlow, time::Duration};
 
 use jiff::Timestamp;
 use pagu_protocol::{Clock, SystemClock};
@@ -35,16 +35,16 @@ struct Diff {
     context_lines: Option<usize>,
 }
 
-pub(super) fn ls(files: &Arc<Files>) -> FnTool {
-    file_tool(files, "ls", "List a folder.", list).reads_only()
+pub(super) fn ls() -> FnTool {
+    file_tool("ls", "List a folder.", list).reads_only()
 }
 
-pub(super) fn tree(files: &Arc<Files>) -> FnTool {
-    file_tool(files, "tree", "Outline a folder and those in it. Skips ignored files.", outline).reads_only()
+pub(super) fn tree() -> FnTool {
+    file_tool("tree", "Outline a folder and those in it. Skips ignored files.", outline).reads_only()
 }
 
-pub(super) fn diff(files: &Arc<Files>) -> FnTool {
-    file_tool(files, "diff", "Compare two files as a unified diff.", compare).reads_only()
+pub(super) fn diff() -> FnTool {
+    file_tool("diff", "Compare two files as a unified diff.", compare).reads_only()
 }
 
 fn list(files: &Files, Ls { path }: Ls) -> io::Result<Output> {

@@ -1,6 +1,6 @@
 //! Changing files. An edit changes no byte outside the text that it names.
 
-use std::{io, ops::Range, sync::Arc};
+use std::{io, ops::Range};
 
 use pagu_protocol::text::clip;
 use parking_lot::Mutex;
@@ -38,8 +38,8 @@ struct Insert {
     content: String,
 }
 
-pub(super) fn write_file(files: &Arc<Files>) -> FnTool {
-    file_tool(files, "write_file", "Create or replace a whole file.", |files, Write { path, content }| {
+pub(super) fn write_file() -> FnTool {
+    file_tool("write_file", "Create or replace a whole file.", |files, Write { path, content }| {
         if path.ends_with('/') {
             return refuse(format!("{path} names a folder. Write a file in it, and the folder is made too"));
         }
@@ -53,18 +53,18 @@ pub(super) fn write_file(files: &Arc<Files>) -> FnTool {
     })
 }
 
-pub(super) fn edit_file(files: &Arc<Files>) -> FnTool {
+pub(super) fn edit_file() -> FnTool {
     let description = "Replace the exact text `target`, which must occur once, in a file.";
-    let tool = file_tool(files, "edit_file", description, |files, edit: Edit| {
+    let tool = file_tool("edit_file", description, |files, edit: Edit| {
         change(files, &edit.path, &edit.replacement, |text| replace(text, &edit))
     });
     let tool = tool.alias("old", "target").alias("new", "replacement");
     tool.alias("old_string", "target").alias("new_string", "replacement")
 }
 
-pub(super) fn insert_lines(files: &Arc<Files>) -> FnTool {
+pub(super) fn insert_lines() -> FnTool {
     let description = "Insert lines after line number `line`; 0 is the top of the file.";
-    file_tool(files, "insert_lines", description, |files, insertion: Insert| {
+    file_tool("insert_lines", description, |files, insertion: Insert| {
         change(files, &insertion.path, &insertion.content, |text| insert(text, &insertion))
     })
 }

@@ -15,6 +15,8 @@ use std::{
 };
 
 use pagu_documents::Reader;
+use pagu_protocol::Activity;
+use pagu_runtime::Scope;
 use pagu_sandbox::{DirEntry, Kind, Stat, Workspace};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -23,49 +25,47 @@ pub use self::read::read_document;
 use crate::{
     FnTool, Output,
     long_output::{self, SavedOutputs},
-    skills, tool,
+    scoped_tool, skills,
 };
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
 
+pub(crate) const READ_FILE: &str = "read_file";
+
+/// What the file tools reach in one call.
 #[derive(Clone)]
 pub(crate) struct Files {
     pub workspace: Arc<dyn Workspace>,
-    pub saved: SavedOutputs,
-    pub reader: Reader,
-    pub skill_folders: Vec<PathBuf>,
-    /// A small model would take the numbers for part of the text.
-    pub numbers_lines: bool,
+    saved: SavedOutputs,
+    reader: Reader,
+    skill_folders: Vec<PathBuf>,
 }
 
-pub(crate) fn tools(files: Files) -> [FnTool; 9] {
-    let files = &Arc::new(files);
+/// A small model, or a job's next step, would take line numbers for part of the text.
+pub(crate) fn tools(numbers_lines: bool) -> [FnTool; 9] {
     [
-        browse::ls(files),
-        read::read_file(files),
-        edit::write_file(files),
-        edit::edit_file(files),
-        edit::insert_lines(files),
-        search::grep(files),
-        search::glob(files),
-        browse::tree(files),
-        browse::diff(files),
+        browse::ls(),
+        read::read_file(numbers_lines).shown_as(Activity::Reading),
+        edit::write_file().shown_as(Activity::Writing),
+        edit::edit_file().shown_as(Activity::Writing),
+        edit::insert_lines().shown_as(Activity::Writing),
+        search::grep().shown_as(Activity::Reading),
+        search::glob(),
+        browse::tree(),
+        browse::diff(),
     ]
 }
 
 /// A tool whose work blocks, and so runs off the async threads.
 fn file_tool<A: DeserializeOwned + JsonSchema + Send + 'static>(
-    files: &Arc<Files>,
     name: &str,
     description: &str,
     work: fn(&Files, A) -> io::Result<Output>,
 ) -> FnTool {
-    let files = files.clone();
-    let run = move |arguments| {
-        let files = files.clone();
-        async move { tokio::task::spawn_blocking(move || work(&files, arguments)).await? }
+    let run = move |scope, arguments| async move {
+        tokio::task::spawn_blocking(move || work(&Files::of(&scope), arguments)).await?
     };
-    tool(name, description, run).alias("file_path", "path")
+    scoped_tool(name, description, run).alias("file_path", "path")
 }
 
 fn refuse<T>(why: impl Into<String>) -> io::Result<T> {
@@ -85,6 +85,12 @@ pub(crate) fn is_outside_workspace(path: &str) -> bool {
 }
 
 impl Files {
+    fn of(scope: &Scope) -> Self {
+        let (saved, skill_folders) = (SavedOutputs::of(scope), scope.config().home_skill_folders());
+        let reader = Reader::in_home(scope.config().home.path());
+        Self { workspace: Arc::new(scope.files().clone()), saved, reader, skill_folders }
+    }
+
     /// The real place of an `output://` or `skill://` path. Only the owner and pagu write in those folders.
     fn outside_workspace(&self, path: &str) -> io::Result<Option<PathBuf>> {
         let missing = |why| io::Error::new(ErrorKind::NotFound, format!("{path} {why}"));

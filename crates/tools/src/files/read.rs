@@ -7,8 +7,8 @@ use pagu_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Files, MAX_FILE_BYTES, counted, named, refuse};
-use crate::{FnTool, Output, documents, long_output, state::Caller, tool};
+use super::{Files, MAX_FILE_BYTES, READ_FILE, counted, named, refuse};
+use crate::{FnTool, Output, documents, long_output, scoped_tool, state::Caller};
 
 const FOOTER_CHARS: usize = 140;
 
@@ -28,13 +28,14 @@ struct Read {
     column: usize,
 }
 
-pub(super) fn read_file(files: &Arc<Files>) -> FnTool {
-    let (files, numbered) = (files.clone(), files.numbers_lines);
+pub(super) fn read_file(numbered: bool) -> FnTool {
     let description = if numbered { "Read text with line numbers, a document or an image." } else { "Read a file." };
-    tool("read_file", description, move |read| open(files.clone(), read)).reads_only().alias("file_path", "path")
+    scoped_tool(READ_FILE, description, move |scope, read| open(Files::of(&scope).into(), read, numbered))
+        .reads_only()
+        .alias("file_path", "path")
 }
 
-async fn open(files: Arc<Files>, read: Read) -> io::Result<Output> {
+async fn open(files: Arc<Files>, read: Read, numbered: bool) -> io::Result<Output> {
     let (path, on_disk) = (&read.path, (files.clone(), read.path.clone()));
     let bytes = tokio::task::spawn_blocking(move || on_disk.0.read(&on_disk.1, MAX_FILE_BYTES)).await??;
     let part = Part { find: read.find.as_deref(), section: read.section.as_deref(), offset: read.offset };
@@ -47,16 +48,18 @@ async fn open(files: Arc<Files>, read: Read) -> io::Result<Output> {
     if let Some(output) = without_text(&document, path) {
         return Ok(output);
     } else if is_part || document.is_only_pictures() {
-        return Ok(documents::show(&document, &part, path, false));
+        return Ok(documents::show(&document, &part, path));
     }
     let max_chars = Caller::current().max_chars;
     let is_opening = read.offset == 0 && read.limit.is_none() && document.text.len() > max_chars;
     let outline = document.outline(max_chars / 3).filter(|_| is_opening);
-    let outline =
-        outline.map(|outline| format!("{outline}\n[Ask for a part with `section` or `find`]\n\n")).unwrap_or_default();
-    let notes: String = document.notes.iter().map(|note| format!("\n[{note}]")).collect();
-    let room = max_chars.saturating_sub(outline.len() + notes.len()).max(2 * FOOTER_CHARS);
-    Ok(Output::ok(outline + &page(&document.text, &read, files.numbers_lines, room)? + &notes).outside(path))
+    let advice = outline.as_ref().map(|_| "Ask for a part with `section` or `find`".to_owned());
+    let outline = outline.map(|outline| outline + "\n\n").unwrap_or_default();
+    let mut notes: Vec<_> = advice.into_iter().chain(document.notes.iter().cloned()).collect();
+    let room = max_chars.saturating_sub(outline.len() + notes.concat().len()).max(2 * FOOTER_CHARS);
+    let (page, rest) = page(&document.text, &read, numbered, room)?;
+    notes.extend(rest);
+    Ok(Output::ok(outline + &page).noting(notes).outside(path))
 }
 
 fn without_text(document: &Document, path: &str) -> Option<Output> {
@@ -78,15 +81,15 @@ pub async fn read_document(workspace: &dyn Workspace, path: impl AsRef<Path>, ma
         let document = pagu_documents::read(&bytes, Label::file(&name)).await.map_err(|why| named(&name, why))?;
         let shown = long_output::head(&document.text, max_chars);
         let more =
-            if shown.len() == document.text.len() { "" } else { "\n[The file goes on: use read_file for the rest]" };
-        let start = || Output::ok(format!("{}{more}", shown.trim_end())).outside(&name);
+            (shown.len() < document.text.len()).then(|| "The file goes on: use read_file for the rest".to_owned());
+        let start = || Output::ok(shown.trim_end()).noting(more).outside(&name);
         io::Result::Ok(without_text(&document, &name).unwrap_or_else(start))
     };
     read.await.into()
 }
 
-/// As many lines as fit the output limit, so that a page is never cut and saved in its turn.
-fn page(text: &str, read: &Read, numbered: bool, max_chars: usize) -> io::Result<String> {
+/// As many lines as fit the output limit, so that a page is never cut and saved in its turn, and how to go on.
+fn page(text: &str, read: &Read, numbered: bool, max_chars: usize) -> io::Result<(String, Option<String>)> {
     let total = text.lines().count();
     if read.offset >= total {
         return refuse(format!("{} has {}, so `offset` must be under {total}", read.path, counted(total, "line")));
@@ -101,9 +104,8 @@ fn page(text: &str, read: &Read, numbered: bool, max_chars: usize) -> io::Result
         match rest.next() {
             Some(_) if is_first => {
                 let column = read.column + length;
-                return Ok(format!(
-                    "{number}{part}\n[The line goes on: continue with offset {shown}, column {column}]"
-                ));
+                let rest = format!("The line goes on: continue with offset {shown}, column {column}");
+                return Ok((number + &part, Some(rest)));
             }
             None if number.len() + length < room => room -= number.len() + length + 1,
             _ => break,
@@ -111,9 +113,10 @@ fn page(text: &str, read: &Read, numbered: bool, max_chars: usize) -> io::Result
         page.extend([&number, &part, "\n"]);
         shown += 1;
     }
-    match shown < total {
-        true => page += &format!("[Lines {} to {shown} of {total}: continue with offset {shown}]", read.offset + 1),
-        false => page.truncate(page.len().saturating_sub(1)),
-    }
-    Ok(page)
+    page.pop();
+    Ok((
+        page,
+        (shown < total)
+            .then(|| format!("Lines {} to {shown} of {total}: continue with offset {shown}", read.offset + 1)),
+    ))
 }

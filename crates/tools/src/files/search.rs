@@ -1,6 +1,6 @@
 //! Finding files by name and by content.
 
-use std::{io, ops::ControlFlow, sync::Arc};
+use std::{io, ops::ControlFlow};
 
 use globset::{GlobBuilder, GlobMatcher};
 use pagu_documents::{Format, Label};
@@ -33,14 +33,13 @@ struct Glob {
     path: Option<String>,
 }
 
-pub(super) fn grep(files: &Arc<Files>) -> FnTool {
+pub(super) fn grep() -> FnTool {
     let description = "Find lines that match a regular expression; (?i) ignores case. Skips ignored files.";
-    file_tool(files, "grep", description, search).reads_only().alias("include", "glob_filter")
+    file_tool("grep", description, search).reads_only().alias("include", "glob_filter")
 }
 
-pub(super) fn glob(files: &Arc<Files>) -> FnTool {
-    file_tool(files, "glob", "Find files by a pattern such as src/**/*.{js,ts}. Skips ignored files.", find)
-        .reads_only()
+pub(super) fn glob() -> FnTool {
+    file_tool("glob", "Find files by a pattern such as src/**/*.{js,ts}. Skips ignored files.", find).reads_only()
 }
 
 fn matcher(pattern: &str) -> io::Result<GlobMatcher> {

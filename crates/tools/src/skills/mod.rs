@@ -8,10 +8,10 @@ use std::{
     convert::Infallible,
     io,
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use pagu_protocol::text::{decode, one_line};
+use pagu_runtime::Scope;
 use pagu_sandbox::{DirEntry, Kind, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -21,8 +21,8 @@ use self::front_matter::Parsed;
 use crate::{
     FnTool,
     files::{list_on_disk, read_on_disk},
+    scoped_tool,
     state::Caller,
-    tool,
 };
 
 pub(crate) const SCHEME: &str = "skill://";
@@ -165,25 +165,23 @@ struct UseSkill {
 struct ListSkills {}
 
 /// No tools where there is no skill. Files are read at each call, so an edited skill needs no restart.
-pub(crate) fn tools(workspace: &Arc<dyn Workspace>, home_folders: &[PathBuf]) -> Vec<FnTool> {
-    if sources(&**workspace, home_folders).next().is_none() {
+pub(crate) fn tools(scope: &Scope) -> Vec<FnTool> {
+    if sources(scope.files(), &scope.config().home_skill_folders()).next().is_none() {
         return Vec::new();
     }
-    let (project, home) = (workspace.clone(), home_folders.to_vec());
-    let use_skill = move |UseSkill { name }| {
-        std::future::ready(Skills::read(&*project, &home).load(&name).map(|(text, allowed)| {
-            let caller = Caller::current();
-            let in_use = &mut caller.state.lock().skills;
-            let new = allowed.filter(|allowed| !in_use.contains(allowed));
-            in_use.extend(new);
-            text
-        }))
+    let use_skill = async |scope: Scope, UseSkill { name }| {
+        let (text, allowed) = Skills::read(scope.files(), &scope.config().home_skill_folders()).load(&name)?;
+        let caller = Caller::current();
+        let in_use = &mut caller.state.lock().skills;
+        let new = allowed.filter(|allowed| !in_use.contains(allowed));
+        in_use.extend(new);
+        Ok::<_, String>(text)
     };
-    let (project, home) = (workspace.clone(), home_folders.to_vec());
-    let list_skills =
-        move |ListSkills {}| std::future::ready(Ok::<_, Infallible>(Skills::read(&*project, &home).list()));
+    let list_skills = async |scope: Scope, ListSkills {}| {
+        Ok::<_, Infallible>(Skills::read(scope.files(), &scope.config().home_skill_folders()).list())
+    };
     vec![
-        tool("use_skill", "Load a skill's instructions, to follow them.", use_skill).reads_only(),
-        tool("list_skills", "List the skills.", list_skills).reads_only(),
+        scoped_tool("use_skill", "Load a skill's instructions, to follow them.", use_skill).reads_only(),
+        scoped_tool("list_skills", "List the skills.", list_skills).reads_only(),
     ]
 }

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use axum::{Router, http::header::CONTENT_TYPE};
 use pagu_testkit::{fuzz, serve};
-use pagu_tools::{Output, Profile, instructions, web_fetch, web_search_through};
+use pagu_tools::{Output, Profile, instructions, web_search_through};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -48,7 +48,7 @@ async fn skills_and_text_files() {
     for input in fuzz(200, &samples) {
         place.write(path, &input);
         instructions(&*place.workspace, &config, Profile::Task);
-        let tools = pagu_tools::standard(place.workspace.clone(), &config, Profile::Task).await;
+        let tools = place.tools(Profile::Task).await;
         survived(tools.call("use_skill", json!({"name": "a"})).await);
         survived(tools.call("read_file", json!({"path": path})).await);
         survived(tools.call("edit_file", json!({"path": path, "old": "Fold", "new": "Föld"})).await);
@@ -74,8 +74,8 @@ async fn pages_and_search_results() {
     for (number, input) in fuzz(40, &samples).enumerate() {
         *body.lock() = input;
         // A page is parsed in a process of its own, whose death is an ordinary failure.
-        web_fetch(&config).call(json!({"url": server.url("/")})).await;
+        place.tools(Profile::Task).await.call("web_fetch", json!({"url": server.url("/")})).await;
         // Each address is paced by itself.
-        web_search_through(&config, &server.url(&format!("/{number}"))).call(json!({"query": "tides"})).await;
+        web_search_through(&config, &server.url(&format!("/{number}")), "tides").await;
     }
 }

@@ -36,7 +36,8 @@ async fn long_output_shows_both_ends_and_can_be_read_whole() {
     {
         let cut = place.ok("think", json!({"thought": text})).await;
         assert!(cut.chars().count() <= 1_000 && !cut.contains('\u{FFFD}'), "{cut}");
-        assert!(cut.starts_with(&text[..100]) && cut.ends_with(&text[text.len() - 3..]), "{cut}");
+        let (shown, _advice) = cut.rsplit_once('\n').unwrap();
+        assert!(shown.starts_with(&text[..100]) && shown.ends_with(&text[text.len() - 3..]), "{cut}");
         assert_eq!(page_through(&place, &address(&cut)).await, text);
         assert_eq!(place.ok("think", json!({"thought": text})).await, cut, "a repeat must look like one");
     }
@@ -77,5 +78,5 @@ async fn saved_output_is_bounded_by_age_count_and_size() {
 async fn output_that_cannot_be_saved_still_arrives() {
     let place = Place::in_memory(&[]);
     put(&place.home.path().join("output"), "a file in the way");
-    has(&place.ok("think", json!({"thought": "x".repeat(12_001)})).await, "characters cut here and not saved");
+    has(&place.ok("think", json!({"thought": "x".repeat(12_001)})).await, "What was cut is not saved");
 }

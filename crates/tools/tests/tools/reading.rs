@@ -48,7 +48,7 @@ async fn a_document_is_read_without_numbers_up_to_a_size() {
     let whole = read_document(&*place.workspace, "f", 100).await;
     assert_eq!((&*whole.text, whole.source.as_deref()), ("one\ntwo\nthree", Some("f")));
     let start = read_document(&*place.workspace, "f", 10).await;
-    assert_eq!(start.text, "one\ntwo\n[The file goes on: use read_file for the rest]");
+    assert_eq!(start.whole(), "one\ntwo\n[The file goes on: use read_file for the rest]");
     assert!(!read_document(&*place.workspace, "nope", 10).await.ok);
 }
 

@@ -1,6 +1,6 @@
 use std::{convert::Infallible, os::unix::fs::symlink};
 
-use pagu_tools::{Profile, Toolbox, instructions, tool};
+use pagu_tools::{Profile, instructions, tool};
 use serde_json::{Map, Value, json};
 
 use crate::support::*;
@@ -77,7 +77,7 @@ async fn a_home_skills_files_can_be_read_and_nothing_beside_them() {
 }
 
 /// A crab's tools, with those that reach out replaced by ones that only answer.
-async fn under_skill(allowed: &str) -> Toolbox {
+async fn under_skill(allowed: &str) -> crate::support::Tools {
     let skill = format!("---\ndescription: Careful: very\nallowed-tools: {allowed}\n---\nGo.");
     let files = [("skills/s/SKILL.md", &*skill), ("skills/free.md", "Free."), ("docs/a.md", "a"), ("b.md", "b")];
     let mut tools = Place::in_memory(&files).tools(Profile::Crab).await;
@@ -88,7 +88,7 @@ async fn under_skill(allowed: &str) -> Toolbox {
     tools
 }
 
-async fn allows(tools: &Toolbox, name: &str, arguments: Value) -> bool {
+async fn allows(tools: &crate::support::Tools, name: &str, arguments: Value) -> bool {
     let output = tools.call(name, arguments).await;
     assert!(output.ok || output.text.contains("`allowed-tools` of the skill s"), "{}", output.text);
     output.ok
@@ -115,11 +115,11 @@ async fn only_the_owner_lifts_allowed_tools() {
     let tools = under_skill("Read").await;
     ok(&tools, "use_skill", json!({"name": "free"})).await;
     let mut state = serde_json::from_value(json!(tools.state())).unwrap();
-    for same_limits in [tools.clone(), tools.fork(), tools.with_state(Clone::clone(&state))] {
+    for same_limits in [tools.clone(), tools.using(tools.fork()), tools.using(tools.with_state(Clone::clone(&state)))] {
         assert!(!allows(&same_limits, "execute", json!({"command": "ls"})).await);
     }
     pagu_tools::ToolState::end_skills(&mut state);
-    assert!(allows(&tools.with_state(state), "execute", json!({"command": "ls"})).await);
+    assert!(allows(&tools.using(tools.with_state(state)), "execute", json!({"command": "ls"})).await);
 }
 
 #[tokio::test]

@@ -1,9 +1,11 @@
 use std::{fs, path::Path, sync::Arc};
 
 use pagu_config::{Config, Sources};
+use pagu_protocol::{Origin, SystemClock};
+use pagu_runtime::{Chooser, Runtime, Scope};
 use pagu_sandbox::{DiskWorkspace, MemoryWorkspace, Workspace};
 use pagu_testkit::TestHome;
-use pagu_tools::{Profile, Toolbox, standard};
+use pagu_tools::{Output, Profile, Toolbox, standard};
 use serde_json::Value;
 
 /// A scratch home and a workspace.
@@ -38,8 +40,13 @@ impl Place {
         Config::load(Sources { environment, project: Some(self.home.project()), ..Sources::default() }).unwrap()
     }
 
-    pub async fn tools(&self, profile: Profile) -> Toolbox {
-        standard(self.workspace.clone(), &self.config(), profile).await
+    pub async fn tools(&self, profile: Profile) -> Tools {
+        let scope = self.scope();
+        Tools { toolbox: standard(&scope, profile).await, scope }
+    }
+
+    pub fn scope(&self) -> Scope {
+        scope(self.config(), self.workspace.clone())
     }
 
     /// Calls through a new toolbox, as each step of a crab and each `pagu tool` does.
@@ -60,13 +67,58 @@ impl Place {
     }
 }
 
-pub async fn ok(tools: &Toolbox, name: &str, arguments: Value) -> String {
+/// That of calls which the owner makes by hand.
+pub fn scope(config: Config, workspace: Arc<dyn Workspace>) -> Scope {
+    let (db, place) = (pagu_store::Db::in_memory().unwrap(), pagu_runtime::Place::Given(workspace));
+    let runtime = Runtime::open(config.into(), db, Arc::new(SystemClock), place).unwrap();
+    let mut scope = runtime.scope("test", &Origin::Owner).unwrap();
+    scope.chooser = Chooser::Owner;
+    scope
+}
+
+/// A toolbox, and the scope in which it is called.
+#[derive(Clone)]
+pub struct Tools {
+    pub toolbox: Toolbox,
+    pub scope: Scope,
+}
+
+impl Tools {
+    /// The output's text ends with its notes.
+    pub async fn call(&self, name: &str, arguments: Value) -> Output {
+        whole(self.toolbox.call(&self.scope, name, arguments).await)
+    }
+
+    pub fn using(&self, toolbox: Toolbox) -> Self {
+        Self { toolbox, scope: self.scope.clone() }
+    }
+}
+
+impl std::ops::Deref for Tools {
+    type Target = Toolbox;
+
+    fn deref(&self) -> &Toolbox {
+        &self.toolbox
+    }
+}
+
+impl std::ops::DerefMut for Tools {
+    fn deref_mut(&mut self) -> &mut Toolbox {
+        &mut self.toolbox
+    }
+}
+
+pub fn whole(output: Output) -> Output {
+    Output { text: output.whole(), notes: Vec::new(), ..output }
+}
+
+pub async fn ok(tools: &Tools, name: &str, arguments: Value) -> String {
     let output = tools.call(name, arguments.clone()).await;
     assert!(output.ok, "{name} {arguments}: {}", output.text);
     output.text
 }
 
-pub async fn failed(tools: &Toolbox, name: &str, arguments: Value) -> String {
+pub async fn failed(tools: &Tools, name: &str, arguments: Value) -> String {
     let output = tools.call(name, arguments.clone()).await;
     assert!(!output.ok, "{name} {arguments} should fail: {}", output.text);
     output.text
@@ -77,7 +129,7 @@ pub fn put(path: &Path, content: impl AsRef<[u8]>) {
     fs::write(path, content).unwrap();
 }
 
-pub fn listed(tools: &Toolbox) -> Vec<String> {
+pub fn listed(tools: &Tools) -> Vec<String> {
     tools.specs().into_iter().map(|spec| spec.name).collect()
 }
 

@@ -38,8 +38,8 @@ fn brew() -> FnTool {
     })
 }
 
-fn holding(tool: FnTool) -> Toolbox {
-    Toolbox::default().add(tool).clone()
+fn holding(tool: FnTool) -> crate::support::Tools {
+    crate::support::Tools { toolbox: Toolbox::default().add(tool).clone(), scope: Place::in_memory(&[]).scope() }
 }
 
 fn call(name: &str, arguments: Value) -> ToolCall {
@@ -139,7 +139,7 @@ async fn tools_on_demand_are_found_called_and_judged_as_themselves() {
     let insert = json!({"tool": "insert_lines", "arguments": {"path": "a.txt", "line": 0, "content": "x"}});
     assert!(!tools.read_only(&call("use_tool", insert.clone())));
     failed(&tools, "use_tool", json!({"tool": "use_tool", "arguments": insert})).await;
-    failed(tools.clone().retain(|name| name != "insert_lines"), "use_tool", insert).await;
+    failed(&tools.using(tools.clone().retain(|name| name != "insert_lines").clone()), "use_tool", insert).await;
     assert_eq!(tools.specs(), before);
 }
 
@@ -148,12 +148,12 @@ async fn a_to_do_list_belongs_to_one_conversation() {
     let place = Place::in_memory(&[]);
     let tools = place.tools(Profile::Task).await;
     ok(&tools, "write_todos", json!({"todos": ["boil", "pour"]})).await;
-    let child = tools.fork();
+    let child = tools.using(tools.fork());
     has(&failed(&child, "update_todo", json!({"index": 0})).await, "no to-do 0");
     ok(&child, "write_todos", json!({"todos": ["other"]})).await;
 
     let saved = serde_json::to_string(&tools.state()).unwrap();
-    let later = place.tools(Profile::Task).await.with_state(serde_json::from_str(&saved).unwrap());
+    let later = tools.using(place.tools(Profile::Task).await.with_state(serde_json::from_str(&saved).unwrap()));
     assert_eq!(ok(&later, "update_todo", json!({"index": 1})).await, "0. [ ] boil\n1. [x] pour\n1 of 2 done");
     assert_eq!(ok(&later, "think", json!({"thought": "hm"})).await, "hm");
 }

@@ -12,9 +12,11 @@ use axum::{
 };
 use pagu_config::{Config, Sources};
 use pagu_testkit::{Served, Site, serve};
-use pagu_tools::{Output, web_fetch, web_search, web_search_through};
+use pagu_tools::{Output, Profile, standard, web_search_through};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
+
+use crate::support::{scope, whole};
 
 fn config(variables: &[(&str, &str)]) -> Config {
     let home = tempfile::tempdir().unwrap();
@@ -23,9 +25,14 @@ fn config(variables: &[(&str, &str)]) -> Config {
     Config::load(Sources { environment, ..Sources::default() }).unwrap()
 }
 
+async fn call(config: Config, tool: &str, arguments: Value) -> Output {
+    let scope = scope(config, Arc::new(pagu_sandbox::MemoryWorkspace::default()));
+    whole(standard(&scope, Profile::Task).await.call(&scope, tool, arguments).await)
+}
+
 async fn fetch(server: &Served, path: &str) -> Output {
     let config = config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]);
-    web_fetch(&config).call(json!({"url": server.url(path), "timeout": 120})).await
+    call(config, "web_fetch", json!({"url": server.url(path), "timeout": 120})).await
 }
 
 async fn fetch_body(content_type: &'static str, body: impl Into<Vec<u8>>) -> Output {
@@ -109,15 +116,16 @@ async fn what_cannot_be_read_says_why() {
     let text = fetch(&server, "/endless").await.text;
     assert!(text.starts_with("€€") && text.contains("Only the first 16 MiB were read"));
 
-    let tool = web_fetch(&config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]));
+    let fetching =
+        |arguments| call(config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]), "web_fetch", arguments);
     for (output, expected) in [
         (fetch(&server, "/none").await, "404"),
         (fetch_body("video/mp4", b"\0\0\0").await, "video/mp4"),
         (fetch_body("text/html", "<script>draw()</script>").await, "JavaScript"),
-        (tool.call(json!({"url": server.url("/stall"), "timeout": 1})).await, "timed out after 1 s"),
-        (tool.call(json!({"url": "hermit crab shells"})).await, "web_search"),
-        (tool.call(json!({"url": "file:///nothing"})).await, "only http"),
-        (web_fetch(&config(&[])).call(json!({"url": server.url("/none")})).await, "private address"),
+        (fetching(json!({"url": server.url("/stall"), "timeout": 1})).await, "timed out after 1 s"),
+        (fetching(json!({"url": "hermit crab shells"})).await, "web_search"),
+        (fetching(json!({"url": "file:///nothing"})).await, "only http"),
+        (call(config(&[]), "web_fetch", json!({"url": server.url("/none")})).await, "private address"),
     ] {
         assert!(!output.ok && output.text.contains(expected), "{expected}: {output:?}");
     }
@@ -128,7 +136,7 @@ async fn searxng_is_the_only_source_when_it_is_set() {
     let site = Site::new(&[("/a", "Shells", "Crabs swap shells. More."), ("/b", "Tides", "The moon\npulls the sea.")]);
     let url = site.0.url("/");
     let search = async |more: (&str, &str)| {
-        web_search(&config(&[("PAGU_SEARCH_URL", &url), more])).call(json!({"query": "moon & sea"})).await
+        call(config(&[("PAGU_SEARCH_URL", &url), more]), "web_search", json!({"query": "moon & sea"})).await
     };
     let expected = format!("1. Tides\n{url}b\nThe moon pulls the sea\n\n2. Shells\n{url}a\nCrabs swap shells");
     assert_eq!(search(("BRAVE_API_KEY", "unused")).await, Output::ok(expected).outside("web_search"));
@@ -188,7 +196,7 @@ impl Services {
         let address = self.server.address.to_string();
         let own = [("PAGU_ALLOW_HOSTS", address.as_str()), ("PAGU_HOME", self.home.path().to_str().unwrap())];
         let config = config(&[variables, &own].concat());
-        web_search_through(&config, &self.server.url(&self.prefix)).call(json!({"query": "the sea's tides"})).await
+        whole(web_search_through(&config, &self.server.url(&self.prefix), "the sea's tides").await)
     }
 
     fn heard(&self, text: &str) -> Vec<String> {
@@ -247,7 +255,7 @@ async fn a_challenge_is_a_failure_and_only_an_empty_list_is_no_results() {
     assert!(empty.search(&[]).await.text.starts_with("No results"));
 
     let blocked = serve(Router::new().fallback(r#"{"results":[],"unresponsive_engines":[["one","CAPTCHA"]]}"#));
-    let output = web_search(&config(&[("PAGU_SEARCH_URL", &blocked.url("/"))])).call(json!({"query": "tides"})).await;
+    let output = call(config(&[("PAGU_SEARCH_URL", &blocked.url("/"))]), "web_search", json!({"query": "tides"})).await;
     assert!(!output.ok && output.text.contains("engines did not answer"), "{output:?}");
 }
 
@@ -297,12 +305,12 @@ async fn a_key_goes_only_to_its_own_service() {
 async fn search_fees_count_against_the_daily_cap_and_then_the_free_sources_stand_in() {
     let services = Services::new("fees", |_| None);
     let settings = [("TAVILY_API_KEY", "hush"), ("PAGU_USD_PER_DAY", "0.025")];
-    for _ in 0..2 {
+    for _ in 0..3 {
         assert!(services.search(&settings).await.text.starts_with("1. Paid"));
     }
     let text = services.search(&settings).await.text;
     assert!(text.starts_with("1. The sea") && text.contains("Tavily") && text.contains("`usd_per_day`"), "{text}");
-    assert_eq!(services.heard("hush").len(), 2);
+    assert_eq!(services.heard("hush").len(), 3);
     assert!(services.search(&[settings[0], settings[1], ("PAGU_SEARCH_USD", "0")]).await.text.starts_with("1. Paid"));
 }
 

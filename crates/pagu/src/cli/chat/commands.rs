@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use jiff::Timestamp;
-use pagu_crab::{Action, Author, NewJob, Step};
+use pagu_crab::{Action, Author, Decision, NewJob, Step};
 use pagu_protocol::{Input, text::one_line};
 
 use super::{Chat, screen::out};
-use crate::cli::{rhythm::approval, run::printable, wiring};
+use crate::cli::{run::printable, wiring};
 
 const HELP: &str = "\
 /tool NAME ARGS           call a tool; ARGS is JSON, or words for its required arguments
@@ -17,12 +17,13 @@ const HELP: &str = "\
 /tools  /skills           list the tools; the workflows and skills
 /crons  /webhooks         list the jobs; the webhooks
 /brief  /state  /soul     a short account; counts and sizes; the soul file
-/approvals                the calls that wait for your yes; /approve ID or /refuse ID answers one
-/pause  /resume           stop the crab's life; let it go on
+/approvals                what waits for your yes; /approve ID or /refuse ID answers one
+/stop                     end what the crab is doing now, as does Ctrl-C
+/pause  /resume           hold the crab's life; let it go on
 /clear                    start the conversation afresh; memories stay
 /compact                  write everything into state.db and give back unused space
 /reconnect                read the settings again and try the model
-/exit                     leave, as does Ctrl-D. Ctrl-C interrupts the crab
+/exit                     leave, as does Ctrl-D
 ";
 
 impl Chat {
@@ -41,12 +42,17 @@ impl Chat {
             "crons" => return self.pagu(&["cron", "list"]).await,
             "webhooks" => return self.pagu(&["webhook", "list"]).await,
             "approvals" => return self.pagu(&["approval", "list"]).await,
-            word @ ("approve" | "refuse") => approval::describe(&self.crab.answer(rest, word == "approve")?),
+            "approve" => self.crab.decide(rest, Decision::Accept)?,
+            "refuse" => self.crab.decide(rest, Decision::Dismiss)?,
+            "stop" => {
+                let words = self.crab.stop_words()?;
+                self.crab.send(Input::Stop, None).map(|_| words)?
+            }
             "brief" => self.crab.brief(pagu_crab::BriefKind::Now)?,
             "state" => self.state()?,
             "soul" => self.soul()?,
-            "pause" => self.crab.send(Input::Pause { on: true }, None).map(|()| "Paused.".into())?,
-            "resume" => self.crab.send(Input::Pause { on: false }, None).map(|()| "Resumed.".into())?,
+            "pause" => self.crab.send(Input::Pause { on: true }, None).map(|_| "Paused.".into())?,
+            "resume" => self.crab.send(Input::Pause { on: false }, None).map(|_| "Resumed.".into())?,
             "clear" => self.crab.clear_talk().map(|()| "The conversation starts afresh. Memories stay.".into())?,
             "compact" => self.crab.compact().and_then(|()| Ok(format!("state.db has {} bytes.", self.size()?)))?,
             "reconnect" => self.reconnect().await?,

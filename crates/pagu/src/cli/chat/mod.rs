@@ -114,28 +114,27 @@ impl Chat {
         };
         tokio::select! {
             done = work => done,
-            _ = interrupt.recv() => crab.interrupt().map(|()| self.screen.interrupted()).map_err(Into::into),
+            _ = interrupt.recv() => crab.send(Input::Stop, None).map(|_| self.screen.interrupted()).map_err(Into::into),
         }
     }
 
-    /// The end of an earlier cycle may arrive after the owner has spoken again.
-    fn is_last_word(&self, seq: u64) -> Result<bool> {
-        let is_word = |entry: &Entry| matches!(entry.event, Event::Said { .. });
-        let is_busy = self.crab.has_unheard()? || self.crab.is_answering()?;
-        Ok(!is_busy && !self.crab.events_after(seq, usize::MAX)?.iter().any(is_word))
+    /// Whether all of the answer has been shown, by the event with this number.
+    fn is_answered(&self, message: &str, seq: u64) -> Result<bool> {
+        let is_more = |entry: &Entry| matches!(&entry.event, Event::Said { answers, .. } if answers.iter().any(|it| it == message));
+        Ok(self.crab.reply_to(message)?.is_whole && !self.crab.events_after(seq, usize::MAX)?.iter().any(is_more))
     }
 
     async fn say(&mut self, text: &str) -> Result<()> {
         self.screen.expect_answer_after(self.crab.status()?.last_seq);
-        self.crab.send(Input::Message { text: text.into() }, None)?;
+        let id = self.crab.send(Input::message(text), None)?;
         loop {
             match tokio::time::timeout(PATIENCE, self.line.next()).await {
-                Ok(Ok(News::Fragment(text))) if self.crab.is_answering()? => {
+                Ok(Ok(News::Fragment(text))) if self.crab.is_answering(&id)? => {
                     self.screen.stream(&text);
                 }
                 Ok(Ok(News::Fragment(_))) => {}
                 Ok(Ok(News::Entry(entry))) => {
-                    if self.screen.show(&entry) && self.is_last_word(entry.seq)? {
+                    if self.screen.show(&entry) && self.is_answered(&id, entry.seq)? {
                         return Ok(());
                     }
                 }

@@ -53,12 +53,12 @@ impl Screen {
             return false;
         }
         match &entry.event {
-            Event::ToolCall { name, arguments, .. } if name != "respond" => {
+            Event::ToolCall { name, arguments, activity, .. } if *activity != pagu_protocol::Activity::Talking => {
                 self.end_line();
                 eprintln!("  · {}", printable(&describe(name, arguments)));
             }
             Event::ToolResult { ok: false, output, .. } => eprintln!("    {}", printable(&one_line(output, 200))),
-            Event::Said { text, until } => {
+            Event::Said { text, .. } => {
                 let text = printable(text);
                 match text.strip_prefix(self.streamed[..self.shown].trim_start()).filter(|_| self.shown > 0) {
                     Some(rest) => out(rest),
@@ -68,7 +68,7 @@ impl Screen {
                     }
                 }
                 self.end_line();
-                return until.is_some();
+                return true;
             }
             event @ Event::Approval { .. } => {
                 self.end_line();

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Subcommand;
 use pagu_config::Config;
-use pagu_crab::Approval;
+use pagu_crab::{Approval, Decision};
 use pagu_protocol::ApprovalState;
 use serde_json::json;
 
@@ -13,14 +13,19 @@ pub type Args = super::Args<Command>;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the calls that wait for your yes (the default)
+    /// List the calls, jobs and proposals that wait for your yes (the default)
     List {
         /// Also those that are decided
         #[arg(long)]
         all: bool,
     },
-    /// Have the call made, once
-    Approve { id: String },
+    /// Say yes. A call is made once
+    Approve {
+        id: String,
+        /// For an address: never ask about its host again
+        #[arg(long)]
+        always: bool,
+    },
     /// Say no
     Refuse { id: String },
 }
@@ -30,20 +35,27 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
     if !matches!(command, None | Some(Command::List { .. })) {
         super::owner_only(config)?;
     }
-    let answered = match command.unwrap_or(Command::List { all: false }) {
-        Command::Approve { id } => crab.answer(&id, true)?,
-        Command::Refuse { id } => crab.answer(&id, false)?,
+    let (id, decision, always) = match command.unwrap_or(Command::List { all: false }) {
+        Command::Approve { id, always } => (id, Decision::Accept, always),
+        Command::Refuse { id } => (id, Decision::Dismiss, false),
         Command::List { all } => {
-            let mut approvals = crab.approvals()?;
-            approvals.retain(|approval| all || approval.state == ApprovalState::Pending);
-            let text = approvals.iter().map(describe).collect::<Vec<_>>().join("\n");
-            return common.show(json!(approvals), &text, "Nothing waits for your yes.");
+            let mut calls = crab.approvals()?;
+            calls.retain(|call| all || call.state == ApprovalState::Pending);
+            let others = crab.waiting()?.into_iter().filter(|it| calls.iter().all(|call| call.id != it.id));
+            let others: Vec<_> = others.map(|it| format!("{} waits, {}:\n  {}", it.id, it.title, it.text)).collect();
+            let text = calls.iter().map(describe).chain(others).collect::<Vec<_>>().join("\n");
+            return common.show(json!(calls), &text, "Nothing waits for your yes.");
         }
     };
-    common.show(json!(answered), &describe(&answered), "")
+    let outcome = crab.decide(&id, decision)?;
+    let Some(call) = crab.approvals()?.into_iter().find(|call| outcome.split(' ').next() == Some(&call.id)) else {
+        return common.show(json!({"id": id, "outcome": outcome}), &outcome, "");
+    };
+    call.host.iter().filter(|_| always).try_for_each(|host| crate::cli::trust_host(config, host))?;
+    common.show(json!(call), &describe(&call), "")
 }
 
-pub fn describe(Approval { id, text, reason, state, expires, .. }: &Approval) -> String {
+fn describe(Approval { id, text, reason, state, expires, .. }: &Approval) -> String {
     let standing = match state {
         ApprovalState::Pending => format!("waits until {}, because {reason}", super::local(Some(*expires))),
         ApprovalState::Approved => "is approved".into(),

@@ -136,9 +136,9 @@ pub fn proposal(ProposalArgs { command, common }: ProposalArgs, config: &Config)
     }
     let decided = match command.unwrap_or(ProposalCommand::List) {
         ProposalCommand::Add { title, text, evidence } => crab.propose_order(&title, &text, &evidence)?,
-        ProposalCommand::Accept { id } => crab.decide(&id, Decision::Accept)?,
-        ProposalCommand::Defer { id } => crab.decide(&id, Decision::Defer)?,
-        ProposalCommand::Dismiss { id } => crab.decide(&id, Decision::Dismiss)?,
+        ProposalCommand::Accept { id } => crab.decide_proposal(&id, Decision::Accept)?,
+        ProposalCommand::Defer { id } => crab.decide_proposal(&id, Decision::Defer)?,
+        ProposalCommand::Dismiss { id } => crab.decide_proposal(&id, Decision::Dismiss)?,
         ProposalCommand::List => {
             let proposals = crab.proposals()?;
             let text = proposals.iter().map(describe).collect::<Vec<_>>().join("\n");

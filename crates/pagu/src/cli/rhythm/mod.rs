@@ -57,6 +57,10 @@ impl Common {
         Ok(ExitCode::SUCCESS)
     }
 
+    pub(super) fn names_crab(&self) -> bool {
+        self.crab.is_some()
+    }
+
     fn report(&self, report: &Report) -> Result<ExitCode> {
         self.ended(json!(report), &report.output, report.ok)
     }
@@ -82,7 +86,7 @@ impl Common {
                 driving = stand_in(crab)?;
             }
             let next = match &driving {
-                Some(_) if run.outcome != Outcome::Assigned => crab.work_off_runs().await.map(|()| Next::Now)?,
+                Some(_) if run.outcome != Outcome::Assigned => crab.work_off_all().await.map(|_| Next::Now)?,
                 Some((_, world)) => crab.step(world).await?,
                 None => Next::OnInput,
             };

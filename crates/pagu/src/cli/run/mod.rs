@@ -7,16 +7,15 @@ use std::{
     io::Write,
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::{Arc, OnceLock},
 };
 
 use anyhow::{Context, Result, bail, ensure};
 use pagu_agent::{Agent, Outcome, Runs, Status};
 use pagu_config::Config;
-use pagu_llm::{Allowance, Models, Providers};
+use pagu_llm::{Allowance, Providers};
 use pagu_protocol::{Message, Usage, text::as_data};
-use pagu_sandbox::DiskWorkspace;
-use pagu_undo::{History, Recorded};
+use pagu_runtime::{Place, Runtime, Scope};
+use pagu_undo::History;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -142,8 +141,10 @@ async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Re
     let message = message(arguments, earlier.is_some())?;
 
     let models = providers.models(config).await?;
-    let work: Arc<OnceLock<String>> = Arc::default();
-    let mut agent = agent(config, &providers, models.clone(), &arguments.rules, Arc::clone(&work)).await?;
+    let task = message.as_deref().or(earlier.as_ref().map(|run| run.task.as_str())).unwrap_or_default();
+    let begun = runs.begin(&runtime(config, &providers)?, task, &models.info().name, &conversation);
+    let (scope, log) = begun.map_err(anyhow::Error::from_boxed)?;
+    let mut agent = agent(scope.with_models(models.clone()), &arguments.rules).await;
     agent = arguments.context.iter().fold(agent, |agent, text| agent.inject_context(text));
     agent = agent.max_rounds(arguments.max_rounds.unwrap_or(config.agent.max_rounds));
     if let Some(usd) = arguments.max_usd {
@@ -151,28 +152,22 @@ async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Re
     }
     progress.begin(&models, arguments.max_usd);
 
-    let task = message.as_deref().or(earlier.as_ref().map(|run| run.task.as_str())).unwrap_or_default();
-    let log = runs.begin(&folder, task, &models.info().name, &conversation).map_err(anyhow::Error::from_boxed)?;
-    work.get_or_init(|| format!("run {}", log.id()));
     message.into_iter().for_each(|text| conversation.push(Message::user(text)));
     let outcome = agent.resume(&mut conversation, &(&log, progress), interrupted()?).await;
     Ok((log.id().into(), outcome))
 }
 
-/// The agent for the current folder, with the shared vault. `work` is what `pagu undo` will call its changes.
-pub async fn agent(
-    config: &Config,
-    providers: &Providers,
-    models: Arc<Models>,
-    rules: &Rules,
-    work: Arc<OnceLock<String>>,
-) -> Result<Agent> {
-    let folder = std::env::current_dir()?;
-    let (workspace, history) = (DiskWorkspace::open(&folder, config)?, History::of_runs(&folder, config));
-    let workspace = Arc::new(Recorded::new(workspace, history, move || Ok(work.get().cloned().unwrap_or_default())));
+/// The current folder, with the shared vault.
+pub fn runtime(config: &Config, providers: &Providers) -> Result<Runtime> {
+    let place = Place::Folder(std::env::current_dir().context("cannot use the current folder")?);
     let vault = pagu::shared_vault(config, providers)?;
-    let ask_user = terminal::ask_user().filter(|_| !models.info().small);
-    let mut agent = Agent::for_tasks(config, models, workspace, Some(vault)).await;
+    Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?.with_vault(Some(vault)))
+}
+
+pub async fn agent(scope: Scope, rules: &Rules) -> Agent {
+    let (config, ask_user) =
+        (scope.runtime().config.clone(), terminal::ask_user().filter(|_| !scope.models().info().small));
+    let mut agent = Agent::for_tasks(scope).await.approver(terminal::approver(&config));
     agent = ask_user.into_iter().fold(agent, Agent::tool);
     agent = agent.block_tools(&rules.block).block_tools(rules.no_shell.then_some("execute")).ask_tools(&rules.ask);
     if !rules.allow.is_empty() {
@@ -181,16 +176,13 @@ pub async fn agent(
     if rules.dry_run {
         agent = agent.dry_run();
     }
-    if let Some(ask) = terminal::asker() {
-        agent = agent.ask_with(ask);
-    }
     let settings = &config.agent;
     let lists =
         [&rules.allow, &rules.block, &rules.ask, &settings.allow_tools, &settings.block_tools, &settings.ask_tools];
     for name in lists.into_iter().flatten().filter(|name| !agent.knows_tool(name)) {
         tracing::warn!("a permission names `{name}`, but no tool here has that name. `pagu tool` lists them");
     }
-    Ok(agent)
+    agent
 }
 
 /// Completes at Ctrl-C or a request to terminate, so that commands are stopped and the record is closed.

@@ -1,15 +1,15 @@
 //! What a run takes from its user: piped input, permission and answers.
 
 use std::{
-    collections::HashSet,
     fs::File,
     io::{BufRead, BufReader, IsTerminal, Read, stderr, stdin},
-    pin::Pin,
     sync::{Arc, Mutex, PoisonError},
 };
 
 use anyhow::{Context, Result, ensure};
-use pagu_protocol::{ToolCall, text::decode};
+use pagu_config::Config;
+use pagu_protocol::text::decode;
+use pagu_runtime::{Answer, Approver, Question, Why};
 use pagu_tools::FnTool;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -64,35 +64,54 @@ pub fn ask_user() -> Option<FnTool> {
     }))
 }
 
-type Answer = Pin<Box<dyn Future<Output = bool> + Send>>;
-
 /// Asks on the terminal, if someone is watching one. It works while standard input is a pipe.
-pub fn asker() -> Option<impl Fn(ToolCall) -> Answer> {
-    let terminal = watched_terminal()?;
-    let state = Arc::new(Mutex::new((BufReader::new(terminal), HashSet::new())));
-    Some(move |call: ToolCall| -> Answer {
-        let state = state.clone();
-        let asked = tokio::task::spawn_blocking(move || {
-            let (terminal, always) = &mut *state.lock().unwrap_or_else(PoisonError::into_inner);
-            ask(&call, terminal, always)
-        });
-        Box::pin(async { asked.await.unwrap_or(false) })
+pub fn approver(config: &Config) -> Approver {
+    let Some(terminal) = watched_terminal() else { return Approver::default() };
+    let asker =
+        Arc::new(Mutex::new(Asker { terminal: BufReader::new(terminal), always: Vec::new(), config: config.clone() }));
+    Approver::new(move |question| {
+        let asker = asker.clone();
+        let asked =
+            tokio::task::spawn_blocking(move || asker.lock().unwrap_or_else(PoisonError::into_inner).ask(question));
+        async { asked.await.unwrap_or_else(|error| Answer::NotNow(error.to_string())) }
     })
 }
 
-fn ask(call: &ToolCall, terminal: &mut impl BufRead, always: &mut HashSet<String>) -> bool {
-    if always.contains(&call.name) {
-        return true;
-    }
-    // Shown whole: nobody can agree to what they cannot see.
-    for (name, value) in call.arguments.as_object().into_iter().flatten() {
-        let value = value.as_str().map_or_else(|| value.to_string(), |text| text.trim_end().replace('\n', "\n    "));
-        eprintln!("  {}: {}", printable(name), printable(&value));
-    }
-    eprint!("Run {} with these? [y]es, [n]o, [a]lways in this run: ", printable(&call.name));
-    let mut answer = String::new();
-    match terminal.read_line(&mut answer).map(|_| answer.trim().to_lowercase()).as_deref() {
-        Ok("a" | "always") => always.insert(call.name.clone()),
-        answer => matches!(answer, Ok("y" | "yes")),
+struct Asker {
+    terminal: BufReader<File>,
+    /// A tool's name, with the reason for which it need not be asked about again.
+    always: Vec<(String, Why)>,
+    config: Config,
+}
+
+impl Asker {
+    fn ask(&mut self, Question { call, why, .. }: Question) -> Answer {
+        let case = (call.name.clone(), why.clone());
+        if self.always.contains(&case) {
+            return Answer::Standing;
+        }
+        // Shown whole: nobody can agree to what they cannot see.
+        for (name, value) in call.arguments.as_object().into_iter().flatten() {
+            let value =
+                value.as_str().map_or_else(|| value.to_string(), |text| text.trim_end().replace('\n', "\n    "));
+            eprintln!("  {}: {}", printable(name), printable(&value));
+        }
+        if why != Why::Listed {
+            eprintln!("It needs your yes, because {}.", printable(&why.to_string()));
+        }
+        let always =
+            if let Why::Address(host) = &why { format!("for this host, {host}") } else { "in this run".into() };
+        eprint!("Run {} with these? [y]es, [n]o, [a]lways {always}: ", printable(&call.name));
+        match typed_line(&mut self.terminal).ok().flatten().unwrap_or_default().to_lowercase().as_str() {
+            "y" | "yes" => Answer::Yes,
+            "a" | "always" => {
+                if let Why::Address(host) = &why {
+                    crate::cli::trust_host(&self.config, host).unwrap_or_else(|error| tracing::warn!("{error}"));
+                }
+                self.always.push(case);
+                Answer::Yes
+            }
+            _ => Answer::NotNow("the user said no.".into()),
+        }
     }
 }

@@ -35,10 +35,12 @@ pub enum Command {
     Logs(logs::Args),
     /// Send a crab a message
     Say(talk::SayArgs),
-    /// Stop a crab from thinking and from running its jobs
-    Pause(talk::PauseArgs),
+    /// End what a crab is doing now. Waiting messages are kept
+    Stop(talk::CrabsArgs),
+    /// Keep a crab from thinking and from running its jobs
+    Pause(talk::CrabsArgs),
     /// Let a paused crab carry on
-    Resume(talk::PauseArgs),
+    Resume(talk::CrabsArgs),
     /// Take a crab out of the home's life, and keep its folder
     Retire(retire::Args),
     /// Bring a retired crab back
@@ -65,6 +67,7 @@ pub async fn run(command: Command, sources: Sources) -> Result<ExitCode> {
         Command::Crabs(args) => status::list(args, &load(sources)?),
         Command::Logs(args) => logs::run(args, &load(sources)?),
         Command::Say(args) => talk::say(args, &load(sources)?),
+        Command::Stop(args) => talk::stop(args, &load(sources)?),
         Command::Pause(args) => talk::pause(args, true, &load(sources)?),
         Command::Resume(args) => talk::pause(args, false, &load(sources)?),
         Command::Retire(args) => retire::retire(args, &load(sources)?),

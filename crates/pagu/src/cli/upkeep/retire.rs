@@ -1,19 +1,14 @@
 //! `pagu retire` and `pagu revive`: moving a crab's folder out of `crabs/` and back.
 
-use std::{
-    fs,
-    time::{Duration, Instant},
-};
+use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use pagu_config::{Config, Home};
-use pagu_crab::{Crab, HomeLock};
+use pagu_crab::Crab;
 use pagu_protocol::Input;
 use serde_json::json;
 
 use super::{find, id_of, open};
-
-const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -55,15 +50,7 @@ pub fn retire(args: Args, config: &Config) -> Result<()> {
 /// A step that went on would write to the folder's old place.
 fn bring_to_rest(crab: &Crab) -> Result<()> {
     crab.send(Input::Pause { on: true }, None)?;
-    let (home, began) = (&crab.config().home, Instant::now());
-    if HomeLock::is_held(home) {
-        crab.interrupt()?;
-    }
-    while HomeLock::is_held(home) && crab.is_interrupted()? {
-        ensure!(began.elapsed() < PATIENCE, "the crab is paused, but has not stopped. Stop pagu, and try again");
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(())
+    super::talk::bring_to_stop(crab)
 }
 
 pub fn revive(args: Args, home: &Home) -> Result<()> {

@@ -1,10 +1,10 @@
-//! `pagu say`, `pause` and `resume`: inputs that go to a crab's folder, where a running pagu finds them.
+//! `pagu say`, `stop`, `pause` and `resume`: inputs that go to a crab's folder, where a running pagu finds them.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use pagu_config::Config;
-use pagu_crab::{Crab, HomeLock};
+use pagu_crab::{Crab, HomeLock, Reply};
 use pagu_protocol::{Event, Input, State};
 use serde_json::json;
 
@@ -34,7 +34,7 @@ pub struct SayArgs {
 }
 
 #[derive(clap::Args)]
-pub struct PauseArgs {
+pub struct CrabsArgs {
     #[command(flatten)]
     which: Which,
     /// Every crab
@@ -53,10 +53,10 @@ pub fn say(args: SayArgs, config: &Config) -> Result<()> {
     let crab = open(config, args.which.name())?;
     let text = if args.text == "-" { read_input()?.trim_end().into() } else { args.text };
     let before = crab.status()?.last_seq;
-    crab.send(Input::Message { text }, args.key.as_deref())?;
-    let answer = args.wait.then(|| answer(&crab, before)).transpose()?;
+    let id = crab.send(Input::message(text), args.key.as_deref())?;
+    let answer = args.wait.then(|| answer(&crab, &id, before)).transpose()?;
     match answer {
-        _ if args.json => println!("{}", json!({"crab": crab.identity().id, "sent": true, "answer": answer})),
+        _ if args.json => println!("{}", json!({"crab": crab.identity().id, "sent": true, "id": id, "answer": answer})),
         Some(answer) => println!("{}", printable(&answer)),
         None => match hindrance(&crab)? {
             Some(why) => eprintln!("The message waits, because {why}."),
@@ -74,27 +74,23 @@ fn hindrance(crab: &Crab) -> Result<Option<String>> {
     })
 }
 
-/// What the crab says from when it has heard the message until it listens or is done.
-fn answer(crab: &Crab, mut cursor: u64) -> Result<String> {
-    let (mut said, mut last_news) = (Vec::new(), Instant::now());
+/// What the crab says to one message, until it listens or is done.
+fn answer(crab: &Crab, message: &str, mut cursor: u64) -> Result<String> {
+    let mut last_news = Instant::now();
     loop {
-        let is_done = !crab.has_unheard()? && !crab.is_answering()?;
+        let Reply { mut words, is_whole } = crab.reply_to(message)?;
         for entry in crab.events_after(cursor, usize::MAX)? {
             (cursor, last_news) = (entry.seq, Instant::now());
-            match entry.event {
-                Event::Said { text, .. } => said.push(text),
-                Event::Approval { id, text, .. } if waiting_calls(crab)?.contains(&id) => {
-                    let yes = format!("pagu approval approve {id} --crab {}", crab.identity().id);
-                    return Ok([said.join("\n\n"), format!("It asks to call: {text}\nTo say yes: {yes}")]
-                        .join("\n\n")
-                        .trim()
-                        .into());
-                }
-                _ => {}
+            if let Event::Approval { id, text, .. } = entry.event
+                && waiting_calls(crab)?.contains(&id)
+            {
+                let yes = format!("pagu approval approve {id} --crab {}", crab.identity().id);
+                words.push(format!("It asks to call: {text}\nTo say yes: {yes}"));
+                return Ok(words.join("\n\n"));
             }
         }
-        if is_done {
-            return Ok(said.join("\n\n"));
+        if is_whole {
+            return Ok(words.join("\n\n"));
         }
         let status = crab.status()?;
         let is_stuck = status.state == State::Resting && last_news.elapsed() > PATIENCE;
@@ -106,12 +102,50 @@ fn answer(crab: &Crab, mut cursor: u64) -> Result<String> {
     }
 }
 
-pub fn pause(args: PauseArgs, on: bool, config: &Config) -> Result<()> {
+pub fn stop(args: CrabsArgs, config: &Config) -> Result<()> {
+    let ids = if args.all {
+        pagu_crab::crab_ids(&config.home)?
+    } else {
+        vec![open(config, args.which.name())?.identity().id.clone()]
+    };
+    let mut stopped = Vec::new();
+    for id in ids {
+        let crab = open(config, Some(&id))?;
+        stopped.extend(crab.under_way()?.into_iter().map(|task| (id.clone(), task)));
+        bring_to_stop(&crab)?;
+    }
+    match stopped.is_empty() {
+        _ if args.json => {
+            let stopped: Vec<_> = stopped.iter().map(|(crab, task)| json!({"crab": crab, "task": task})).collect();
+            println!("{}", json!({"stopped": stopped}));
+        }
+        true => println!("Nothing was under way."),
+        false => stopped.iter().for_each(|(crab, task)| println!("Stopped {task} of {crab}.")),
+    }
+    Ok(())
+}
+
+/// Returns once a running pagu has done it.
+pub(super) fn bring_to_stop(crab: &Crab) -> Result<()> {
+    let began = Instant::now();
+    crab.send(Input::Stop, None)?;
+    while HomeLock::is_held(&crab.config().home) && crab.is_stopping()? {
+        ensure!(
+            began.elapsed() < PATIENCE,
+            "{} has been told, but has not stopped. Stop pagu itself",
+            crab.identity().name
+        );
+        std::thread::sleep(LOOK_EVERY / 5);
+    }
+    Ok(())
+}
+
+pub fn pause(args: CrabsArgs, on: bool, config: &Config) -> Result<()> {
     let crabs = if args.all { pagu_crab::statuses(config)? } else { vec![open(config, args.which.name())?.status()?] };
     let (mut changed, mut failed) = (Vec::new(), Vec::new());
     for id in crabs.into_iter().filter(|crab| crab.paused != on).map(|crab| crab.id) {
         match open(config, Some(&id)).and_then(|crab| Ok(crab.send(Input::Pause { on }, None)?)) {
-            Ok(()) => changed.push(id),
+            Ok(_) => changed.push(id),
             Err(error) => {
                 tracing::warn!("{id}: {error}");
                 failed.push(id);

@@ -1,0 +1,83 @@
+//! The crab's side of receipts: its owner's documents are sources too, and its reports keep theirs from expiring.
+
+use std::path::Path;
+
+use pagu_evidence::{MOST_TEXT_BYTES, Receipt, Report, Verdict, is_markdown};
+use rusqlite::Connection;
+
+use crate::{Crab, Result, research};
+
+/// Only what the owner wrote last is kept as a document.
+pub(crate) fn note_change(tx: &Connection, path: &str, by_owner: bool) -> Result<()> {
+    let sql = if by_owner { "INSERT OR IGNORE INTO unkept VALUES (?)" } else { "DELETE FROM unkept WHERE path = ?" };
+    tx.prepare_cached(sql)?.execute([path])?;
+    Ok(())
+}
+
+impl Crab {
+    /// Checks a report in the box or the project. It changes nothing, and needs no driver.
+    pub async fn verify(&self, path: &str) -> Result<Verdict> {
+        let (report, mut unkept) = (self.runtime.report(Path::new(path))?, Vec::new());
+        // The owner's documents that no step has seen or kept yet, as when no server runs.
+        for file in report.files_cited() {
+            if let Some(stamp) = self.box_file(&file).filter(|stamp| crate::files::is_watched(&file, stamp))
+                && (self.is_unkept(&file)? || self.is_unnoticed(&file, &stamp)?)
+                && let Some(text) = self.document(&file).await?
+            {
+                unkept.push((Receipt::of(&file, &text, self.clock.now()), text));
+            }
+        }
+        let evidence = self.runtime.evidence.clone();
+        Ok(tokio::task::spawn_blocking(move || evidence.check(&report, &unkept))
+            .await
+            .map_err(std::io::Error::from)??)
+    }
+
+    /// Checks `text` as if it were the file `path` in the box.
+    pub(crate) fn check(&self, path: &str, text: &str) -> Result<Verdict> {
+        Ok(self
+            .runtime
+            .evidence
+            .check(&Report { folder: self.workspace()?, path: path.into(), text: text.into() }, &[])?)
+    }
+
+    pub(crate) fn next_unkept(&self) -> Result<Option<String>> {
+        self.db.read(|tx| Ok(tx.prepare_cached("SELECT min(path) FROM unkept")?.query_row([], |row| row.get(0))?))
+    }
+
+    fn is_unkept(&self, path: &str) -> Result<bool> {
+        Ok(self.db.read(|tx| tx.prepare_cached("SELECT 1 FROM unkept WHERE path = ?")?.exists([path]))?)
+    }
+
+    /// Keeps the text of a file that the owner has dropped, and its addresses, unless that is done.
+    pub(crate) async fn keep_document(&self, path: &str) -> Result<()> {
+        let text = if self.is_unkept(path)? { self.document(path).await? } else { return Ok(()) };
+        self.db.write(|tx| {
+            // A task may have written to it while it was read.
+            if let Some(text) = text.filter(|_| self.is_unkept(path).unwrap_or(false)) {
+                self.runtime.evidence.keep_file(path, &text)?;
+                self.runtime.addresses.learn_given(&text)?;
+            }
+            note_change(tx, path, false)
+        })
+    }
+
+    /// `None` for a picture, and for what cannot be read.
+    async fn document(&self, path: &str) -> Result<Option<String>> {
+        let read = pagu_tools::read_document(&*self.workspace()?, Path::new(path), MOST_TEXT_BYTES).await;
+        Ok((read.ok && read.source.is_some()).then_some(read.text))
+    }
+
+    pub(crate) fn expire_receipts(&self) -> Result<()> {
+        let Some(keep) = self.config.life.keep_pages.value() else { return Ok(()) };
+        let with_report = |(path, _): (String, _)| {
+            let is_report = is_markdown(&path) && !research::is_reading_list(&path);
+            let report = is_report.then(|| self.runtime.report(Path::new(&path)).ok()).flatten();
+            (path, report)
+        };
+        Ok(self
+            .runtime
+            .evidence
+            .expire(&self.config.home.time(&*self.clock), keep.0, || self.box_files().into_iter().map(with_report))?)
+    }
+}

@@ -1,0 +1,12 @@
+CREATE TABLE events (seq INTEGER PRIMARY KEY, at INTEGER NOT NULL, type TEXT NOT NULL, data TEXT NOT NULL);
+CREATE INDEX events_by_type ON events (type, seq);
+CREATE TABLE prompts (id INTEGER PRIMARY KEY AUTOINCREMENT, at INTEGER NOT NULL, request TEXT NOT NULL);
+CREATE INDEX prompts_by_age ON prompts (at);
+CREATE TABLE slots (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE inbox (id INTEGER PRIMARY KEY, key TEXT UNIQUE, waiting TEXT);
+CREATE INDEX inbox_waiting ON inbox (id) WHERE waiting IS NOT NULL;
+CREATE TABLE files (path TEXT PRIMARY KEY, stamp TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX files_by_age ON files (stamp);
+CREATE TABLE unindexed (path TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TRIGGER file_seen AFTER INSERT ON files BEGIN REPLACE INTO unindexed VALUES (new.path); END;
+CREATE TRIGGER file_gone AFTER DELETE ON files BEGIN REPLACE INTO unindexed VALUES (old.path); END;

@@ -1,0 +1,107 @@
+//! The owner breaking in: stopping work, starting the talk afresh, trying the model again.
+//!
+//! Only a step may change a life, so each of these leaves word for the next one.
+
+use pagu_agent::Status;
+use pagu_protocol::{Event, Message, State};
+use rusqlite::Connection;
+use serde::de::IgnoredAny;
+
+use crate::{
+    Crab, Result,
+    cycle::{Cycle, Talk},
+    journal::{self, Slot},
+    life::Life,
+    recorder::result_event,
+};
+
+/// A job that has not begun is not stopped, and a routine ends with its cycle.
+const UNDER_WAY: &str = "(kind IN ('cycle', 'approved') OR data ->> 'outcome' = 'running')";
+pub(crate) const STOPPED: &str = "the owner stopped it";
+
+impl Crab {
+    /// What a stop would end.
+    pub fn under_way(&self) -> Result<Vec<String>> {
+        let tasks = self.runtime.tasks.select::<IgnoredAny>(&format!("ended IS NULL AND {UNDER_WAY}"), [])?;
+        let chore = match self.db.read(|tx| Slot::Life.get::<Life>(tx))?.state {
+            State::Reflecting => Some("the reflection".into()),
+            State::Planning => Some("the plan".into()),
+            _ => None,
+        };
+        Ok(tasks.into_iter().map(|task| task.id).chain(chore).collect())
+    }
+
+    /// What to tell an owner who says stop now.
+    pub fn stop_words(&self) -> Result<String> {
+        let tasks = self.under_way()?;
+        Ok(if tasks.is_empty() { "Nothing was under way.".into() } else { format!("Stopped {}.", tasks.join(" and ")) })
+    }
+
+    pub(crate) fn ask_to_stop(&self, tx: &Connection) -> Result<()> {
+        self.runtime.tasks.cancel(UNDER_WAY)?;
+        Slot::Stop.set(tx, &true)
+    }
+
+    /// Whether a stop has yet to take its full effect.
+    pub fn is_stopping(&self) -> Result<bool> {
+        Ok(self.db.read(|tx| Slot::Stop.get(tx))? || self.runtime.tasks.any("ended IS NULL AND stopping", [])?)
+    }
+
+    /// Whether a driver should drop the step under way, which ends its model call or its command.
+    pub fn must_drop_step(&self) -> Result<bool> {
+        self.db.read(|tx| Ok(Slot::Stop.get(tx)? || Slot::Paused.get(tx)?))
+    }
+
+    /// Ends the wait after a failure of the model.
+    pub fn retry(&self) -> Result<()> {
+        self.change(|tx| Slot::Retry.set(tx, &true))
+    }
+
+    /// Leaves what has been said so far out of later prompts. Memories and the journal stay.
+    pub fn clear_talk(&self) -> Result<()> {
+        self.change(|tx| Slot::Cleared.set(tx, &journal::last_seq(tx)?))
+    }
+
+    pub(crate) fn heed_owner(&self, life: &mut Life) -> Result<()> {
+        if !self.db.read(|tx| Ok::<bool, crate::Error>(Slot::Stop.get(tx)? || Slot::Retry.get(tx)?))? {
+            return Ok(());
+        }
+        self.commit(|tx| {
+            if Slot::Retry.get(tx)? {
+                (life.next_attempt, life.failures, life.problem) = Default::default();
+            }
+            if Slot::Stop.get(tx)? {
+                life.end_chore();
+                for task in self.runtime.tasks.select::<Cycle>("kind = 'cycle' AND ended IS NULL AND stopping", [])? {
+                    self.in_task(&task.id).stop_cycle(tx, life, self.talk(task.data)?)?;
+                }
+            }
+            Slot::Stop.clear(tx).and(Slot::Retry.clear(tx)).and_then(|()| self.save(life, []))
+        })
+    }
+
+    fn stop_cycle(&self, tx: &Connection, life: &mut Life, mut talk: Talk) -> Result<()> {
+        // The model was at work on what the cycle had heard, so that is over, and is remembered. A message that
+        // waits for a cap or a failing model has not been begun.
+        if life.state != State::Resting {
+            self.keep_heard(tx, life, &talk.cycle)?;
+        }
+        // A message closes the open calls, so that each has its result in the journal.
+        let before = talk.conversation.messages().len();
+        talk.conversation.push(Message::user(""));
+        for message in &talk.conversation.messages()[before..] {
+            if let Message::Tool(result) = message {
+                self.log(result_event(result))?;
+            }
+        }
+        if talk.cycle.listening_until.is_some() {
+            self.log(Event::ReplyWindowClosed { answered: false })?;
+        }
+        self.log(Event::Notice { text: format!("{} was stopped by the owner", talk.cycle.task()) })?;
+        self.abandon_assignment(&talk.cycle, STOPPED)?;
+        let state = life.state;
+        self.close_cycle(life, &talk, Status::Cancelled)?;
+        life.state = if state == State::Resting { state } else { life.state };
+        Ok(())
+    }
+}

@@ -1,0 +1,283 @@
+//! Figures, compared by their value however they are written.
+
+use std::ops::Range;
+
+use regex::Captures;
+
+const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
+    sixteen seventeen eighteen nineteen";
+const ORDINALS: &str = "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth \
+    thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth";
+const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
+const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
+/// Each unit's spellings, without a plural's `s`. Power and energy share theirs, as "megawatt hours" is read by its first word.
+const UNITS: &[&str] = &[
+    "% percent pct pc",
+    "$ usd dollar",
+    "€ eur euro",
+    "£ gbp",
+    "mm millimetre millimeter",
+    "cm centimetre centimeter",
+    "m metre meter",
+    "km kilometre kilometer",
+    "mile mi",
+    "ft feet foot",
+    "inch inche",
+    "mg milligram",
+    "g gram",
+    "kg kilogram kilo",
+    "tonne ton",
+    "second sec",
+    "minute min",
+    "hour hr",
+    "day",
+    "week",
+    "month",
+    "year yr",
+    "°c ℃ celsius",
+    "°f ℉ fahrenheit",
+    "nm nanometre nanometer",
+    "ms millisecond",
+    "ml millilitre milliliter",
+    "litre liter",
+    "ha hectare",
+    "acre",
+    "wh watt",
+    "kw kwh kilowatt",
+    "mw mwh megawatt",
+    "gw gwh gigawatt",
+    "tw twh terawatt",
+    "kb kib kilobyte",
+    "mb mib megabyte",
+    "gb gib gigabyte",
+    "tb tib terabyte",
+    "hz hertz",
+    "khz kilohertz",
+    "mhz megahertz",
+    "ghz gigahertz",
+];
+/// How far "about 1,200" may be from the source's figure, as a share of it.
+const MOST_ROUNDING: f64 = 0.05;
+
+pattern!(
+    DIGITS,
+    r"[0-9]{1,3}(?:[ \x{a0}\x{2009}\x{202f}][0-9]{3})+(?-u:\b)(?:[.,][0-9]+)?|[0-9０-９٠-٩۰-۹]+(?:[.,'’_·][0-9０-９٠-٩۰-۹]+)*|(?-u:\B)\.[0-9]+"
+);
+pattern!(
+    SCALE,
+    r"^(?:[\s-]?(?i:(hundred|thousand|million|billion|trillion|mn|bn|tn))|([kKmMbB]))(?-u:\b)|^\s?[x×]\s?10\^([-−]?[0-9]{1,2})|^[eE]([-+]?[0-9]{1,2})(?-u:\b)"
+);
+pattern!(RANGE, r"^\s?(?:[-–—]|to|and|or)\s?[$€£]?[0-9][0-9.,]*");
+pattern!(UNIT, r"^[\s-]?(?i:degrees )?([%$€£℃℉]|° ?[CF]|(?i:per ?cent)|[a-zA-Z]+)");
+pattern!(WORD, r"[A-Za-z]+");
+pattern!(DATE, r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4}");
+pattern!(
+    HEDGE,
+    r"(?i)(?:[~≈<>]|\b(?:about|around|roughly|approx\w*\.?|nearly|almost|some|over|under|than|circa|close to|at least))\s*[$€£]?$"
+);
+// Numbers that point somewhere rather than claim something.
+pattern!(
+    POINTER,
+    r"(?i)\b(?:fig\.|figure|table|section|chapter|step|page|pp?\.|source|ref\.?|note|appendix|vol\.)\s?[0-9]{1,3}(?:[.–-][0-9]+)*\b(?:\s|[.,;:)]\s|[.)]?$)|\([1-9]\)\s|\b(?:accessed|retrieved|fetched)\b[^;)|]{0,24}"
+);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Unit {
+    Unknown,
+    Known(usize),
+    /// A month's name, or a number in a date.
+    Calendar,
+}
+
+pub(crate) struct Figure {
+    pub span: Range<usize>,
+    /// Each value that it may mean, with the worth of its last digit: "1.250" is 1250 in much of the world.
+    readings: Vec<(f64, f64)>,
+    unit: Unit,
+    is_spelled: bool,
+    /// How far off it may be, in its last digit.
+    slack: f64,
+}
+
+impl Figure {
+    fn new(span: Range<usize>, readings: Vec<(f64, f64)>, unit: Unit) -> Self {
+        Self { span, readings, unit, is_spelled: false, slack: 0.0 }
+    }
+
+    /// Whether a source that says `other` bears this figure out.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let units_agree = match (self.unit, other.unit) {
+            (Unit::Known(ours), Unit::Known(theirs)) => ours == theirs,
+            (ours, Unit::Calendar) => ours == Unit::Calendar || !other.is_spelled,
+            _ => true,
+        };
+        // A bare number that happens to be near is no ground for a rounded share or length.
+        let slack = if self.unit == other.unit { self.slack } else { 0.0 };
+        let is_near = |(ours, digit): &(f64, f64), (theirs, _): &(f64, f64)| {
+            let off = (ours - theirs).abs();
+            off <= ours * 1e-12 || off < digit * slack * 1.0001 && off <= ours * MOST_ROUNDING
+        };
+        units_agree && self.readings.iter().any(|ours| other.readings.iter().any(|theirs| is_near(ours, theirs)))
+    }
+}
+
+/// The figures that a sentence claims. Not "CO2", "Table 2", or a small number in words, as in "two reasons".
+pub(crate) fn in_sentence(sentence: &str) -> Vec<Figure> {
+    let mut figures = in_page(&super::page::blanked(sentence, &POINTER));
+    figures.retain(|figure| match figure.is_spelled {
+        true => figure.unit != Unit::Calendar && figure.readings[0].0 > 10.0,
+        false => !sentence[..figure.span.start].ends_with(|last: char| last.is_ascii_alphabetic() || last == '_'),
+    });
+    figures.sort_by_key(|figure| figure.span.start);
+    // The parts of "12 500" are not claims of their own.
+    figures.dedup_by(|part, whole| part.span.start < whole.span.end);
+    figures
+}
+
+pub(crate) fn in_page(text: &str) -> Vec<Figure> {
+    let mut figures = Vec::new();
+    let mut dates = DATE.find_iter(text).map(|date| date.range()).peekable();
+    for number in DIGITS.find_iter(text) {
+        while dates.next_if(|date| date.end <= number.start()).is_some() {}
+        let in_date = dates.peek().is_some_and(|date| date.start <= number.start());
+        let readings = if in_date { Vec::new() } else { readings(number.as_str()) };
+        let has_parts = readings.is_empty() || number.as_str().contains(' ');
+        figures.extend((!readings.is_empty()).then(|| measured(text, number.range(), readings)));
+        let mut at = number.start();
+        for part in number.as_str().split_inclusive(|letter: char| !letter.is_numeric()).filter(|_| has_parts) {
+            let digits = part.trim_end_matches(|letter: char| !letter.is_numeric());
+            let unit = if in_date { Unit::Calendar } else { Unit::Unknown };
+            figures.extend(value(digits, "").map(|value| Figure::new(at..at + digits.len(), vec![value], unit)));
+            at += part.len();
+        }
+    }
+    figures.extend(spelled(text));
+    figures
+}
+
+/// Takes in what stands around a number: its scale, its unit, a hedge, the other end of a range.
+fn measured(text: &str, mut span: Range<usize>, mut readings: Vec<(f64, f64)>) -> Figure {
+    let before = &text[text.floor_char_boundary(span.start.saturating_sub(20))..span.start];
+    let range = RANGE.find(&text[span.end..]).map_or(0, |range| range.len());
+    let (mut after, mut slack) = (&text[span.end + range..], 0.0);
+    let money = before.chars().next_back().filter(|sign| "$€£".contains(*sign));
+    let mut unit = money.map_or(Unit::Unknown, |sign| unit_named(&sign.to_string()));
+    if let Some(scale) = SCALE.captures(after) {
+        let factor = factor(&scale);
+        let scaled: Vec<_> = readings.iter().map(|(value, digit)| (value * factor, digit * factor)).collect();
+        // "5m" may be metres, and "5 to 7 million" may begin at five.
+        readings.retain(|_| range > 0 || scale.get(2).is_some() && money.is_none());
+        readings.extend(scaled);
+        span.end += if range == 0 { scale.get_match().len() } else { 0 };
+        (after, slack) = (&after[scale.get_match().len()..], 0.5);
+    }
+    if let Some(word) = UNIT.captures(after).filter(|_| unit == Unit::Unknown) {
+        unit = unit_named(&word[1]);
+        span.end += if range == 0 && unit != Unit::Unknown { word.get_match().len() } else { 0 };
+    }
+    // "2019–21" ends in 2021.
+    let first_year = before.strip_suffix(['-', '–', '/']).and_then(|rest| rest.get(rest.len().checked_sub(4)?..));
+    if let Some(first) = first_year.and_then(|year| year.parse::<u16>().ok()).filter(|_| readings[0].0 < 100.0) {
+        readings.push((f64::from(first / 100 * 100) + readings[0].0, 1.0));
+    }
+    if HEDGE.is_match(before) {
+        slack = 0.99;
+        for (value, digit) in &mut readings {
+            *digit *= (1..12).map(|zeros| 10f64.powi(zeros)).rfind(|ten| *value % (*digit * ten) == 0.0).unwrap_or(1.0);
+        }
+    } else if unit == Unit::Known(0) {
+        slack = 0.5;
+    }
+    Figure { slack, ..Figure::new(span, readings, unit) }
+}
+
+fn factor(scale: &Captures) -> f64 {
+    let power = scale.get(3).or(scale.get(4)).and_then(|power| power.as_str().replace('−', "-").parse().ok());
+    let name = scale.get(1).or(scale.get(2)).map(|name| name.as_str().to_lowercase());
+    10f64.powi(power.or(name.and_then(|name| power_of(&name))).unwrap_or(0))
+}
+
+fn power_of(scale: &str) -> Option<i32> {
+    Some(match scale {
+        "hundred" => 2,
+        "thousand" | "k" => 3,
+        "million" | "mn" | "m" => 6,
+        "billion" | "bn" | "b" => 9,
+        "trillion" | "tn" => 12,
+        _ => return None,
+    })
+}
+
+fn unit_named(word: &str) -> Unit {
+    let word = word.to_lowercase().replace(' ', "");
+    let word = word.strip_suffix('s').filter(|stem| stem.len() > 1 && word != "celsius").unwrap_or(&word);
+    UNITS.iter().position(|names| names.split(' ').any(|name| name == word)).map_or(Unit::Unknown, Unit::Known)
+}
+
+/// With a decimal point and with a decimal comma, where the groups of digits allow it.
+fn readings(number: &str) -> Vec<(f64, f64)> {
+    let number = number.replace('·', ".");
+    let read = |point: char| {
+        let (whole, fraction) = number.split_once(point).unwrap_or((&number, ""));
+        let groups: Vec<_> = whole.split(|letter: char| !letter.is_numeric()).collect();
+        // India groups by two, but for the last three digits.
+        let is_grouped = groups.len() == 1
+            || groups[0].len() <= 3
+                && !groups[0].starts_with('0')
+                && groups[1..].iter().all(|group| (2..=3).contains(&group.len()))
+                && groups.last().is_some_and(|last| last.len() == 3);
+        value(&groups.concat(), fraction).filter(|_| is_grouped && fraction.chars().all(char::is_numeric))
+    };
+    read('.').into_iter().chain(number.contains(['.', ',']).then(|| read(',')).flatten()).collect()
+}
+
+fn value(whole: &str, fraction: &str) -> Option<(f64, f64)> {
+    // In each script that `DIGITS` knows, a digit's low four bits are its value.
+    let ascii = |digits: &str| digits.chars().map(|digit| char::from(b'0' + (digit as u8 & 15))).collect::<String>();
+    let value: f64 = format!("{}.{}", ascii(whole), ascii(fraction)).parse().ok()?;
+    value.is_finite().then(|| (value, 0.1f64.powi(fraction.chars().count() as i32)))
+}
+
+/// Numbers in English words, and the names of months.
+fn spelled(text: &str) -> Vec<Figure> {
+    let place = |list: &str, word: &str| list.split_whitespace().position(|it| it == word).map(|place| place as f64);
+    let (mut figures, mut words) = (Vec::new(), WORD.find_iter(text).peekable());
+    while let Some(first) = words.next() {
+        let (mut total, mut part, mut span, mut word) = (0.0, 0.0, first.start()..first.start(), first);
+        loop {
+            let name = word.as_str().to_ascii_lowercase();
+            let tens = place(TENS, &name).map(|tens| tens * 10.0 + 20.0);
+            let ordinal = || place(ORDINALS, &name).filter(|_| name != "second" || span.is_empty());
+            match (place(ONES, &name).or(tens).or_else(ordinal), power_of(&name).filter(|_| name.len() > 2)) {
+                (Some(more), _) if part % 100.0 == 0.0 || part % 10.0 == 0.0 && more < 10.0 => part += more,
+                (_, Some(2)) if part > 0.0 => part *= 100.0,
+                (_, Some(power)) if part > 0.0 => (total, part) = (total + part * 10f64.powi(power), 0.0),
+                _ if name == "dozen" => part = part.max(1.0) * 12.0,
+                _ if name == "a" && span.is_empty() => part = 1.0,
+                _ if name == "and" && total + part >= 100.0 => {}
+                _ => break,
+            }
+            span.end = if ["a", "and"].contains(&&*name) { span.end } else { word.end() };
+            if word != first {
+                words.next();
+            }
+            let is_article = name == "a";
+            let goes_on = |next: &&regex::Match| {
+                let is_scale = || next.len() > 2 && power_of(next.as_str()).is_some() || next.as_str() == "dozen";
+                matches!(&text[word.end()..next.start()], " " | "-" | "\n") && (!is_article || is_scale())
+            };
+            let Some(next) = words.peek().filter(goes_on) else { break };
+            word = *next;
+        }
+        if !span.is_empty() {
+            figures.push(Figure { is_spelled: true, ..measured(text, span, vec![(total + part, 1.0)]) });
+        } else if first.len() > 2
+            && first.as_str().starts_with(char::is_uppercase)
+            && let Some(month) = place(MONTHS, &first.as_str()[..3].to_lowercase())
+        {
+            let month = Figure::new(first.range(), vec![(month + 1.0, 1.0)], Unit::Calendar);
+            figures.push(Figure { is_spelled: true, ..month });
+        }
+    }
+    figures
+}

@@ -1,0 +1,205 @@
+//! The pages and documents that tasks were shown. They lie in a database, where no tool reaches.
+
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+use jiff::Timestamp;
+use pagu_config::HomeTime;
+use pagu_protocol::{Clock, text::hex};
+use pagu_store::Db;
+use rusqlite::OptionalExtension;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use crate::{Error, Report, Result, Verdict, address};
+
+/// `held` is when a receipt was last fetched or last found to be cited.
+const SCHEMA: &str = "
+    CREATE TABLE pages (hash TEXT PRIMARY KEY, text TEXT NOT NULL);
+    CREATE TABLE receipts (
+        key TEXT, hash TEXT, source TEXT NOT NULL, at INTEGER NOT NULL, bytes INTEGER NOT NULL,
+        held INTEGER NOT NULL, cited INTEGER NOT NULL, PRIMARY KEY (key, hash)
+    );
+    CREATE INDEX receipts_by_hash ON receipts (hash);
+";
+pub const MOST_TEXT_BYTES: usize = 6 << 20;
+const MOST_UNCITED_BYTES: i64 = 256 << 20;
+/// A citation is checked against this many versions of a page: those found cited before, then the newest.
+const MOST_VERSIONS: u32 = 20;
+
+/// Proof that a task was shown a text.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Receipt {
+    /// The address that answered, or the document's path.
+    pub source: String,
+    pub at: Timestamp,
+    /// SHA-256 of the text.
+    pub hash: String,
+}
+
+impl Receipt {
+    pub fn of(source: &str, text: &str, at: Timestamp) -> Self {
+        Self { source: source.into(), at, hash: hex(&Sha256::digest(text)) }
+    }
+}
+
+#[derive(Clone)]
+pub struct Evidence {
+    db: Db,
+    clock: Arc<dyn Clock>,
+}
+
+impl Evidence {
+    pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
+        db.migrate("receipts", &[SCHEMA])?;
+        Ok(Self { db, clock })
+    }
+
+    /// Keeps a page under both the address that was asked for and the one that answered.
+    pub fn keep_page(&self, asked: &str, answered: &str, text: &str) -> Result<()> {
+        self.keep(&[address::of_page(asked), address::of_page(answered)], answered, text)
+    }
+
+    /// Keeps a document that the owner gave.
+    pub fn keep_file(&self, path: &str, text: &str) -> Result<()> {
+        self.keep(&[address::of_file(path)], path, text)
+    }
+
+    fn keep(&self, keys: &[String], source: &str, text: &str) -> Result<()> {
+        let text = &text[..text.floor_char_boundary(MOST_TEXT_BYTES)];
+        let Receipt { source, at, hash } = Receipt::of(source, text, self.clock.now());
+        self.db.write(|tx| {
+            tx.prepare_cached("INSERT OR IGNORE INTO pages VALUES (?, ?)")?.execute((&hash, text))?;
+            let sql =
+                "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?4, 0) ON CONFLICT DO UPDATE SET at = ?4, held = ?4";
+            for key in keys {
+                tx.prepare_cached(sql)?.execute((key, &hash, &source, at.as_millisecond(), text.len() as i64))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// The text behind a receipt, while it is kept.
+    pub fn text(&self, hash: &str) -> Result<Option<String>> {
+        let sql = "SELECT text FROM pages WHERE hash = ?";
+        Ok(self.db.read(|tx| tx.query_row(sql, [hash], |row| row.get(0)).optional())?)
+    }
+
+    /// The text of a page as it was last fetched.
+    pub fn page(&self, url: &str) -> Result<Option<String>> {
+        let newest = self.versions(&address::of_page(url))?.into_iter().next();
+        newest.map_or(Ok(None), |receipt| self.text(&receipt.hash))
+    }
+
+    /// Newest first.
+    pub(crate) fn versions(&self, key: &str) -> Result<Vec<Receipt>> {
+        let sql = "SELECT source, at, hash FROM (
+                       SELECT * FROM receipts WHERE key = ? ORDER BY cited DESC, at DESC LIMIT ?
+                   ) ORDER BY at DESC";
+        let receipt =
+            |(source, at, hash)| Receipt { source, at: Timestamp::from_millisecond(at).unwrap_or_default(), hash };
+        self.db.read(|tx| {
+            let mut select = tx.prepare_cached(sql)?;
+            Ok(select.query_map((key, MOST_VERSIONS), |row| row.try_into().map(receipt))?.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// A receipt for each kept text that passes the test.
+    pub fn holding(&self, test: impl Fn(&str) -> bool) -> Result<Vec<Receipt>, pagu_store::Error> {
+        let sql = "SELECT min(source), text FROM pages JOIN receipts USING (hash) GROUP BY hash";
+        self.db.read(|tx| {
+            let (mut select, mut found) = (tx.prepare(sql)?, Vec::new());
+            for page in select.query_map([], |row| <(String, String)>::try_from(row))? {
+                let (source, text) = page?;
+                found.extend(test(&text).then(|| Receipt::of(&source, &text, self.clock.now())));
+            }
+            Ok(found)
+        })
+    }
+
+    pub fn remove(&self, receipts: &[Receipt]) -> Result<(), pagu_store::Error> {
+        self.db.write(|tx| {
+            for Receipt { hash, .. } in receipts {
+                tx.execute("DELETE FROM receipts WHERE hash = ?", [hash])?;
+                tx.execute("DELETE FROM pages WHERE hash = ?", [hash])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Notes that a report rests on these receipts.
+    pub fn hold(&self, verdict: &Verdict) -> Result<()> {
+        let mut hashes = verdict.citations.iter().filter_map(|citation| Some(&citation.receipt.as_ref()?.hash));
+        let sql = "UPDATE receipts SET cited = 1 WHERE hash = ?";
+        Ok(self.db.write(|tx| hashes.try_for_each(|hash| tx.prepare_cached(sql)?.execute([hash]).map(drop)))?)
+    }
+
+    /// Where reports cannot be looked for, all that one was ever seen to rest on stays.
+    pub fn expire_uncited(&self, time: &HomeTime, keep: Duration) -> Result<()> {
+        self.expire_among("NOT cited", time, keep, |_| Ok(HashSet::new()))
+    }
+
+    /// Drops the receipts that are old or over the limit, but for those that a report rests on and those of
+    /// documents that are still there. `files` gives each path, with a report if it is one; reading them all is slow,
+    /// so it waits until there is a batch.
+    pub fn expire<I>(&self, time: &HomeTime, keep: Duration, files: impl FnOnce() -> I) -> Result<()>
+    where
+        I: Iterator<Item = (String, Option<Report>)>,
+    {
+        self.expire_among("true", time, keep, |keys| {
+            let mut needed = HashSet::new();
+            for (path, report) in files() {
+                let as_document = address::of_file(&path);
+                if keys.contains(&*as_document) {
+                    needed.extend(self.versions(&as_document)?.into_iter().next().map(|receipt| receipt.hash));
+                }
+                let cites_any = |report: &Report| report.keys_cited().iter().any(|key| keys.contains(key.as_str()));
+                let citations = match report.filter(cites_any).map(|report| self.check(&report, &[])) {
+                    None | Some(Err(Error::Invalid(_))) => continue,
+                    Some(checked) => checked?.citations,
+                };
+                needed.extend(citations.into_iter().filter_map(|citation| Some(citation.receipt?.hash)));
+            }
+            Ok(needed)
+        })
+    }
+
+    fn expire_among(
+        &self,
+        rows: &str,
+        time: &HomeTime,
+        keep: Duration,
+        needed: impl FnOnce(HashSet<&str>) -> Result<HashSet<String>>,
+    ) -> Result<()> {
+        let now = self.clock.now().as_millisecond();
+        let [old, overdue] = [keep, keep + keep / 30].map(|age| time.ago(age).as_millisecond());
+        let due = self.db.read(|tx| {
+            let mut select = tx.prepare_cached(&format!(
+                "SELECT key, hash FROM (
+                     SELECT *, sum(bytes * (1 - cited)) OVER (ORDER BY held DESC, rowid DESC) AS total FROM receipts
+                 ) WHERE {rows} AND (held <= ? OR total > ? AND NOT cited)"
+            ))?;
+            if !select.exists((overdue, MOST_UNCITED_BYTES))? {
+                return Ok(Vec::new());
+            }
+            let rows = select.query_map((old, MOST_UNCITED_BYTES / 4 * 3), |row| row.try_into())?;
+            rows.collect::<Result<Vec<(String, String)>, _>>()
+        })?;
+        if due.is_empty() {
+            return Ok(());
+        }
+        let needed = needed(due.iter().map(|(key, _)| key.as_str()).collect())?;
+        self.db.write(|tx| {
+            for (key, hash) in &due {
+                if needed.contains(hash) {
+                    tx.execute("UPDATE receipts SET held = ?, cited = 1 WHERE key = ? AND hash = ?", (now, key, hash))?;
+                } else {
+                    tx.execute("DELETE FROM receipts WHERE key = ? AND hash = ?", (key, hash))?;
+                    let sql =
+                        "DELETE FROM pages WHERE hash = ?1 AND NOT EXISTS (SELECT 1 FROM receipts WHERE hash = ?1)";
+                    tx.execute(sql, [hash])?;
+                }
+            }
+            Ok(())
+        })
+    }
+}

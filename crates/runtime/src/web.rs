@@ -1,0 +1,115 @@
+//! The web as a task reaches it: no made-up address goes out unasked, fees are charged, and what is read is kept.
+
+use std::{fs, io, os::unix::fs::MetadataExt, time::Duration};
+
+use jiff::Timestamp;
+use pagu_protocol::text::decode;
+use pagu_sandbox::{NetworkGuard, Workspace};
+use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher};
+use url::Url;
+
+use crate::{Advisor, Chooser, Place, Result, Scope, Why, addresses};
+
+const MOST_FILE_BYTES: u64 = 4 << 20;
+
+pub struct Web<'a>(pub(crate) &'a Scope);
+
+impl Web<'_> {
+    pub async fn search(&self, query: &str) -> io::Result<Found> {
+        let Self(scope) = self;
+        if let Some(advisor) = self.advisor()
+            && let Some(note) = advisor.before_search(query).await
+        {
+            scope.advise(note);
+        }
+        let found = Searcher::new(scope.config(), scope.budget.charge()).search(query).await?;
+        let urls = found.hits.iter().filter_map(|hit| pagu_web::address(&hit.url).ok());
+        // A service that repeats what it was sent must not vouch for it.
+        let sent = unescaped(query);
+        self.learn(urls.filter(|url| !sent.contains(&unescaped(addresses::key(url)))));
+        scope.trail.lock().found = found.hits.iter().map(|hit| hit.url.clone()).collect();
+        Ok(found)
+    }
+
+    pub async fn fetch(&self, written: &str, timeout: Duration) -> io::Result<Page> {
+        let (Self(scope), url) = (self, pagu_web::address(written)?);
+        let is_owners = scope.chooser == Chooser::Owner || self.is_owners(&url);
+        if !is_owners {
+            self.guard(&url).await?;
+        }
+        let request = Request { url: url.clone(), asked_by_person: is_owners, timeout, validators: None };
+        let Fetched::Page(page) = Fetcher::new(scope.config())?.fetch(request).await? else {
+            return Err(io::Error::other("the server sent nothing"));
+        };
+        self.keep(&url, &page).map_err(io::Error::other)?;
+        // A site that repeats what it was sent must not vouch for it.
+        let sent = unescaped(url.as_str());
+        let is_echo = |link: &Url| link.host() != url.host() && sent.contains(link.host_str().unwrap_or_default());
+        let links = page.document.links.iter().filter_map(|link| pagu_web::address(&link.url).ok());
+        let links = links.chain(addresses::written_in(&page.document.text, false)).filter(|link| !is_echo(link));
+        self.learn([url.clone(), page.url.clone()].into_iter().chain(links));
+        Ok(*page)
+    }
+
+    /// A model is first told to search for an address that it made up. Only then is the owner asked.
+    async fn guard(&self, url: &Url) -> io::Result<()> {
+        let (Self(scope), known) = (self, &self.0.runtime.addresses);
+        if NetworkGuard::settles(scope.config(), url) || known.has(url).map_err(io::Error::other)? {
+            return Ok(());
+        }
+        let is_seen = !scope.call.granted.lock().is_empty();
+        if scope.chooser == Chooser::Model && !is_seen && !known.is_wanted_again(url).map_err(io::Error::other)? {
+            return Err(io::Error::other(include_str!("../prompts/made-up.md").trim()));
+        }
+        let host = url[url::Position::BeforeHost..url::Position::AfterPort].to_owned();
+        scope.approve(Why::Address(host)).await.map_err(|why| io::Error::other(format!("not fetched: {why}")))
+    }
+
+    fn is_owners(&self, url: &Url) -> bool {
+        let (Self(scope), host) = (self, url.host_str().unwrap_or_default());
+        let names = |text: &str| text.to_lowercase().contains(host) && addresses::names(text, url);
+        scope.told.iter().any(|text| names(text))
+            || scope.advisor.iter().flat_map(|advisor| advisor.owners_texts(host)).any(|text| names(&text))
+            || self.owners_files().any(|text| names(&text))
+    }
+
+    /// Those that this task has read and that no task can have written: each was last changed while none was at work.
+    /// A crab's tasks leave no such gaps, so it learns the addresses in its owner's files as they arrive.
+    fn owners_files(&self) -> impl Iterator<Item = String> {
+        let Self(scope) = *self;
+        let read = matches!(*scope.runtime.place, Place::Folder(_)).then(|| scope.files().read_so_far());
+        read.into_iter().flatten().filter_map(move |path| {
+            let text = decode(&scope.files().read(&path, MOST_FILE_BYTES).ok()?);
+            let file = fs::metadata(&path).ok()?;
+            let changed = Timestamp::new(file.ctime(), file.ctime_nsec() as i32).ok()?;
+            (changed < scope.began && !scope.runtime.tasks.covers(changed).ok()?).then_some(text)
+        })
+    }
+
+    fn keep(&self, asked: &Url, Page { url, document, .. }: &Page) -> Result<(), pagu_evidence::Error> {
+        let (Self(scope), evidence) = (self, &self.0.runtime.evidence);
+        evidence.keep_page(asked.as_str(), url.as_str(), &document.text)?;
+        scope.trail.lock().fetched = Some(url.to_string());
+        let title = document.title.as_deref().or(document.text.lines().next()).unwrap_or_default();
+        self.advisor().inspect(|advisor| advisor.after_fetch(url.as_str(), title));
+        // A crab tidies up by the clock, and looks through its reports first.
+        let keep = scope.config().life.keep_pages.value().filter(|_| scope.runtime.crab().is_none());
+        keep.map_or(Ok(()), |keep| evidence.expire_uncited(&scope.config().home.time(&*scope.runtime.clock), keep.0))
+    }
+
+    /// Only a model has a use for advice.
+    fn advisor(&self) -> Option<&dyn Advisor> {
+        self.0.advisor.as_deref().filter(|_| self.0.chooser == Chooser::Model)
+    }
+
+    fn learn(&self, urls: impl Iterator<Item = Url>) {
+        if let Err(error) = self.0.runtime.addresses.learn(urls) {
+            tracing::warn!("these links will count as made up: {error}");
+        }
+    }
+}
+
+fn unescaped(text: &str) -> String {
+    let parts = url::form_urlencoded::parse(text.as_bytes()).flat_map(|(name, value)| [name, value]);
+    parts.collect::<String>().to_lowercase()
+}
