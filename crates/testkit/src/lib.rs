@@ -26,14 +26,16 @@ pub fn available(what: &str, present: bool) -> bool {
     present
 }
 
-/// Polls until `look` finds something. The deadline only keeps a broken test from hanging.
+/// Polls until `look` finds something. The deadline only keeps a broken test from hanging, and
+/// `PAGU_TEST_PATIENCE` shortens it to so many seconds.
 pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let started = std::time::Instant::now();
+    let patience = std::env::var("PAGU_TEST_PATIENCE").map_or(300, |seconds| seconds.parse().unwrap());
     loop {
         if let Some(found) = look() {
             return found;
         }
-        assert!(started.elapsed().as_secs() < 300, "gave up waiting for {what}");
+        assert!(started.elapsed().as_secs() < patience, "gave up waiting for {what}");
         std::thread::sleep(std::time::Duration::from_millis(15));
     }
 }

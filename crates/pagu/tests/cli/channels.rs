@@ -143,7 +143,8 @@ fn commands_need_no_model() {
     let (chat, model) = (Chat::start(), ChatServer::answering(|_| text("Noted.")));
     let (server, home) = paired(&chat, chat.home().with_model(&model), "discord");
     let is_paused = || crab(&home).status().unwrap().paused;
-    assert!(chat.ask("Stop!").starts_with("Paused") && is_paused());
+    assert!(chat.ask("Stop!").starts_with("Nothing was under way") && !is_paused());
+    assert!(chat.ask("/pause").starts_with("Paused") && is_paused());
     assert!(chat.ask("/status").contains("Coral is paused"));
     assert!(chat.ask("resume").starts_with("Resumed") && !is_paused());
     assert!(chat.ask("snooze 1s").starts_with("Snoozing"));

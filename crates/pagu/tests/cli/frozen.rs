@@ -111,6 +111,7 @@ fn its_crabs_carry_on_with_all_that_waited() {
         assert_eq!(owners(), as_written);
         pagu(&home, &["doctor"]).ok();
 
+        pagu(&home, &["run", "hello"]).ok();
         let fresh = TestHome::default().with_model(&model);
         for command in ["hatch Coral", "run hello", "memory add hello", "webhook add door", "status"] {
             pagu(&fresh, &Vec::from_iter(command.split(' '))).ok();

@@ -19,6 +19,7 @@ mod faults;
 mod forgetting;
 mod frozen;
 mod gateway;
+mod guarantees;
 mod hermit;
 mod hook_capture;
 mod hook_recall;

@@ -26,7 +26,7 @@ fn the_official_python_client_uses_every_tool_with_either_handshake() {
     let mut client = home.command(python.unwrap());
     client.args([concat!(env!("CARGO_MANIFEST_DIR"), "/tests/mcp_client.py"), env!("CARGO_BIN_EXE_pagu")]);
     assert_eq!(piped(client, b"").ok(), "auto ok\nlegacy ok\n");
-    assert!(model.requests()[0].to_string().contains("agent tester, not from your owner) When is low tide?"));
+    assert!(model.requests()[0].to_string().contains("The agent tester (not your owner"));
 }
 
 #[test]

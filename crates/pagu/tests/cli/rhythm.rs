@@ -73,8 +73,15 @@ fn a_dry_server_runs_no_job_for_real() {
     pagu(&home, &["hatch", "Coral"]).ok();
     let server = Server::start_with(&home, &["serve", "--port", "0", "--dry-run"]);
     pagu(&home, &["cron", "add", "in 1s", "--tool", "write_file", "--args", "made x"]).ok();
-    assert!(server.nth("coral", "job_end", 1)["output"].to_string().contains("would call write_file"));
-    assert!(!home.path().join("crabs/coral/box/made").exists());
+    pagu(&home, &["cron", "add", "@every 2s", "--name", "again", "--tool", "write_file", "--args", "more x"]).ok();
+    let ended = server.nth("coral", "job_end", 1);
+    assert!(ended["job"] == "again" && ended["output"].to_string().contains("would call write_file"), "{ended}");
+    let is_there = |name| home.path().join("crabs/coral/box").join(name).exists();
+    assert!(!is_there("made") && !is_there("more"));
+
+    drop(server);
+    let _server = Server::start(&home);
+    eventually("the one-off job", || is_there("made").then_some(()));
 }
 
 #[test]

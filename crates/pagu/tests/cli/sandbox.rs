@@ -102,7 +102,7 @@ fn a_proxy_is_no_way_to_a_private_address() {
     let home = TestHome::with_site(Site::new(&[("/tides", "Tides", "The moon pulls the sea.")]));
     let home = home.set("HTTP_PROXY", &format!("http://{}", proxy.local_addr().unwrap())).set("NO_PROXY", "");
     let arguments = ["tool", "web_fetch", &json!({"url": home.site().0.url("/tides")}).to_string()];
-    assert_eq!(pagu(&home, &arguments).ok().trim_end(), "Tides\n\nThe moon pulls the sea.");
+    assert_eq!(pagu(&home, &arguments).ok().trim_end(), "# Tides\n\nThe moon pulls the sea.");
 
     let refused = pagu(&home.set("PAGU_ALLOW_HOSTS", ""), &arguments);
     assert!(refused.code == Some(1) && (refused.stdout + &refused.stderr).contains("private address"));
