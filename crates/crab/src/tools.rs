@@ -27,7 +27,7 @@ impl Crab {
         if !is_small {
             let say = tool("respond", "Say something to your owner, and wait a moment for an answer.", respond);
             tools.add(say.shown_as(Activity::Talking));
-            tools.add(self.own("move", "Walk to a place in your room.", walk).shown_as(Activity::Moving));
+            tools.add(self.own("move", "Walk about your room.", walk).shown_as(Activity::Moving));
             self.add_research_tool(&mut tools);
             self.add_rhythm_tools(&mut tools);
             self.add_duty_tools(&mut tools);

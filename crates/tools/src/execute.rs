@@ -16,7 +16,7 @@ const DEFAULT_MILLISECONDS: u64 = 600_000;
 #[derive(Deserialize, JsonSchema)]
 struct Arguments {
     command: String,
-    /// Milliseconds, default 600000
+    /// Milliseconds
     #[schemars(range(min = 1, max = 3_600_000))]
     timeout: Option<u64>,
 }
@@ -31,7 +31,7 @@ pub(crate) fn execute(config: &Config) -> FnTool {
         _ => " No network, so no installs.",
     };
     let background = if is_linux { "A server started with & stays up." } else { "Background processes end with it." };
-    let description = format!("Run a bash command in the workspace.{network} {background}");
+    let description = format!("Run a bash command.{network} {background}");
     scoped_tool("execute", &description, run).with_time_limit(None).alias("cmd", "command").shown_as(Activity::Coding)
 }
 

@@ -18,7 +18,7 @@ struct Remember {
     replaces: Option<String>,
     /// page it came from
     url: Option<String>,
-    /// only for core memory, which you always see; empty content deletes the key
+    /// for core memory, which you always see; empty content deletes it
     key: Option<String>,
     #[schemars(skip)]
     importance: Option<u8>,

@@ -12,7 +12,7 @@ pub(crate) fn spec() -> ToolSpec {
     let arguments = json!({"type": "object", "additionalProperties": true});
     ToolSpec {
         name: USE_TOOL.into(),
-        description: "Call one of your further tools. Without `tool`, list them.".into(),
+        description: "Call a further tool. Without `tool`, list them.".into(),
         parameters: json!({"type": "object", "properties": {"tool": {"type": "string"}, "arguments": arguments}})
             .into(),
     }

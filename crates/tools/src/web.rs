@@ -23,9 +23,9 @@ struct Search {
 #[derive(Deserialize, JsonSchema)]
 struct Fetch {
     url: String,
-    /// Only the passages about these words
+    /// Only passages on this
     find: Option<String>,
-    /// Only this heading or page
+    /// A heading or page
     section: Option<String>,
     // Passages to skip. An answer that stops short says what to pass.
     #[serde(default)]

@@ -155,7 +155,7 @@ fn commands_need_no_model() {
         add_job(&home, json!({"id": id, "schedule": "0 0 29 2 *", "pending": true}));
         chat.expect(&format!("approve {id}"));
     }
-    assert!(chat.ask("/approvals").contains("sweep: at 0 0 29 2 *"));
+    assert!(chat.ask("/approvals").contains("sweep: a job at 0 0 29 2 *"));
     assert_eq!([chat.ask("approve tidy"), chat.ask("/refuse sweep")], ["tidy is approved.", "sweep is refused."]);
     let jobs = json!(crab(&home).jobs().unwrap());
     assert_eq!((&jobs[0]["state"], &jobs[1]), (&json!("active"), &Value::Null));

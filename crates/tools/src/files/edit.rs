@@ -54,7 +54,7 @@ pub(super) fn write_file() -> FnTool {
 }
 
 pub(super) fn edit_file() -> FnTool {
-    let description = "Replace the exact text `target`, which must occur once, in a file.";
+    let description = "Replace the exact text `target`, which must occur once.";
     let tool = file_tool("edit_file", description, |files, edit: Edit| {
         change(files, &edit.path, &edit.replacement, |text| replace(text, &edit))
     });
