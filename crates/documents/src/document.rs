@@ -27,8 +27,10 @@ pub struct Document {
     pub notes: Vec<String>,
     /// Where a page sends its reader on to.
     pub redirect: Option<String>,
-    /// The page is a placeholder until its scripts have run.
+    /// It has little text, and scripts that may bring more.
     pub needs_browser: bool,
+    /// What text it has only asks its reader to wait, or is only its title.
+    pub is_placeholder: bool,
 }
 
 /// Each `at` is the place in the text, in bytes, of the block that holds the thing.

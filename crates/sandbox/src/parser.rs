@@ -43,7 +43,7 @@ impl Parser {
     /// A helper that dies or is stopped gives [`io::ErrorKind::InvalidData`].
     pub async fn parse(&self, input: &[u8]) -> io::Result<String> {
         let (command, socket) = helper::command(self.role)?;
-        let _child = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
+        let mut child = tokio::process::Command::from(command).kill_on_drop(true).spawn()?;
         let mut socket = helper::into_async(socket)?;
         let mut answer = Vec::new();
         let exchange = async {
@@ -52,6 +52,7 @@ impl Parser {
             (&mut socket).take(MAX_ANSWER_BYTES).read_to_end(&mut answer).await
         };
         let _ = tokio::time::timeout(WALL_TIME, exchange).await;
+        child.kill().await?;
         unpack(answer)
     }
 

@@ -2,6 +2,7 @@
 
 mod chat;
 mod clock;
+pub mod documents;
 mod fuzz;
 mod home;
 mod script;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use url::Url;
 
-use crate::{body, pace, robots};
+use crate::{body, browser::Visit, pace, robots};
 
 const ACCEPT: &str = "text/html, text/markdown, text/plain, application/pdf, */*;q=0.5";
 const MAX_REDIRECTS: usize = 10;
@@ -22,7 +22,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const USUAL_REST: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
-pub struct Fetcher {
+pub struct Fetcher<'a> {
+    config: &'a Config,
     guard: NetworkGuard,
 }
 
@@ -94,9 +95,9 @@ impl Answer {
     }
 }
 
-impl Fetcher {
-    pub fn new(config: &Config) -> io::Result<Self> {
-        Ok(Self { guard: NetworkGuard::new(config)? })
+impl<'a> Fetcher<'a> {
+    pub fn new(config: &'a Config) -> io::Result<Self> {
+        Ok(Self { config, guard: NetworkGuard::new(config)? })
     }
 
     /// Follows redirects, by header or by `<meta>`, and checks each address as it checked the first.
@@ -113,7 +114,7 @@ impl Fetcher {
                 }
                 Some(location) => location,
                 None => {
-                    let page = self.read(url.clone(), answer).await?;
+                    let page = self.read(url.clone(), answer, request.asked_by_person).await?;
                     match page.document.redirect {
                         Some(target) => target,
                         None => return Ok(Fetched::Page(Box::new(page))),
@@ -181,7 +182,7 @@ impl Fetcher {
         Ok(answer)
     }
 
-    async fn read(&self, url: Url, answer: Answer) -> io::Result<Page> {
+    async fn read(&self, url: Url, answer: Answer, asked_by_person: bool) -> io::Result<Page> {
         if !answer.status.is_success() {
             return Err(io::Error::other(format!("the server answered {}", answer.status)));
         }
@@ -204,7 +205,24 @@ impl Fetcher {
             last_modified,
         });
         if document.needs_browser && document.redirect.is_none() {
-            return Err(io::Error::other("the page needs JavaScript, and so a browser. Install Chromium or Chrome"));
+            let visit = Visit {
+                config: self.config,
+                guard: &self.guard,
+                url: &url,
+                content_type: &content_type,
+                bytes,
+                asked_by_person,
+            };
+            match visit.render().await {
+                // What its scripts fetch can change while the page itself does not, so it gets no validators.
+                Ok((url, document)) => return Ok(Page { url, document, validators: None }),
+                Err(why) if document.is_placeholder => {
+                    return Err(io::Error::other(format!("the page needs JavaScript, and {why}")));
+                }
+                Err(_) => {
+                    document.notes.push("The page may have more text, which needs JavaScript and a browser.".into())
+                }
+            }
         }
         Ok(Page { url, document, validators })
     }

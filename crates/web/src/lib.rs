@@ -1,5 +1,7 @@
 //! Searches, and fetches an address as a document, through the address guard. It keeps no page: its caller does.
 
+mod browser;
+mod devtools;
 mod fetch;
 pub mod pace;
 mod robots;

@@ -35,6 +35,8 @@ pub struct SandboxSettings {
     pub approval_timeout: Span,
     /// When set, web tools reach these `host[:port]` and nothing else. Only a listed host may be a private address.
     pub allow_hosts: Vec<String>,
+    /// The Chromium or Chrome that runs a page's scripts, or `off`. Unset, the usual names are looked for.
+    pub browser: Option<String>,
     /// A SearXNG instance, used as the only search source.
     pub search_url: Option<String>,
     /// The search service, when there is no `search_url`.
@@ -73,6 +75,7 @@ impl Default for SandboxSettings {
             box_mb: Limit::At(10_240),
             approval_timeout: Span::days(1),
             allow_hosts: Vec::new(),
+            browser: None,
             search_url: None,
             search: SearchService::Auto,
             search_usd: None,

@@ -9,6 +9,8 @@ pub(super) enum Kind {
     Declared,
     /// By a word in its class or id, which a wrapper of the whole page may have too.
     Named,
+    /// By a word that the text itself may be about, or that names a fold in it.
+    Hinted,
     /// Readers' words: furniture under an article, and the main text of a forum.
     Comments,
 }
@@ -29,20 +31,27 @@ fn each_word(name: &str, mut visit: impl FnMut(&str)) {
 #[rustfmt::skip]
 fn is_furniture(word: &str) -> bool {
     matches!(word,
-        "nav" | "navbar" | "navigation" | "menu" | "megamenu" | "submenu" | "breadcrumb" | "breadcrumbs" | "pagination"
-        | "pager" | "navheader" | "navfooter" | "toolbar" | "skip" | "masthead" | "topbar" | "footer" | "sidebar" | "rail"
-        | "share" | "sharing" | "sharedaddy" | "social" | "follow" | "newsletter" | "subscribe" | "subscription" | "signup"
-        | "login" | "signin" | "related" | "relatedposts" | "recommended" | "recommendations" | "trending" | "popular"
-        | "recirc" | "outbrain" | "taboola" | "promo" | "ad" | "ads" | "advert" | "advertisement" | "sponsored" | "cookie"
-        | "cookies" | "consent" | "gdpr" | "onetrust" | "modal" | "popup" | "popover" | "drawer" | "offcanvas" | "dropdown"
-        | "tooltip" | "filter" | "filters" | "facet" | "facets" | "minicart" | "tags" | "byline" | "bio" | "signature"
-        | "feedback" | "nocontent" | "rollover" | "credit" | "disclaimer" | "upsell" | "announcement"
+        "navbar" | "megamenu" | "submenu" | "breadcrumb" | "breadcrumbs" | "navheader" | "navfooter" | "masthead"
+        | "topbar" | "footer" | "sidebar" | "rail" | "sharedaddy" | "related" | "relatedposts" | "trending" | "recirc"
+        | "outbrain" | "taboola" | "advertisement" | "cookie" | "consent" | "gdpr" | "onetrust" | "modal" | "popup"
+        | "offcanvas" | "minicart" | "byline" | "bio" | "nocontent" | "rollover"
+    )
+}
+
+#[rustfmt::skip]
+fn is_hint(word: &str) -> bool {
+    matches!(word,
+        "nav" | "navigation" | "menu" | "pagination" | "pager" | "toolbar" | "skip" | "share" | "sharing" | "social"
+        | "follow" | "newsletter" | "subscribe" | "subscription" | "signup" | "login" | "signin" | "recommended"
+        | "recommendations" | "popular" | "promo" | "ad" | "ads" | "advert" | "sponsored" | "cookies" | "popover"
+        | "drawer" | "dropdown" | "tooltip" | "filter" | "filters" | "facet" | "facets" | "tags" | "signature"
+        | "feedback" | "credit" | "disclaimer" | "upsell" | "announcement"
     )
 }
 
 /// A class that tells what its element has or is about, not what it is.
 fn is_about(class: &str) -> bool {
-    ["has-", "with-", "no-", "is-", "tag-", "category-", "topic-"].iter().any(|start| class.starts_with(start))
+    ["has-", "with-", "no-", "is-", "tag-", "category-", "topic-", "js-"].iter().any(|start| class.starts_with(start))
         || class.contains([':', '['])
         || class.contains("with-")
         || class.contains("embed")
@@ -52,7 +61,7 @@ fn is_about(class: &str) -> bool {
 #[rustfmt::skip]
 fn is_beside_article(word: &str) -> bool {
     word.ends_with("gallery") || matches!(word,
-        "caption" | "slideshow" | "author" | "meta" | "dateline" | "timestamp" | "latest" | "teaser" | "cta" | "copyright"
+        "caption" | "slideshow" | "author" | "meta" | "dateline" | "timestamp" | "latest" | "teaser" | "copyright"
     )
 }
 
@@ -98,13 +107,14 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
         ("button", _) if !is_heading() && !node.text().contains('?') => return Some(Kind::Declared),
         ("figcaption", _) => return (is_article && is_photo_caption(node)).then_some(Kind::Named),
         // Names inside running text and code are those of words, not of boxes.
-        ("code" | "pre" | "tt" | "td" | "th" | "tr" | "dt" | "dd", _) => return None,
+        ("code" | "pre" | "tt" | "table" | "td" | "th" | "tr" | "dt" | "dd", _) => return None,
         (name, _) if heading_level(name).is_some() => return None,
         _ => {}
     }
-    let (mut is_named, mut is_comments) = (false, false);
+    let (mut is_named, mut is_hinted, mut is_comments) = (false, false, false);
     let mut judge = |word: &str| {
         is_named |= is_furniture(word) || is_article && is_beside_article(word);
+        is_hinted |= is_hint(word);
         is_comments |= matches!(word, "comment" | "comments" | "commentlist" | "disqus" | "respond" | "reviews");
     };
     node.attribute("class")
@@ -112,7 +122,8 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
         .filter(|class| !is_about(class))
         .for_each(|class| each_word(class, &mut judge));
     node.get("id").filter(|id| !is_anchor(node, id)).into_iter().for_each(|id| each_word(id, &mut judge));
-    if is_named { Some(Kind::Named) } else { is_comments.then_some(Kind::Comments) }
+    let kinds = [(is_named, Kind::Named), (is_comments, Kind::Comments), (is_hinted, Kind::Hinted)];
+    kinds.into_iter().find_map(|(is_it, kind)| is_it.then_some(kind))
 }
 
 /// Whether the id only lets a link reach a section, as in `<section id="related-work">`.

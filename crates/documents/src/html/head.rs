@@ -74,14 +74,18 @@ pub(super) fn notice_placeholder(root: Node, out: &mut Writer) {
 
     let is_code =
         |script: Node| matches!(script.attribute("type"), "" | "module" | "text/javascript" | "application/javascript");
-    let is_waiting = text.len() < PLACEHOLDER_BYTES && text.lines().any(asks_to_wait);
+    let is_waiting = text.len() < PLACEHOLDER_BYTES
+        && text.lines().any(asks_to_wait)
+        && text.lines().all(|line| line.len() < 80 || asks_to_wait(line));
     let is_mount = |node: Node| {
         ["root", "app", "__next", "__nuxt", "main", "content"].contains(&node.attribute("id")) || node.name() == "main"
     };
     let has_empty_mount = || root.descendants().any(|node| is_mount(node) && node.text().trim().is_empty());
     let has_only_headings = text.lines().all(|line| line.is_empty() || line.starts_with('#'));
-    let is_unfinished = has_only_headings || is_waiting || text.len() < PLACEHOLDER_BYTES && has_empty_mount();
-    out.document.needs_browser = is_unfinished && root.all("script").any(is_code);
+    let has_code = root.all("script").any(is_code);
+    out.document.is_placeholder = has_code && (has_only_headings && text.lines().count() < 2 || is_waiting);
+    out.document.needs_browser = out.document.is_placeholder
+        || has_code && (has_only_headings || text.len() < PLACEHOLDER_BYTES && has_empty_mount());
 
     for (frame, address) in frames.into_iter().filter(|_| text.len() < PLACEHOLDER_BYTES) {
         let name = format!("Frame {}", frame.get("title").unwrap_or(frame.attribute("name")));
@@ -102,7 +106,7 @@ fn refresh(content: &str) -> Option<(f32, &str)> {
     Some((seconds.trim().parse().ok()?, target.trim().trim_matches(['\'', '"'])))
 }
 
-fn asks_to_wait(line: &str) -> bool {
+pub(super) fn asks_to_wait(line: &str) -> bool {
     let words = line.trim_matches(|letter: char| !letter.is_alphabetic());
     let trails_off = line.ends_with('…') || line.ends_with("...");
     let needs_script = words.contains("javascript")

@@ -8,7 +8,7 @@ use super::{
     render::is_block,
     visible::Hidden,
 };
-use crate::tree::Node;
+use crate::{tree::Node, writer::tidy};
 
 /// Characters, but for spaces.
 #[derive(Clone, Copy, Default)]
@@ -85,11 +85,16 @@ impl<'a> Page<'a> {
         self.hidden.has(node) || self.margins[node.id]
     }
 
-    /// The first `h1` that is not a link home.
+    /// The longest `h1` that the page's title repeats, or else the first that is not a link home.
     fn find_title(&self, root: Node<'a>) -> Option<Node<'a>> {
-        let is_shown = |node: &Node| self.sizes[node.id].text > 0.0;
-        let mut titles = root.all("h1").filter(is_shown);
-        titles.clone().find(|node| self.sizes[node.id].links == 0.0).or_else(|| titles.next())
+        let (size, said) =
+            (|node: &Node| self.sizes[node.id], tidy(&root.find("title").map(Node::text).unwrap_or_default()));
+        let mut titles = root.all("h1").filter(|node| size(node).text > 0.0);
+        let repeated = titles
+            .clone()
+            .filter(|node| size(node).text > 0.3 * said.len() as f32 && said.contains(&tidy(&node.text())));
+        let repeated = repeated.min_by(|a, b| size(b).text.total_cmp(&size(a).text));
+        repeated.or_else(|| titles.clone().find(|node| size(node).links == 0.0)).or_else(|| titles.next())
     }
 
     /// Gives the part of the node's size that belongs to the block around it.
@@ -125,6 +130,11 @@ impl<'a> Page<'a> {
         own
     }
 
+    fn is_running_text(&self, node: Node) -> bool {
+        let size = self.sizes[node.id];
+        size.prose > 500.0 && size.links < 0.15 * size.text
+    }
+
     fn has_title(&self, node: Node) -> bool {
         self.title.is_some_and(|title| title.ancestors().chain([title]).any(|above| above.id == node.id))
     }
@@ -134,11 +144,11 @@ impl<'a> Page<'a> {
         let whole = self.sizes[root.id];
         let mains: Vec<_> = root
             .descendants()
-            .filter(|it| is_declared_main(*it) && self.sizes[it.id].prose > 0.1 * whole.prose)
+            .filter(|it| is_declared_main(*it) && self.sizes[it.id].text > (0.1 * whole.prose).min(300.0))
             .collect();
         let mut guarded = vec![false; self.sizes.len()];
         mains.iter().flat_map(|main| main.ancestors().chain([*main])).for_each(|above| guarded[above.id] = true);
-        for kind in [Kind::Declared, Kind::Named, Kind::Comments] {
+        for kind in [Kind::Declared, Kind::Named, Kind::Hinted, Kind::Comments] {
             let (before, mut found) = (self.sizes[root.id], Vec::new());
             let is_furniture = |node: Node| {
                 let share = self.sizes[node.id].prose / before.prose;
@@ -148,6 +158,9 @@ impl<'a> Page<'a> {
                     && match kind {
                         Kind::Declared => !(self.has_title(node) && share > 0.2) && (share < 0.8 || is_outside()),
                         Kind::Named => !self.has_title(node) && (share < 0.5 || is_outside()),
+                        Kind::Hinted => {
+                            !self.has_title(node) && (is_outside() || share < 0.5 && !self.is_running_text(node))
+                        }
                         Kind::Comments => !self.has_title(node) && !is_forum,
                     }
             };
@@ -158,7 +171,7 @@ impl<'a> Page<'a> {
                 Kind::Declared => {
                     left(|it| it.text) > 100.0 || left(|it| it.prose) > 0.05 * before.prose || before.prose < 1000.0
                 }
-                Kind::Named => left(|it| it.prose) > 0.15 * before.prose || left(|it| it.prose) > 500.0,
+                Kind::Named | Kind::Hinted => left(|it| it.prose) > 0.15 * before.prose || left(|it| it.prose) > 500.0,
                 Kind::Comments => left(|it| it.prose) > 400.0,
             };
             if is_enough && !found.is_empty() {
@@ -178,6 +191,13 @@ impl<'a> Page<'a> {
     /// `parts` gets the prose that stands between the title and the element that it gives.
     fn narrow(&self, mut top: Node<'a>, parts: &mut Vec<Node<'a>>) -> Node<'a> {
         let size = |node: Node| self.sizes[node.id];
+        let kind = |node: Node<'a>| {
+            node.attribute("class")
+                .split_ascii_whitespace()
+                .take(if node.name() == "div" { 9 } else { 1 })
+                .collect::<Vec<_>>()
+        };
+        let plain = |node: Node| size(node).text - size(node).links;
         let bodies: Vec<_> =
             top.descendants().filter(|it| self.is_article && is_article_body(*it) && size(*it).prose > 200.0).collect();
         loop {
@@ -197,8 +217,8 @@ impl<'a> Page<'a> {
             let others = top.elements().filter(|other| other.id != best.id && size(*other).text > 0.0);
             let is_text =
                 |other: Node| matches!(other.name(), "p" | "pre" | "dl" | "table" | "blockquote" | "h2" | "h3" | "h4");
-            let is_twin = |other: Node| {
-                let is_alike = other.name() == best.name() && other.get("class") == best.get("class");
+            let is_twin = |other: Node<'a>| {
+                let is_alike = other.name() == best.name() && kind(other) == kind(best);
                 is_alike
                     && (other.get("class").is_some() || other.name() != "div")
                     && (!self.is_article || size(other).prose > 0.5 * size(other).text)
@@ -211,6 +231,7 @@ impl<'a> Page<'a> {
                 0.8
             };
             let is_clear = size(best).prose > share * size(top).prose
+                && plain(best) > 0.3 * plain(top)
                 && !others.clone().any(|other| is_text(other) || is_twin(other));
             if !is_box || !(is_clear || declared.is_some() || size(best).text == size(top).text) {
                 return top;
@@ -219,7 +240,11 @@ impl<'a> Page<'a> {
                 self.title.is_some_and(|title| other.id > title.id || self.has_title(*other)) && other.id < best.id
             };
             let least = if self.is_article { 400.0 } else { 100.0 };
-            parts.extend(others.filter(is_after_title).filter(|other| size(*other).prose > least));
+            parts.extend(
+                others
+                    .filter(is_after_title)
+                    .filter(|other| size(*other).prose > least && size(*other).links < 0.4 * size(*other).text),
+            );
             top = best;
         }
     }

@@ -46,7 +46,17 @@ fn place_streamed(tree: &mut Tree) {
         .descendants()
         .filter_map(|node| Some((key(node, &["S:"])?, node)))
         .filter(|(_, node)| is_hidden(node));
-    for (key, part) in parts.map(|(key, node)| (key, node.id)).collect::<Vec<_>>() {
+    let parts: Vec<_> = parts.map(|(key, node)| (key, node.id)).collect();
+    let is_spinner = |text: &str| {
+        text.len() < 30 && text.contains("oading") && super::head::asks_to_wait(&text.trim().to_lowercase())
+    };
+    let spinners = tree
+        .root()
+        .descendants()
+        .take_while(|_| !parts.is_empty())
+        .filter(|node| node.as_text().is_some_and(is_spinner));
+    spinners.map(|node| node.id).collect::<Vec<_>>().into_iter().for_each(|id| tree.detach(id));
+    for (key, part) in parts {
         let is_outside = |place: &usize| tree.node(*place).ancestors().all(|above| above.id != part);
         let place = tree.node(places.remove(&key).filter(is_outside).unwrap_or(part));
         let Some(parent) = place.parent().map(|parent| parent.id) else { continue };

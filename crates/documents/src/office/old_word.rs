@@ -16,6 +16,7 @@ const PIECES: usize = 0x1A2;
 const DELETED: usize = 0x0800;
 const HIDDEN: usize = 0x083C;
 const SCRIPT: usize = 0x2A48;
+const HEIGHT: usize = 0x4845;
 const IN_TABLE: usize = 0x2416;
 const ENDS_ROW: usize = 0x2417;
 const LIST: usize = 0x460B;
@@ -57,9 +58,9 @@ pub(super) fn write(file: &[u8], mut stream: impl FnMut(&str) -> Option<Vec<u8>>
             '\r' | '\u{B}' => runs.push(Script::Normal, "\n"),
             '\u{1E}' => runs.push(Script::Normal, "-"),
             _ => {
-                let script = match property(characters.at(at), SCRIPT) {
-                    Some(1) => Script::Raised,
-                    Some(2) => Script::Lowered,
+                let script = match [SCRIPT, HEIGHT].map(|what| property(characters.at(at), what).unwrap_or(0) as i8) {
+                    [1, _] | [_, 5..=127] => Script::Raised,
+                    [2, _] | [_, -128..=-3] => Script::Lowered,
                     _ => Script::Normal,
                 };
                 runs.push(script, letter.encode_utf8(&mut [0; 4]));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::{
-    layout::{Region, is_bullet, is_marker},
+    layout::{LEADER, Region, is_bullet, is_marker},
     spans::Span,
 };
 use crate::{Result, find::is_unspaced, table::Table, writer::Writer};
@@ -14,6 +14,8 @@ const HYPHENS: [char; 3] = ['-', '\u{2010}', '\u{AD}'];
 /// How the whole document is set.
 pub(super) struct Habits {
     body_size: f32,
+    /// From one line of a paragraph to the next, in ems.
+    step: f32,
     is_bold: bool,
     is_monospaced: bool,
     /// Its words in lower case, with any hyphens inside them.
@@ -35,21 +37,34 @@ impl Habits {
     pub fn learn<'a>(regions: impl Iterator<Item = &'a Region>) -> Self {
         let lines = regions.flat_map(|region| if let Region::Lines(lines) = region { &lines[..] } else { &[] });
         let (mut sizes, mut words, mut cuts) = (BTreeMap::new(), HashSet::new(), Vec::new());
-        let ([mut all, mut bold, mut monospaced], mut above) = ([0; 3], "");
+        let ([mut all, mut bold, mut monospaced, mut flush], mut steps, mut above) =
+            ([0; 4], Vec::new(), &Span::default());
         for line in lines {
             *sizes.entry((line.size * 2.0).round() as i32).or_insert(0) += line.text.len();
             all += line.text.len();
+            flush += if (above.right - line.right).abs() < 0.5 { line.text.len() } else { 0 };
             bold += if line.is_bold { line.text.len() } else { 0 };
             monospaced += if line.is_monospaced { line.text.len() } else { 0 };
-            let cut = halves(std::mem::replace(&mut above, &line.text), &line.text);
+            let (cut, step) = (halves(&above.text, &line.text), (line.baseline - above.baseline) / line.size);
+            steps.extend(
+                (is_open(&above.text)
+                    && !line.text.starts_with(char::is_uppercase)
+                    && line.text.len() > 30
+                    && (0.9..2.6).contains(&step))
+                .then_some(step),
+            );
+            above = line;
             words.extend(
                 line.text.split(' ').skip(usize::from(cut.is_some())).filter(|word| !word.ends_with(HYPHENS)).map(bare),
             );
             cuts.extend(cut);
         }
         let body_size = sizes.into_iter().max_by_key(|(_, bytes)| *bytes).map_or(10.0, |(size, _)| size as f32 / 2.0);
-        let breaks_words = cuts.into_iter().any(|(start, end)| words.contains(&(start + &end)));
-        Self { body_size, is_bold: 2 * bold > all, is_monospaced: 2 * monospaced > all, words, breaks_words }
+        // Text with a straight right edge is nearly always hyphenated.
+        let breaks_words = 3 * flush > all || cuts.into_iter().any(|(start, end)| words.contains(&(start + &end)));
+        steps.sort_by(f32::total_cmp);
+        let step = steps.get(steps.len() / 2).map_or(1.25, |step| step.max(1.15));
+        Self { body_size, step, is_bold: 2 * bold > all, is_monospaced: 2 * monospaced > all, words, breaks_words }
     }
 
     /// A hyphen at the end of a line stays unless the document shows that the typesetter put it there.
@@ -134,9 +149,6 @@ fn write_block(block: Option<Span>, habits: &Habits, out: &mut Writer) {
 
 fn blocks(lines: &[Span], habits: &Habits) -> Vec<Span> {
     let edge = lines.iter().map(|line| line.right).fold(f32::MIN, f32::max);
-    let mut steps: Vec<_> = lines.windows(2).map(|pair| (pair[1].baseline - pair[0].baseline) / pair[1].size).collect();
-    steps.sort_by(f32::total_cmp);
-    let usual_step = steps.get(steps.len() / 4).filter(|_| steps.len() > 2).map_or(1.3, |step| step.clamp(1.15, 2.4));
     let mut blocks: Vec<Span> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let is_code = line.is_monospaced && !habits.is_monospaced;
@@ -148,16 +160,17 @@ fn blocks(lines: &[Span], habits: &Habits) -> Vec<Span> {
             ((line.baseline - above.baseline) / line.size, line.text.split(' ').next().unwrap_or_default());
         let word_width = (line.right - line.left) * (first_word.len() + 1) as f32 / line.text.len() as f32;
         // If the word would have fitted on the line above, that line was ended on purpose.
-        let is_ended = above.right + word_width.min(12.0 * line.size) + 1.5 * line.size < edge;
+        let is_ended =
+            above.right + word_width.min(12.0 * line.size) + 1.5 * line.size < edge || above.text.contains(LEADER);
         let is_indented = line.left > above.left + 0.7 * line.size && !is_open(&above.text);
         let is_item = is_bullet(first_word) || is_marker(first_word) && (is_ended || !is_open(&above.text));
         let goes_on = line.text.starts_with(char::is_lowercase)
             && is_open(&above.text)
             && (above.size - line.size).abs() < 0.2 * line.size;
-        if is_code && block.is_monospaced && step < 3.0 * usual_step {
+        if is_code && block.is_monospaced && step < 3.0 * habits.step {
             let indent = ((line.left - block.left) / (0.6 * line.size)).round().clamp(0.0, 80.0) as usize;
-            block.text.extend([if step > 1.6 * usual_step { "\n\n" } else { "\n" }, &" ".repeat(indent), &line.text]);
-        } else if step > 1.25 * usual_step
+            block.text.extend([if step > 1.6 * habits.step { "\n\n" } else { "\n" }, &" ".repeat(indent), &line.text]);
+        } else if step > if goes_on { 2.0 } else { 1.22 } * habits.step
             || is_item
             || is_indented
             || !is_alike(above, line) && !goes_on

@@ -174,9 +174,9 @@ fn simple_letters(font: &Dict, descriptor: &Dict, name: &str, by_code: Option<&R
         }
     }
     let base: &ForwardMap = match base.as_ref().map(Name::as_str) {
+        Some("MacRomanEncoding") => &MACROMAN,
         _ if name.contains("symbol") && !name.contains("segoe") => &SYMBOL,
         _ if name.contains("dingbats") => &ZDINGBAT,
-        Some("MacRomanEncoding") => &MACROMAN,
         None if font.get::<Name>("Subtype").is_some_and(|kind| kind.as_str() == "Type1") => &STANDARD,
         _ => &WINANSI,
     };

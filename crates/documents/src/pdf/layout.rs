@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::spans::{COLUMN_GAP, Span, in_reading_order};
 use crate::writer::Script;
 
+pub(super) const LEADER: char = '⋯';
 const MAX_NESTING: usize = 8;
 
 pub(super) enum Region {
@@ -81,6 +82,12 @@ fn joined(mut spans: Vec<Span>) -> Vec<Span> {
             (before.size, before.baseline) = (span.size, span.baseline);
         } else {
             before.size = if span.text.len() > before.text.len() { span.size } else { before.size };
+            // What was raised turns out to be the top of a fraction.
+            if let Some(at) =
+                before.text.rfind('^').filter(|at| span.text.starts_with('⁄') && before.text.len() - at < 5)
+            {
+                before.text.replace_range(at..=at, " ");
+            }
             before.append(&span.text, span.left - before.right);
         }
         before.right = before.right.max(span.right);
@@ -178,7 +185,8 @@ fn extent(spans: &[Span], rows: &[Range<usize>], first: usize) -> (usize, Vec<St
     while let Some(row) = rows.get(end) {
         let (above, next) = (&spans[row.start - 1], &spans[row.clone()]);
         let (left, group) = (narrowed(&strips, next), &spans[rows[first].start..row.start]);
-        let is_break = next[0].baseline - above.baseline > 3.0 * above.size || 2 * left.len() < strips.len();
+        let widest_step = if left.len() == strips.len() && left.len() > 1 { 5.0 } else { 3.0 };
+        let is_break = next[0].baseline - above.baseline > widest_step * above.size || 2 * left.len() < strips.len();
         if left.is_empty() || is_break && between_columns(group, &left).is_none() {
             break;
         }
@@ -233,7 +241,11 @@ fn between_columns(spans: &[Span], strips: &[Strip]) -> Option<Strip> {
 
 fn table(spans: &[Span]) -> Option<Region> {
     let rows = rows(spans);
-    let full = rows.iter().filter(|row| row.len() > 1).count();
+    // The tall brackets of a formula stand on a line of their own.
+    let is_full = |texts: &mut dyn Iterator<Item = &String>| {
+        texts.filter(|text| text.contains(|it: char| !"()[]{}| ".contains(it))).count() > 1
+    };
+    let full = rows.iter().filter(|row| is_full(&mut spans[(*row).clone()].iter().map(|span| &span.text))).count();
     if full < 2 || spans.iter().all(|span| span.is_monospaced) {
         return None;
     }
@@ -244,26 +256,40 @@ fn table(spans: &[Span]) -> Option<Region> {
         .filter(|it| !strips.iter().any(|clear| clear.start < it.end && it.start < clear.end))
         .collect();
     strips.extend(crossed);
-    let (mut table, mut above) = (Vec::<Vec<String>>::new(), f32::MIN);
+    let (mut table, mut above, mut shared) = (Vec::<Vec<String>>::new(), f32::MIN, Vec::new());
     for row in rows {
         let mut parts = spans[row].to_vec();
         parts.sort_by(|a, b| a.left.total_cmp(&b.left));
         let mut cells = vec![String::new(); strips.len() + 1];
         for span in &parts {
             let cell = &mut cells[strips.iter().filter(|strip| strip.start <= span.left).count()];
-            cell.extend([if cell.is_empty() { "" } else { " " }, &in_reading_order(&span.text)]);
+            add(cell, &in_reading_order(&span.text));
         }
-        let is_close = parts[0].baseline - std::mem::replace(&mut above, parts[0].baseline) < 1.35 * parts[0].size;
-        match table.last_mut().filter(|last| is_close && is_wrapped(last, &cells)) {
-            Some(last) => last
-                .iter_mut()
-                .zip(cells)
-                .filter(|(_, more)| !more.is_empty())
-                .for_each(|(cell, more)| cell.extend([" ", &more])),
-            None => table.push(cells),
+        let step = (parts[0].baseline - std::mem::replace(&mut above, parts[0].baseline)) / parts[0].size;
+        let fits =
+            |other: &[String]| step < 0.85 && other.iter().zip(&cells).all(|(a, b)| a.is_empty() || b.is_empty());
+        let (is_between, is_below) = (table.last().is_some_and(|last| fits(last)), fits(&shared));
+        let middle = std::mem::take(&mut shared);
+        match table.last_mut() {
+            // Cells that are set half a line down belong to the rows above and below them.
+            Some(last) if is_between => {
+                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
+                shared = cells;
+            }
+            Some(last) if step < 1.35 && is_wrapped(last, &cells) => {
+                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
+            }
+            _ => {
+                cells.iter_mut().zip(&middle).filter(|_| is_below).for_each(|(cell, more)| add(cell, more));
+                table.push(cells);
+            }
         }
     }
-    Some(Region::Table(table))
+    (5 * table.iter().filter(|row| is_full(&mut row.iter())).count() > 3 * table.len()).then_some(Region::Table(table))
+}
+
+fn add(cell: &mut String, more: &str) {
+    cell.extend([if cell.is_empty() || more.is_empty() { "" } else { " " }, more]);
 }
 
 /// Whether a line only goes on with the text of the cells above it.
@@ -274,6 +300,12 @@ fn is_wrapped(above: &[String], cells: &[String]) -> bool {
     cells.iter().any(String::is_empty)
         && (cells[0].is_empty() || cells[0].starts_with(char::is_lowercase))
         && filled.all(is_text)
+}
+
+/// The dots that lead to a page's number in a table of contents.
+fn without_leader(line: String) -> String {
+    let Some((title, rest)) = line.split_once(".....").or_else(|| line.split_once(". . . . . ")) else { return line };
+    format!("{title} {LEADER} {}", rest.trim_start_matches(['.', ' ']))
 }
 
 fn lines(spans: &[Span]) -> Option<Region> {
@@ -289,7 +321,7 @@ fn lines(spans: &[Span]) -> Option<Region> {
                 ..line
             }
         });
-        line.map(|line| Span { text: in_reading_order(&line.text), ..line })
+        line.map(|line| Span { text: without_leader(in_reading_order(&line.text)), ..line })
     };
     (!spans.is_empty()).then(|| Region::Lines(rows(spans).into_iter().filter_map(line).collect()))
 }

@@ -40,10 +40,7 @@ pub async fn run(args: Args, config: &Config) -> Result<ExitCode> {
     match document.format {
         Format::Picture => bail!("{name} is a picture, which only a model that sees can read"),
         _ if document.is_only_pictures() => bail!("{name} is a scan, with no text. Only a model that sees can read it"),
-        _ => ensure!(
-            !document.needs_browser || !document.text.is_empty(),
-            "{name} has no text until a browser runs its JavaScript"
-        ),
+        _ => ensure!(!document.is_placeholder, "{name} has no text until a browser runs its JavaScript"),
     }
     let section = args.section.or(anchor.filter(|_| args.find.is_none()));
     if let Some(section) = section.as_ref().filter(|section| !document.has_section(section)) {

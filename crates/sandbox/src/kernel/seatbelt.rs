@@ -64,6 +64,11 @@ pub(crate) fn confine(walls: &Walls) -> io::Result<Option<OwnedFd>> {
     enter(&profile).map(|()| None)
 }
 
+/// One Seatbelt profile cannot hold another, so a browser has only its own.
+pub(crate) fn shut_in(_: &std::path::Path, _: &std::path::Path) -> io::Result<()> {
+    Ok(())
+}
+
 pub(crate) fn allow_only_computing() -> io::Result<()> {
     enter("(version 1) (deny default) (allow sysctl-read)")
 }

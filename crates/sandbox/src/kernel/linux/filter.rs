@@ -62,6 +62,16 @@ pub(super) fn for_watching() -> io::Result<OwnedFd> {
     filter.listen()
 }
 
+/// Chromium listens on a socket in its own folder, and watches the network's state. It needs to connect to nothing.
+pub(super) fn for_browser() -> io::Result<()> {
+    let mut filter = Filter::new(fail(ENOSYS));
+    filter.calls(&[SYS_io_uring_setup], fail(ENOSYS));
+    filter.when(SYS_socket, 0, &[AF_UNIX as u32, AF_NETLINK as u32], ALLOW);
+    filter.calls(&[SYS_socket, SYS_connect], fail(ENETUNREACH));
+    filter.calls(&[SYS_keyctl, SYS_add_key, SYS_request_key, SYS_bpf, SYS_perf_event_open], fail(EPERM));
+    filter.install(ALLOW, 0).map(drop)
+}
+
 pub(super) fn for_parser() -> io::Result<()> {
     let mut filter = Filter::new(fail(ENOSYS));
     filter.calls(&[SYS_brk, SYS_mmap, SYS_mremap, SYS_munmap, SYS_madvise, SYS_mprotect, SYS_futex], ALLOW);

@@ -5,6 +5,7 @@ mod closes;
 mod files;
 mod filter;
 mod namespaces;
+mod offline;
 mod processes;
 
 use std::{
@@ -19,6 +20,7 @@ use rustix::{
     thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities, set_no_new_privs},
 };
 
+pub(crate) use self::offline::shut_in;
 pub(crate) use self::{
     broker::answer,
     closes::Closes,

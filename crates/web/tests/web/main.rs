@@ -1,0 +1,3 @@
+mod browser;
+mod fetching;
+mod support;
