@@ -64,9 +64,10 @@ class Body(HTMLParser):
         self.open, self.text = following if following == "p" or following in HEADINGS else "", ""
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        is_unseen = tag in ("script", "style", "svg") or tag == "h"  # SQLite's hidden terms for its own search
         if self.depth:
             self.depth += tag == self.skipped
-        elif tag in ("script", "style", "svg") or FURNITURE & set((dict(attrs).get("class") or "").split()):
+        elif is_unseen or FURNITURE & set((dict(attrs).get("class") or "").split()):
             self.skipped, self.depth = tag, 1
         elif tag in BLOCKS:
             self.end_block(tag)

@@ -81,7 +81,15 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
             .any(|above| matches!(above.name(), "article" | "main" | "section") || above.attribute("role") == "main")
     };
     let is_heading = || node.ancestors().take(2).chain(node.descendants()).any(|it| heading_level(it.name()).is_some());
+    // Outside the news, a box right under a heading or a paragraph belongs to the text.
+    let is_inset = || {
+        let before = std::iter::successors(node.previous(), |it| it.previous())
+            .find(|it| !matches!(it.name(), "" | "script" | "style" | "hr"));
+        let is_box = matches!(node.name(), "aside" | "nav") || node.attribute("class").contains("sidebar");
+        !is_article && is_box && before.is_some_and(|it| it.name() == "p" || heading_level(it.name()).is_some())
+    };
     match (node.name(), node.attribute("role")) {
+        _ if is_inset() => return None,
         ("html" | "body" | "main", _) | (_, "main" | "note") => return None,
         (_, role) if role.starts_with("doc-") && role != "doc-toc" => return None,
         ("nav" | "dialog" | "textarea", _) => return Some(Kind::Declared),
@@ -104,7 +112,11 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
             return Some(Kind::Declared);
         }
         ("header", _) if !is_within_text() => return Some(Kind::Declared),
-        ("button", _) if !is_heading() && !node.text().contains('?') => return Some(Kind::Declared),
+        ("button", _)
+            if !is_heading() && node.parent().is_none_or(|it| it.name() != "p") && !node.text().contains('?') =>
+        {
+            return Some(Kind::Declared);
+        }
         ("figcaption", _) => return (is_article && is_photo_caption(node)).then_some(Kind::Named),
         // Names inside running text and code are those of words, not of boxes.
         ("code" | "pre" | "tt" | "table" | "td" | "th" | "tr" | "dt" | "dd", _) => return None,
@@ -122,6 +134,7 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
         .filter(|class| !is_about(class))
         .for_each(|class| each_word(class, &mut judge));
     node.get("id").filter(|id| !is_anchor(node, id)).into_iter().for_each(|id| each_word(id, &mut judge));
+    is_hinted = is_hinted && (is_article || node.name() != "p" && node.find("th").is_none());
     let kinds = [(is_named, Kind::Named), (is_comments, Kind::Comments), (is_hinted, Kind::Hinted)];
     kinds.into_iter().find_map(|(is_it, kind)| is_it.then_some(kind))
 }

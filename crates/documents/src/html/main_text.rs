@@ -3,9 +3,11 @@
 //! First goes what the markup calls furniture. Then the search narrows to the element that holds nearly all the
 //! remaining prose. A lost paragraph is worse than a kept menu, so it stops where it would cut into running text.
 
+use std::cell::OnceCell;
+
 use super::{
     furniture::{self, Kind},
-    render::is_block,
+    render::{heading_level, is_block},
     visible::Hidden,
 };
 use crate::{tree::Node, writer::tidy};
@@ -37,14 +39,20 @@ fn declares(root: Node, kinds: &[&str]) -> bool {
     })
 }
 
+/// It opens with a heading of its own.
+fn is_section(node: Node) -> bool {
+    node.elements().take(2).any(|child| heading_level(child.name()).is_some())
+}
+
 fn is_declared_main(node: Node) -> bool {
     node.name() == "main" || node.attribute("role") == "main" || is_article_body(node)
 }
 
 fn is_article_body(node: Node) -> bool {
     let is_named = |class: &str| {
-        let class = class.replace(['-', '_'], "").to_ascii_lowercase();
-        ["articlebody", "entrycontent", "postcontent", "storybody", "articlecontent", "articletext"].contains(&&*class)
+        let letters = || class.bytes().filter(u8::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase());
+        let names = ["articlebody", "entrycontent", "postcontent", "storybody", "articlecontent", "articletext"];
+        (9..17).contains(&class.len()) && names.iter().any(|name| letters().eq(name.bytes()))
     };
     node.attribute("itemprop").contains("articleBody") || node.attribute("class").split_ascii_whitespace().any(is_named)
 }
@@ -144,16 +152,16 @@ impl<'a> Page<'a> {
         let whole = self.sizes[root.id];
         let mains: Vec<_> = root
             .descendants()
-            .filter(|it| is_declared_main(*it) && self.sizes[it.id].text > (0.1 * whole.prose).min(300.0))
+            .filter(|it| self.sizes[it.id].text > (0.1 * whole.prose).min(300.0) && is_declared_main(*it))
             .collect();
-        let mut guarded = vec![false; self.sizes.len()];
+        let (mut guarded, kinds) = (vec![false; self.sizes.len()], vec![OnceCell::new(); self.sizes.len()]);
         mains.iter().flat_map(|main| main.ancestors().chain([*main])).for_each(|above| guarded[above.id] = true);
         for kind in [Kind::Declared, Kind::Named, Kind::Hinted, Kind::Comments] {
             let (before, mut found) = (self.sizes[root.id], Vec::new());
             let is_furniture = |node: Node| {
                 let share = self.sizes[node.id].prose / before.prose;
                 let is_outside = || !mains.is_empty() && !node.ancestors().any(is_declared_main);
-                furniture::kind(node, self.is_article) == Some(kind)
+                *kinds[node.id].get_or_init(|| furniture::kind(node, self.is_article)) == Some(kind)
                     && !guarded[node.id]
                     && match kind {
                         Kind::Declared => !(self.has_title(node) && share > 0.2) && (share < 0.8 || is_outside()),
@@ -199,7 +207,7 @@ impl<'a> Page<'a> {
         };
         let plain = |node: Node| size(node).text - size(node).links;
         let bodies: Vec<_> =
-            top.descendants().filter(|it| self.is_article && is_article_body(*it) && size(*it).prose > 200.0).collect();
+            top.descendants().filter(|it| self.is_article && size(*it).prose > 200.0 && is_article_body(*it)).collect();
         loop {
             let holds_body = |node: &Node| {
                 !bodies.is_empty()
@@ -215,8 +223,10 @@ impl<'a> Page<'a> {
                 matches!(best.name(), "div" | "main" | "article" | "section" | "body" | "html" | "form" | "center")
                     || best.name().contains('-');
             let others = top.elements().filter(|other| other.id != best.id && size(*other).text > 0.0);
-            let is_text =
-                |other: Node| matches!(other.name(), "p" | "pre" | "dl" | "table" | "blockquote" | "h2" | "h3" | "h4");
+            let is_text = |other: Node| {
+                matches!(other.name(), "p" | "pre" | "dl" | "table" | "blockquote" | "h2" | "h3" | "h4")
+                    || !self.is_article && is_section(other) && best.name() != "main"
+            };
             let is_twin = |other: Node<'a>| {
                 let is_alike = other.name() == best.name() && kind(other) == kind(best);
                 is_alike
@@ -261,7 +271,8 @@ impl<'a> Page<'a> {
                     .take_while(|above| above.id != top.id)
                     .any(|it| matches!(it.name(), "li" | "td" | "dd"))
             };
-            is_box && node.all("a").nth(1).is_some() && !self.has_title(node) && !is_item()
+            let is_text = || !self.is_article && (node.find("p").is_some() || is_section(node));
+            is_box && node.all("a").nth(1).is_some() && !is_text() && !self.has_title(node) && !is_item()
         };
         let mut found = Vec::new();
         self.outermost(top, &is_link_box, &mut found);

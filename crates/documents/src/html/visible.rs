@@ -4,12 +4,15 @@ use std::collections::HashSet;
 
 use crate::tree::Node;
 
+/// Attributes in which a control names what it opens.
+const OPENERS: [&str; 2] = ["aria-controls", "onclick"];
+
 pub(super) struct Hidden(Vec<bool>);
 
 /// Whether one of the words in the node's classes is among `wanted`.
 pub(super) fn has_class(node: Node, wanted: &[&str]) -> bool {
-    let mut words = node.attribute("class").split([' ', '-', '_', '\n', '\t']);
-    words.any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
+    let mut words = node.attribute("class").as_bytes().split(|byte| !byte.is_ascii_alphanumeric());
+    words.any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted.as_bytes())))
 }
 
 fn is_never_text(node: Node) -> bool {
@@ -57,7 +60,13 @@ impl Hidden {
     pub fn find(root: Node) -> Self {
         let size = root.descendants().map(|node| node.id).max().unwrap_or(0).max(root.id) + 1;
         let (mut hidden, mut concealed) = (Self(vec![false; size]), Vec::new());
-        let opened: HashSet<_> = root.descendants().filter_map(|node| node.get("aria-controls")).collect();
+        let opened: HashSet<_> = root
+            .descendants()
+            .flat_map(Node::attributes)
+            .filter(|(name, _)| OPENERS.contains(name))
+            .flat_map(|(_, value)| value.split(['"', '\'', '#', ' ']))
+            .filter(|id| !id.is_empty())
+            .collect();
         let shown = hidden.mark(root, &opened, &mut concealed);
         // A page may hide all its text until a script has run, or offer it only where there are no scripts.
         for (id, _) in concealed.into_iter().filter(|(_, bytes)| *bytes > 200 && *bytes > 2 * shown) {
