@@ -134,6 +134,11 @@ impl<'a> Node<'a> {
         (id != NONE).then(|| self.tree.node(id as usize))
     }
 
+    /// Another node of the same tree.
+    pub fn beside(self, id: usize) -> Self {
+        self.tree.node(id)
+    }
+
     pub fn content(self) -> &'a Content {
         &self.entry().content
     }

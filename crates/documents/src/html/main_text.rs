@@ -156,18 +156,18 @@ impl<'a> Page<'a> {
             .collect();
         let (mut guarded, kinds) = (vec![false; self.sizes.len()], vec![OnceCell::new(); self.sizes.len()]);
         mains.iter().flat_map(|main| main.ancestors().chain([*main])).for_each(|above| guarded[above.id] = true);
+        let is_outside = |node: Node| !mains.is_empty() && !node.ancestors().any(is_declared_main);
         for kind in [Kind::Declared, Kind::Named, Kind::Hinted, Kind::Comments] {
             let (before, mut found) = (self.sizes[root.id], Vec::new());
             let is_furniture = |node: Node| {
                 let share = self.sizes[node.id].prose / before.prose;
-                let is_outside = || !mains.is_empty() && !node.ancestors().any(is_declared_main);
                 *kinds[node.id].get_or_init(|| furniture::kind(node, self.is_article)) == Some(kind)
                     && !guarded[node.id]
                     && match kind {
-                        Kind::Declared => !(self.has_title(node) && share > 0.2) && (share < 0.8 || is_outside()),
-                        Kind::Named => !self.has_title(node) && (share < 0.5 || is_outside()),
+                        Kind::Declared => !(self.has_title(node) && share > 0.2) && (share < 0.8 || is_outside(node)),
+                        Kind::Named => !self.has_title(node) && (share < 0.5 || is_outside(node)),
                         Kind::Hinted => {
-                            !self.has_title(node) && (is_outside() || share < 0.5 && !self.is_running_text(node))
+                            !self.has_title(node) && (is_outside(node) || share < 0.5 && !self.is_running_text(node))
                         }
                         Kind::Comments => !self.has_title(node) && !is_forum,
                     }
@@ -182,7 +182,8 @@ impl<'a> Page<'a> {
                 Kind::Named | Kind::Hinted => left(|it| it.prose) > 0.15 * before.prose || left(|it| it.prose) > 500.0,
                 Kind::Comments => left(|it| it.prose) > 400.0,
             };
-            if is_enough && !found.is_empty() {
+            found.retain(|id| is_enough || is_outside(root.beside(*id)));
+            if !found.is_empty() {
                 found.iter().for_each(|id| self.margins[*id] = true);
                 self.measure(root, false);
             }

@@ -12,7 +12,7 @@ async fn manual() -> Document {
     };
     let rare =
         "<h2>Vacuuming</h2><dl><dt id=auto>auto_vacuum<dd>Pages that are freed are truncated at every commit.</dl>";
-    page(format!("<h1>Manual</h1><nav>Moorings</nav>{}{rare}", (1..=40).map(section).collect::<String>())).await
+    page(format!("<nav>Moorings</nav><h1>Manual</h1>{}{rare}", (1..=40).map(section).collect::<String>())).await
 }
 
 #[tokio::test]
