@@ -1,7 +1,6 @@
 //! The inbox, put into words for the model.
 
-use std::path::Path;
-
+use pagu_documents::{Format, Part};
 use pagu_llm::ModelInfo;
 use pagu_protocol::{Image, Origin, text};
 
@@ -15,7 +14,7 @@ const MOST_ITEMS: u32 = 500;
 const FILES_SHOWN: usize = 3;
 const FILES_NAMED: usize = 30;
 const TEXT_CHARS: usize = 2_000;
-const PDF_CHARS: usize = 4_000;
+const DOCUMENT_CHARS: usize = 4_000;
 
 #[derive(Default)]
 pub(crate) struct News {
@@ -70,14 +69,23 @@ impl Crab {
     }
 
     async fn show(&self, path: &str, news: &mut News) -> Result<String> {
-        let chars = if path.to_lowercase().ends_with(".pdf") { PDF_CHARS } else { TEXT_CHARS };
-        let document = pagu_tools::read_document(&*self.workspace()?, Path::new(path), chars).await;
+        let (name, read) = (self.name_of(path), self.read_document(path).await);
         // The crab may cite it before the driver has got round to it.
         self.keep_document(path).await?;
-        let name = self.name_of(path);
-        news.images.extend(document.images);
-        news.first_document.get_or_insert((name.clone(), document.text.clone()));
-        Ok(format!("- {name}\n{}", data(&name, &document.text)))
+        let (text, notes) = match read {
+            Ok(document) => {
+                let is_note = matches!(document.format, Format::Text | Format::Markdown);
+                let view = document.show(&Part::default(), if is_note { TEXT_CHARS } else { DOCUMENT_CHARS });
+                let more = (view.passages.len() < document.passages().len())
+                    .then(|| "The file goes on: use read_file for the rest.".into());
+                news.images.extend(view.images);
+                (view.text, document.notes.iter().cloned().chain(more).map(|note| format!("\n{note}")).collect())
+            }
+            Err(why) => (format!("It cannot be read: {why}"), String::new()),
+        };
+        let shown = format!("- {name}\n{}{notes}", data(&name, &text));
+        news.first_document.get_or_insert((name, text));
+        Ok(shown)
     }
 
     /// The path by which the crab's tools reach a file in its box.

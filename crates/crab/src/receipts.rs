@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use pagu_documents::{Document, Label, MAX_BYTES, Reader};
 use pagu_evidence::{MOST_TEXT_BYTES, Receipt, Report, Verdict, is_markdown};
 use rusqlite::Connection;
 
@@ -22,8 +23,9 @@ impl Crab {
         for file in report.files_cited() {
             if let Some(stamp) = self.box_file(&file).filter(|stamp| crate::files::is_watched(&file, stamp))
                 && (self.is_unkept(&file)? || self.is_unnoticed(&file, &stamp)?)
-                && let Some(text) = self.document(&file).await?
+                && let Some(Document { mut text, .. }) = self.source(&file).await
             {
+                text.truncate(text.floor_char_boundary(MOST_TEXT_BYTES));
                 unkept.push((Receipt::of(&file, &text, self.clock.now()), text));
             }
         }
@@ -45,27 +47,37 @@ impl Crab {
         self.db.read(|tx| Ok(tx.prepare_cached("SELECT min(path) FROM unkept")?.query_row([], |row| row.get(0))?))
     }
 
-    fn is_unkept(&self, path: &str) -> Result<bool> {
+    pub(crate) fn is_unkept(&self, path: &str) -> Result<bool> {
         Ok(self.db.read(|tx| tx.prepare_cached("SELECT 1 FROM unkept WHERE path = ?")?.exists([path]))?)
     }
 
     /// Keeps the text of a file that the owner has dropped, and its addresses, unless that is done.
     pub(crate) async fn keep_document(&self, path: &str) -> Result<()> {
-        let text = if self.is_unkept(path)? { self.document(path).await? } else { return Ok(()) };
+        let document = if self.is_unkept(path)? { self.source(path).await } else { return Ok(()) };
         self.db.write(|tx| {
             // A task may have written to it while it was read.
-            if let Some(text) = text.filter(|_| self.is_unkept(path).unwrap_or(false)) {
-                self.runtime.evidence.keep_file(path, &text)?;
-                self.runtime.addresses.learn_given(&text)?;
+            if let Some(document) = document.filter(|_| self.is_unkept(path).unwrap_or(false)) {
+                self.runtime.evidence.keep_file(path, &document)?;
+                let links: String = document.links.iter().flat_map(|link| [&link.url, "\n"]).collect();
+                self.runtime.addresses.learn_given(&(links + &document.text))?;
             }
             note_change(tx, path, false)
-        })
+        })?;
+        self.index_changes()
+    }
+
+    pub(crate) fn reader(&self) -> Reader {
+        Reader::in_home(self.config.home.path())
+    }
+
+    pub(crate) async fn read_document(&self, path: &str) -> Result<Document> {
+        let bytes = self.workspace()?.read(Path::new(path), MAX_BYTES)?;
+        Ok(self.reader().read(&bytes, Label::file(path)).await?)
     }
 
     /// `None` for a picture, and for what cannot be read.
-    async fn document(&self, path: &str) -> Result<Option<String>> {
-        let read = pagu_tools::read_document(&*self.workspace()?, Path::new(path), MOST_TEXT_BYTES).await;
-        Ok((read.ok && read.source.is_some()).then_some(read.text))
+    async fn source(&self, path: &str) -> Option<Document> {
+        self.read_document(path).await.ok().filter(|document| !document.text.is_empty())
     }
 
     pub(crate) fn expire_receipts(&self) -> Result<()> {

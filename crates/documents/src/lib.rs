@@ -33,7 +33,7 @@ pub use self::{
     document::{Anchor, Document, Link, Picture},
     format::{Format, Label},
     passages::{Heading, Passage},
-    view::{Part, View},
+    view::{Part, View, search},
 };
 
 /// The largest file that is read.
@@ -53,7 +53,8 @@ pub async fn read(bytes: &[u8], label: Label<'_>) -> io::Result<Document> {
     }
 }
 
-fn read_blocking(bytes: &[u8], label: Label) -> io::Result<Document> {
+/// For a caller that is not async.
+pub fn read_blocking(bytes: &[u8], label: Label) -> io::Result<Document> {
     unparsed(bytes, label).unwrap_or_else(|| received(PARSER.parse_blocking(&question(bytes, label))))
 }
 
@@ -120,7 +121,14 @@ fn write(bytes: &[u8], label: Label, out: &mut Writer) -> Result<Format> {
                 MAX_PICTURE_BYTES >> 20
             ));
         }
-        Format::Picture => out.picture(image(format::picture_type(bytes).unwrap_or_default(), bytes)),
+        Format::Picture => {
+            out.picture(image(format::picture_type(bytes).unwrap_or_default(), bytes));
+            out.note(if out.nesting == 0 {
+                "It is a picture, which only a model that sees can read."
+            } else {
+                "A picture is attached."
+            });
+        }
         Format::Binary => return Err(format::describe_binary(bytes, label)),
     }
     Ok(format)

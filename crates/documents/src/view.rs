@@ -40,6 +40,31 @@ fn chars(text: &str) -> usize {
     text.chars().count()
 }
 
+/// The passage, under a line that says where it stands.
+fn labelled(passage: &Passage, source: Option<&str>) -> String {
+    let trail = passage.place.iter().chain(&passage.section).map(|name| one_line(name, 80));
+    let label = format!(
+        "[{}] {}",
+        passage.id,
+        source.map(String::from).into_iter().chain(trail).collect::<Vec<_>>().join(" > ")
+    );
+    [label.trim_end()].into_iter().chain(passage.lead).chain([passage.text]).collect::<Vec<_>>().join("\n")
+}
+
+/// The passages of several named documents that best match the words.
+pub fn search<'a>(documents: impl Iterator<Item = (&'a str, &'a Document)>, words: &str, max_chars: usize) -> String {
+    let named =
+        documents.flat_map(|(name, document)| document.passages().into_iter().map(move |passage| (name, passage)));
+    let ((names, passages), mut shown): ((Vec<_>, Vec<_>), _) = (named.unzip(), String::new());
+    for index in rank(&passages, words).into_iter().take(MOST_FOUND) {
+        let text = labelled(&passages[index], Some(names[index]));
+        if shown.is_empty() || chars(&shown) + chars(&text) <= max_chars {
+            shown.extend([&text, "\n\n"]);
+        }
+    }
+    shown
+}
+
 impl Document {
     /// About `max_chars` of it at most, and never less than one passage.
     pub fn show(&self, part: &Part, max_chars: usize) -> View<'_> {
@@ -93,10 +118,7 @@ impl Document {
     ) {
         let (mut shown, mut ranges) = (Vec::new(), Vec::new());
         for passage in ranked.iter().skip(offset).take(MOST_FOUND).map(|index| &passages[*index]) {
-            let trail: Vec<_> = passage.place.iter().chain(&passage.section).map(|name| one_line(name, 80)).collect();
-            let label = format!("[{}] {}", passage.id, trail.join(" > "));
-            let text = [Some(label.trim_end()), passage.lead, Some(passage.text)].map(|line| line.unwrap_or_default());
-            let text = text.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+            let text = labelled(passage, None);
             if !shown.is_empty() && chars(&text) + 2 > room {
                 break;
             }

@@ -16,12 +16,14 @@ mod figures;
 mod page;
 mod quotes;
 mod report;
+mod sources;
 mod statements;
 mod store;
 mod verdict;
 
 pub use page::Passage;
 pub use report::{Report, is_markdown};
+pub use sources::Source;
 pub use store::{Evidence, MOST_TEXT_BYTES, Receipt};
 pub use verdict::{Citation, CitationStatus, Verdict};
 

@@ -4,6 +4,7 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pagu_config::HomeTime;
+use pagu_documents::Document;
 use pagu_protocol::{Clock, text::hex};
 use pagu_store::Db;
 use rusqlite::OptionalExtension;
@@ -21,6 +22,9 @@ const SCHEMA: &str = "
     );
     CREATE INDEX receipts_by_hash ON receipts (hash);
 ";
+/// `structure` is the document but for its text, if the two together are all of it.
+const STRUCTURE: &str =
+    "ALTER TABLE receipts ADD COLUMN structure TEXT; ALTER TABLE receipts ADD COLUMN validators TEXT;";
 pub const MOST_TEXT_BYTES: usize = 6 << 20;
 const MOST_UNCITED_BYTES: i64 = 256 << 20;
 /// A citation is checked against this many versions of a page: those found cited before, then the newest.
@@ -44,35 +48,48 @@ impl Receipt {
 
 #[derive(Clone)]
 pub struct Evidence {
-    db: Db,
+    pub(crate) db: Db,
     clock: Arc<dyn Clock>,
 }
 
 impl Evidence {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
-        db.migrate("receipts", &[SCHEMA])?;
+        db.migrate("receipts", &[SCHEMA, STRUCTURE])?;
         Ok(Self { db, clock })
     }
 
     /// Keeps a page under both the address that was asked for and the one that answered.
-    pub fn keep_page(&self, asked: &str, answered: &str, text: &str) -> Result<()> {
-        self.keep(&[address::of_page(asked), address::of_page(answered)], answered, text)
+    pub fn keep_page(&self, asked: &str, answered: &str, page: &Document, validators: Option<&str>) -> Result<()> {
+        self.keep(&[address::of_page(asked), address::of_page(answered)], answered, page, validators)
     }
 
     /// Keeps a document that the owner gave.
-    pub fn keep_file(&self, path: &str, text: &str) -> Result<()> {
-        self.keep(&[address::of_file(path)], path, text)
+    pub fn keep_file(&self, path: &str, document: &Document) -> Result<()> {
+        self.keep(&[address::of_file(path)], path, document, None)
     }
 
-    fn keep(&self, keys: &[String], source: &str, text: &str) -> Result<()> {
-        let text = &text[..text.floor_char_boundary(MOST_TEXT_BYTES)];
+    fn keep(&self, keys: &[String], source: &str, document: &Document, validators: Option<&str>) -> Result<()> {
+        let text = &document.text[..document.text.floor_char_boundary(MOST_TEXT_BYTES)];
+        let is_whole = text.len() == document.text.len() && document.pictures.is_empty();
+        let structure = is_whole
+            .then(|| serde_json::to_string(&Document { text: String::new(), ..document.clone() }).ok())
+            .flatten();
+        let bytes = (text.len() + structure.as_ref().map_or(0, String::len)) as i64;
         let Receipt { source, at, hash } = Receipt::of(source, text, self.clock.now());
         self.db.write(|tx| {
             tx.prepare_cached("INSERT OR IGNORE INTO pages VALUES (?, ?)")?.execute((&hash, text))?;
-            let sql =
-                "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?4, 0) ON CONFLICT DO UPDATE SET at = ?4, held = ?4";
+            let sql = "INSERT INTO receipts VALUES (?1, ?2, ?3, ?4, ?5, ?4, 0, ?6, ?7)
+                       ON CONFLICT DO UPDATE SET source = ?3, at = ?4, held = ?4, structure = ?6, validators = ?7";
             for key in keys {
-                tx.prepare_cached(sql)?.execute((key, &hash, &source, at.as_millisecond(), text.len() as i64))?;
+                tx.prepare_cached(sql)?.execute((
+                    key,
+                    &hash,
+                    &source,
+                    at.as_millisecond(),
+                    bytes,
+                    &structure,
+                    validators,
+                ))?;
             }
             Ok(())
         })

@@ -44,6 +44,7 @@ impl SharedVault {
             Ok(handoffs.iter().try_for_each(|(id, clean)| self.vault.edit(id, clean))?)
         })?;
         Runs::open(&self.config, self.clock.clone())?.erase(eraser)?;
+        pagu_documents::Reader::in_home(self.config.home.path()).clear()?;
         self.history().erase(|copy| eraser.is_in_file(copy))?;
         Ok(self.readers()?.try_for_each(|crab| crab.erase(eraser))?)
     }

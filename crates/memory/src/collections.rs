@@ -1,4 +1,4 @@
-//! Collections: folders of Markdown and text, kept in the vault section by section.
+//! Collections: folders of notes and documents, kept in the vault section by section.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,6 +9,7 @@ use std::{
 
 use globset::{GlobBuilder, GlobMatcher};
 use jiff::Timestamp;
+use pagu_documents::Label;
 use pagu_protocol::text;
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
@@ -55,7 +56,7 @@ pub struct Indexed {
 }
 
 impl Collection {
-    pub const DEFAULT_PATTERN: &str = "**/*.{md,markdown,txt}";
+    pub const DEFAULT_PATTERN: &str = "**/*.{md,markdown,txt,pdf,docx,doc,xlsx,xls,pptx,ppt,odt,ods,odp,epub,rtf,eml}";
 
     fn matcher(&self) -> Result<GlobMatcher> {
         let glob = GlobBuilder::new(&self.pattern).case_insensitive(true).literal_separator(true).build();
@@ -115,20 +116,23 @@ impl Vault {
         if self.db.write(|db| db.execute("DELETE FROM memory_collections WHERE name = ?", [name]))? == 0 {
             return Err(Error::Invalid(format!("there is no collection `{name}`. List them to see their names")));
         }
-        self.index_files(name, &[], |_| Ok(Vec::new()))
+        self.index_files(name, &[], |_| Ok(String::new()))
     }
 
     /// Brings the vault in line with the folder, reading only the files that changed.
     pub fn index_collection(&self, collection: &Collection) -> Result<Indexed> {
-        self.index_files(&collection.name, &collection.files()?, |path| fs::read(collection.path.join(path)))
+        self.index_files(&collection.name, &collection.files()?, |path| {
+            let bytes = fs::read(collection.path.join(path))?;
+            Ok(pagu_documents::read_blocking(&bytes, Label::file(&path.to_string_lossy()))?.main_text().into())
+        })
     }
 
-    /// Makes the sections kept under `collection` those of `files`, wherever they are read from.
+    /// Makes the sections kept under `collection` those of `files`, wherever their text is read from.
     pub fn index_files(
         &self,
         collection: &str,
         files: &[FileStamp],
-        read: impl Fn(&Path) -> io::Result<Vec<u8>>,
+        read: impl Fn(&Path) -> io::Result<String>,
     ) -> Result<Indexed> {
         self.index_over(self.db.read(|db| known_files(db, collection))?, collection, files, read)
     }
@@ -139,7 +143,7 @@ impl Vault {
         collection: &str,
         changed: &[String],
         files: &[FileStamp],
-        read: impl Fn(&Path) -> io::Result<Vec<u8>>,
+        read: impl Fn(&Path) -> io::Result<String>,
     ) -> Result<Indexed> {
         self.index_over(changed.iter().map(|path| (path.clone(), (-1, -1))).collect(), collection, files, read)
     }
@@ -149,7 +153,7 @@ impl Vault {
         mut known: HashMap<String, (i64, i64)>,
         collection: &str,
         files: &[FileStamp],
-        read: impl Fn(&Path) -> io::Result<Vec<u8>>,
+        read: impl Fn(&Path) -> io::Result<String>,
     ) -> Result<Indexed> {
         let stale: Vec<_> = files.iter().filter(|file| known.remove(&file.path) != Some(file.key())).collect();
         let mut indexed = Indexed::default();
@@ -254,15 +258,19 @@ impl FileStamp {
         (self.size as i64, Timestamp::try_from(self.modified).map_or(0, |time| time.as_nanosecond() as i64))
     }
 
-    fn text(&self, read: impl Fn(&Path) -> io::Result<Vec<u8>>) -> io::Result<String> {
+    fn text(&self, read: impl Fn(&Path) -> io::Result<String>) -> io::Result<String> {
         let unfit = |why: &str| Err(io::Error::new(io::ErrorKind::InvalidData, why));
-        if self.size > MAX_FILE_BYTES {
-            return unfit("it is over 8 MiB, the limit for one file");
+        if self.size > pagu_documents::MAX_BYTES {
+            return unfit("it is over 64 MiB, the limit for one file");
         } else if self.path.len() > add::MAX_LABEL_BYTES {
             return unfit("its path is over 4 KiB");
         }
-        let text = text::decode(&read(Path::new(&self.path))?);
-        if text.contains('\0') { unfit("it is not text") } else { Ok(text) }
+        let text = read(Path::new(&self.path))?;
+        if text.len() as u64 > MAX_FILE_BYTES {
+            unfit("its text is over 8 MiB, the limit for one file")
+        } else {
+            Ok(text)
+        }
     }
 }
 

@@ -3,7 +3,7 @@
 use std::{fs, io, os::unix::fs::MetadataExt, time::Duration};
 
 use jiff::Timestamp;
-use pagu_protocol::text::decode;
+use pagu_protocol::{Origin, text::decode};
 use pagu_sandbox::{NetworkGuard, Workspace};
 use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher};
 use url::Url;
@@ -11,6 +11,7 @@ use url::Url;
 use crate::{Advisor, Chooser, Place, Result, Scope, Why, addresses};
 
 const MOST_FILE_BYTES: u64 = 4 << 20;
+const JUST_READ: Duration = Duration::from_secs(15 * 60);
 
 pub struct Web<'a>(pub(crate) &'a Scope);
 
@@ -37,9 +38,16 @@ impl Web<'_> {
         if !is_owners {
             self.guard(&url).await?;
         }
-        let request = Request { url: url.clone(), asked_by_person: is_owners, timeout, validators: None };
-        let Fetched::Page(page) = Fetcher::new(scope.config())?.fetch(request).await? else {
-            return Err(io::Error::other("the server sent nothing"));
+        let held = self.held(&url).map(|(page, _)| page);
+        let validators = held.as_ref().and_then(|page| page.validators.clone());
+        let request = Request { url: url.clone(), asked_by_person: is_owners, timeout, validators };
+        let page = match Fetcher::new(scope.config())?.fetch(request).await {
+            Ok(Fetched::Page(page)) => *page,
+            Ok(Fetched::Unchanged) => held.ok_or_else(|| io::Error::other("the server sent nothing"))?,
+            Err(error) => {
+                held.inspect(|_| scope.advise("An earlier copy is kept. Read it with the tool `sources`."));
+                return Err(error);
+            }
         };
         self.keep(&url, &page).map_err(io::Error::other)?;
         // A site that repeats what it was sent must not vouch for it.
@@ -48,7 +56,23 @@ impl Web<'_> {
         let links = page.document.links.iter().filter_map(|link| pagu_web::address(&link.url).ok());
         let links = links.chain(addresses::written_in(&page.document.text, false)).filter(|link| !is_echo(link));
         self.learn([url.clone(), page.url.clone()].into_iter().chain(links));
-        Ok(*page)
+        Ok(page)
+    }
+
+    /// The copy of a page that was read a moment ago, for looking at another part of it. A schedule exists to see
+    /// what is new, so it gets none.
+    pub fn just_read(&self, written: &str) -> Option<Page> {
+        let (Self(scope), (page, at)) = (self, self.held(&pagu_web::address(written).ok()?)?);
+        let age = Duration::try_from(scope.runtime.clock.now().duration_since(at)).ok()?;
+        (age < JUST_READ && (at >= scope.began || !matches!(scope.origin(), Origin::Schedule(_)))).then_some(page)
+    }
+
+    fn held(&self, asked: &Url) -> Option<(Page, Timestamp)> {
+        let source = self.0.runtime.evidence.source(asked.as_str()).ok()?.filter(|source| source.is_whole)?;
+        let mut url = Url::parse(&source.name).ok()?;
+        url.set_fragment(asked.fragment());
+        let validators = source.validators.and_then(|validators| serde_json::from_str(&validators).ok());
+        Some((Page { url, document: source.document, validators }, source.at))
     }
 
     /// A model is first told to search for an address that it made up. Only then is the owner asked.
@@ -86,9 +110,10 @@ impl Web<'_> {
         })
     }
 
-    fn keep(&self, asked: &Url, Page { url, document, .. }: &Page) -> Result<(), pagu_evidence::Error> {
+    fn keep(&self, asked: &Url, Page { url, document, validators }: &Page) -> Result<(), pagu_evidence::Error> {
         let (Self(scope), evidence) = (self, &self.0.runtime.evidence);
-        evidence.keep_page(asked.as_str(), url.as_str(), &document.text)?;
+        let validators = validators.as_ref().and_then(|validators| serde_json::to_string(validators).ok());
+        evidence.keep_page(asked.as_str(), &url[..url::Position::AfterQuery], document, validators.as_deref())?;
         scope.trail.lock().fetched = Some(url.to_string());
         let title = document.title.as_deref().or(document.text.lines().next()).unwrap_or_default();
         self.advisor().inspect(|advisor| advisor.after_fetch(url.as_str(), title));

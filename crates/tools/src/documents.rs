@@ -4,11 +4,13 @@ use pagu_documents::{Document, Part};
 
 use crate::{Output, state::Caller};
 
-/// Room for pagu's notes on what is missing.
-const NOTES_CHARS: usize = 400;
+/// The most characters of a document that this call may show.
+pub(crate) fn room() -> usize {
+    let caller = Caller::current();
+    caller.document_chars.unwrap_or(caller.max_chars)
+}
 
-/// As much as fits the output limit, so that it is never cut and saved in its turn.
-pub(crate) fn show(document: &Document, part: &Part, source: &str) -> Output {
-    let view = document.show(part, Caller::current().max_chars.saturating_sub(NOTES_CHARS));
-    Output { images: view.images, ..Output::ok(view.text) }.noting(view.notes).outside(source)
+pub(crate) fn show(document: &Document, part: &Part, source: &str, room: usize) -> Output {
+    let view = document.show(part, room);
+    Output { images: view.images, is_fitted: true, ..Output::ok(view.text) }.noting(view.notes).outside(source)
 }

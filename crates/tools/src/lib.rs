@@ -14,13 +14,13 @@ mod on_demand;
 mod planning;
 mod schema;
 mod skills;
+mod sources;
 mod standard;
 mod state;
 mod tool;
 mod toolbox;
 mod web;
 
-pub use files::read_document;
 pub use instructions::instructions;
 pub use planning::ask_user;
 pub use standard::{Profile, standard};

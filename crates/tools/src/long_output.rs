@@ -71,7 +71,7 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
 }
 
 pub(crate) async fn fit(mut output: Output, max_chars: usize, saved: impl FnOnce() -> Option<SavedOutputs>) -> Output {
-    if output.text.chars().nth(max_chars).is_none() {
+    if output.is_fitted || output.text.chars().nth(max_chars).is_none() {
         return output;
     }
     let whole = std::mem::take(&mut output.text);

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use pagu_protocol::Activity;
 use pagu_runtime::Scope;
 
-use crate::{FnTool, Tool, Toolbox, execute::execute, files, math::math, memory, planning, schema, skills, web};
+use crate::{
+    FnTool, Tool, Toolbox, execute::execute, files, math::math, memory, planning, schema, skills, sources::sources, web,
+};
 
 /// How much room an agent's requests have for tools.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,7 +35,13 @@ const MAX_LISTED_PER_SERVER: usize = 20;
 pub async fn standard(scope: &Scope, profile: Profile) -> Toolbox {
     let (config, mut toolbox) = (scope.config(), Toolbox::default());
     let built_in = (files::tools(matches!(profile, Profile::Task | Profile::Crab)).into_iter())
-        .chain([execute(scope.config()), web::web_search(), web::web_fetch(), math().shown_as(Activity::Coding)])
+        .chain([
+            execute(scope.config()),
+            web::web_search(),
+            web::web_fetch(),
+            sources(),
+            math().shown_as(Activity::Coding),
+        ])
         .chain(planning::tools())
         .chain(skills::tools(scope))
         .map(|tool: FnTool| Arc::new(tool) as Arc<dyn Tool>);
@@ -47,6 +55,9 @@ pub async fn standard(scope: &Scope, profile: Profile) -> Toolbox {
     }
     let is_job = matches!(profile, Profile::Job { .. });
     toolbox.limit_output(if is_job { JOB_OUTPUT_CHARS } else { config.tools.tool_output_chars });
+    if !is_job && *config.origin("tool_output_chars") == pagu_config::Origin::Default {
+        toolbox.fit_documents_to(scope.models().info().context_window as usize);
+    }
     let mut add = |tool: Arc<dyn Tool>, listed: bool| {
         let spec = listed.then(|| tool.spec().clone());
         toolbox.add_as(tool, spec);

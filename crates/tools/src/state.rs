@@ -28,6 +28,8 @@ impl ToolState {
 pub(crate) struct Caller {
     pub state: Arc<Mutex<ToolState>>,
     pub max_chars: usize,
+    /// For a page or a document, if it differs.
+    pub document_chars: Option<usize>,
 }
 
 tokio::task_local! {
@@ -36,7 +38,7 @@ tokio::task_local! {
 
 impl Default for Caller {
     fn default() -> Self {
-        Self { state: Arc::default(), max_chars: 12_000 }
+        Self { state: Arc::default(), max_chars: 12_000, document_chars: None }
     }
 }
 

@@ -87,6 +87,8 @@ pub struct Output {
     pub source: Option<String>,
     /// pagu's own words on the call. A model sees them after the text, and outside its frame.
     pub notes: Vec<String>,
+    /// The tool has sized it for the model and says how to get the rest, so it is not cut.
+    pub is_fitted: bool,
 }
 
 impl Output {

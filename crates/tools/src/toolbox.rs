@@ -57,8 +57,13 @@ impl Toolbox {
 
     /// Sets the most characters of one output, at least 500.
     pub fn limit_output(&mut self, max_chars: usize) -> &mut Self {
-        self.caller.max_chars = max_chars.max(LEAST_OUTPUT_CHARS);
+        (self.caller.max_chars, self.caller.document_chars) = (max_chars.max(LEAST_OUTPUT_CHARS), None);
         self
+    }
+
+    /// Lets one view of a document take about a sixteenth of a model's window.
+    pub(crate) fn fit_documents_to(&mut self, context_window: usize) {
+        self.caller.document_chars = (context_window > 0).then(|| (context_window / 4).clamp(3_000, 24_000));
     }
 
     /// Every tool's name, listed or on demand.

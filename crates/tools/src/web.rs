@@ -72,8 +72,12 @@ pub(crate) fn web_fetch() -> FnTool {
 async fn fetch(scope: Scope, asked: Fetch) -> io::Result<Output> {
     let timeout =
         asked.timeout.map_or(Request::DEFAULT_TIMEOUT, |seconds| Duration::from_secs(seconds.clamp(1, MAX_SECONDS)));
-    let page = scope.web().fetch(&asked.url, timeout).await?;
+    let is_part = asked.find.is_some() || asked.section.is_some() || asked.offset > 0 || asked.url.contains('#');
+    let page = match is_part.then(|| scope.web().just_read(&asked.url)).flatten() {
+        Some(page) => page,
+        None => scope.web().fetch(&asked.url, timeout).await?,
+    };
     let section = asked.section.or_else(|| page.anchor().filter(|_| asked.find.is_none()));
     let part = Part { find: asked.find.as_deref(), section: section.as_deref(), offset: asked.offset };
-    Ok(documents::show(&page.document, &part, page.url.as_str()))
+    Ok(documents::show(&page.document, &part, page.url.as_str(), documents::room()))
 }

@@ -56,6 +56,7 @@ impl Crab {
         let sources = self.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
         self.history().erase(|copy| eraser.is_in_file(copy))?;
         self.clean_chat_history(eraser)?;
+        self.reader().clear()?;
         self.commit(|tx| {
             sweep(began).clean(&self.db)?;
             self.runtime.evidence.remove(&sources)?;

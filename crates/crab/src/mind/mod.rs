@@ -5,9 +5,10 @@ mod knowledge;
 mod sleep;
 mod soul;
 
-use std::{cmp::Reverse, fs::Metadata};
+use std::{cmp::Reverse, fs::Metadata, io, path::Path};
 
-use pagu_memory::{FileStamp, Indexed, MAX_FILE_BYTES};
+use pagu_documents::{Format, Label, MAX_BYTES};
+use pagu_memory::{FileStamp, Indexed};
 
 pub(crate) use self::soul::SOUL;
 use crate::{Crab, Result, files, plan::PLAN, prompt::data};
@@ -21,24 +22,32 @@ impl Crab {
         Ok(data("your core memory", &self.vault.core()?.iter().map(|entry| entry.line() + "\n").collect::<String>()))
     }
 
-    /// Lets the crab recall the Markdown and text in its box, but for its plan, which it sees anyway.
+    /// Lets the crab recall the notes and documents in its box, but for its plan, which it sees anyway.
     pub fn index_box(&self) -> Result<Indexed> {
-        let (workspace, notes) = (self.workspace()?, Vec::from_iter(self.box_files().into_iter().filter_map(note)));
-        Ok(self.vault.index_files(BOX, &notes, |path| workspace.read(path, MAX_FILE_BYTES))?)
+        let notes = Vec::from_iter(self.box_files().into_iter().filter_map(note));
+        Ok(self.vault.index_files(BOX, &notes, self.text_reader()?)?)
+    }
+
+    fn text_reader(&self) -> Result<impl Fn(&Path) -> io::Result<String>> {
+        let (workspace, reader) = (self.workspace()?, self.reader());
+        Ok(move |path: &Path| {
+            Ok(reader.read_blocking(&workspace.read(path, MAX_BYTES)?, Label::file(&path.to_string_lossy()))?.text)
+        })
     }
 
     /// The same for only the files that steps have seen change.
     pub(crate) fn index_changes(&self) -> Result<()> {
-        let changed: Vec<String> = self.db.read(|tx| {
+        let mut changed: Vec<String> = self.db.read(|tx| {
             tx.prepare_cached("SELECT path FROM unindexed")?.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()
         })?;
+        // The owner's documents are parsed beside the steps, which must not wait for a heap of them.
+        changed.retain(|path| has_ending(path, "md,markdown,txt") || !self.is_unkept(path).unwrap_or(false));
         if changed.is_empty() {
             return Ok(());
         }
         let named: Vec<_> = changed.iter().filter(|path| is_note(path)).cloned().collect();
         let notes: Vec<_> = named.iter().filter_map(|path| note((path.clone(), self.box_file(path)?))).collect();
-        let workspace = self.workspace()?;
-        self.vault.index_changes(BOX, &named, &notes, |path| workspace.read(path, MAX_FILE_BYTES))?;
+        self.vault.index_changes(BOX, &named, &notes, self.text_reader()?)?;
         self.db.write(|tx| {
             let mut delete = tx.prepare_cached("DELETE FROM unindexed WHERE path = ?")?;
             Ok(changed.iter().try_for_each(|path| delete.execute([path]).map(drop))?)
@@ -59,5 +68,9 @@ fn note((path, file): (String, Metadata)) -> Option<FileStamp> {
 }
 
 fn is_note(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, ending)| ["md", "markdown", "txt"].contains(&&*ending.to_lowercase()))
+    has_ending(path, Format::ENDINGS)
+}
+
+fn has_ending(path: &str, endings: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, own)| endings.split(',').any(|ending| own.eq_ignore_ascii_case(ending)))
 }

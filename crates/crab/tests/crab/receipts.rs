@@ -105,6 +105,38 @@ async fn a_dropped_document_is_kept_as_the_owner_gave_it_and_the_crab_cannot_for
 }
 
 #[tokio::test]
+async fn a_dropped_word_file_is_shown_recalled_grepped_and_cited() {
+    let look = |tool, arguments| call("use_tool", json!({"tool": tool, "arguments": arguments}));
+    let looks = [
+        look("recall", json!({"query": "whelks"})),
+        look("grep", json!({"pattern": "whelks"})),
+        look("sources", json!({"find": "whelks"})),
+    ];
+    let report = "There were 412 whelks ([survey](raw/survey.docx)). There were 99 whelks ([survey](raw/survey.docx)).";
+    let tank = Tank::quiet(looks.into_iter().chain([write("a.md", report), text("Done.")]));
+    tank.put("raw/survey.docx", pagu_testkit::documents::word_file(&["Survey", "We counted 412 whelks."]));
+    tank.settle().await;
+    for told in &tank.told()[..4] {
+        assert!(told.contains("We counted 412 whelks."), "{told}");
+    }
+    assert_eq!(tank.states("a.md").await, [Verified, Misquoted]);
+    assert_eq!(std::fs::read_dir(tank.home.path().join("cache/documents")).unwrap().count(), 1);
+}
+
+#[tokio::test]
+async fn a_long_page_is_shown_in_proportion_to_the_window() {
+    let site = shore();
+    for (setting, sizes) in [(None, 20_000..24_500), (Some(("PAGU_TOOL_OUTPUT_CHARS", "5000")), 3_000..5_500)] {
+        let host = site.0.address.to_string();
+        let variables: Vec<_> =
+            [("PAGU_PACE", "off"), ("PAGU_ALLOW_HOSTS", &*host)].into_iter().chain(setting).collect();
+        let tank = Tank::new(ScriptedModel::new([fetch(&site.0.url("/pools")), text("Read.")]), &variables);
+        tank.work().await;
+        assert!(sizes.contains(&tank.told()[1].len()), "{}", tank.told()[1].len());
+    }
+}
+
+#[tokio::test]
 async fn a_document_counts_before_any_step_and_files_read_as_people_save_them() {
     let tank = Tank::quiet([]);
     let utf16 = "\u{feff}We counted\r\n41 crabs.".encode_utf16().flat_map(u16::to_le_bytes);

@@ -36,7 +36,7 @@ fn imports_and_markdown_files() {
         vault.export(&mut exported).unwrap();
         copy.import(&exported[..]).expect("what was exported can be imported");
         let file = FileStamp { path: "a.md".into(), size: 1, modified: std::time::UNIX_EPOCH };
-        vault.index_files("notes", &[file], |_| Ok(input.clone())).unwrap();
+        vault.index_files("notes", &[file], |_| Ok(pagu_protocol::text::decode(&input))).unwrap();
         find(&vault, "tides at six last week");
     }
 }

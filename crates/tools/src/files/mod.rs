@@ -21,7 +21,6 @@ use pagu_sandbox::{DirEntry, Kind, Stat, Workspace};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-pub use self::read::read_document;
 use crate::{
     FnTool, Output,
     long_output::{self, SavedOutputs},

@@ -1,14 +1,13 @@
 //! Reading text, documents and images.
 
-use std::{io, path::Path, sync::Arc};
+use std::{io, sync::Arc};
 
 use pagu_documents::{Document, Format, Label, Part};
-use pagu_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Files, MAX_FILE_BYTES, READ_FILE, counted, named, refuse};
-use crate::{FnTool, Output, documents, long_output, scoped_tool, state::Caller};
+use crate::{FnTool, Output, documents, scoped_tool, state::Caller};
 
 const FOOTER_CHARS: usize = 140;
 
@@ -48,9 +47,9 @@ async fn open(files: Arc<Files>, read: Read, numbered: bool) -> io::Result<Outpu
     if let Some(output) = without_text(&document, path) {
         return Ok(output);
     } else if is_part || document.is_only_pictures() {
-        return Ok(documents::show(&document, &part, path));
+        return Ok(documents::show(&document, &part, path, documents::room()));
     }
-    let max_chars = Caller::current().max_chars;
+    let max_chars = if document.format.is_source() { Caller::current().max_chars } else { documents::room() };
     let is_opening = read.offset == 0 && read.limit.is_none() && document.text.len() > max_chars;
     let outline = document.outline(max_chars / 3).filter(|_| is_opening);
     let advice = outline.as_ref().map(|_| "Ask for a part with `section` or `find`".to_owned());
@@ -59,7 +58,7 @@ async fn open(files: Arc<Files>, read: Read, numbered: bool) -> io::Result<Outpu
     let room = max_chars.saturating_sub(outline.len() + notes.concat().len()).max(2 * FOOTER_CHARS);
     let (page, rest) = page(&document.text, &read, numbered, room)?;
     notes.extend(rest);
-    Ok(Output::ok(outline + &page).noting(notes).outside(path))
+    Ok(Output { is_fitted: true, ..Output::ok(outline + &page) }.noting(notes).outside(path))
 }
 
 fn without_text(document: &Document, path: &str) -> Option<Output> {
@@ -71,21 +70,6 @@ fn without_text(document: &Document, path: &str) -> Option<Output> {
         }
         None => Some(format!("{path} is empty").into()),
     }
-}
-
-/// A whole file for a model: an image, or the start of its text without line numbers.
-pub async fn read_document(workspace: &dyn Workspace, path: impl AsRef<Path>, max_chars: usize) -> Output {
-    let name = path.as_ref().display().to_string();
-    let read = async {
-        let bytes = workspace.read(path.as_ref(), MAX_FILE_BYTES)?;
-        let document = pagu_documents::read(&bytes, Label::file(&name)).await.map_err(|why| named(&name, why))?;
-        let shown = long_output::head(&document.text, max_chars);
-        let more =
-            (shown.len() < document.text.len()).then(|| "The file goes on: use read_file for the rest".to_owned());
-        let start = || Output::ok(shown.trim_end()).noting(more).outside(&name);
-        io::Result::Ok(without_text(&document, &name).unwrap_or_else(start))
-    };
-    read.await.into()
 }
 
 /// As many lines as fit the output limit, so that a page is never cut and saved in its turn, and how to go on.

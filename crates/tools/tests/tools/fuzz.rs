@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use axum::{Router, http::header::CONTENT_TYPE};
-use pagu_testkit::{fuzz, serve};
+use pagu_testkit::{documents::pdf, fuzz, serve};
 use pagu_tools::{Output, Profile, instructions, web_search_through};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use crate::{support::*, web::pdf};
+use crate::support::*;
 
 /// A toolbox turns a panic into a failure, in these words.
 #[track_caller]

@@ -1,4 +1,5 @@
-use pagu_tools::{Profile, read_document};
+use pagu_testkit::documents::{pdf, word_file};
+use pagu_tools::Profile;
 use serde_json::json;
 
 use crate::support::*;
@@ -34,22 +35,11 @@ async fn images_are_known_by_content_and_travel_as_images() {
     let output = place.tools(Profile::Task).await.call("read_file", json!({"path": "photo.txt"})).await;
     assert_eq!((&*output.images[0].media_type, &*output.images[0].base64), ("image/jpeg", "/9j/4A=="));
     assert!(!output.text.contains("/9j/"));
-    assert_eq!(read_document(&*place.workspace, "photo.txt", 10).await, output);
 
     place.write("big.png", [b"\x89PNG".to_vec(), vec![0; 15 << 20]].concat());
     has(&place.failed("read_file", json!({"path": "big.png"})).await, "15 MiB");
     place.write("program.png", b"\x7FELF\0\0");
     has(&place.failed("read_file", json!({"path": "program.png"})).await, "binary file");
-}
-
-#[tokio::test]
-async fn a_document_is_read_without_numbers_up_to_a_size() {
-    let place = Place::in_memory(&[("f", "one\r\ntwo\r\nthree")]);
-    let whole = read_document(&*place.workspace, "f", 100).await;
-    assert_eq!((&*whole.text, whole.source.as_deref()), ("one\ntwo\nthree", Some("f")));
-    let start = read_document(&*place.workspace, "f", 10).await;
-    assert_eq!(start.whole(), "one\ntwo\n[The file goes on: use read_file for the rest]");
-    assert!(!read_document(&*place.workspace, "nope", 10).await.ok);
 }
 
 #[tokio::test]
@@ -62,10 +52,18 @@ async fn diff_is_unified() {
 }
 
 #[tokio::test]
-async fn a_pdf_is_read_as_text() {
-    let place = Place::in_memory(&[("torn.pdf", "%PDF-1.4 and no more")]);
-    place.write("tides", crate::web::pdf(&["BT /F 12 Tf 20 200 Td (High water at noon) Tj ET"]));
-    has(&place.ok("read_file", json!({"path": "tides"})).await, "\tHigh water at noon");
-    has(&read_document(&*place.workspace, "tides", 100).await.text, "High water at noon");
-    has(&place.failed("read_file", json!({"path": "torn.pdf"})).await, "torn.pdf: ");
+async fn a_document_is_read_grepped_and_asked_for_in_parts_but_not_edited() {
+    let place = Place::in_memory(&[("torn.pdf", "%PDF-1.4 and no more"), ("a.html", "<h1>Ebb</h1><p>At six")]);
+    place.write("tides", pdf(&["BT /F 12 Tf 20 200 Td (High water) Tj ET", "BT /F 12 Tf 20 200 Td (Low water) Tj ET"]));
+    place.write("log.docx", word_file(&["Calm", "A gale at dusk"]));
+    has(&place.ok("read_file", json!({"path": "tides"})).await, "\tHigh water");
+    assert_eq!(place.ok("read_file", json!({"path": "tides", "section": "page 2"})).await, "[page 2]\n\nLow water");
+    assert_eq!(
+        place.ok("grep", json!({"pattern": "gale|Low"})).await,
+        "log.docx:3: A gale at dusk\ntides:7: Low water"
+    );
+    has(&place.failed("edit_file", json!({"path": "log.docx", "old": "Calm", "new": "Fog"})).await, "binary");
+    has(&place.failed("read_file", json!({"path": "torn.pdf"})).await, "torn.pdf: it is a damaged PDF");
+    assert_eq!(place.ok("read_file", json!({"path": "a.html"})).await, "1\t<h1>Ebb</h1><p>At six");
+    has(&place.ok("read_file", json!({"path": "a.html", "find": "six"})).await, "# Ebb\n\nAt six");
 }

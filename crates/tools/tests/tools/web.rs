@@ -11,7 +11,7 @@ use axum::{
     routing::get,
 };
 use pagu_config::{Config, Sources};
-use pagu_testkit::{Served, Site, serve};
+use pagu_testkit::{Served, Site, documents::pdf, serve};
 use pagu_tools::{Output, Profile, standard, web_search_through};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
@@ -39,28 +39,6 @@ async fn fetch_body(content_type: &'static str, body: impl Into<Vec<u8>>) -> Out
     fetch(&serve(Router::new().route("/", get(([(header::CONTENT_TYPE, content_type)], body.into())))), "/").await
 }
 
-/// A PDF with one page for each list of drawing operators.
-pub fn pdf(pages: &[&str]) -> Vec<u8> {
-    let kids: String = (0..pages.len()).map(|page| format!("{} 0 R ", 4 + 2 * page)).collect();
-    let mut objects = vec![
-        "<</Type/Catalog/Pages 2 0 R>>".to_owned(),
-        format!("<</Type/Pages/Kids[{kids}]/Count {}/MediaBox[0 0 300 300]>>", pages.len()),
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>".into(),
-    ];
-    for page in pages {
-        let content = objects.len() + 2;
-        objects.push(format!("<</Type/Page/Parent 2 0 R/Resources<</Font<</F 3 0 R>>>>/Contents {content} 0 R>>"));
-        objects.push(format!("<</Length {}>>\nstream\n{page}\nendstream", page.len()));
-    }
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
-    for (index, object) in objects.iter().enumerate() {
-        table += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{} 0 obj\n{object}\nendobj\n", index + 1);
-    }
-    let (size, at) = (objects.len() + 1, file.len());
-    format!("{file}xref\n0 {size}\n{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{at}\n%%EOF\n").into()
-}
-
 #[tokio::test]
 async fn a_page_is_read_without_its_furniture() {
     let story = "<p>Hermit crabs queue by size when a shell washes up, and then they all move house at once.</p>";
@@ -79,6 +57,52 @@ async fn a_page_is_read_without_its_furniture() {
     );
     assert!(["Shop", "Subscribe", "track", "<"].iter().all(|noise| !text.contains(noise)), "{text}");
     assert_eq!(source, Some(server.url("/a/new")));
+}
+
+#[tokio::test]
+async fn a_page_is_fetched_once_and_then_reread_searched_and_asked_for_conditionally() {
+    let heard = Arc::new(Mutex::new(Vec::new()));
+    let log = heard.clone();
+    let page = format!(
+        "<h1>Manual</h1>{}<h2 id=last>Vacuum</h2><p>Freed pages are truncated.",
+        "<p>Filler of some length.".repeat(900)
+    );
+    let server = serve(Router::new().fallback(async move |headers: axum::http::HeaderMap| {
+        let is_held = headers.contains_key(header::IF_NONE_MATCH);
+        log.lock().push(is_held);
+        if is_held {
+            StatusCode::NOT_MODIFIED.into_response()
+        } else {
+            ([(header::ETAG, "\"1\"")], Html(page)).into_response()
+        }
+    }));
+    let scope = scope(
+        config(&[("PAGU_ALLOW_HOSTS", &server.address.to_string())]),
+        Arc::new(pagu_sandbox::MemoryWorkspace::default()),
+    );
+    let (tools, url) = (standard(&scope, Profile::Task).await, server.url("/manual"));
+    let call = async |tool, arguments| whole(tools.call(&scope, tool, arguments).await).text;
+
+    let opening = call("web_fetch", json!({"url": url})).await;
+    assert!(
+        opening.contains("  - Vacuum") && !opening.contains("truncated") && opening.contains("Continue with offset"),
+        "{opening}"
+    );
+    for (tool, arguments) in [
+        ("web_fetch", json!({"url": url, "find": "freed pages"})),
+        ("web_fetch", json!({"url": format!("{url}#last")})),
+        ("sources", json!({"find": "which pages get truncated"})),
+        ("sources", json!({"source": url, "section": "vacuum"})),
+    ] {
+        let text = call(tool, arguments).await;
+        assert!(text.contains("Freed pages are truncated.") && !text.contains("Filler"), "{text}");
+    }
+    assert!(
+        call("sources", json!({})).await.starts_with(&url)
+            && call("sources", json!({"find": "gull"})).await.contains("Nothing")
+    );
+    assert_eq!(*heard.lock(), [false]);
+    assert_eq!((call("web_fetch", json!({"url": url})).await, &heard.lock()[..]), (opening, &[false, true][..]));
 }
 
 #[tokio::test]

@@ -22,7 +22,7 @@ const PROBLEMS_SHOWN: usize = 20;
 pub enum Collections {
     /// Print each collection's name, folder and pattern
     List,
-    /// Index a folder of Markdown and text, and keep it indexed
+    /// Index a folder of notes and documents, and keep it indexed
     Add {
         folder: PathBuf,
         /// Left out, the folder's name
