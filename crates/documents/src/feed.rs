@@ -3,7 +3,12 @@
 use crate::{Label, Result, html, tree::Node, writer::Writer, xml};
 
 pub(crate) fn write(bytes: &[u8], label: Label, out: &mut Writer) -> Result {
-    let tree = xml::parse(&xml::decode(bytes, label.charset()))?;
+    let text = xml::decode(bytes, label.charset());
+    let Ok(tree) = xml::parse(&text) else {
+        out.note("The feed is not well-formed, so it is shown as it is written.");
+        out.lines(&text);
+        return Ok(());
+    };
     let feed = tree.root().find("channel").or(tree.root().child("feed")).unwrap_or(tree.root());
     let title = line(feed, &["title"], out);
     out.title(&title);

@@ -164,7 +164,7 @@ fn name(passages: &mut [Passage]) {
     for passage in passages {
         let mut hash = Sha256::new();
         passage.text.split_whitespace().for_each(|word| hash.update(word));
-        let id = hex(&hash.finalize()[..3]);
+        let id = hex(&hash.finalize()[..4]);
         let count = *seen.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
         passage.id = if count == 1 { id } else { format!("{id}-{count}") };
     }

@@ -1,6 +1,6 @@
 //! Elements as Markdown.
 
-use super::visible::has_class;
+use super::visible::{has_class, has_style};
 use crate::{
     Result, math,
     tree::Node,
@@ -75,6 +75,18 @@ pub(super) fn heading_level(name: &str) -> Option<usize> {
     if let [b'h', digit @ b'1'..=b'6'] = name.as_bytes() { Some(usize::from(digit - b'0')) } else { None }
 }
 
+fn script(node: Node) -> Script {
+    let is_styled = |property, value| node.name() == "span" && has_style(node, property, value);
+    match node.name() {
+        name if name == "sup" || is_styled("vertical-align", "super") => Script::Raised,
+        name if name == "sub" || is_styled("vertical-align", "sub") => Script::Lowered,
+        name if matches!(name, "del" | "s" | "strike") || is_styled("text-decoration", "line-through") => {
+            Script::Struck
+        }
+        _ => Script::Normal,
+    }
+}
+
 impl<'a> Renderer<'a> {
     pub fn new(out: &'a mut Writer, is_skipped: &'a dyn Fn(Node) -> bool, is_wanted: &'a dyn Fn(Node) -> bool) -> Self {
         Self {
@@ -147,7 +159,18 @@ impl<'a> Renderer<'a> {
     pub fn node(&mut self, node: Node) -> Result {
         let (name, is_wanted) = (node.name(), (self.is_wanted)(node));
         if name.is_empty() {
-            node.as_text().filter(|_| is_wanted).into_iter().for_each(|text| self.text(text));
+            match node.as_text().filter(|_| is_wanted) {
+                Some(text)
+                    if text.trim().contains('\n')
+                        && node.ancestors().take(3).any(|it| has_style(it, "white-space", "pre")) =>
+                {
+                    for line in text.lines() {
+                        self.text(line);
+                        self.line.push('\n');
+                    }
+                }
+                text => self.text(text.unwrap_or_default()),
+            }
             return Ok(());
         } else if (self.is_skipped)(node) {
             match name {
@@ -168,7 +191,7 @@ impl<'a> Renderer<'a> {
             .or_else(|| (node.attribute("role") == "heading").then(|| node.number("aria-level").unwrap_or(2).min(6)));
         match name {
             "br" => self.line.push('\n'),
-            "sup" | "sub" | "del" | "s" | "strike" if node.descendants().all(|it| !is_block(it.name())) => {
+            _ if script(node) != Script::Normal && node.descendants().all(|it| !is_block(it.name())) => {
                 self.script(node)?
             }
             "math" => self.text(&math::formula(node)),
@@ -191,19 +214,22 @@ impl<'a> Renderer<'a> {
             _ if self.is_one_line => return if is_block(name) { self.block(node) } else { self.inline(node) },
             _ if level.is_some() => {
                 self.end_line();
-                let text = self.inner(node)?;
+                let mut text = self.inner(node)?;
+                if let Some(picture) = node.find("img").filter(|_| text.trim().is_empty()) {
+                    text = picture.attribute("alt").into();
+                }
                 self.out.heading(level.unwrap_or(2), &text);
             }
             "pre" | "xmp" => self.code(node),
             "code"
-                if node.attribute("style").contains("pre")
+                if has_style(node, "white-space", "pre") && node.text().trim().contains('\n')
                     || node.child("br").is_some() && self.line.trim().is_empty() =>
             {
                 self.code(node)
             }
             "ul" | "ol" | "menu" => self.list(node)?,
             "blockquote" => self.item(node, ">")?,
-            "table" => self.table(node)?,
+            _ if name == "table" || matches!(node.attribute("role"), "table" | "grid") => self.table(node)?,
             _ if is_block(name) => self.block(node)?,
             _ => self.inline(node)?,
         }
@@ -238,11 +264,11 @@ impl<'a> Renderer<'a> {
         let is_after_text = self.line.ends_with(|last: char| !last.is_whitespace());
         let text = self.inner(node)?;
         let is_reference = node.find("a").is_some() || node.parent().is_some_and(|parent| parent.name() == "a");
-        self.line += &match node.name() {
-            "sup" if is_reference && text.trim().parse::<u32>().is_ok() => format!("[{}]", text.trim()),
-            "sup" if is_after_text || text.len() < 4 => Script::Raised.mark(&text),
-            "sub" if is_after_text => Script::Lowered.mark(&text),
-            "sup" | "sub" => text,
+        self.line += &match script(node) {
+            Script::Raised if is_reference && text.trim().parse::<u32>().is_ok() => format!("[{}]", text.trim()),
+            Script::Raised if is_after_text || text.len() < 4 => Script::Raised.mark(&text),
+            Script::Lowered if is_after_text => Script::Lowered.mark(&text),
+            Script::Raised | Script::Lowered => text,
             _ => Script::Struck.mark(&text),
         };
         Ok(())

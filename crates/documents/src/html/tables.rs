@@ -14,7 +14,8 @@ use crate::{
 const LONGEST_CELL_BYTES: usize = 1000;
 
 fn cells(row: Node) -> impl Iterator<Item = Node> {
-    row.elements().filter(|cell| matches!(cell.name(), "td" | "th"))
+    let has_role = |cell: &Node| matches!(cell.attribute("role"), "cell" | "gridcell" | "columnheader" | "rowheader");
+    row.elements().filter(move |cell| matches!(cell.name(), "td" | "th") || has_role(cell))
 }
 
 fn is_layout(table: Node, rows: &[Node]) -> bool {
@@ -72,10 +73,19 @@ impl Renderer<'_> {
         let mut groups: Vec<_> = node.elements().filter(|group| !(self.is_skipped)(*group)).collect();
         groups.sort_by_key(|group| group.name() == "tfoot");
         let rows = groups.iter().flat_map(|group| [*group].into_iter().chain(group.elements()));
-        let rows: Vec<_> = rows.filter(|row| row.name() == "tr" && !(self.is_skipped)(*row)).collect();
-        if is_layout(node, &rows) {
+        let rows: Vec<_> = rows
+            .filter(|row| (row.name() == "tr" || row.attribute("role") == "row") && !(self.is_skipped)(*row))
+            .collect();
+        // A table made of other elements may hold more than its rows' cells.
+        let bytes =
+            |node: Node| node.descendants().filter_map(Node::as_text).map(|text| text.trim().len()).sum::<usize>();
+        let has_more = || {
+            node.name() != "table" && rows.iter().flat_map(|row| cells(*row)).map(bytes).sum::<usize>() < bytes(node)
+        };
+        if is_layout(node, &rows) || has_more() {
             return self.block(node);
         }
+        self.end_line();
         node.child("caption").map(|caption| self.block(caption)).transpose()?;
         let (mut table, mut group) = (Table::default(), None);
         for row in rows {
@@ -92,6 +102,7 @@ impl Renderer<'_> {
     fn cell(&mut self, cell: Node) -> Result<Cell> {
         let outer = self.out.begin_cell();
         self.node(cell)?;
+        self.end_line();
         let mut text = self.out.end_cell(outer);
         if text.is_empty() && !(self.is_skipped)(cell) && (self.is_wanted)(cell) {
             text = icon(cell).unwrap_or_default();

@@ -15,6 +15,14 @@ pub(super) fn has_class(node: Node, wanted: &[&str]) -> bool {
     words.any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted.as_bytes())))
 }
 
+/// Whether the node's own style gives the property a value that starts so.
+pub(super) fn has_style(node: Node, property: &str, start: &str) -> bool {
+    let mut rules = node.attribute("style").split(';').filter_map(|rule| rule.split_once(':'));
+    rules.any(|(name, value)| {
+        name.trim().eq_ignore_ascii_case(property) && value.trim().to_ascii_lowercase().starts_with(start)
+    })
+}
+
 fn is_never_text(node: Node) -> bool {
     match node.name() {
         "head" | "title" | "script" | "style" | "svg" | "iframe" | "select" | "datalist" | "audio" | "video"
@@ -31,10 +39,7 @@ fn is_concealed(node: Node) -> bool {
         || node.attributes().any(|(name, value)| match name {
             "hidden" => value != "until-found",
             "aria-hidden" => value == "true",
-            "style" => {
-                let style = value.replace(' ', "").to_ascii_lowercase();
-                style.split(';').any(|rule| rule.starts_with("display:none") || rule.starts_with("visibility:hidden"))
-            }
+            "style" => has_style(node, "display", "none") || has_style(node, "visibility", "hidden"),
             "class" => {
                 let classes = || value.split_ascii_whitespace();
                 let is_undone = |class: &str| class.contains(':') || class.starts_with("d-") && class != "d-none";

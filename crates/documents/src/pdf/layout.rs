@@ -185,7 +185,7 @@ fn extent(spans: &[Span], rows: &[Range<usize>], first: usize) -> (usize, Vec<St
     while let Some(row) = rows.get(end) {
         let (above, next) = (&spans[row.start - 1], &spans[row.clone()]);
         let (left, group) = (narrowed(&strips, next), &spans[rows[first].start..row.start]);
-        let widest_step = if left.len() == strips.len() && left.len() > 1 { 5.0 } else { 3.0 };
+        let widest_step = if left.len() == strips.len() { 5.0 } else { 3.0 };
         let is_break = next[0].baseline - above.baseline > widest_step * above.size || 2 * left.len() < strips.len();
         if left.is_empty() || is_break && between_columns(group, &left).is_none() {
             break;

@@ -85,8 +85,12 @@ impl Spans {
                 span.text.extend(text.replace('ı', "i").chars().chain([accent]).nfc());
             }
             // Some programs make bold by drawing a glyph twice.
-            _ if is_on_top && (left - last_left).abs() < 0.08 * size && span.text.ends_with(&text) => {}
-            _ => span.append(&text, if follows_space { size } else { left - span.right }),
+            _ if is_on_top && right > left && (left - last_left).abs() < 0.08 * size && span.text.ends_with(&text) => {}
+            // A space that takes no room only fills up a ligature.
+            _ => span.append(
+                &text,
+                if follows_space && (left - span.right).abs() > 0.03 * size { size } else { left - span.right },
+            ),
         }
         span.right = span.right.max(right);
         span.is_bold &= is_bold;

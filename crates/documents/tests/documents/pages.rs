@@ -15,6 +15,8 @@ async fn what_a_reader_sees_as_apart_stays_apart() {
         ("log<sub>2</sub>8 and x<sub>max</sub>", "log₂8 and x_max"),
         ("In 1990<sup><a href=#n>3</a></sup>", "In 1990[3]"),
         ("<del>$20</del> $15", "~~$20~~ $15"),
+        ("10<span style='vertical-align: super'>6</span><p style=white-space:pre-wrap>a\nb<h2><img alt=Ebb></h2>", "10^6\n\na\nb\n\n## Ebb"),
+        ("<div role=table><div role=row><span role=cell>a</span><span role=cell>b</span></div></div>", "| a | b |\n|---|---|"),
         ("<span class=a>Depth</span><span class=b>12</span> <a href=/a>one</a><a href=/b>two</a>", "Depth 12 one two"),
         ("<b>T</b>ide<i>s</i> and sea&shy;weed", "Tides and seaweed"),
         ("<div>one<div>two</div>three<br>four</div>", "one\n\ntwo\n\nthree\nfour"),

@@ -39,7 +39,7 @@ async fn a_table_stays_a_table_and_a_power_a_power() {
         .iter()
         .zip(0..)
         .flat_map(|(row, y)| row.iter().zip(0..).map(move |(cell, x)| at(50 + 90 * x, 700 - 16 * y, 10, cell)));
-    let power = "BT /F 10 Tf 50 600 Td (Some 10) Tj /F 7 Tf 4 Ts (6) Tj /F 10 Tf 0 Ts [( drops)-300(f)20(ell)] TJ ET";
+    let power = "BT /F 10 Tf 50 600 Td (Some 10) Tj /F 7 Tf 4 Ts (6) Tj /F 10 Tf 0 Ts [( drops)-300(f )278(ell)] TJ ET";
     assert_eq!(
         text("a", pdf(&[&(cells.collect::<String>() + power)])).await,
         "| Port | Day | Boats |\n|---|---|---|\n| Oban | Monday | 12 |\n| Mallaig | | 17 |\n\nSome 10^6 drops fell"

@@ -19,7 +19,7 @@ async fn each_profile_lists_its_tools_within_its_room() {
 
     assert_eq!(
         listed(&task).join(" "),
-        "ls read_file write_file edit_file insert_lines grep glob tree diff execute web_search web_fetch math \
+        "ls read_file write_file edit_file insert_lines grep glob tree diff execute web_search web_fetch sources math \
          think write_todos update_todo use_skill list_skills ask_user"
     );
     assert_eq!(listed(&crab).join(" "), "ls read_file write_file edit_file execute web_search web_fetch use_tool");
