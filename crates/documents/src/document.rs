@@ -76,8 +76,10 @@ impl Document {
 
     /// Who wrote it and when, as far as it says.
     pub(crate) fn byline(&self) -> Option<String> {
-        let authors = (!self.authors.is_empty()).then(|| format!("By {}", self.authors.join(", ")));
-        let parts: Vec<_> = authors.into_iter().chain(self.date.clone()).collect();
-        (!parts.is_empty()).then(|| parts.join(", "))
+        match (self.authors.join(", "), &self.date) {
+            (authors, date) if authors.is_empty() => date.as_ref().map(|date| format!("Dated {date}")),
+            (authors, Some(date)) => Some(format!("By {authors}, {date}")),
+            (authors, None) => Some(format!("By {authors}")),
+        }
     }
 }

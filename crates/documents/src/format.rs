@@ -98,7 +98,8 @@ impl Format {
         }
         let opening = decode_as(opening, label.charset().or(Some(encoding_rs::UTF_8))).to_ascii_lowercase();
         let is_page = media_type.contains("html") && !media_type.contains("multipart");
-        if opening.contains('\0') && !(is_page && opening.contains("<html")) {
+        let is_stray = is_page && opening.contains("<html") || is_said("csv") && opening.matches('\0').count() < 3;
+        if opening.contains('\0') && !is_stray {
             return Self::Binary;
         }
         let is_unnamed = label.is_address() || ["", "xml", "xls", "doc", "txt", "rss", "atom"].contains(&&*ending);

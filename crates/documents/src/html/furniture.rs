@@ -45,7 +45,7 @@ fn is_hint(word: &str) -> bool {
         | "follow" | "newsletter" | "subscribe" | "subscription" | "signup" | "login" | "signin" | "recommended"
         | "recommendations" | "popular" | "promo" | "ad" | "ads" | "advert" | "sponsored" | "cookies" | "popover"
         | "drawer" | "dropdown" | "tooltip" | "filter" | "filters" | "facet" | "facets" | "tags" | "signature"
-        | "feedback" | "credit" | "disclaimer" | "upsell" | "announcement"
+        | "feedback" | "credit" | "disclaimer" | "upsell" | "announcement" | "tagline"
     )
 }
 

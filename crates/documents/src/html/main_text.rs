@@ -244,7 +244,10 @@ impl<'a> Page<'a> {
             let is_clear = size(best).prose > share * size(top).prose
                 && plain(best) > 0.3 * plain(top)
                 && !others.clone().any(|other| is_text(other) || is_twin(other));
-            if !is_box || !(is_clear || declared.is_some() || size(best).text == size(top).text) {
+            if !is_box
+                || matches!(best.attribute("role"), "table" | "grid")
+                || !(is_clear || declared.is_some() || size(best).text == size(top).text)
+            {
                 return top;
             }
             let is_after_title = |other: &Node| {

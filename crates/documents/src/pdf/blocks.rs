@@ -164,7 +164,9 @@ fn blocks(lines: &[Span], habits: &Habits) -> Vec<Span> {
             above.right + word_width.min(12.0 * line.size) + 1.5 * line.size < edge || above.text.contains(LEADER);
         let is_indented = line.left > above.left + 0.7 * line.size && !is_open(&above.text);
         let is_item = is_bullet(first_word) || is_marker(first_word) && (is_ended || !is_open(&above.text));
-        let goes_on = line.text.starts_with(char::is_lowercase)
+        let is_short = is_ended && above.right - above.left < 0.4 * (edge - above.left);
+        let goes_on = !is_short
+            && line.text.starts_with(char::is_lowercase)
             && is_open(&above.text)
             && (above.size - line.size).abs() < 0.2 * line.size;
         if is_code && block.is_monospaced && step < 3.0 * habits.step {

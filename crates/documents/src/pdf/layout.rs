@@ -294,12 +294,11 @@ fn add(cell: &mut String, more: &str) {
 
 /// Whether a line only goes on with the text of the cells above it.
 fn is_wrapped(above: &[String], cells: &[String]) -> bool {
-    let mut filled = above.iter().zip(cells).filter(|(_, cell)| !cell.is_empty());
+    let mut stacked = above.iter().zip(cells).filter(|(above, cell)| !above.is_empty() && !cell.is_empty()).peekable();
     let is_text =
         |(above, cell): (&String, &String)| [above, cell].iter().all(|text| text.contains(char::is_alphabetic));
-    cells.iter().any(String::is_empty)
-        && (cells[0].is_empty() || cells[0].starts_with(char::is_lowercase))
-        && filled.all(is_text)
+    let starts_anew = !cells[0].is_empty() && !cells[0].starts_with(char::is_lowercase);
+    cells.iter().any(String::is_empty) && !starts_anew && stacked.peek().is_some() && stacked.all(is_text)
 }
 
 /// The dots that lead to a page's number in a table of contents.
