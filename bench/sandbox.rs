@@ -1,7 +1,7 @@
 //! What a sandboxed command costs beside a bare shell, with undo recording: to start, as the first in a large project,
 //! and for each file that it reads or writes.
 //!
-//! `cargo run --release -p pagu-undo --example commands`
+//! `cargo run --release -p pagu-undo --example commands [FILES]`
 
 use std::{
     fs,
@@ -15,12 +15,11 @@ use pagu_undo::{History, Recorded};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-const RUNS: usize = 200;
-const FILES: usize = 50_000;
+const RUNS: usize = 100;
 /// Commands come between model calls, so the kernel has time to dismantle the last workspace's namespaces.
 const PAUSE: Duration = Duration::from_millis(20);
 const WORK: [(&str, &str); 3] = [
-    ("read 10,000 files", "cat d?/* d1?/* | wc -c"),
+    ("read a fifth of the files", "cat d?/* d1?/* | wc -c"),
     ("write and remove 2,000", "mkdir new; for n in {1..2000}; do echo $n > new/$n; done; rm -r new"),
     ("git commit", "date +%N > d0/0; git -c user.name=a -c user.email=a@a commit -qam a"),
 ];
@@ -29,7 +28,8 @@ const WORK: [(&str, &str); 3] = [
 async fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let project = scratch.path().join("project");
-    for number in 0..FILES {
+    let files = std::env::args().nth(1).map_or(Ok(50_000), |files| files.parse())?;
+    for number in 0..files {
         let folder = project.join(format!("d{}", number % 100));
         fs::create_dir_all(&folder).and_then(|()| fs::write(folder.join(number.to_string()), "A line of text.\n"))?;
     }

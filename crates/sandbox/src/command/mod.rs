@@ -136,7 +136,7 @@ impl Shell {
         let roots = if is_unseen { reach.roots.clone() } else { Vec::new() };
         let (refused, mut notes) = spawn_blocking(move || {
             if !lingers {
-                running.kill();
+                report.lingers.then(|| running.kill());
                 running.has_ended(Duration::from_secs(10));
             }
             let mut guard = guard.lock();

@@ -1,7 +1,7 @@
 //! pagu's side of one command: its output, its report, and the thread in which its guard answers the supervisor.
 
 use std::{
-    io::{self, BufReader, Write},
+    io::{self, BufReader},
     net::Shutdown,
     os::{fd::AsFd, unix::net::UnixStream},
     sync::{Arc, mpsc},
@@ -67,36 +67,26 @@ pub(super) fn start(session: &Session, guard: Option<Arc<Mutex<Guard>>>, turn: A
     Ok(Started { running, output: Receiver::from_owned_fd(output.into())?, socket: helper::into_async(orders)? })
 }
 
-fn attend(mut asks: &UnixStream, guard: &Mutex<Guard>, turn: &Mutex<()>) -> io::Result<()> {
-    let (mut heard, mut closes, mut pulse) = (BufReader::new(asks), None, None::<Instant>);
+fn attend(asks: &UnixStream, guard: &Mutex<Guard>, turn: &Mutex<()>) -> io::Result<()> {
+    let (mut heard, mut pulse) = (BufReader::new(asks), None::<Instant>);
     loop {
-        let is_asked = {
-            let waited = [Some(asks.as_fd()), closes.as_ref().map(AsFd::as_fd)].into_iter().flatten();
-            let mut waited: Vec<_> = waited.map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN)).collect();
-            let patience = pulse.and_then(|due| Timespec::try_from(due.saturating_duration_since(Instant::now())).ok());
-            rustix::io::retry_on_intr(|| poll(&mut waited, patience.as_ref()))?;
-            !waited[0].revents().is_empty()
-        };
-        let act = is_asked.then(|| Act::receive(&mut heard)).transpose()?;
-        let (_turn, mut guard) = (act.as_ref().map(|_| turn.lock()), guard.lock());
-        if let Some(act) = &act {
-            let verdict = guard.begin(act).ok();
+        let patience = pulse.and_then(|due| Timespec::try_from(due.saturating_duration_since(Instant::now())).ok());
+        let wait = || poll(&mut [PollFd::new(asks, PollFlags::IN)], patience.as_ref());
+        if !heard.buffer().is_empty() || rustix::io::retry_on_intr(wait)? > 0 {
+            let act = Act::receive(&mut heard)?;
+            let (_turn, mut guard) = (turn.lock(), guard.lock());
+            let verdict = guard.begin(&act).ok();
             Act::answer(asks, verdict.as_deref())?;
             if verdict.is_some() {
                 // A supervisor that dies now may have made the call.
-                let is_done = read_flag(&mut heard);
-                guard.end(act, *is_done.as_ref().unwrap_or(&true));
-                is_done.and_then(|_| asks.write_all(&[1]))?;
+                guard.end(&act, read_flag(&mut heard).unwrap_or(true));
                 pulse.get_or_insert_with(|| Instant::now() + PULSE);
             }
         }
-        guard.hear_closes();
         if pulse.is_some_and(|due| due <= Instant::now()) {
+            let mut guard = guard.lock();
             guard.settle(false);
             pulse = guard.is_pending().then(|| Instant::now() + PULSE);
-        }
-        if closes.is_none() {
-            closes = guard.closes().map(|queue| queue.try_clone_to_owned()).transpose()?;
         }
     }
 }

@@ -79,8 +79,7 @@ fn supervise(socket: &UnixStream, guard: UnixStream, walls: Option<Walls>, sessi
     let (questions, limits) = (helper::receive(&ours)?.pop(), plan.brief.limits);
     let was_watched = questions.is_some();
     // pagu takes the end of this socket for the end of all the command's processes.
-    let answers = guard.try_clone()?;
-    std::mem::forget(guard);
+    let (answers, guard) = (guard.try_clone()?, std::mem::ManuallyDrop::new(guard));
     if let Some(questions) = questions {
         std::thread::Builder::new().spawn(move || kernel::answer(questions, walls, plan.brief, answers, session))?;
     }
@@ -125,6 +124,9 @@ fn supervise(socket: &UnixStream, guard: UnixStream, walls: Option<Walls>, sessi
             outcome => break outcome.is_ok(),
         }
     };
+    if !lingers {
+        let _ = guard.shutdown(std::net::Shutdown::Both);
+    }
     Ok(Report { exit, stopped: STOPPED.get().cloned().flatten(), lingers, was_watched })
 }
 

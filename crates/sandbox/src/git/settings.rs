@@ -135,7 +135,7 @@ impl Settings {
     }
 
     /// Whether two files of a repository's settings differ only in what makes git run nothing.
-    pub fn differ_harmlessly(reach: &Reach, old: &[u8], new: &[u8]) -> bool {
+    pub fn differ_harmlessly(reach: &Reach, old: &[u8], new: &[u8], is_submodule: bool) -> bool {
         let risky = |content: &[u8]| {
             let mut input = tempfile::tempfile().ok()?;
             input.write_all(content).and_then(|()| input.rewind()).ok()?;
@@ -145,7 +145,7 @@ impl Settings {
             Some(
                 listing
                     .split_terminator('\0')
-                    .filter(|entry| !is_harmless(entry))
+                    .filter(|entry| !is_harmless(entry, is_submodule))
                     .map(String::from)
                     .collect::<Vec<_>>(),
             )
@@ -164,7 +164,7 @@ fn git(reach: &Reach) -> Command {
     git
 }
 
-fn is_harmless(entry: &str) -> bool {
+fn is_harmless(entry: &str, is_submodule: bool) -> bool {
     let (key, value) = entry.split_once('\n').unwrap_or((entry, ""));
     let (section, _, name) = parts(key);
     let is_listed =
@@ -173,7 +173,8 @@ fn is_harmless(entry: &str) -> bool {
     let names_program =
         ["remote", "submodule", "branch"].contains(&section) && (value.contains("::") || value.starts_with('-'));
     // A submodule's data, in `.git/modules`, names the way back up to its files.
-    let is_way_back = key == "core.worktree"
+    let is_way_back = is_submodule
+        && key == "core.worktree"
         && value.starts_with("../../../")
         && !value.trim_start_matches("../").split('/').any(|part| matches!(part, "" | "." | ".." | ".git"));
     HARMLESS.iter().any(is_listed) && !names_program || is_way_back

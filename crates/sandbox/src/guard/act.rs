@@ -56,8 +56,7 @@ impl Act {
         guard.read_exact(&mut length)?;
         guard.take(u64::from_ne_bytes(length)).read_to_end(&mut instead)?;
         let outcome = act(instead);
-        // The command goes on only once the guard has seen what it left.
-        guard.write_all(&[outcome.is_ok().into()]).and_then(|()| read_flag(&mut guard)).and(outcome)
+        guard.write_all(&[outcome.is_ok().into()]).and(outcome)
     }
 
     /// `verdict` is that of [`Guard::begin`](super::Guard::begin).

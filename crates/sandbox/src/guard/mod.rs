@@ -11,7 +11,7 @@ mod writes;
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs, io,
-    os::{fd::BorrowedFd, unix::fs::MetadataExt},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -119,10 +119,11 @@ impl Guard {
             if self.only_watches {
                 self.writes.leave_open(&path);
             } else if is_done {
-                let moved = source.map(|source| (self.writes.let_go(&path), self.writes.let_go(&source)).1);
-                self.writes.done(&path, moved.is_some());
-                let held = moved.unwrap_or((act.verb == Verb::Open).into());
-                self.writes.opened(&path, held, self.rules.is_hidden(&path) || self.on_trust.contains_key(&path));
+                match (act.verb, source) {
+                    (Verb::Rename, Some(source)) => self.writes.moved(&source, &path),
+                    (Verb::Rename | Verb::Remove, _) => self.writes.removed(&path),
+                    (verb, _) => self.writes.done(&path, verb == Verb::Open),
+                }
             }
         }
         if is_done
@@ -140,6 +141,7 @@ impl Guard {
         // Each path that changes, with the one whose file moves there.
         let changes = match act.verb {
             Verb::Read => return self.may_read(path),
+            Verb::Rename if Stamp::at(path) == Stamp::at(source) => Vec::new(),
             Verb::Rename => {
                 let moves = self.judge_rename(act)?;
                 let gone: Vec<_> = moves.iter().map(|(from, _)| (from.clone(), None)).collect();
@@ -180,6 +182,9 @@ impl Guard {
             };
             if !self.writes.before(path, is_public, loss).map_err(No::Failed)? {
                 return Err(No::Unless(path.clone(), Risk::Irreversible));
+            }
+            if act.verb == Verb::Open || moved_from.as_ref().is_some_and(|from| self.writes.is_open(from)) {
+                self.writes.watch(path, self.rules.is_hidden(path) || self.on_trust.contains_key(path));
             }
         }
         self.under_way.extend(changes);
@@ -316,11 +321,6 @@ impl Guard {
         }
     }
 
-    /// What to wait on beside the supervisor, for [`Self::hear_closes`].
-    pub fn closes(&self) -> Option<BorrowedFd<'_>> {
-        self.writes.closes()
-    }
-
     /// Whether [`Self::settle`] has work.
     pub fn is_pending(&self) -> bool {
         self.writes.is_pending()
@@ -335,10 +335,6 @@ impl Guard {
                 Loss::Allowed,
             );
         }
-    }
-
-    pub fn hear_closes(&mut self) {
-        self.writes.hear_closes();
     }
 
     /// How many bytes the command has added to the guarded folders.

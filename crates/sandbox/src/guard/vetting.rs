@@ -47,9 +47,13 @@ impl Guard {
         let (old, mut verdict) = (fs::read(&act.path).unwrap_or_default(), Ok(()));
         // Under another name, the draft could be read with the logins in it.
         let is_gits = act.source == act.path.with_added_extension("lock");
+        let is_submodule =
+            self.rules.in_git(&act.path).is_some_and(|(_, rest)| rest.iter().any(|part| part == "modules"));
         let mend = |draft: Vec<u8>| {
             let whole = with_logins_of(&old, &draft);
-            if !(is_gits || whole == draft) || !Settings::differ_harmlessly(&self.rules.reach, &old, &whole) {
+            if !(is_gits || whole == draft)
+                || !Settings::differ_harmlessly(&self.rules.reach, &old, &whole, is_submodule)
+            {
                 verdict = self.needs(&act.path, Risk::Runs);
             }
             if is_gits && verdict.is_ok() { whole } else { draft }
@@ -134,7 +138,7 @@ impl Guard {
                 .writes
                 .before(path, self.rules.in_git(path).is_none(), Loss::Allowed)
                 .and_then(|_| put(path, old.as_ref()));
-            self.writes.let_go(path);
+            self.writes.removed(path);
             self.writes.done(path, false);
             self.refused.insert((Risk::Runs, path.clone()));
             let name = self.rules.name(path);

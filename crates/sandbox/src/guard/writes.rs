@@ -6,7 +6,6 @@
 use std::{
     collections::HashMap,
     io,
-    os::fd::BorrowedFd,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -63,8 +62,8 @@ impl Writes {
             {
                 return Ok(true);
             }
-            Some(_) => self.tell(vec![path.into()])?,
-            None => {}
+            Some(written) if written.noted.is_some() => self.tell(vec![path.into()])?,
+            _ => {}
         }
         while let Some(observer) = self.observers.get(self.records.len()).filter(|_| is_public) {
             self.records.push(observer.record(self.is_command)?);
@@ -92,28 +91,37 @@ impl Writes {
         outcome
     }
 
-    /// The call has been made.
-    pub fn done(&mut self, path: &Path, was_moved: bool) {
-        if let Some(written) = self.written.get_mut(path) {
-            written.was_moved |= was_moved;
-            written.left = Stamp::at(path);
-            written.open *= u32::from(written.left.is_some());
-        }
-    }
-
-    /// The command holds the file open `count` more times. `watch` is for one that matters though nobody observes it.
-    pub fn opened(&mut self, path: &Path, count: u32, watch: bool) {
-        let Some(written) = self.written.get_mut(path).filter(|_| count > 0) else { return };
-        written.open += count;
-        if watch || written.noted.as_ref().is_some_and(|noted| !noted.is_empty()) {
+    /// Listens for the file's closes if an observer has noted it, or if it `matters` anyway.
+    pub fn watch(&mut self, path: &Path, matters: bool) {
+        if matters || self.written.get(path).is_some_and(|it| it.noted.as_ref().is_some_and(|noted| !noted.is_empty()))
+        {
             self.closes = self.closes.take().or_else(Closes::new);
             self.closes.iter_mut().zip(path.parent()).for_each(|(closes, folder)| closes.watch(folder));
         }
     }
 
-    /// The path no longer names the file that it did. Gives how often that is held open.
-    pub fn let_go(&mut self, path: &Path) -> u32 {
-        self.written.get_mut(path).map_or(0, |written| std::mem::take(&mut written.open))
+    /// The call has been made.
+    pub fn done(&mut self, path: &Path, is_open: bool) {
+        if let Some(written) = self.written.get_mut(path) {
+            (written.left, written.open) = (Stamp::at(path), written.open + u32::from(is_open));
+        }
+    }
+
+    pub fn removed(&mut self, path: &Path) {
+        if let Some(written) = self.written.get_mut(path) {
+            (written.left, written.open) = (None, 0);
+        }
+    }
+
+    pub fn moved(&mut self, from: &Path, to: &Path) {
+        let open = self.written.get(from).map_or(0, |written| written.open);
+        if let Some(written) = self.written.get_mut(to) {
+            (written.left, written.open, written.was_moved) = (Stamp::at(to), open, true);
+        }
+    }
+
+    pub fn is_open(&self, path: &Path) -> bool {
+        self.written.get(path).is_some_and(|written| written.open > 0)
     }
 
     /// A call that the kernel makes after pagu has heard of it. What is at the path in the end counts.
@@ -121,10 +129,6 @@ impl Writes {
         if let Some(written) = self.written.get_mut(path) {
             (written.left, written.open) = (None, u32::MAX);
         }
-    }
-
-    pub fn closes(&self) -> Option<BorrowedFd<'_>> {
-        self.closes.as_ref()?.queue()
     }
 
     pub fn hear_closes(&mut self) {

@@ -3,10 +3,7 @@
 use std::{
     io,
     net::TcpListener,
-    os::{
-        fd::{BorrowedFd, OwnedFd},
-        unix::net::UnixStream,
-    },
+    os::{fd::OwnedFd, unix::net::UnixStream},
     path::{Path, PathBuf},
 };
 
@@ -84,10 +81,6 @@ pub(crate) struct Closes;
 
 impl Closes {
     pub fn new() -> Option<Self> {
-        None
-    }
-
-    pub fn queue(&self) -> Option<BorrowedFd<'_>> {
         None
     }
 

@@ -117,6 +117,7 @@ async fn git_is_no_way_to_plant_what_it_or_a_shell_would_run() {
             ("git config alias.st '!x'", ".git/config"),
             ("git config --unset core.hooksPath", ".git/config"),
             ("git remote add a ext::x", ".git/config"),
+            ("git config core.worktree ../../../elsewhere", ".git/config"),
             ("echo x > checks/pre-commit", "checks/pre-commit"),
             ("git checkout -- .claude", ".claude/settings.json"),
             ("git config -f .envrc a.b c", ".envrc"),

@@ -4,10 +4,7 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     mem::MaybeUninit,
-    os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::ffi::OsStrExt,
-    },
+    os::{fd::OwnedFd, unix::ffi::OsStrExt},
     path::{Path, PathBuf},
 };
 
@@ -21,10 +18,6 @@ pub(crate) struct Closes {
 impl Closes {
     pub fn new() -> Option<Self> {
         Some(Self { queue: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK).ok()?, folders: HashMap::new() })
-    }
-
-    pub fn queue(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.queue.as_fd())
     }
 
     pub fn watch(&mut self, folder: &Path) {
