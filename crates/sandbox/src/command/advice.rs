@@ -6,6 +6,7 @@ use crate::{Exit, Finished};
 pub(super) const LINGERS: &str = "Its background processes go on until the end of this work. What they print from now on \
                                   is lost, unless it goes to a file.";
 pub(super) const TOO_MANY_LINGER: &str = "Its background processes were killed, as those of 16 commands are running.";
+pub(super) const RELEASED: &str = "The command had run, and the files that waited for a yes now hold what git wrote.";
 pub(super) const UNSEEN: &str = "This system does not tell pagu what a command writes, so undo cannot take it back.";
 
 const FILES: &str = "The sandbox lets commands write only in the workspace and $TMPDIR, and read only those, system \

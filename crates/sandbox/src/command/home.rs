@@ -195,8 +195,9 @@ fn introduce_to_git(home: &Dir, owners: &Settings, reach: &Reach) -> io::Result<
     let anywhere =
         |name: &String| name.strip_prefix('!').map_or(format!("**/{name}\n"), |name| format!("!**/{name}\n"));
     let ignored = secrets.map(anywhere).collect::<String>() + &owners.ignored;
-    // Housekeeping in the background would be killed halfway when the work ends.
-    let own = "[safe]\ndirectory = *\n[core]\nexcludesFile = ~/.config/git/ignored\n[gc]\nautoDetach = false\n";
+    // Housekeeping is left to the owner's git. In the background it would be killed halfway when the work ends.
+    let own =
+        "[safe]\ndirectory = *\n[core]\nexcludesFile = ~/.config/git/ignored\n[gc]\nauto = 0\nautoDetach = false\n";
     let settings = format!("{}{own}", owners.global);
     // git reads both files, and `git config --global` writes to this one if it exists.
     if home.symlink_metadata(".gitconfig").is_err() {

@@ -34,7 +34,7 @@ use self::{
     view::View,
 };
 use crate::{
-    Finished, Observer, Refusal,
+    Exit, Finished, Observer, Refusal,
     guard::Guard,
     kernel::Brief,
     quota::{Quota, Room},
@@ -109,7 +109,11 @@ impl Shell {
         }
         let confinement = confinement(reach).await?;
         let (opened, is_off) = (self.open(reach, confinement).await?, confinement == Confinement::Off);
-        let guard = Guard::for_command(reach.clone(), observers.into(), order.leave, is_off);
+        let mut guard = Guard::for_command(reach.clone(), observers.into(), order.command, order.leave, is_off);
+        if guard.release_held() {
+            let (refused, notes) = guard.report(true);
+            return Ok(Finished { exit: Exit::Code(0), output: advice::RELEASED.into(), notes, refused });
+        }
         let quota = Quota::of(reach).filter(|_| !is_off);
         let used = match quota.clone() {
             Some(quota) => spawn_blocking(move || quota.used()).await?,

@@ -24,14 +24,14 @@ impl Index {
         Some(&self.0[at].1)
     }
 
-    /// The paths that `other` lacks.
-    pub fn without<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a Path> {
-        let mut others = other.0.iter().map(|(path, _)| path).peekable();
-        let is_missing = move |path: &&Vec<u8>| {
-            while others.next_if(|other| other < path).is_some() {}
-            others.peek() != Some(path)
+    /// The entries that `other` lacks, or has with another content.
+    pub fn without<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Path, &'a [u8])> {
+        let mut others = other.0.iter().peekable();
+        let is_missing = move |entry: &&(Vec<u8>, Vec<u8>)| {
+            while others.next_if(|other| other < entry).is_some() {}
+            others.peek() != Some(entry)
         };
-        self.0.iter().map(|(path, _)| path).filter(is_missing).map(|path| Path::new(OsStr::from_bytes(path)))
+        self.0.iter().filter(is_missing).map(|(path, id)| (Path::new(OsStr::from_bytes(path)), &id[..]))
     }
 }
 

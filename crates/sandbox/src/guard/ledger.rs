@@ -7,6 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use sha2::{Digest, Sha256};
+
 use crate::Stamp;
 
 /// A fact is a line in the file of its kind.
@@ -42,6 +44,21 @@ impl Ledger {
     pub fn links(&self, inode: u64) -> Vec<PathBuf> {
         let (links, start) = (self.read("links"), format!("{inode} "));
         links.lines().filter_map(|line| serde_json::from_str(line.strip_prefix(&start)?).ok()).collect()
+    }
+
+    /// Keeps what a command had git write at a path, until the owner's yes.
+    pub fn hold(&self, command: &str, path: &Path, held: &[u8]) {
+        let kept = fs::create_dir_all(&self.0).and_then(|()| fs::write(self.held(command, path), held));
+        kept.unwrap_or_else(|error| tracing::warn!("cannot write in {}: {error}", self.0.display()));
+    }
+
+    pub fn take_held(&self, command: &str, path: &Path) -> Option<Vec<u8>> {
+        let file = self.held(command, path);
+        fs::read(&file).ok().inspect(|_| drop(fs::remove_file(&file)))
+    }
+
+    fn held(&self, command: &str, path: &Path) -> PathBuf {
+        self.0.join(format!("held-{}", pagu_protocol::text::hex(&Sha256::digest(format!("{path:?} {command}")))))
     }
 
     fn append(&self, kind: &str, line: &str) {

@@ -50,6 +50,7 @@ enum No {
 pub(crate) struct Guard {
     rules: Rules,
     writes: Writes,
+    command: String,
     leave: Vec<Refusal>,
     /// With the sandbox off it refuses nothing, and hears of each call before the kernel makes it.
     only_watches: bool,
@@ -64,17 +65,19 @@ pub(crate) struct Guard {
 
 impl Guard {
     pub fn for_tool(reach: Arc<Reach>, observers: Vec<Arc<dyn Observer>>) -> Self {
-        Self { writes: Writes::new(observers, false), ..Self::for_command(reach, Vec::new(), &[], false) }
+        Self { writes: Writes::new(observers, false), ..Self::for_command(reach, Vec::new(), "", &[], false) }
     }
 
     pub fn for_command(
         reach: Arc<Reach>,
         observers: Vec<Arc<dyn Observer>>,
+        command: &str,
         leave: &[Refusal],
         only_watches: bool,
     ) -> Self {
         let real = |given: &Refusal| Refusal { path: reach.roots[0].join(&given.path), risk: given.risk };
         Self {
+            command: command.into(),
             leave: leave.iter().map(real).collect(),
             rules: Rules::new(reach),
             writes: Writes::new(observers, true),

@@ -19,7 +19,7 @@ use crate::{
 const MOST_KEPT_BYTES: u64 = 16 << 20;
 
 /// A file or a link, as git would store it.
-#[derive(PartialEq)]
+#[derive(serde::Serialize, serde::Deserialize)]
 pub(super) struct Kept {
     content: Vec<u8>,
     /// Absent for a link.
@@ -71,19 +71,23 @@ impl Guard {
         };
         let new = Index::parse(self.seal(&act.source, |draft| draft).map_err(No::Failed)?, &repository);
         let old = self.rules.index(&repository, &act.path);
-        for (inside, is_added) in new.without(&old).map(|it| (it, true)).chain(old.without(&new).map(|it| (it, false)))
-        {
+        for (inside, id) in new.without(&old) {
             let path = repository.top.join(inside);
-            let is_unreadable = || self.screen().is_beyond(&path) && self.may_read(&path).is_err();
-            match Stamp::at(&path) {
-                Some(_) if is_added && self.is_secret(&path) => return Err(No::Secret(path)),
-                Some(_) if is_added && is_unreadable() => return Err(No::Beyond(path)),
-                // So that `git reset` can bring it back.
-                Some(stamp) if !is_added && self.rules.is_hidden(&path) => {
-                    self.rules.ledger.add(Fact::Open(&path, stamp))
-                }
-                _ => {}
+            if old.get(inside).is_none() {
+                self.may_read(&path)?;
             }
+            // An edit of the owner's that git takes in is still the owner's version.
+            let is_guarded = path.ends_with(".env") || self.rules.protection(&path).is_some();
+            let is_staged = || Kept::at(&path).is_ok_and(|it| it.is_some_and(|it| repository.id_of(&it.content) == id));
+            if is_guarded && !(self.on_trust.contains_key(&path) && self.writes.is_own(&path)) && is_staged() {
+                self.rules.ledger.add(Fact::Vouched(&path, id));
+            }
+        }
+        // So that `git reset` can bring back one that leaves the index.
+        let gone =
+            old.without(&new).filter(|(inside, _)| new.get(inside).is_none()).map(|(it, _)| repository.top.join(it));
+        for path in gone.filter(|path| self.rules.is_hidden(path)) {
+            Stamp::at(&path).into_iter().for_each(|stamp| self.rules.ledger.add(Fact::Open(&path, stamp)));
         }
         Ok(())
     }
@@ -109,7 +113,8 @@ impl Guard {
 
     /// What git will write is not known before it has, and stopping it halfway would lose the owner's work.
     pub(super) fn trust_git(&mut self, path: &Path) -> Result<(), No> {
-        if !self.on_trust.contains_key(path) {
+        // The owner may have saved it again since git last wrote it.
+        if !(self.on_trust.contains_key(path) && self.writes.is_own(path)) {
             let kept = Kept::at(path).map_err(|_| No::Unless(path.into(), Risk::Runs))?;
             if let Some((kept, repository)) = kept.as_ref().zip(self.rules.repository_of(path)) {
                 self.rules.ledger.add(Fact::Vouched(path, &repository.id_of(&kept.content)));
@@ -134,17 +139,21 @@ impl Guard {
             if is_fine || !self.writes.is_own(path) {
                 continue;
             }
-            let put_back = self
-                .writes
-                .before(path, self.rules.in_git(path).is_none(), Loss::Allowed)
-                .and_then(|_| put(path, old.as_ref()));
-            self.writes.removed(path);
-            self.writes.done(path, false);
+            let held = Kept::at(path).ok().flatten();
+            let put_back = self.put(path, old.as_ref());
+            if let Some(held) =
+                held.and_then(|held| serde_json::to_vec(&(Stamp::at(path).map(|it| it.to_string()), held)).ok())
+            {
+                self.rules.ledger.hold(&self.command, path, &held);
+            }
             self.refused.insert((Risk::Runs, path.clone()));
             let name = self.rules.name(path);
             self.note(match put_back {
                 Ok(()) => {
-                    format!("git wrote a version of {} that is not the owner's, so it is as before.", name.display())
+                    format!(
+                        "git wrote a version of {} that is not the owner's, which waits for their yes.",
+                        name.display()
+                    )
                 }
                 Err(error) => {
                     format!("The owner should look at {}, which could not be put back: {error}.", name.display())
@@ -153,6 +162,26 @@ impl Guard {
         }
         // A process that lives on may hold one open.
         self.on_trust = trusted;
+    }
+
+    /// After a yes, puts in place what was taken back from git, unless the path has changed since. Gives whether that
+    /// is all that the leave is for, so that the command need not run again.
+    pub fn release_held(&mut self) -> bool {
+        let paths: Vec<_> = self.leave.iter().map(|given| given.path.clone()).collect();
+        let mut release = |path: &Path| {
+            let held = self.rules.ledger.take_held(&self.command, path)?;
+            let (stamp, held): (Option<String>, Kept) = serde_json::from_slice(&held).ok()?;
+            (stamp == Stamp::at(path).map(|it| it.to_string())).then(|| self.put(path, Some(&held)).ok())?
+        };
+        !paths.is_empty() && paths.iter().filter(|path| release(path).is_some()).count() == paths.len()
+    }
+
+    fn put(&mut self, path: &Path, kept: Option<&Kept>) -> io::Result<()> {
+        self.writes.before(path, self.rules.in_git(path).is_none(), Loss::Allowed)?;
+        let outcome = put(path, kept);
+        self.writes.removed(path);
+        self.writes.done(path, false);
+        outcome
     }
 
     fn is_owners(&self, path: &Path, new: &Kept) -> bool {
@@ -186,7 +215,9 @@ fn beside(path: &Path) -> io::Result<(Dir, &OsStr)> {
 
 fn put(path: &Path, kept: Option<&Kept>) -> io::Result<()> {
     let (folder, name) = beside(path)?;
-    folder.remove_file(name)?;
+    folder
+        .remove_file(name)
+        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
     match kept {
         None => Ok(()),
         Some(Kept { content, mode: None }) => folder.symlink_contents(OsStr::from_bytes(content), name),

@@ -68,6 +68,24 @@ async fn tracked_files_are_committed_stashed_rebased_and_reset_whatever_their_na
 }
 
 #[tokio::test]
+async fn a_new_version_of_a_protected_file_waits_for_a_yes_and_the_owners_own_does_not() {
+    for machine in repositories().await {
+        machine.owner("seq 9 > .claude/settings.json");
+        smooth(&machine, "project", "git commit -qam nine; git branch other").await;
+        machine.owner("sed -i s/1/one/ .claude/*");
+        smooth(&machine, "project", "git stash -q; git stash pop -q; git commit -qam one; git switch -q other").await;
+        machine.owner("sed -i s/9/nine/ .claude/*; git commit -qam nine");
+
+        let (workspace, merge) = (machine.workspace(), "git merge -q --no-edit main; echo ran >> $TMPDIR/count");
+        let refused = workspace.execute(merge, PATIENCE).await.unwrap().refused;
+        assert_eq!(refused, [Refusal { path: ".claude/settings.json".into(), risk: Risk::Runs }]);
+        assert_eq!(machine.owner("grep '[a-z]' .claude/*"), "nine\n");
+        workspace.execute_with_leave(merge, PATIENCE, &refused).await.unwrap();
+        assert_eq!(machine.ok("git status -s; grep '[a-z]' .claude/*; cat $TMPDIR/count").await, "one\nnine\nran\n");
+    }
+}
+
+#[tokio::test]
 async fn a_command_cannot_make_a_secret_a_tracked_file() {
     for machine in repositories().await {
         machine.owner("echo hush | tee .env.local sub/.env");

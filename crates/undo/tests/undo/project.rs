@@ -200,9 +200,9 @@ async fn a_box_knows_who_wrote_each_file_even_with_undo_off() {
 /// Two repositories get the same commands and the same edits of the owner's, one in the sandbox and one outside.
 #[tokio::test]
 async fn random_work_ends_as_it_does_outside_and_undo_loses_no_byte() {
-    let seeds = std::env::var("PAGU_TEST_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
-    for (seed, inside) in (0..seeds).flat_map(|_| projects(&[])).enumerate() {
-        let (outside, mut dice) = (Project::new(&[]), fastrand::Rng::with_seed(seed as u64));
+    let first = std::env::var("PAGU_TEST_SEED").map_or(20, |seed| seed.parse().unwrap());
+    for (seed, inside) in (first..).zip(projects(&[])) {
+        let (outside, mut dice) = (Project::new(&[]), fastrand::Rng::with_seed(seed));
         let (plain, special) = (["a", "b c", "d/a", "d/é", "src/target/m"], [".env", ".claude/settings.json"]);
         for project in [&inside, &outside] {
             plain.iter().chain(&special).for_each(|name| project.put(name, "first\n"));
