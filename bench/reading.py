@@ -107,7 +107,9 @@ def cpu(pagu: str, folder: str, home: str) -> None:
         extract(page.read_bytes())
         theirs += time.process_time() - started
     each = 1000 / len(pages)
-    print(f"{len(pages)} pages: pagu {ours * each:.1f} ms each, trafilatura {theirs * each:.1f} ms: {ours / theirs:.2f}")
+    print(
+        f"{len(pages)} pages: pagu {ours * each:.1f} ms each, trafilatura {theirs * each:.1f} ms: {ours / theirs:.2f}"
+    )
 
 
 def write_pdf(file: Path, pages: int) -> None:

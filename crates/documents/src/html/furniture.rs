@@ -136,6 +136,7 @@ pub(super) fn kind(node: Node, is_article: bool) -> Option<Kind> {
     node.get("id").filter(|id| !is_anchor(node, id)).into_iter().for_each(|id| each_word(id, &mut judge));
     is_named &= is_article || node.name() != "p";
     is_hinted = is_hinted && (is_article || node.name() != "p" && node.find("th").is_none());
+    is_comments = is_comments && node.find("th").is_none();
     let kinds = [(is_named, Kind::Named), (is_comments, Kind::Comments), (is_hinted, Kind::Hinted)];
     kinds.into_iter().find_map(|(is_it, kind)| is_it.then_some(kind))
 }
