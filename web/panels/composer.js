@@ -48,7 +48,7 @@ export function Composer({ life, onSent }) {
     write("");
     setError("");
     try {
-      await post(`${life.url}/messages`, message);
+      await (text.trim() === "/stop" ? post(`${life.url}/stop`, {}) : post(`${life.url}/messages`, message));
       attempt.current = { text: "", key: "" };
       onSent();
     } catch (error) {

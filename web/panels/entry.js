@@ -81,7 +81,7 @@ const VIEWS = {
       ${path && html`<a href=${link(props.crab.id, "work", path)} aria-label=${`Open ${path}`}>Open</a>`}`;
   },
   message: ({ entry }) =>
-    html`<p class="bubble" title=${moment(entry.at)}><span class="unseen">You: </span>${entry.text}</p>`,
+    html`<p class="bubble" title=${moment(entry.at)}>${entry.from && entry.from !== "owner" ? html`<b>${entry.from}: </b>` : html`<span class="unseen">You: </span>`}${entry.text}</p>`,
   said: (props) =>
     html`<${Portrait} genome=${props.crab.genome} />
       <div class="bubble" title=${moment(props.entry.at)}>

@@ -76,7 +76,7 @@ pub async fn move_out(config: &Config, name: &str) -> Result<PathBuf> {
         for name in &letters {
             // A request that no worker has answered was never acknowledged.
             if let Some(Letter::Input { input, key }) = mailbox.open(name).await? {
-                crab.send(input, key.as_deref())?;
+                crab.inbox().send(input, key.as_deref())?;
             }
         }
         drop(crab);

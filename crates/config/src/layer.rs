@@ -32,14 +32,14 @@ pub(crate) type Variables = BTreeMap<String, String>;
 
 /// Where a setting's value came from.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Origin {
+pub enum SetBy {
     Default,
     File(PathBuf),
     Environment,
     Flag,
 }
 
-impl fmt::Display for Origin {
+impl fmt::Display for SetBy {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Default => formatter.write_str("the default"),
@@ -52,20 +52,20 @@ impl fmt::Display for Origin {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Layer {
-    pub origin: Origin,
+    pub origin: SetBy,
     pub values: Map<String, Value>,
     pub variables: BTreeMap<String, Secret>,
     pub warnings: Vec<String>,
 }
 
 impl Layer {
-    pub fn new(origin: Origin) -> Self {
+    pub fn new(origin: SetBy) -> Self {
         Self { origin, values: Map::new(), variables: BTreeMap::new(), warnings: Vec::new() }
     }
 
     /// Keys in `others` belong to another reader of the same file.
     pub fn from_toml(path: &Path, others: &[&str]) -> Result<Self, Error> {
-        let mut layer = Self::new(Origin::File(path.into()));
+        let mut layer = Self::new(SetBy::File(path.into()));
         let text = read(path)?.unwrap_or_default();
         let table: Map<String, Value> =
             toml::from_str(&text).map_err(|error| broken(path, &text, error.span(), error.message()))?;
@@ -75,7 +75,7 @@ impl Layer {
         Ok(layer)
     }
 
-    pub fn from_variables(origin: Origin, variables: Variables) -> Result<Self, Error> {
+    pub fn from_variables(origin: SetBy, variables: Variables) -> Result<Self, Error> {
         let mut layer = Self::new(origin);
         for (name, value) in variables.into_iter().filter(|(_, value)| !value.trim().is_empty()) {
             let is_setting = !OTHER_VARIABLES.contains(&name.as_str()) && !name.starts_with("PAGU_TEST_");

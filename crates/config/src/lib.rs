@@ -15,7 +15,7 @@ mod time;
 mod values;
 
 pub use home::{Home, open_file, read_file, write_atomically};
-pub use layer::Origin;
+pub use layer::SetBy;
 pub use load::{Config, Sources};
 pub use settings::*;
 pub use time::HomeTime;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::Map;
 
 use crate::{
-    Error, Home, Origin, Secret, Settings, clawagents, dotenv,
+    Error, Home, Secret, SetBy, Settings, clawagents, dotenv,
     layer::{self, Layer, Variables},
 };
 
@@ -93,12 +93,12 @@ impl Config {
         let keys = home.path().join(".env");
         let mut layers = vec![home.settings()?];
         layers.extend(crab);
-        layers.push(Layer::from_variables(Origin::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
+        layers.push(Layer::from_variables(SetBy::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
         if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {
             layers.push(project_layer(&project.join(".env"), &sources.environment)?);
         }
-        layers.push(Layer::from_variables(Origin::Environment, sources.environment.clone())?);
-        let mut flags = Layer::new(Origin::Flag);
+        layers.push(Layer::from_variables(SetBy::Environment, sources.environment.clone())?);
+        let mut flags = Layer::new(SetBy::Flag);
         for (key, value) in &sources.flags {
             flags.set(key, key, value.as_str().into())?;
         }
@@ -110,9 +110,9 @@ impl Config {
         Ok(Self { home, settings, layers, sources })
     }
 
-    pub fn origin(&self, key: &str) -> &Origin {
+    pub fn origin(&self, key: &str) -> &SetBy {
         let layer = self.layers.iter().rfind(|layer| layer.values.contains_key(key));
-        layer.map_or(&Origin::Default, |layer| &layer.origin)
+        layer.map_or(&SetBy::Default, |layer| &layer.origin)
     }
 
     /// Every setting by its key.
@@ -149,7 +149,7 @@ impl Config {
 
 /// A project is someone else's text: it may bring keys and name a model, but never choose where they are sent.
 fn project_layer(path: &Path, environment: &Variables) -> Result<Layer, Error> {
-    let origin = Origin::File(path.into());
+    let origin = SetBy::File(path.into());
     let (mut variables, mut warnings) = match dotenv::read(path, environment) {
         Ok(variables) => (variables, Vec::new()),
         Err(error) => (Variables::new(), vec![format!("{error}. The file is ignored")]),

@@ -31,7 +31,11 @@ impl Advisor for Crab {
         or_nothing(self.db.read(|tx| {
             let mut select = tx.prepare_cached(OWNERS_TEXTS)?;
             let mut texts: Vec<String> = select.query_map([host], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            texts.extend([self.orders()?, self.heartbeat()?.text, self.identity.about.clone().unwrap_or_default()]);
+            texts.extend([
+                self.prompts().orders()?,
+                self.heartbeats().get()?.text,
+                self.identity.about.clone().unwrap_or_default(),
+            ]);
             Ok::<_, Error>(texts)
         }))
     }
@@ -54,7 +58,7 @@ impl Advisor for Crab {
             whole.canonicalize().ok().and_then(|real| Some(real.strip_prefix(the_box).ok()?.to_str()?.to_owned()));
         let Some(path) = path.filter(|path| is_report(path)) else { return (false, None) };
         for cited in self.runtime.report(whole).map(|report| report.files_cited()).unwrap_or_default() {
-            or_nothing(self.keep_document(&cited).await);
+            or_nothing(self.receipts().keep_document(&cited).await);
         }
         let remark = |twin: String| {
             fill(section(RESEARCH, "twin"), &[("file", &self.name_of(&path)), ("twin", &self.name_of(&twin))])

@@ -11,14 +11,18 @@ use rusqlite::{Connection, Params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use crate::Journal;
 use crate::{
     Author, Crab, Error, MAX_MESSAGE_CHARS, Report, Result, Step,
     background::Halt,
     journal,
     prompt::{fill, fit},
     recorder::result_event,
-    rhythm::{Progress as Steps, rows},
+    schedule::{Progress as Steps, rows},
 };
+use pagu_config::Config;
+use pagu_protocol::Clock;
+use pagu_store::Db;
 
 const MOST_PENDING: usize = 10;
 const KEPT: u32 = 200;
@@ -78,16 +82,26 @@ fn the_call() -> Vec<Why> {
     vec![Why::Listed]
 }
 
-impl Crab {
+/// Calls that wait for the owner's yes.
+#[derive(Clone, Copy)]
+pub struct Approvals<'a> {
+    pub(crate) crab: &'a Crab,
+    pub(crate) db: &'a Db,
+    pub(crate) journal: &'a Journal,
+    pub(crate) clock: &'a dyn Clock,
+    pub(crate) config: &'a Config,
+}
+
+impl Approvals<'_> {
     /// The latest 200, newest first.
-    pub fn approvals(&self) -> Result<Vec<Approval>> {
+    pub fn list(&self) -> Result<Vec<Approval>> {
         let requests = self.db.read(|tx| select(tx, "true ORDER BY number DESC", []))?;
         Ok(requests.into_iter().map(|request| self.as_of_now(request.approval)).collect())
     }
 
     /// The owner's answer, on disk when this returns. The driver then makes the call.
     pub fn answer(&self, id: &str, yes: bool) -> Result<Approval> {
-        self.change(|tx| {
+        self.journal.change(|tx| {
             let number = id.trim().to_uppercase().trim_start_matches("ASK-").parse::<u32>().ok();
             let missing = || Error::Missing(format!("there is no request `{}`", text::one_line(id, 40)));
             let request = select(tx, "number = ?", [number])?.pop().ok_or_else(missing)?;
@@ -115,9 +129,10 @@ impl Crab {
 
     /// Stores each question for the owner, and tells the model that the call waits.
     pub(crate) fn approver(&self, sequel: Sequel, origin: &Origin) -> Approver {
-        let (crab, is_owners) = (self.clone(), origin.is_owner());
+        let (crab, is_owners) = (self.crab.clone(), origin.is_owner());
         Approver::new(move |question| {
-            let told = crab.request_yes(question, &sequel, is_owners).unwrap_or_else(|error| error.to_string());
+            let told =
+                crab.approvals().request_yes(question, &sequel, is_owners).unwrap_or_else(|error| error.to_string());
             std::future::ready(Answer::NotNow(told))
         })
     }
@@ -139,7 +154,7 @@ impl Crab {
         let host = if let Why::Address(host) = &why { Some(host.clone()) } else { None };
         granted.push(why);
         let waits = |id: &str| format!("it waits for the owner's yes as {id}, and will run by itself then ({reason}).");
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             let earlier = select(tx, "true ORDER BY number DESC", [])?;
             let owners =
                 "WHERE type = 'message' AND coalesce(data ->> 'from', 'owner') = 'owner' ORDER BY seq DESC LIMIT 1";
@@ -190,18 +205,18 @@ impl Crab {
             request.progress = Progress::Over;
         }
         let Approval { id, text, reason, .. } = request.approval.clone();
-        self.log(Event::Approval { id, state, text, reason })?;
+        self.journal.log(Event::Approval { id, state, text, reason })?;
         store(tx, &request).map(|()| request.approval)
     }
 
     /// Ends what has waited too long, and says when the next will have.
-    pub(crate) fn keep_approvals(&self) -> Result<Option<Timestamp>> {
+    pub(crate) fn expire(&self) -> Result<Option<Timestamp>> {
         let pending = |tx: &Connection| select(tx, "is_open AND data ->> '$.approval.state' = 'pending'", []);
         if self.db.read(pending)?.is_empty() {
             return Ok(None);
         }
         // Read again under the lock, so that an answer given just in time stands.
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             let mut requests = pending(tx)?;
             let is_late = |it: &mut Request| self.as_of_now(it.approval.clone()).state == ApprovalState::Expired;
             requests.extract_if(.., is_late).try_for_each(|it| self.enter(tx, it, ApprovalState::Expired).map(drop))?;
@@ -214,19 +229,23 @@ impl Crab {
     }
 
     /// Makes the call as a task of its own, and then goes on with whatever it had held up.
-    pub(crate) async fn run_approved(&self, mut request: Request, halt: &Halt) -> Result<()> {
-        let (Approval { id, text, .. }, tasks) = (request.approval.clone(), &self.runtime.tasks);
-        let crab = self.in_task(&id);
+    pub(crate) async fn run(&self, mut request: Request, halt: &Halt) -> Result<()> {
+        let (Approval { id, text, .. }, tasks) = (request.approval.clone(), &self.crab.runtime.tasks);
+        let crab = self.crab.in_task(&id);
         if request.progress != Progress::Called {
             let is_new = std::mem::replace(&mut request.progress, Progress::Running) == Progress::Waiting;
             let output = match is_new {
-                true => crab.make_call(&request, halt).await.unwrap_or_else(|error| Output::error(error.to_string())),
+                true => crab
+                    .approvals()
+                    .make_call(&request, halt)
+                    .await
+                    .unwrap_or_else(|error| Output::error(error.to_string())),
                 false => Output::error(crab.why_halted(&id)?),
             };
             let result = output.clone().into_result(&request.call);
             request.progress = Progress::Called;
-            crab.commit(|tx| {
-                crab.log(result_event(&result))?;
+            crab.journal.commit(|tx| {
+                crab.journal.log(result_event(&result))?;
                 if let Sequel::Steps { steps, args, .. } = &request.sequel {
                     tasks.save(&id, &Steps::after(&output, steps.clone(), args.clone()))?;
                     return store(tx, &request);
@@ -235,53 +254,63 @@ impl Crab {
                 let prompt = fill(include_str!("../prompts/approved.md"), &values);
                 // A crab that has no room for more work still has the result in its journal.
                 let goes_on = !tasks.any("id = ? AND stopping", [&id])?;
-                match goes_on.then(|| crab.assign(&text::clip(&prompt, MAX_MESSAGE_CHARS), "approval", None)) {
-                    None | Some(Ok(_) | Err(Error::Invalid(_))) => crab.end_approved(tx, &mut request, result.ok),
+                match goes_on.then(|| crab.assignments().add(&text::clip(&prompt, MAX_MESSAGE_CHARS), "approval", None))
+                {
+                    None | Some(Ok(_) | Err(Error::Invalid(_))) => {
+                        crab.approvals().end_approved(tx, &mut request, result.ok)
+                    }
                     Some(Err(error)) => Err(error),
                 }
             })?;
         }
         let Sequel::Steps { author, .. } = request.sequel else { return Ok(()) };
-        let Some(Report { ok, output, .. }) = crab.resume_steps(&id, &Origin::Crab, author, halt).await? else {
+        let Some(Report { ok, output, .. }) = crab.actions().resume_steps(&id, &Origin::Crab, author, halt).await?
+        else {
             return Ok(());
         };
-        crab.commit(|tx| {
+        crab.journal.commit(|tx| {
             let outcome = if ok { "ended" } else { "stopped" };
-            crab.tell_owner(&format!("After your yes to {id}, the run {outcome}: {}", text::clip(&output, 2_000)))?;
-            crab.end_approved(tx, &mut request, ok)
+            crab.assignments()
+                .tell_owner(&format!("After your yes to {id}, the run {outcome}: {}", text::clip(&output, 2_000)))?;
+            crab.approvals().end_approved(tx, &mut request, ok)
         })
     }
 
     /// Every other rule still holds, as the settings are now.
     async fn make_call(&self, request: &Request, halt: &Halt) -> Result<Output> {
         let ToolCall { id, name, arguments } = request.call.clone();
-        let mut scope = self.scope(&id, &Origin::Crab, false)?.granting(request.granted.clone());
+        let mut scope = self.crab.scope(&id, &Origin::Crab, false)?.granting(request.granted.clone());
         scope.approver = self.approver(request.sequel.clone(), &Origin::Crab);
         let agent = match request.sequel {
-            Sequel::Cycle => Agent::new(scope.clone(), String::new(), self.toolbox(&scope, false).await),
-            Sequel::Steps { author, .. } => self.job_tools(scope, author).await.agent,
+            Sequel::Cycle => Agent::new(scope.clone(), String::new(), self.crab.toolbox(&scope, false).await),
+            Sequel::Steps { author, .. } => self.crab.actions().job_tools(scope, author).await.agent,
         };
         let (activity, task) =
             (agent.toolbox().activity(&name), NewTask { id: &id, kind: Kind::Approved, origin: &Origin::Crab });
-        self.commit(|tx| {
-            self.runtime.tasks.start(task, &())?;
+        self.journal.commit(|tx| {
+            self.crab.runtime.tasks.start(task, &())?;
             store(tx, request)?;
-            self.log(Event::ToolCall { id: id.clone(), name: name.clone(), arguments: arguments.clone(), activity })
+            self.journal.log(Event::ToolCall {
+                id: id.clone(),
+                name: name.clone(),
+                arguments: arguments.clone(),
+                activity,
+            })
         })?;
         tokio::select! {
             output = agent.call_tool(&name, arguments) => Ok(output),
-            () = halt.of(self, &id) => Ok(Output::error(self.why_halted(&id)?)),
+            () = halt.of(self.crab, &id) => Ok(Output::error(self.crab.why_halted(&id)?)),
         }
     }
 
     fn end_approved(&self, tx: &Connection, request: &mut Request, ok: bool) -> Result<()> {
-        let (id, tasks) = (&request.approval.id, &self.runtime.tasks);
+        let (id, tasks) = (&request.approval.id, &self.crab.runtime.tasks);
         request.progress = Progress::Over;
         store(tx, request)?;
         tasks.end(id, if ok { "done" } else { "failed" })?;
         tasks.discard_state(id)?;
         tasks.delete("kind = 'approved' AND ended NOTNULL ORDER BY started DESC LIMIT -1 OFFSET ?", [KEPT])?;
-        self.report_change(tx, id)
+        self.crab.report_change(tx, id)
     }
 }
 

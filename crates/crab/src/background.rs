@@ -94,16 +94,16 @@ impl Background {
                     tokio::time::sleep(AFTER_FAILURE).await;
                 }
                 // Once so that a driver which finds the lane free has heard of it, and once to have it look again.
-                crab.ring();
+                crab.journal.ring();
                 drop((taken, turn));
-                crab.ring();
+                crab.journal.ring();
             });
         }
         self.follow_monitors(crab)
     }
 
     fn follow_monitors(&mut self, crab: &Crab) -> Result<()> {
-        let wanted = crab.monitors_to_run()?;
+        let wanted = crab.monitors().wanted()?;
         let is_current = self.settings.as_ref() == Some(&**crab.config());
         let is_over = |(monitor, task): &mut (NewMonitor, AbortHandle)| {
             !is_current || task.is_finished() || !wanted.contains(monitor)
@@ -113,7 +113,11 @@ impl Background {
         for monitor in wanted {
             if self.monitors.iter().all(|(running, _)| *running != monitor) {
                 self.settings = Some((**crab.config()).clone());
-                self.monitors.push((monitor.clone(), self.tasks.spawn(crab.clone().run_monitor(monitor))));
+                let crab = crab.clone();
+                self.monitors.push((
+                    monitor.clone(),
+                    self.tasks.spawn(async move { crab.monitors().keep_running(monitor).await }),
+                ));
             }
         }
         Ok(())
@@ -137,9 +141,9 @@ impl Crab {
 
     fn has_work(&self, lane: Lane) -> Result<bool> {
         let waits = match lane {
-            Lane::Documents => return Ok(self.next_unkept()?.is_some()),
-            Lane::Scheduled => !self.open_runs(lane)?.is_empty(),
-            Lane::ByHand => !self.open_runs(lane)?.is_empty() || !self.approved()?.is_empty(),
+            Lane::Documents => return Ok(self.receipts().next_unkept()?.is_some()),
+            Lane::Scheduled => !self.job_runs().open(lane)?.is_empty(),
+            Lane::ByHand => !self.job_runs().open(lane)?.is_empty() || !self.approvals().approved()?.is_empty(),
         };
         // A paused crab begins nothing, but ends what was stopped.
         Ok(waits
@@ -148,8 +152,8 @@ impl Crab {
 
     async fn work_off(&self, lane: Lane, halt: &Halt) -> Result<()> {
         if lane == Lane::Documents {
-            while let Some(path) = self.next_unkept()? {
-                self.keep_document(&path).await?;
+            while let Some(path) = self.receipts().next_unkept()? {
+                self.receipts().keep_document(&path).await?;
                 tokio::task::yield_now().await;
             }
             return Ok(());
@@ -157,14 +161,14 @@ impl Crab {
         let may_go = |task: &str| {
             Ok::<_, crate::Error>(!self.is_paused()? || self.runtime.tasks.any("id = ? AND stopping", [task])?)
         };
-        for run in self.open_runs(lane)? {
+        for run in self.job_runs().open(lane)? {
             if may_go(&run.task())? {
-                self.in_task(&run.task()).carry_out(run.id, halt).await?;
+                self.in_task(&run.task()).job_runs().carry_out(run.id, halt).await?;
             }
         }
-        for request in self.approved()?.into_iter().filter(|_| lane == Lane::ByHand) {
+        for request in self.approvals().approved()?.into_iter().filter(|_| lane == Lane::ByHand) {
             if may_go(&request.approval.id)? {
-                self.run_approved(request, halt).await?;
+                self.approvals().run(request, halt).await?;
             }
         }
         Ok(())

@@ -26,7 +26,7 @@ impl Crab {
     pub fn undo_files(&self, change: Option<&str>, redo: bool, names: &[String]) -> Result<Restored> {
         let the_box = self.box_path().canonicalize()?;
         // Under the journal's lock, so that no step looks at the box halfway.
-        self.change(|tx| {
+        self.journal.change(|tx| {
             let outcome = self.history().undo_files(change, redo, names)?;
             for real in &outcome.files {
                 let path = real.strip_prefix(&the_box).ok().and_then(|path| path.to_str());
@@ -36,7 +36,7 @@ impl Crab {
                     files::remember(tx, path, &file)?;
                 }
             }
-            self.log(Event::Undone { change: outcome.id.clone(), undone: !redo, text: outcome.to_string() })?;
+            self.journal.log(Event::Undone { change: outcome.id.clone(), undone: !redo, text: outcome.to_string() })?;
             Ok(outcome)
         })
     }
@@ -62,10 +62,10 @@ impl Crab {
             Ok(Some(pagu_undo::Change { id, mut paths, .. })) => {
                 let files = paths.len();
                 paths.truncate(MOST_NAMED);
-                self.log(Event::Changed { change: id, files, paths })
+                self.journal.log(Event::Changed { change: id, files, paths })
             }
             Ok(None) => Ok(()),
-            Err(error) => self.log(Event::Error { text: error.to_string() }),
+            Err(error) => self.journal.log(Event::Error { text: error.to_string() }),
         }
     }
 }

@@ -9,21 +9,17 @@ use jiff::Timestamp;
 use pagu_config::Config;
 use pagu_llm::{Budget, Providers};
 use pagu_memory::Vault;
-use pagu_protocol::{Clock, Entry, Event, Live, Location, Origin, State};
+use pagu_protocol::{Clock, Event, Location, Origin, State};
 use pagu_runtime::{Gate, Place, Runtime, Scope};
 use pagu_store::Db;
-use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{broadcast, mpsc};
+use tokio::sync::mpsc;
 
 use crate::{
-    Identity, Rest, Result,
-    journal::{self, Slot, sql},
+    Identity, Journal, Rest, Result,
+    journal::{self, Slot},
     life::Life,
 };
-
-/// A file in the crab's folder that the driver watches.
-pub(crate) const BELL: &str = ".bell";
 
 /// Any number of handles, in any process, may read a crab and send it inputs. Only its driver steps it.
 #[derive(Clone)]
@@ -34,14 +30,10 @@ pub struct Crab {
     pub(crate) vault: Vault,
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) runtime: Runtime,
-    /// The task that this handle's events belong to.
-    pub(crate) task: Option<Arc<str>>,
+    pub(crate) journal: Journal,
     /// Cycles up to this number are in a step of their own, and this handle leaves them alone.
     pub(crate) busy_with: u64,
-    pub(crate) live: Option<broadcast::Sender<Live>>,
-    /// The way to the driver, in the driver's own process.
-    pub(crate) bell: Option<mpsc::UnboundedSender<PathBuf>>,
-    pub(crate) breakdowns: Arc<crate::machine::Breakdowns>,
+    pub(crate) breakdowns: Arc<crate::local_driver::Breakdowns>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,6 +66,7 @@ impl Crab {
             vault = vault.also_reading(Vault::shared(&config, clock.clone())?);
         }
         let (vault, config) = (vault.configured(&config), Arc::new(config));
+        let journal = Journal::new(db.clone(), clock.clone(), &identity.id, &folder);
         let (id, the_box, project) = (identity.id.clone(), folder.join("box"), identity.project.clone());
         let runtime =
             Runtime::open(config.clone(), db.clone(), clock.clone(), Place::Crab { id, folder, the_box, project })?;
@@ -84,10 +77,8 @@ impl Crab {
             vault,
             clock,
             runtime,
-            task: None,
+            journal,
             busy_with: 0,
-            live: None,
-            bell: None,
             breakdowns: Arc::default(),
         })
     }
@@ -98,11 +89,12 @@ impl Crab {
         Ok((db.clone(), Vault::open(db, clock)?))
     }
 
-    /// Lets the crab's vault embed and rerank, and makes [`Crab::ring`] ring `bell`.
-    pub fn driven(self, providers: &Providers, bell: mpsc::UnboundedSender<PathBuf>) -> Self {
+    /// Lets the crab's vault embed and rerank, and makes [`Journal::ring`] ring `bell`.
+    pub fn driven(mut self, providers: &Providers, bell: mpsc::UnboundedSender<PathBuf>) -> Self {
         let (embedder, reranker) = (providers.embedder(&self.config), providers.reranker(&self.config));
         let vault = self.vault.clone().with_models(embedder, reranker).charged_to(&self.budget("embed"));
-        Self { vault, bell: Some(bell), ..self }
+        self.journal.bell = Some(bell);
+        Self { vault, ..self }
     }
 
     /// See [`Runtime::gate`].
@@ -117,7 +109,9 @@ impl Crab {
 
     /// The same crab, whose events now belong to this task.
     pub(crate) fn in_task(&self, task: &str) -> Self {
-        Self { task: Some(task.into()), ..self.clone() }
+        let mut crab = self.clone();
+        crab.journal.task = Some(task.into());
+        crab
     }
 
     /// The scope of one of the crab's tasks. A `lasting` one keeps its workspace from step to step.
@@ -183,73 +177,16 @@ impl Crab {
         })
     }
 
-    /// The first `limit` events after `seq`, oldest first.
-    pub fn events_after(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
-        self.db.read(|tx| journal::select(tx, "WHERE seq > ? ORDER BY seq LIMIT ?", [sql(seq), sql(limit as u64)]))
-    }
-
-    /// The last `limit` events before `seq`, oldest first.
-    pub fn events_before(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
-        let query = "WHERE seq < ? ORDER BY seq DESC LIMIT ?";
-        let newest_first = self.db.read(|tx| journal::select(tx, query, [sql(seq), sql(limit as u64)]))?;
-        Ok(newest_first.into_iter().rev().collect())
-    }
-
-    /// The exact request behind an event, while it is kept.
-    pub fn prompt(&self, id: u64) -> Result<Option<serde_json::Value>> {
-        self.db.read(|tx| journal::prompt(tx, id))
-    }
-
     /// Moves the write-ahead log into the database, and gives back the space that expired records left.
     pub fn compact(&self) -> Result<()> {
         Ok(self.db.read(|tx| tx.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"))?)
     }
 
-    /// One transaction, after which those who watch are told to read on.
-    pub(crate) fn commit<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.db.write(work).inspect(|_| self.announce())
-    }
-
-    /// A change from outside a step: on the disk when this returns, and the driver woken. It can be nested.
-    pub(crate) fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let changed =
-            self.db.read(|tx| if tx.is_autocommit() { self.db.write_synced(work) } else { self.db.write(work) })?;
-        self.announce();
-        self.ring();
-        Ok(changed)
-    }
-
-    /// Makes the running driver, in this process or another, step the crab and read on in its journal.
-    pub fn ring(&self) {
-        let bell = self.folder().join(BELL);
-        // A driver that misses it finds the change at its next wake.
-        match &self.bell {
-            Some(driver) => drop(driver.send(bell)),
-            None => drop(std::fs::write(bell, "\n")),
-        }
-    }
-
-    /// Joins the transaction under way.
-    pub(crate) fn log(&self, event: Event) -> Result<()> {
-        self.db.write(|tx| journal::append(tx, self.clock.now(), self.task.as_deref(), &event))
-    }
-
     /// Commits a change of life together with its events.
     pub(crate) fn save(&self, life: &Life, events: impl IntoIterator<Item = Event>) -> Result<()> {
-        self.commit(|tx| {
-            events.into_iter().try_for_each(|event| self.log(event))?;
+        self.journal.commit(|tx| {
+            events.into_iter().try_for_each(|event| self.journal.log(event))?;
             Slot::Life.set(tx, life)
         })
-    }
-
-    pub(crate) fn announce(&self) {
-        self.tell(|crab| Live::Journal { crab });
-    }
-
-    pub(crate) fn tell(&self, news: impl FnOnce(String) -> Live) {
-        if let Some(live) = &self.live {
-            // Nobody has to be listening.
-            let _ = live.send(news(self.identity.id.clone()));
-        }
     }
 }

@@ -19,7 +19,7 @@ use crate::{
     life::Life,
     news::News,
     recorder::{CycleRecorder, result_event},
-    rhythm::Assignment,
+    schedule::Assignment,
 };
 
 const CYCLES_KEPT: u32 = 200;
@@ -132,7 +132,7 @@ impl Crab {
             return self.end_cycle(life, &talk, Ok(thought));
         }
         let agent = self.agent(cycle, models).await?;
-        self.commit(|_| self.save_cycle(&talk, false).and_then(|()| self.save(life, [])))?;
+        self.journal.commit(|_| self.save_cycle(&talk, false).and_then(|()| self.save(life, [])))?;
 
         let recorder = CycleRecorder::new(self, &agent, talk.cycle, &talk.transcript);
         let round = agent.round(&mut talk.conversation, &recorder);
@@ -154,9 +154,9 @@ impl Crab {
         let mut scope = self.scope(&cycle.task(), &cycle.origin, true)?.with_models(models.clone());
         scope.budget.purpose =
             if cycle.has_heard() { "talk" } else { assignment.map_or("think", |work| &work.purpose) }.into();
-        scope.approver = self.approver(Sequel::Cycle, &cycle.origin);
+        scope.approver = self.approvals().approver(Sequel::Cycle, &cycle.origin);
         let tools = self.toolbox(&scope, model.small).await;
-        let agent = Agent::new(scope, self.system_prompt(&model)?, tools);
+        let agent = Agent::new(scope, self.prompts().system_prompt(&model)?, tools);
         let agent = match cycle.guide {
             // The guide makes the calls, and each of its instructions is whole in itself.
             Some(_) => agent.without_offering_tools().before_model(|messages| {
@@ -173,7 +173,7 @@ impl Crab {
     async fn begin_cycle(&self, life: &mut Life, models: &Models, world: &World) -> Result<Talk> {
         let model = models.info();
         let news = self.news(0, &model, life.hears_singly).await?;
-        let assignment = self.next_assignment()?.filter(|_| news.is_none());
+        let assignment = self.assignments().next()?.filter(|_| news.is_none());
         let trigger = match &news {
             Some(news) if news.has_files => Trigger::File,
             Some(_) => Trigger::Message,
@@ -183,8 +183,8 @@ impl Crab {
             None => Trigger::Free,
         };
         let nudge = match &assignment {
-            Some(assignment) => self.nudge_for(assignment),
-            None => self.nudge(trigger, news.as_ref(), life, &model, world).await?,
+            Some(assignment) => self.assignments().nudge_for(assignment),
+            None => self.prompts().nudge(trigger, news.as_ref(), life, &model, world).await?,
         };
         life.cycles += 1;
         life.waking &= news.is_some() || trigger == Trigger::Assignment;
@@ -207,7 +207,7 @@ impl Crab {
         let (task, tasks) = (cycle.task(), &self.runtime.tasks);
         let mut talk = Talk { cycle, conversation: Conversation::default(), transcript: tasks.transcript(&task) };
         talk.conversation.push(nudge.message);
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             if nudge.shows_room {
                 Slot::Snapshot.clear(tx)?;
             }
@@ -248,17 +248,17 @@ impl Crab {
         };
         cycle.listening_until = None;
         let result = talk.conversation.resolve(Output::ok(output));
-        self.commit(|_| {
-            self.log(Event::ReplyWindowClosed { answered })?;
-            result.iter().try_for_each(|result| self.log(result_event(result)))?;
+        self.journal.commit(|_| {
+            self.journal.log(Event::ReplyWindowClosed { answered })?;
+            result.iter().try_for_each(|result| self.journal.log(result_event(result)))?;
             self.save_cycle(talk, false).map(|()| true)
         })
     }
 
     fn end_cycle(&self, life: &mut Life, talk: &Talk, outcome: Result<String, Status>) -> Result<Next> {
         let (cycle, status) = (&talk.cycle, outcome.as_ref().err().copied().unwrap_or(Status::Done));
-        self.commit(|tx| {
-            self.hand_in(tx, cycle, &outcome)?;
+        self.journal.commit(|tx| {
+            self.assignments().hand_in(tx, cycle, &outcome)?;
             // Work by the clock leads to no reflection and no plan, so it costs its own calls and no more.
             if cycle.assignment.is_some() && !cycle.has_heard() && outcome.is_ok() {
                 return self.close_cycle(life, talk, status);
@@ -277,7 +277,8 @@ impl Crab {
                     let why = if life.repeating { "it was repeating itself" } else { "it reached `cycle_rounds`" };
                     let unanswered = if cycle.owes_answer { ", before it had answered you" } else { "" };
                     let name = text::one_line(&self.identity.name, 40);
-                    self.log(Event::Notice { text: format!("{name}'s cycle was stopped because {why}{unanswered}") })?;
+                    self.journal
+                        .log(Event::Notice { text: format!("{name}'s cycle was stopped because {why}{unanswered}") })?;
                 }
             }
             self.close_cycle(life, talk, status)
@@ -290,7 +291,7 @@ impl Crab {
         let (task, tasks) = (talk.cycle.task(), &self.runtime.tasks);
         let crab = self.in_task(&task);
         self.runtime.release(&task);
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             tasks.update(&task, &())?;
             tasks.end(&task, status.name())?;
             tasks.discard_state(&task)?;

@@ -24,7 +24,7 @@ pub struct Digest {
 
 impl Crab {
     pub fn digest(&self, after_seq: u64) -> Result<Digest> {
-        let since = self.events_after(after_seq, 1)?.first().map(|entry| entry.at);
+        let since = self.journal.events_after(after_seq, 1)?.first().map(|entry| entry.at);
         let after = sql(after_seq);
         self.db.read(|tx| {
             let count = |kind: &str| {

@@ -2,7 +2,7 @@ use async_trait::async_trait;
 use pagu_protocol::{Input, Live};
 use tokio::sync::broadcast;
 
-use crate::{Crab, Egg, Identity, Result, Status};
+use crate::{Crab, Hatching, Identity, Result, Status};
 
 /// Whatever calls [`Crab::step`] at the right times. Front ends send it inputs and read events, nothing more.
 #[async_trait]
@@ -12,7 +12,7 @@ pub trait Driver: Send + Sync {
 
     fn crab(&self, id: &str) -> Result<Crab>;
 
-    async fn hatch(&self, egg: Egg) -> Result<Identity>;
+    async fn hatch(&self, egg: Hatching) -> Result<Identity>;
 
     /// Returns once the input is on disk. A repeat of `key` changes nothing.
     async fn send(&self, id: &str, input: Input, key: Option<&str>) -> Result<()>;

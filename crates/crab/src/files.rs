@@ -35,6 +35,15 @@ impl Crab {
         Ok(Arc::new(DiskWorkspace::open(self.box_path(), &self.config)?))
     }
 
+    /// Unlike the crab's tools, this does not reach the folders that the owner has opened to them.
+    pub fn read_in_box(&self, path: &Path, max_bytes: u64) -> Result<Vec<u8>> {
+        let workspace = self.workspace()?;
+        if workspace.root().join(path).canonicalize().is_ok_and(|real| !real.starts_with(workspace.root())) {
+            return Err(io::Error::new(io::ErrorKind::PermissionDenied, "that path leads out of the crab's box").into());
+        }
+        Ok(workspace.read(path, max_bytes)?)
+    }
+
     /// Makes a deleted box again, and says so. A link that leads nowhere stays, since its disk may come back.
     pub(crate) fn keep_box(&self) -> Result<()> {
         if self.box_path().symlink_metadata().is_ok() {
@@ -48,7 +57,7 @@ impl Crab {
             "The box was gone, so there is a new, empty one. Its files can be copied back from a backup into {}",
             self.box_path().display()
         );
-        self.commit(|_| self.log(Event::Notice { text }))
+        self.journal.commit(|_| self.journal.log(Event::Notice { text }))
     }
 
     /// Writes a file that pagu keeps in the box on the crab's behalf. It is nobody's news.
@@ -79,7 +88,7 @@ impl Crab {
             receipts::note_change(tx, &path, true)?;
             self.dropped(tx, &path).map(|()| path)
         });
-        given.inspect(|_| self.announce())
+        given.inspect(|_| self.journal.announce())
     }
 
     /// Takes files in the box for the crab's own from an earlier life, so that they are no news.
@@ -100,7 +109,7 @@ impl Crab {
         let stale = survey.found.iter().filter(is_stale).map(|(path, _)| path);
         let stale: Vec<_> = known.keys().filter(|path| survey.is_gone(path)).chain(stale).collect();
         if !stale.is_empty() {
-            self.commit(|tx| self.account_for(tx, &stale))?;
+            self.journal.commit(|tx| self.account_for(tx, &stale))?;
         }
         survey.done();
         Ok(())
@@ -123,7 +132,7 @@ impl Crab {
             let author = if known.as_deref() == Some(CHORE) { Author::Background } else { author };
             receipts::note_change(tx, path, author == Author::Other)?;
             match author {
-                Author::Work => self.log(Event::Wrote { path: path.clone() })?,
+                Author::Work => self.journal.log(Event::Wrote { path: path.clone() })?,
                 Author::Background => {}
                 Author::Other => self.dropped(tx, path)?,
             }
@@ -168,7 +177,7 @@ impl Crab {
 
     fn dropped(&self, tx: &Connection, path: &str) -> Result<()> {
         inbox::add_file(tx, path)?;
-        self.log(Event::FileDropped { path: path.into() })
+        self.journal.log(Event::FileDropped { path: path.into() })
     }
 
     /// The box's files, the most recently changed first.

@@ -14,7 +14,7 @@ use crate::{
     Crab, Result, journal,
     life::Life,
     news::News,
-    nudge::Nudge,
+    opening::Opening,
     prompt::{data, fill, fit, list, section},
     research::file_name,
 };
@@ -61,7 +61,7 @@ impl Crab {
         news: Option<&News>,
         life: &Life,
         dice: &mut fastrand::Rng,
-    ) -> Result<Nudge> {
+    ) -> Result<Opening> {
         let (text, guide, mood) = match news {
             Some(news) if news.has_messages => {
                 let (text, guide) = self.small_answer(news).await?;
@@ -74,10 +74,10 @@ impl Crab {
                 (notes_on(&name, &document), Some(guide), None)
             }
             None => {
-                let last = self.last_thought()?.map(|thought| fit(&thought, 400));
+                let last = self.prompts().last_thought()?.map(|thought| fit(&thought, 400));
                 let is_fresh_start = last.is_none() || life.repeating || trigger != Trigger::Free;
                 let mood = if is_fresh_start { MOODS[0] } else { dice.choice(MOODS).unwrap_or_default() };
-                let (subject, elsewhere) = (self.small_subject(life, dice)?, self.curiosity(dice.usize(..)));
+                let (subject, elsewhere) = (self.small_subject(life, dice)?, self.prompts().curiosity(dice.usize(..)));
                 let values = [("subject", &*subject), ("elsewhere", elsewhere), ("last", &last.unwrap_or_default())];
                 let poem = || writing(file_on("poems", &subject), format!("# {subject}"), String::new());
                 if !["deep-dive", "writer"].contains(&mood) {
@@ -90,7 +90,7 @@ impl Crab {
                 )
             }
         };
-        Ok(Nudge { message: Message::user(text), mood: mood.map(Into::into), shows_room: false, guide })
+        Ok(Opening { message: Message::user(text), mood: mood.map(Into::into), shows_room: false, guide })
     }
 
     fn small_subject(&self, life: &Life, dice: &mut fastrand::Rng) -> Result<String> {
@@ -98,13 +98,13 @@ impl Crab {
             true => journal::latest(tx, &["file_dropped", "message"], 1),
             false => Ok(Vec::new()),
         })?;
-        let focus = self.focus();
+        let focus = self.prompts().focus();
         Ok(match given.into_iter().next().map(|entry| entry.event) {
             Some(Event::FileDropped { path: given } | Event::Message { text: given, .. }) => {
                 text::one_line(&given, 200)
             }
             _ if !focus.is_empty() && !life.repeating && dice.u8(..3) == 0 => fit(&focus, 120),
-            _ => self.subject(dice.usize(..)).into(),
+            _ => self.prompts().subject(dice.usize(..)).into(),
         })
     }
 
@@ -116,7 +116,7 @@ impl Crab {
         if !words.ends_with(['?', '？']) || words.split_whitespace().any(names_a_place) {
             return Ok((words.into(), None));
         }
-        let mut notes = self.recalled(words, 3, 500, None).await?;
+        let mut notes = self.prompts().recalled(words, 3, 500, None).await?;
         if notes.is_empty() {
             notes = list(self.vault.recent(2)?.into_iter().map(|memory| memory.content), 300);
         }
@@ -169,7 +169,8 @@ impl Crab {
 
     /// The last instruction again, if the answer to it holds a quotation or a figure that its source does not.
     fn mending(&self, path: &str, answer: &str, talk: &Conversation) -> Option<Message> {
-        let missing = self.check(path, answer).ok()?.citations.into_iter().flat_map(|citation| citation.missing);
+        let missing =
+            self.receipts().check(path, answer).ok()?.citations.into_iter().flat_map(|citation| citation.missing);
         let missing = fit(&missing.collect::<Vec<_>>().join(", "), 200);
         let Message::User { text: ask, .. } = talk.messages().iter().nth_back(1)? else { return None };
         (!missing.is_empty())

@@ -18,7 +18,7 @@ const MAX_ABOUT_CHARS: usize = 300;
 
 /// What the owner decides about a crab before it hatches.
 #[derive(Clone, Debug, Default)]
-pub struct Egg {
+pub struct Hatching {
     pub name: String,
     /// A subject to work on, ahead of the crab's own curiosities.
     pub about: Option<String>,
@@ -42,12 +42,12 @@ pub struct Identity {
 }
 
 /// Makes a whole crab or none. It needs no model.
-pub fn hatch(home: &Home, egg: Egg, clock: &dyn Clock) -> Result<Identity> {
+pub fn hatch(home: &Home, egg: Hatching, clock: &dyn Clock) -> Result<Identity> {
     lay(home, egg.checked(home, clock.now())?)
 }
 
 /// The same for a crab that has lived in another program, and keeps its traits and its birthday.
-pub fn rehatch(home: &Home, egg: Egg, traits: Traits, born: Timestamp) -> Result<Identity> {
+pub fn rehatch(home: &Home, egg: Hatching, traits: Traits, born: Timestamp) -> Result<Identity> {
     lay(home, Identity { traits, ..egg.checked(home, born)? })
 }
 
@@ -86,7 +86,7 @@ pub fn crab_ids(home: &Home) -> Result<Vec<String>> {
     Ok(ids)
 }
 
-impl Egg {
+impl Hatching {
     fn checked(self, home: &Home, born: Timestamp) -> Result<Identity> {
         let name = self.name.trim().to_owned();
         let id = slug(&name);

@@ -4,11 +4,13 @@ use pagu_protocol::{Event, Input, Origin};
 use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
+use crate::Journal;
 use crate::{
     Crab, Error, Result,
     cycle::Cycle,
     journal::{self, Slot},
 };
+use pagu_store::Db;
 
 pub const MAX_MESSAGE_CHARS: usize = 32_000;
 const MAX_KEY_BYTES: usize = 200;
@@ -39,7 +41,15 @@ pub struct Reply {
     pub is_whole: bool,
 }
 
-impl Crab {
+/// What waits to be heard, and the answers to it.
+#[derive(Clone, Copy)]
+pub struct Inbox<'a> {
+    pub(crate) crab: &'a Crab,
+    pub(crate) db: &'a Db,
+    pub(crate) journal: &'a Journal,
+}
+
+impl Inbox<'_> {
     /// Takes an input, on disk when this returns. A repeat of `key` changes nothing. A message's id is returned.
     pub fn send(&self, input: Input, key: Option<&str>) -> Result<String> {
         check_input(&input, key)?;
@@ -52,17 +62,17 @@ impl Crab {
             };
             let Some(id) = id else { return Ok(key.unwrap_or_default().to_owned()) };
             match input {
-                Input::Message { text, from } => self.log(Event::Message { text, id: id.clone(), from }),
+                Input::Message { text, from } => self.journal.log(Event::Message { text, id: id.clone(), from }),
                 Input::Snapshot { image } => Slot::Snapshot.set(tx, &image),
-                Input::Focus { on } => Slot::Focus.set(tx, &on).and_then(|()| self.log(Event::Focus { on })),
-                Input::Pause { on } => Slot::Paused.set(tx, &on).and_then(|()| self.log(Event::Pause { on })),
-                Input::Stop => self.ask_to_stop(tx),
+                Input::Focus { on } => Slot::Focus.set(tx, &on).and_then(|()| self.journal.log(Event::Focus { on })),
+                Input::Pause { on } => Slot::Paused.set(tx, &on).and_then(|()| self.journal.log(Event::Pause { on })),
+                Input::Stop => self.crab.ask_to_stop(tx),
             }
             .map(|()| id)
         })?;
-        self.announce();
-        if self.bell.is_none() {
-            self.ring();
+        self.journal.announce();
+        if self.journal.bell.is_none() {
+            self.journal.ring();
         }
         Ok(id)
     }
@@ -71,7 +81,7 @@ impl Crab {
         // In this order, since a message goes from the inbox to a cycle to an answer, and a step may come between.
         let waits = self.db.read(|tx| waiting(tx, 0, u32::MAX))?.iter().any(|unheard| unheard.id == id);
         let is_answering = |cycle: &Cycle| cycle.listening_until.is_none() && cycle.answers.iter().any(|it| it == id);
-        let is_whole = !waits && !self.open_cycles()?.iter().any(is_answering);
+        let is_whole = !waits && !self.crab.open_cycles()?.iter().any(is_answering);
         let query = "WHERE type = 'said' AND EXISTS (SELECT 1 FROM json_each(data, '$.answers') WHERE value = ?1)
                      AND seq > (SELECT seq FROM events WHERE type = 'message' AND data ->> 'id' = ?1 ORDER BY seq DESC)";
         let said = self.db.read(|tx| journal::select(tx, query, [id]))?.into_iter();
@@ -81,7 +91,7 @@ impl Crab {
 
     /// Whether the text that the model is writing now is for this message.
     pub fn is_answering(&self, id: &str) -> Result<bool> {
-        Ok(self.open_cycle()?.is_some_and(|cycle| cycle.answers.iter().any(|it| it == id)))
+        Ok(self.crab.open_cycle()?.is_some_and(|cycle| cycle.answers.iter().any(|it| it == id)))
     }
 }
 

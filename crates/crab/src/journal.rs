@@ -1,14 +1,101 @@
 //! A crab's own tables: events, stored prompts, and single values that change with them.
 
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
 use jiff::Timestamp;
 use pagu_config::LifeSettings;
 use pagu_llm::Request;
-use pagu_protocol::{Entry, Event};
+use pagu_protocol::{Clock, Entry, Event, Live};
+use pagu_store::Db;
 use rusqlite::{Connection, OptionalExtension, Params};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use tokio::sync::{broadcast, mpsc};
 
 use crate::Result;
+
+/// A file in the crab's folder that the driver watches.
+pub(crate) const BELL: &str = ".bell";
+
+/// Every change of a crab's state commits through this, together with its events.
+#[derive(Clone)]
+pub struct Journal {
+    db: Db,
+    clock: Arc<dyn Clock>,
+    crab: Arc<str>,
+    folder: Arc<Path>,
+    /// The task that this handle's events belong to.
+    pub(crate) task: Option<Arc<str>>,
+    pub(crate) live: Option<broadcast::Sender<Live>>,
+    /// The way to the driver, in the driver's own process.
+    pub(crate) bell: Option<mpsc::UnboundedSender<PathBuf>>,
+}
+
+impl Journal {
+    pub(crate) fn new(db: Db, clock: Arc<dyn Clock>, crab: &str, folder: &Path) -> Self {
+        Self { db, clock, crab: crab.into(), folder: folder.into(), task: None, live: None, bell: None }
+    }
+
+    /// The first `limit` events after `seq`, oldest first.
+    pub fn events_after(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
+        self.db.read(|tx| select(tx, "WHERE seq > ? ORDER BY seq LIMIT ?", [sql(seq), sql(limit as u64)]))
+    }
+
+    /// The last `limit` events before `seq`, oldest first.
+    pub fn events_before(&self, seq: u64, limit: usize) -> Result<Vec<Entry>> {
+        let query = "WHERE seq < ? ORDER BY seq DESC LIMIT ?";
+        let newest_first = self.db.read(|tx| select(tx, query, [sql(seq), sql(limit as u64)]))?;
+        Ok(newest_first.into_iter().rev().collect())
+    }
+
+    /// The exact request behind an event, while it is kept.
+    pub fn prompt(&self, id: u64) -> Result<Option<serde_json::Value>> {
+        self.db.read(|tx| prompt(tx, id))
+    }
+
+    /// One transaction, after which those who watch are told to read on.
+    pub(crate) fn commit<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.db.write(work).inspect(|_| self.announce())
+    }
+
+    /// A change from outside a step: on the disk when this returns, and the driver woken. It can be nested.
+    pub(crate) fn change<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let changed =
+            self.db.read(|tx| if tx.is_autocommit() { self.db.write_synced(work) } else { self.db.write(work) })?;
+        self.announce();
+        self.ring();
+        Ok(changed)
+    }
+
+    /// Makes the running driver, in this process or another, step the crab and read on in its journal.
+    pub fn ring(&self) {
+        let bell = self.folder.join(BELL);
+        // A driver that misses it finds the change at its next wake.
+        match &self.bell {
+            Some(driver) => drop(driver.send(bell)),
+            None => drop(std::fs::write(bell, "\n")),
+        }
+    }
+
+    /// Joins the transaction under way.
+    pub(crate) fn log(&self, event: Event) -> Result<()> {
+        self.db.write(|tx| append(tx, self.clock.now(), self.task.as_deref(), &event))
+    }
+
+    pub(crate) fn announce(&self) {
+        self.tell(|crab| Live::Journal { crab });
+    }
+
+    pub(crate) fn tell(&self, news: impl FnOnce(String) -> Live) {
+        if let Some(live) = &self.live {
+            // Nobody has to be listening.
+            let _ = live.send(news(self.crab.to_string()));
+        }
+    }
+}
 
 /// A single value that is replaced rather than added to.
 #[derive(Clone, Copy, Debug)]

@@ -23,12 +23,12 @@ impl Crab {
         for time in [&mut life.next_thought, &mut life.next_attempt].into_iter().chain(listening).chain(resting) {
             *time = time.checked_sub(back).unwrap_or(now).max(Timestamp::UNIX_EPOCH);
         }
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             cycle.iter().try_for_each(|cycle| self.runtime.tasks.update(&cycle.task(), cycle))?;
-            for mut job in self.jobs()?.into_iter().filter(|job| back > RESET && job.state == JobState::Active) {
-                if let Some(schedule) = self.schedule_of(&job).ok().filter(|schedule| schedule.recurs()) {
+            for mut job in self.jobs().list()?.into_iter().filter(|job| back > RESET && job.state == JobState::Active) {
+                if let Some(schedule) = self.jobs().schedule_of(&job).ok().filter(|schedule| schedule.recurs()) {
                     job.next = schedule.after(now).or(job.next);
-                    crate::rhythm::store_job(tx, &job)?;
+                    crate::schedule::store_job(tx, &job)?;
                 }
             }
             let text = format!("The clock was set back by about {}. Waits now follow the new time", spelled(back));
@@ -42,7 +42,7 @@ impl Crab {
             "This machine slept, or its clock jumped, for about {}. What fell due meanwhile is done once",
             spelled(by)
         );
-        self.commit(|_| self.log(Event::Notice { text }))
+        self.journal.commit(|_| self.journal.log(Event::Notice { text }))
     }
 }
 

@@ -39,7 +39,8 @@ impl Crab {
                     () = tokio::time::sleep(wait) => wait = LOOK_EVERY,
                 }
                 let Some(busy_with) = recorder.held_up() else { continue };
-                let crab = Self { busy_with, task: None, ..self.clone() };
+                let mut crab = Self { busy_with, ..self.clone() };
+                crab.journal.task = None;
                 if crab.open_cycle()?.is_some() || crab.db.read(inbox::newest)? > 0 {
                     let mut life = crab.db.read(|tx| Slot::Life.get(tx))?;
                     if crab.attend(&mut life, world).await? == Next::Now {

@@ -69,9 +69,9 @@ impl Crab {
     }
 
     async fn show(&self, path: &str, news: &mut News) -> Result<String> {
-        let (name, read) = (self.name_of(path), self.read_document(path).await);
+        let (name, read) = (self.name_of(path), self.receipts().read_document(path).await);
         // The crab may cite it before the driver has got round to it.
-        self.keep_document(path).await?;
+        self.receipts().keep_document(path).await?;
         let (text, notes) = match read {
             Ok(document) => {
                 let is_note = matches!(document.format, Format::Text | Format::Markdown);

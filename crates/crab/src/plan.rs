@@ -45,14 +45,14 @@ impl Crab {
         let memories =
             list(self.vault.recent(if is_small { 3 } else { 10 })?.into_iter().map(|memory| memory.content), 250);
         let values = [
-            ("subject", self.subject(life.cycles as usize).into()),
+            ("subject", self.prompts().subject(life.cycles as usize).into()),
             ("plan", fit(&old, 2_000)),
             ("files", self.newest_files(30)?.join(", ")),
             ("memories", data("your memory", &memories)),
         ];
         let template = if is_small { section(GUIDE, "plan") } else { include_str!("../prompts/plan.md") };
         let messages = [Message::user(fill(template, &values))];
-        let system = self.persona(&models.info());
+        let system = self.prompts().persona(&models.info());
         let request = Request::new(&system, &messages, OUTPUT_TOKENS);
         let request = if is_small { request } else { request.asking_for::<Plan>() };
         let prompt = self.begin_chore(life, State::Planning, &request)?;
@@ -83,7 +83,7 @@ impl Crab {
         let mut completed = self.newest_files(8)?;
         completed.retain(|path| path != PLAN && !path.starts_with("logs/"));
         let log = if completed.is_empty() { String::new() } else { format!("Latest work: {}.", completed.join(", ")) };
-        let projects = vec![self.subject(0).into()];
+        let projects = vec![self.prompts().subject(0).into()];
         Ok(Plan { focus: first_question(reply), projects, ideas: self.identity.traits.domains.clone(), completed, log })
     }
 

@@ -7,6 +7,9 @@ use pagu_evidence::{MOST_TEXT_BYTES, Receipt, Report, Verdict, is_markdown};
 use rusqlite::Connection;
 
 use crate::{Crab, Result, research};
+use pagu_config::Config;
+use pagu_protocol::Clock;
+use pagu_store::Db;
 
 /// Only what the owner wrote last is kept as a document.
 pub(crate) fn note_change(tx: &Connection, path: &str, by_owner: bool) -> Result<()> {
@@ -15,21 +18,30 @@ pub(crate) fn note_change(tx: &Connection, path: &str, by_owner: bool) -> Result
     Ok(())
 }
 
-impl Crab {
+/// The owner's documents as sources, and the sources of the crab's reports.
+#[derive(Clone, Copy)]
+pub struct Receipts<'a> {
+    pub(crate) crab: &'a Crab,
+    pub(crate) db: &'a Db,
+    pub(crate) clock: &'a dyn Clock,
+    pub(crate) config: &'a Config,
+}
+
+impl Receipts<'_> {
     /// Checks a report in the box or the project. It changes nothing, and needs no driver.
     pub async fn verify(&self, path: &str) -> Result<Verdict> {
-        let (report, mut unkept) = (self.runtime.report(Path::new(path))?, Vec::new());
+        let (report, mut unkept) = (self.crab.runtime.report(Path::new(path))?, Vec::new());
         // The owner's documents that no step has seen or kept yet, as when no server runs.
         for file in report.files_cited() {
-            if let Some(stamp) = self.box_file(&file).filter(|stamp| crate::files::is_watched(&file, stamp))
-                && (self.is_unkept(&file)? || self.is_unnoticed(&file, &stamp)?)
+            if let Some(stamp) = self.crab.box_file(&file).filter(|stamp| crate::files::is_watched(&file, stamp))
+                && (self.is_unkept(&file)? || self.crab.is_unnoticed(&file, &stamp)?)
                 && let Some(Document { mut text, .. }) = self.source(&file).await
             {
                 text.truncate(text.floor_char_boundary(MOST_TEXT_BYTES));
                 unkept.push((Receipt::of(&file, &text, self.clock.now()), text));
             }
         }
-        let evidence = self.runtime.evidence.clone();
+        let evidence = self.crab.runtime.evidence.clone();
         Ok(tokio::task::spawn_blocking(move || evidence.check(&report, &unkept))
             .await
             .map_err(std::io::Error::from)??)
@@ -38,9 +50,10 @@ impl Crab {
     /// Checks `text` as if it were the file `path` in the box.
     pub(crate) fn check(&self, path: &str, text: &str) -> Result<Verdict> {
         Ok(self
+            .crab
             .runtime
             .evidence
-            .check(&Report { folder: self.workspace()?, path: path.into(), text: text.into() }, &[])?)
+            .check(&Report { folder: self.crab.workspace()?, path: path.into(), text: text.into() }, &[])?)
     }
 
     pub(crate) fn next_unkept(&self) -> Result<Option<String>> {
@@ -57,13 +70,13 @@ impl Crab {
         self.db.write(|tx| {
             // A task may have written to it while it was read.
             if let Some(document) = document.filter(|_| self.is_unkept(path).unwrap_or(false)) {
-                self.runtime.evidence.keep_file(path, &document)?;
+                self.crab.runtime.evidence.keep_file(path, &document)?;
                 let links: String = document.links.iter().flat_map(|link| [&link.url, "\n"]).collect();
-                self.runtime.addresses.learn_given(&(links + &document.text))?;
+                self.crab.runtime.addresses.learn_given(&(links + &document.text))?;
             }
             note_change(tx, path, false)
         })?;
-        self.index_changes()
+        self.crab.notes().index_changes()
     }
 
     pub(crate) fn reader(&self) -> Reader {
@@ -71,7 +84,7 @@ impl Crab {
     }
 
     pub(crate) async fn read_document(&self, path: &str) -> Result<Document> {
-        let bytes = self.workspace()?.read(Path::new(path), MAX_BYTES)?;
+        let bytes = self.crab.workspace()?.read(Path::new(path), MAX_BYTES)?;
         Ok(self.reader().read(&bytes, Label::file(path)).await?)
     }
 
@@ -80,16 +93,15 @@ impl Crab {
         self.read_document(path).await.ok().filter(|document| !document.text.is_empty())
     }
 
-    pub(crate) fn expire_receipts(&self) -> Result<()> {
+    pub(crate) fn expire(&self) -> Result<()> {
         let Some(keep) = self.config.life.keep_pages.value() else { return Ok(()) };
         let with_report = |(path, _): (String, _)| {
             let is_report = is_markdown(&path) && !research::is_reading_list(&path);
-            let report = is_report.then(|| self.runtime.report(Path::new(&path)).ok()).flatten();
+            let report = is_report.then(|| self.crab.runtime.report(Path::new(&path)).ok()).flatten();
             (path, report)
         };
-        Ok(self
-            .runtime
-            .evidence
-            .expire(&self.config.home.time(&*self.clock), keep.0, || self.box_files().into_iter().map(with_report))?)
+        Ok(self.crab.runtime.evidence.expire(&self.config.home.time(self.clock), keep.0, || {
+            self.crab.notes().box_files().into_iter().map(with_report)
+        })?)
     }
 }

@@ -32,12 +32,12 @@ pub(crate) struct CycleRecorder<'a> {
 impl Recorder for CycleRecorder<'_> {
     fn record(&self, event: &AgentEvent, now: &Conversation) -> Result<(), RecordError> {
         match event {
-            AgentEvent::Text(text) => self.crab.tell(|crab| Live::Fragment { crab, text: text.to_string() }),
+            AgentEvent::Text(text) => self.crab.journal.tell(|crab| Live::Fragment { crab, text: text.to_string() }),
             AgentEvent::Ran { .. } | AgentEvent::Skipped { .. } | AgentEvent::Sub(_) => {}
-            _ => self.crab.commit(|tx| {
+            _ => self.crab.journal.commit(|tx| {
                 let (cycle, is_calling) = &mut *self.cycle();
                 *is_calling |= matches!(event, AgentEvent::ToolCall(_));
-                self.apply(tx, event, cycle)?.map(|event| self.crab.log(event)).transpose()?;
+                self.apply(tx, event, cycle)?.map(|event| self.crab.journal.log(event)).transpose()?;
                 self.crab.runtime.tasks.update(&cycle.task(), cycle)?;
                 Ok(now.store(self.transcript, matches!(event, AgentEvent::Compacted { .. }))?)
             })?,

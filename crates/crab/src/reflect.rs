@@ -8,11 +8,11 @@ use serde::Deserialize;
 
 use crate::{
     Crab, Result,
-    duty::Suggestion,
     guide::GUIDE,
     journal,
     life::Life,
     prompt::{data, fill, section},
+    proposals::Suggestion,
 };
 
 const MEMORIES: usize = 15;
@@ -55,14 +55,14 @@ impl Crab {
             life.importance = 0;
             return Ok(());
         }
-        let patterns = if is_small { Vec::new() } else { self.patterns()? };
+        let patterns = if is_small { Vec::new() } else { self.proposals().patterns()? };
         let shown = material.iter().map(|memory| text::one_line(&memory.content, 300));
         let shown = shown.chain(patterns.iter().map(|pattern| pattern.text.clone()));
         let numbered = shown.zip(1..).map(|(text, number)| format!("{number}. {text}\n"));
         let memories = data("your memory", &numbered.collect::<String>());
         let template = if is_small { section(GUIDE, "reflect") } else { include_str!("../prompts/reflect.md") };
         let messages = [Message::user(fill(template, &[("memories", &memories)]))];
-        let system = self.persona(&models.info());
+        let system = self.prompts().persona(&models.info());
         let request = Request::new(&system, &messages, OUTPUT_TOKENS);
         let request = if is_small { request } else { request.asking_for::<Insights>() };
         let prompt = self.begin_chore(life, State::Reflecting, &request)?;
@@ -76,10 +76,10 @@ impl Crab {
         insights.retain(|insight| insight.text.contains(char::is_alphanumeric));
         // Repeating a memory is not an insight.
         insights.retain(|insight| material.iter().all(|memory| !memory.content.contains(insight.text.trim())));
-        self.commit(|_| {
+        self.journal.commit(|_| {
             insights.into_iter().take(MOST_INSIGHTS).try_for_each(|it| self.keep_insight(it, &material, prompt))?;
             if let Ok(proposal) = Suggestion::deserialize(proposal) {
-                self.propose(proposal, &material, &patterns)?;
+                self.proposals().propose(proposal, &material, &patterns)?;
             }
             self.save(life, [])
         })
@@ -120,7 +120,13 @@ impl Crab {
             // One that was forgotten while the model thought is no longer there to mark.
             sources.iter().for_each(|id| drop(self.vault.mark_used(id)));
         }
-        self.log(Event::Reflection { text, memory: added.id, sources, depth: added.depth, prompt: Some(prompt) })
+        self.journal.log(Event::Reflection {
+            text,
+            memory: added.id,
+            sources,
+            depth: added.depth,
+            prompt: Some(prompt),
+        })
     }
 }
 

@@ -33,14 +33,15 @@ impl Crab {
             return self.save(life, []);
         }
         let why = one_line(&refusal.to_string(), 300);
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             if talk.conversation.drop_images() {
-                self.tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
+                self.assignments()
+                    .tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
                 return self.save_cycle(&talk, true);
             }
             let (cycle, mut in_hand) = (&talk.cycle, inbox::waiting(tx, 0, 2)?);
             in_hand.retain(|unheard| unheard.number <= cycle.heard);
-            let answer = |text| self.log(Event::Said { text, until: None, answers: cycle.answers.clone() });
+            let answer = |text| self.journal.log(Event::Said { text, until: None, answers: cycle.answers.clone() });
             match &in_hand[..] {
                 [Unheard { number, item, .. }] if talk.conversation.messages().len() == 1 => {
                     inbox::take_one(tx, *number)?;
@@ -53,10 +54,10 @@ impl Crab {
                     Slot::Cleared.set(tx, &journal::last_seq(tx)?)?;
                 }
                 [] if cycle.owes_answer => answer(format!("The model refused to go on with that: {why}"))?,
-                [] => self.log(Event::Error { text: format!("the model refused this cycle: {why}") })?,
+                [] => self.journal.log(Event::Error { text: format!("the model refused this cycle: {why}") })?,
                 _ => life.hears_singly = true,
             }
-            self.abandon_assignment(cycle, &format!("the model refused it: {why}"))?;
+            self.assignments().abandon(cycle, &format!("the model refused it: {why}"))?;
             self.close_cycle(life, &talk, Status::Error)
         })
     }

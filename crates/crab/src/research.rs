@@ -204,7 +204,7 @@ impl Crab {
         let just_written = self.reports_written(said_since.unwrap_or(u64::MAX))?;
         let report = paths.into_iter().take(10).find_map(|path| {
             let text = self.read_own(&path).ok().filter(|text| !text.is_empty())?;
-            let verdict = self.check(&path, &text).ok()?;
+            let verdict = self.receipts().check(&path, &text).ok()?;
             let is_report = !verdict.unsourced || Some(&path) == own.as_ref() || just_written.contains(&path);
             let title = one_line(Document::parse(&text).title().unwrap_or("untitled"), MOST_QUESTION_CHARS);
             is_report.then(|| format!("I have finished a report, “{title}”: {path} ({}).", verdict.summary()))
@@ -213,7 +213,7 @@ impl Crab {
         let last_told = if report.is_some() && !is_routine { now } else { desk.last_told };
         self.db.write(|tx| {
             if let Some(text) = report {
-                self.log(if is_routine {
+                self.journal.log(if is_routine {
                     Event::Notice { text }
                 } else {
                     Event::Said { text, until: None, answers: Vec::new() }

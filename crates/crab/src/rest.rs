@@ -123,7 +123,7 @@ impl Crab {
             ModelError::Refused(_) => life.failures >= MOST_REFUSALS,
             _ => false,
         };
-        self.commit(|_| {
+        self.journal.commit(|_| {
             if is_hopeless {
                 life.end_chore();
             }

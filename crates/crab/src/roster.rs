@@ -18,7 +18,7 @@ use pagu_protocol::{Clock, SystemClock};
 use pagu_store::Db;
 use rusqlite::{Connection, OptionalExtension};
 
-use crate::{Crab, Error, Result, Status, crab::BELL, crab_ids, files};
+use crate::{Crab, Error, Result, Status, crab_ids, files, journal::BELL};
 
 const SCHEMA: &str = "
     CREATE TABLE statuses (crab TEXT PRIMARY KEY, stamp INTEGER NOT NULL, status TEXT NOT NULL) WITHOUT ROWID;
@@ -148,7 +148,7 @@ impl Crab {
         let status = self.status()?;
         Ok((status.paused || self.pace().is_none() && status.problem.is_none() && status.resting.is_none())
             && self.config.duty.boot_skill.is_none()
-            && self.monitors_to_run()?.is_empty()
+            && self.monitors().wanted()?.is_empty()
             && !self.has_any_work()?
             && self.vault.collections()?.is_empty())
     }

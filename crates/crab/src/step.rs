@@ -54,7 +54,7 @@ impl Crab {
     /// [`crate::Background`]'s. All that it changes is on disk when it returns, and it may be
     /// dropped or killed at any point.
     pub async fn step(&self, world: &World) -> Result<Next> {
-        self.finish_forgetting()?;
+        self.forgetting().finish()?;
         self.keep_box()?;
         let life = &mut self.wake(world)?;
         self.follow_clock(life)?;
@@ -62,11 +62,11 @@ impl Crab {
         self.notice_files()?;
         self.heed_owner(life)?;
         self.tidy(life)?;
-        self.index_changes()?;
+        self.notes().index_changes()?;
         let next = self.act(life, world).await?;
         if next != Next::Now {
-            self.finish_forgetting()?;
-            self.write_soul()?;
+            self.forgetting().finish()?;
+            self.notes().write_soul()?;
         }
         Ok(next)
     }
@@ -84,12 +84,12 @@ impl Crab {
     fn duties(&self, life: &mut Life) -> Result<Option<Timestamp>> {
         let mut times = Vec::new();
         self.boot(life)?;
-        times.extend(self.keep_schedule()?);
-        times.extend(self.keep_approvals()?);
-        times.extend(self.keep_heartbeat(life)?);
-        times.extend(self.hear_monitors()?);
-        times.extend(self.keep_session()?);
-        times.extend(self.keep_proposals()?);
+        times.extend(self.job_runs().tick()?);
+        times.extend(self.approvals().expire()?);
+        times.extend(self.heartbeats().tick(life)?);
+        times.extend(self.monitors().tick()?);
+        times.extend(self.sessions().tick()?);
+        times.extend(self.proposals().tick()?);
         Ok(times.into_iter().min())
     }
 
@@ -100,16 +100,16 @@ impl Crab {
         }
         life.attempted = newest;
         life.hears_singly &= newest > 0;
-        match self.work(life, world, newest > 0 || self.next_assignment()?.is_some()).await {
+        match self.work(life, world, newest > 0 || self.assignments().next()?.is_some()).await {
             Err(Error::Model(error)) => {
-                self.assignment_set_back(life, &error).and_then(|()| self.set_back(life, &error))
+                self.assignments().set_back(life, &error).and_then(|()| self.set_back(life, &error))
             }
             other => other,
         }
     }
 
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
-        let models = world.providers.models_led_by(&self.config, self.assigned_model()?.as_deref()).await?;
+        let models = world.providers.models_led_by(&self.config, self.assignments().model()?.as_deref()).await?;
         let Some(work) = self.due(life, called)? else { return self.rest(life, &models, world) };
         let (began, charged) = (self.clock.now(), |purpose| Charged::new(models.clone(), self.budget(purpose)));
         let next = match work {
@@ -168,10 +168,11 @@ impl Crab {
         if now.duration_since(life.tidied).unsigned_abs() >= every {
             life.tidied = now;
             let time = self.config.home.time(&*self.clock);
-            self.commit(|tx| journal::expire(tx, &time, &self.config.life).and_then(|()| self.save(life, [])))?;
+            self.journal
+                .commit(|tx| journal::expire(tx, &time, &self.config.life).and_then(|()| self.save(life, [])))?;
             self.history().expire().unwrap_or_else(|error| tracing::warn!("{error}"));
-            self.expire_receipts()?;
-            self.expire_raw()?;
+            self.receipts().expire()?;
+            self.notes().expire_raw()?;
         }
         Ok(())
     }
@@ -180,7 +181,7 @@ impl Crab {
     pub(crate) fn begin_chore(&self, life: &mut Life, state: State, request: &Request<'_>) -> Result<u64> {
         let start = if state == State::Planning { Event::PlanningStart } else { Event::ReflectionStart };
         life.state = state;
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             // Another try at the same chore is no news.
             self.save(life, (life.next_attempt == Timestamp::default()).then_some(start))?;
             journal::store_prompt(tx, self.clock.now(), request)

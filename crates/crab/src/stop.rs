@@ -54,19 +54,19 @@ impl Crab {
 
     /// Ends the wait after a failure of the model.
     pub fn retry(&self) -> Result<()> {
-        self.change(|tx| Slot::Retry.set(tx, &true))
+        self.journal.change(|tx| Slot::Retry.set(tx, &true))
     }
 
     /// Leaves what has been said so far out of later prompts. Memories and the journal stay.
     pub fn clear_talk(&self) -> Result<()> {
-        self.change(|tx| Slot::Cleared.set(tx, &journal::last_seq(tx)?))
+        self.journal.change(|tx| Slot::Cleared.set(tx, &journal::last_seq(tx)?))
     }
 
     pub(crate) fn heed_owner(&self, life: &mut Life) -> Result<()> {
         if !self.db.read(|tx| Ok::<bool, crate::Error>(Slot::Stop.get(tx)? || Slot::Retry.get(tx)?))? {
             return Ok(());
         }
-        self.commit(|tx| {
+        self.journal.commit(|tx| {
             if Slot::Retry.get(tx)? {
                 (life.next_attempt, life.failures, life.problem) = Default::default();
             }
@@ -91,14 +91,14 @@ impl Crab {
         talk.conversation.push(Message::user(""));
         for message in &talk.conversation.messages()[before..] {
             if let Message::Tool(result) = message {
-                self.log(result_event(result))?;
+                self.journal.log(result_event(result))?;
             }
         }
         if talk.cycle.listening_until.is_some() {
-            self.log(Event::ReplyWindowClosed { answered: false })?;
+            self.journal.log(Event::ReplyWindowClosed { answered: false })?;
         }
-        self.log(Event::Notice { text: format!("{} was stopped by the owner", talk.cycle.task()) })?;
-        self.abandon_assignment(&talk.cycle, STOPPED)?;
+        self.journal.log(Event::Notice { text: format!("{} was stopped by the owner", talk.cycle.task()) })?;
+        self.assignments().abandon(&talk.cycle, STOPPED)?;
         let state = life.state;
         self.close_cycle(life, &talk, Status::Cancelled)?;
         life.state = if state == State::Resting { state } else { life.state };

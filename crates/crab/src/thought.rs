@@ -67,7 +67,7 @@ impl Crab {
         life.repeating = !cycle.has_heard() && self.has_thought(&thought.text)?;
         let (content, kind, source) = (thought.text.clone(), "thought".into(), Source::Thought);
         let memory = self.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?.id;
-        self.log(if cycle.owes_answer {
+        self.journal.log(if cycle.owes_answer {
             Event::Said { text: thought.text, until: None, answers: cycle.answers.clone() }
         } else {
             Event::Thought {

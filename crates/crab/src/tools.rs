@@ -51,6 +51,6 @@ async fn respond(Respond { message }: Respond) -> Result<Output, &'static str> {
 }
 
 async fn walk(crab: Crab, _: Scope, Move { location }: Move) -> Result<Output> {
-    crab.commit(|tx| crab.save(&Life { location, ..Slot::Life.get(tx)? }, [Event::Moved { location }]))?;
+    crab.journal.commit(|tx| crab.save(&Life { location, ..Slot::Life.get(tx)? }, [Event::Moved { location }]))?;
     Ok(Output::ok("You are there."))
 }

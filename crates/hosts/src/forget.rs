@@ -31,7 +31,7 @@ impl SharedVault {
         let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
         let mut traces = Traces { records, undo_copies, receipts };
         for crab in self.readers()? {
-            traces.add(crab.traces(eraser)?);
+            traces.add(crab.forgetting().traces(eraser)?);
         }
         Ok(traces)
     }
@@ -46,7 +46,7 @@ impl SharedVault {
         Runs::open(&self.config, self.clock.clone())?.erase(eraser)?;
         pagu_documents::Reader::in_home(self.config.home.path()).clear()?;
         self.history().erase(|copy| eraser.is_in_file(copy))?;
-        Ok(self.readers()?.try_for_each(|crab| crab.erase(eraser))?)
+        Ok(self.readers()?.try_for_each(|crab| crab.forgetting().erase(eraser))?)
     }
 
     /// The id of each captured handoff that quotes the text, with what is left of it.

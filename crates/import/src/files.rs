@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     Error, Result,
-    haul::{Haul, hex},
+    collected::{Collected, hex},
     unreadable,
     workbench::{self, Workbench},
 };
@@ -33,7 +33,7 @@ enum Content {
     Copy(PathBuf),
 }
 
-impl Haul {
+impl Collected {
     pub fn write(&mut self, to: &str, text: String) {
         let digest = hex(Sha256::new().chain_update(&text));
         self.files.push(File { to: to.into(), digest, content: Content::Text(text) });

@@ -5,7 +5,7 @@ use pagu_protocol::{JobState, text::one_line};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use crate::{Result, Webhooks, landing::migrate};
+use crate::{Result, Webhooks, storing::migrate};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,7 +22,7 @@ impl Held {
     fn describe(&self, crab: &Crab) -> Option<String> {
         Some(match self {
             Self::Job(id) => {
-                let job = crab.job(id).ok().filter(|job| job.state == JobState::Paused)?;
+                let job = crab.jobs().get(id).ok().filter(|job| job.state == JobState::Paused)?;
                 format!("job {id}, at {}: {}", job.schedule, one_line(&job.action.to_string(), 200))
             }
             Self::Webhook { name, url } => format!("webhook {name}, to {url}"),
@@ -34,13 +34,13 @@ impl Held {
 
     fn start(self, crab: &Crab, webhooks: &dyn Webhooks) -> pagu_crab::Result<()> {
         match self {
-            Self::Job(id) => crab.resume_job(&id).map(drop),
+            Self::Job(id) => crab.jobs().resume(&id).map(drop),
             Self::Webhook { name, .. } => webhooks.resume(crab, &name),
             Self::Setting { key, value } => {
                 Ok(crab.config().home.save_for_crab(&crab.identity().id, &key, Some(&value))?)
             }
-            Self::Monitor(monitor) => crab.save_monitor(monitor),
-            Self::Task(text) => crab.queue_task(&text).map(drop),
+            Self::Monitor(monitor) => crab.monitors().save(monitor),
+            Self::Task(text) => crab.sessions().queue_task(&text).map(drop),
         }
     }
 }
@@ -78,5 +78,5 @@ pub fn confirm(crab: &Crab, webhooks: &dyn Webhooks) -> Result<Vec<String>> {
         db.execute("UPDATE imported SET held = NULL WHERE held NOTNULL", [])?;
         Ok(started)
     });
-    started.inspect(|_| crab.ring())
+    started.inspect(|_| crab.journal().ring())
 }

@@ -1,14 +1,14 @@
 //! Reading other programs' data.
 //!
-//! A file in `sources/` reads one program's data into a [`haul::Haul`], and writes nothing. `landing` then stores a
-//! haul, and knows no program.
+//! A file in `sources/` reads one program's data into a [`collected::Collected`], and writes nothing. `landing` then stores a
+//! collected, and knows no program.
 
+mod collected;
 mod files;
-mod haul;
 mod held;
-mod landing;
 mod reading;
 mod sources;
+mod storing;
 mod workbench;
 
 use std::{
@@ -85,8 +85,9 @@ impl Importer<'_> {
             )));
         }
         let bench = workbench::Workbench::take(&self.config.home)?;
-        let haul = sources::read(&path, &sources::Setting { config: self.config, clock: &self.clock, bench: &bench })?;
-        self.land(haul, &bench)
+        let collected =
+            sources::read(&path, &sources::Setting { config: self.config, clock: &self.clock, bench: &bench })?;
+        self.land(collected, &bench)
     }
 }
 

@@ -12,7 +12,7 @@ use rusqlite::Connection;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{Error, Result, damaged, haul::Haul, unreadable, workbench::Workbench};
+use crate::{Error, Result, collected::Collected, damaged, unreadable, workbench::Workbench};
 
 const MOST_WHOLE_BYTES: u64 = 256 << 20;
 const MOST_LINE_BYTES: u64 = 8 << 20;
@@ -101,7 +101,7 @@ pub(crate) fn expanded(path: &str, user: Option<&Path>) -> PathBuf {
     }
 }
 
-impl Haul {
+impl Collected {
     /// The records of a JSON Lines file. A line that cannot be read is skipped, and costs nothing else.
     pub fn json_lines<T: DeserializeOwned>(&mut self, path: &Path) -> Result<Vec<T>> {
         let mut records = Vec::new();

@@ -1,9 +1,9 @@
-//! pagu's one door to models.
+//! pagu's one way to models.
 //!
 //! [`Providers`] turns settings into [`Models`], through which every call passes the [`Meter`].
 
 mod charged;
-mod door;
+mod client;
 mod meter;
 mod model;
 mod providers;
@@ -11,7 +11,7 @@ mod remote;
 mod turns;
 
 pub use charged::{Answer, Budget, Charged};
-pub use door::{Models, estimate_tokens, leading_examples};
+pub use client::{Models, estimate_tokens, leading_examples};
 pub use meter::{Allowance, Amount, Caps, Charge, Meter, Peers, Period, Reported, Reservation, Spend, SpendRow, Sum};
 pub use model::*;
 pub use providers::{

@@ -25,7 +25,7 @@ enum Answer {
 /// The latest 200 requests, newest first. `state` is `pending`, `approved`, `refused` or `expired`.
 #[utoipa::path(get, path = "/api/crabs/{id}/approvals", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_approvals(Named(crab): Named) -> Result<Json<Vec<Approval>>> {
-    Ok(Json(crab.approvals()?))
+    Ok(Json(crab.approvals().list()?))
 }
 
 /// Answers a request: `approve` has the call made once, `refuse` drops it.
@@ -37,5 +37,5 @@ async fn answer_approval(
     Named(crab): Named,
     Path((_, approval, answer)): Path<(String, String, Answer)>,
 ) -> Result<Json<Approval>> {
-    Ok(Json(crab.answer(&approval, answer == Answer::Approve)?))
+    Ok(Json(crab.approvals().answer(&approval, answer == Answer::Approve)?))
 }

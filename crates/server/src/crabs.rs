@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
-use pagu_crab::{Crab, Egg, Genome, Status};
+use pagu_crab::{Crab, Genome, Hatching, Status};
 use pagu_protocol::{Image, Input};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -78,7 +78,7 @@ async fn hatch_crab(State(app): State<Shared>, Sent(new): Sent<NewCrab>) -> Resu
     let keys: Vec<_> = new.keys.iter().map(timed).collect();
     let given = new.genome.map(|genome| genome.parse::<Genome>()).transpose()?;
     let genome = given.or_else(|| (!keys.is_empty()).then(|| Genome::from_keys(&keys)));
-    let identity = app.driver.hatch(Egg { name: new.name, about: new.about, genome, project: None }).await?;
+    let identity = app.driver.hatch(Hatching { name: new.name, about: new.about, genome, project: None }).await?;
     whole(&app.driver.crab(&identity.id)?)
 }
 

@@ -42,8 +42,8 @@ async fn list_sessions(Named(crab): Named) -> Result<Json<Value>> {
         listed["report"] = session.to_markdown(&TimeZone::system()).into();
         listed
     };
-    let sessions: Vec<_> = crab.sessions(SESSIONS_LISTED)?.into_iter().map(listed).collect();
-    Ok(Json(json!({"queued": crab.queued_tasks()?, "sessions": sessions})))
+    let sessions: Vec<_> = crab.sessions().list(SESSIONS_LISTED)?.into_iter().map(listed).collect();
+    Ok(Json(json!({"queued": crab.sessions().queued_tasks()?, "sessions": sessions})))
 }
 
 /// Adds a line to the open session's progress.
@@ -52,7 +52,7 @@ async fn list_sessions(Named(crab): Named) -> Result<Json<Value>> {
     responses((status = OK, body = Object)),
 )]
 async fn note_progress(Named(crab): Named, Sent(words): Sent<Words>) -> Result<Json<Session>> {
-    Ok(Json(crab.note_progress(Some(&words.text), None)?))
+    Ok(Json(crab.sessions().note_progress(Some(&words.text), None)?))
 }
 
 /// Closes the open session: `{status?: "completed" | "partial" | "blocked", lessons?}`.
@@ -61,7 +61,7 @@ async fn note_progress(Named(crab): Named, Sent(words): Sent<Words>) -> Result<J
     responses((status = OK, body = Object)),
 )]
 async fn close_session(Named(crab): Named, Sent(closing): Sent<Closing>) -> Result<Json<Session>> {
-    Ok(Json(crab.close_session(closing)?))
+    Ok(Json(crab.sessions().close(closing)?))
 }
 
 /// Queues a task, which opens a session as soon as no other is open.
@@ -70,7 +70,7 @@ async fn close_session(Named(crab): Named, Sent(closing): Sent<Closing>) -> Resu
     responses((status = CREATED, body = Object)),
 )]
 async fn queue_task(Named(crab): Named, Sent(words): Sent<Words>) -> Result<(StatusCode, Json<QueuedTask>)> {
-    Ok((StatusCode::CREATED, Json(crab.queue_task(&words.text)?)))
+    Ok((StatusCode::CREATED, Json(crab.sessions().queue_task(&words.text)?)))
 }
 
 /// Takes a task out of the queue.
@@ -79,7 +79,7 @@ async fn queue_task(Named(crab): Named, Sent(words): Sent<Words>) -> Result<(Sta
     responses((status = NO_CONTENT)),
 )]
 async fn drop_task(Named(crab): Named, Path((_, number)): Path<(String, u32)>) -> Result<StatusCode> {
-    crab.drop_task(number)?;
+    crab.sessions().drop_task(number)?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -89,7 +89,7 @@ async fn drop_task(Named(crab): Named, Path((_, number)): Path<(String, u32)>) -
     responses((status = OK, body = Words)),
 )]
 async fn get_brief(Named(crab): Named, Path((_, kind)): Path<(String, BriefKind)>) -> Result<Json<Value>> {
-    Ok(Json(json!({"text": crab.brief(kind)?})))
+    Ok(Json(json!({"text": crab.briefs().write(kind)?})))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -108,13 +108,13 @@ async fn schedule_brief(
     Path((_, kind)): Path<(String, BriefKind)>,
     Sent(when): Sent<When>,
 ) -> Result<Json<Job>> {
-    Ok(Json(crab.schedule_brief(kind, when.schedule.as_deref())?))
+    Ok(Json(crab.briefs().schedule(kind, when.schedule.as_deref())?))
 }
 
 /// A crab's proposals, newest first.
 #[utoipa::path(get, path = "/api/crabs/{id}/proposals", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_proposals(Named(crab): Named) -> Result<Json<Vec<Proposal>>> {
-    Ok(Json(crab.proposals()?))
+    Ok(Json(crab.proposals().list()?))
 }
 
 /// Decides a proposal: `accept` applies it, `defer` brings it back in a week, `dismiss` is for good.
@@ -126,5 +126,5 @@ async fn decide(
     Named(crab): Named,
     Path((_, proposal, decision)): Path<(String, String, Decision)>,
 ) -> Result<Json<Proposal>> {
-    Ok(Json(crab.decide_proposal(&proposal, decision)?))
+    Ok(Json(crab.proposals().decide(&proposal, decision)?))
 }

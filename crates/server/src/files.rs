@@ -20,7 +20,7 @@ use crate::{
     Routes,
     extract::{CrabId, Named, body},
     on_disk,
-    refusal::{Refusal, Result},
+    refusal::Result,
 };
 
 const MAX_UPLOAD_BYTES: usize = 32 << 20;
@@ -57,15 +57,7 @@ pub(crate) async fn listing(crab: Crab) -> Result<Listing> {
 }
 
 pub(crate) async fn read(crab: Crab, path: PathBuf, max_bytes: u64) -> Result<Vec<u8>> {
-    on_disk(move || {
-        let workspace = crab.workspace()?;
-        // The workspace also reaches the folders that the owner opened to the crab's tools. These routes do not.
-        if workspace.root().join(&path).canonicalize().is_ok_and(|real| !real.starts_with(workspace.root())) {
-            return Err(Refusal::new(StatusCode::FORBIDDEN, "that path leads out of the crab's box"));
-        }
-        Ok(workspace.read(&path, max_bytes)?)
-    })
-    .await
+    on_disk(move || Ok(crab.read_in_box(&path, max_bytes)?)).await
 }
 
 fn walk(workspace: &dyn Workspace) -> io::Result<Listing> {

@@ -164,7 +164,7 @@ async fn events(Chosen(crab): Chosen, Query(last): Query<Last>) -> Result<Json<V
     let limit = Some(last.limit.unwrap_or(100)).filter(|limit| (1..MAX_ENTRIES).contains(limit)).unwrap_or(MAX_ENTRIES);
     let (mut entries, mut before, mut cycle) = (Vec::new(), u64::MAX, crab.status()?.cycles);
     while entries.len() < limit && before > 1 {
-        let page = crab.events_before(before, 500)?;
+        let page = crab.journal().events_before(before, 500)?;
         before = page.first().map_or(0, |first| first.seq);
         for line in page.iter().rev() {
             if let Event::CycleEnd { cycle: ended, .. } = line.event {

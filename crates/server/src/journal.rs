@@ -52,8 +52,8 @@ struct Cursor {
 async fn list_events(Named(crab): Named, Query(page): Query<Page>) -> Result<Json<Vec<Entry>>> {
     let limit = page.limit.unwrap_or(200).clamp(1, MAX_PAGE);
     Ok(Json(match (page.after, page.before) {
-        (after, None) => crab.events_after(after.unwrap_or(0), limit)?,
-        (None, Some(before)) => crab.events_before(before, limit)?,
+        (after, None) => crab.journal().events_after(after.unwrap_or(0), limit)?,
+        (None, Some(before)) => crab.journal().events_before(before, limit)?,
         (Some(_), Some(_)) => return Err(Refusal::invalid("give `after` or `before`, not both")),
     }))
 }
@@ -91,5 +91,5 @@ async fn get_digest(Named(crab): Named, Query(cursor): Query<Cursor>) -> Result<
 async fn get_prompt(Named(crab): Named, Path((_, prompt)): Path<(String, u64)>) -> Result<Json<Value>> {
     let expired =
         || Refusal::missing("that prompt is no longer kept. The setting `keep_prompts` says for how long they are");
-    crab.prompt(prompt)?.map(Json).ok_or_else(expired)
+    crab.journal().prompt(prompt)?.map(Json).ok_or_else(expired)
 }

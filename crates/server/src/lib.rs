@@ -7,7 +7,6 @@ mod approvals;
 mod changes;
 mod channels;
 mod clawmem;
-mod connections;
 mod crabs;
 mod duty;
 mod extract;
@@ -38,7 +37,6 @@ use axum::{
     extract::{DefaultBodyLimit, State},
     middleware,
 };
-pub use connections::{Connections, Lines};
 pub use listener::listen;
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;
@@ -49,7 +47,6 @@ pub use token::{link, token};
 use tokio::{net::TcpListener, task::JoinSet};
 use utoipa_axum::{router::OpenApiRouter, routes};
 pub use vault::VaultServer;
-pub use webhooks::NewWebhook;
 
 pub struct App {
     pub config: Config,
@@ -65,7 +62,7 @@ type Routes = OpenApiRouter<Shared>;
 
 /// Serves, and keeps every channel and webhook going, until the future is dropped.
 pub async fn serve(listener: TcpListener, app: App) -> io::Result<()> {
-    let _connections = JoinSet::from_iter([connections::keep_open(app.config.home.clone(), app.driver.clone())]);
+    let _connections = JoinSet::from_iter([pagu_channels::keep_open(app.config.home.clone(), app.driver.clone())]);
     listen(listener, router(app)).await
 }
 

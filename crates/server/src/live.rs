@@ -84,7 +84,7 @@ impl Follower {
             }
         }
         let crab = self.driver.crab(id).ok()?;
-        let events = crab.events_after(self.cursor, PAGE).ok()?;
+        let events = crab.journal().events_after(self.cursor, PAGE).ok()?;
         let status = crab.status().ok()?;
         self.cursor = events.last().map_or(self.cursor, |entry| entry.seq);
         self.behind = self.cursor < status.last_seq;

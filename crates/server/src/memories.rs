@@ -90,7 +90,7 @@ async fn get_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json
     responses((status = OK, body = Object)),
 )]
 async fn memory_traces(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<Json<pagu_memory::Traces>> {
-    on_disk(move || Ok(crab.traces(&crab.eraser(&id.memory)?)?)).await.map(Json)
+    on_disk(move || Ok(crab.forgetting().traces(&crab.forgetting().eraser(&id.memory)?)?)).await.map(Json)
 }
 
 /// Forgets a memory for good, in the journal and the stored prompts too.
@@ -99,6 +99,6 @@ async fn memory_traces(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<J
 )]
 async fn forget_memory(Named(crab): Named, Path(id): Path<MemoryId>) -> Result<StatusCode> {
     // Forgetting may rewrite the whole file.
-    on_disk(move || Ok(crab.forget(&id.memory)?)).await?;
+    on_disk(move || Ok(crab.forgetting().forget(&id.memory)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }

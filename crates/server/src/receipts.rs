@@ -23,7 +23,7 @@ pub(crate) fn routes() -> Routes {
     responses((status = OK, body = Object)),
 )]
 async fn get_citations(Named(crab): Named, Path((_, path)): Path<(String, String)>) -> Result<Json<Verdict>> {
-    Ok(Json(crab.verify(&path).await?))
+    Ok(Json(crab.receipts().verify(&path).await?))
 }
 
 /// The whole `text` of a fetched page or dropped document, while it is kept.

@@ -58,8 +58,10 @@ struct Listed {
 /// A crab's jobs, each with its latest run.
 #[utoipa::path(get, path = "/api/crabs/{id}/jobs", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_jobs(Named(crab): Named) -> Result<Json<Vec<Listed>>> {
-    let listed = |job: Job| Ok(Listed { last: crab.runs(Some(&job.id), 1)?.pop(), does: job.action.to_string(), job });
-    crab.jobs()?.into_iter().map(listed).collect::<Result<_>>().map(Json)
+    let listed = |job: Job| {
+        Ok(Listed { last: crab.job_runs().list(Some(&job.id), 1)?.pop(), does: job.action.to_string(), job })
+    };
+    crab.jobs().list()?.into_iter().map(listed).collect::<Result<_>>().map(Json)
 }
 
 /// Adds a job: `{schedule, action, id?, zone?, tell?, model?, expect?}`.
@@ -71,14 +73,14 @@ async fn list_jobs(Named(crab): Named) -> Result<Json<Vec<Listed>>> {
     responses((status = CREATED, body = Object)),
 )]
 async fn add_job(Named(crab): Named, Sent(new): Sent<NewJob>) -> Result<(StatusCode, Json<Job>)> {
-    crab.check_action(&new.action, Author::Owner).await?;
-    Ok((StatusCode::CREATED, Json(crab.add_job(new)?)))
+    crab.actions().check(&new.action, Author::Owner).await?;
+    Ok((StatusCode::CREATED, Json(crab.jobs().add(new)?)))
 }
 
 /// Removes a job and its history.
 #[utoipa::path(delete, path = "/api/crabs/{id}/jobs/{name}", params(CrabId, Name), responses((status = NO_CONTENT)))]
 async fn remove_job(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
-    Ok(crab.remove_job(&name).map(|_| StatusCode::NO_CONTENT)?)
+    Ok(crab.jobs().remove(&name).map(|_| StatusCode::NO_CONTENT)?)
 }
 
 #[derive(Deserialize)]
@@ -112,21 +114,21 @@ async fn order_job(
     Query(Rehearsal { dry_run }): Query<Rehearsal>,
 ) -> Result<(StatusCode, Json<Value>)> {
     let job = match verb {
-        Verb::Approve => crab.approve_job(&name)?,
-        Verb::Refuse => crab.refuse_job(&name)?,
-        Verb::Pause => crab.pause_job(&name)?,
-        Verb::Resume => crab.resume_job(&name)?,
+        Verb::Approve => crab.jobs().approve(&name)?,
+        Verb::Refuse => crab.jobs().refuse(&name)?,
+        Verb::Pause => crab.jobs().pause(&name)?,
+        Verb::Resume => crab.jobs().resume(&name)?,
         Verb::Run if dry_run == Some(true) => {
-            let Job { action, author, .. } = crab.job(&name)?;
+            let Job { action, author, .. } = crab.jobs().get(&name)?;
             return rehearse(&crab, &action, author).await;
         }
-        Verb::Run => return Ok((StatusCode::ACCEPTED, Json(json!(crab.start_job(&name)?)))),
+        Verb::Run => return Ok((StatusCode::ACCEPTED, Json(json!(crab.job_runs().start_job(&name)?)))),
     };
     Ok((StatusCode::OK, Json(json!(job))))
 }
 
 async fn rehearse(crab: &Crab, action: &Action, author: Author) -> Result<(StatusCode, Json<Value>)> {
-    Ok((StatusCode::OK, Json(json!(crab.rehearse(action, author).await?))))
+    Ok((StatusCode::OK, Json(json!(crab.actions().rehearse(action, author).await?))))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -143,7 +145,7 @@ struct History {
     get, path = "/api/crabs/{id}/runs", params(CrabId, History), responses((status = OK, body = Vec<Object>)),
 )]
 async fn list_runs(Named(crab): Named, Query(History { job, limit }): Query<History>) -> Result<Json<Vec<Run>>> {
-    Ok(Json(crab.runs(job.as_deref(), limit.unwrap_or(20).min(MAX_RUNS))?))
+    Ok(Json(crab.job_runs().list(job.as_deref(), limit.unwrap_or(20).min(MAX_RUNS))?))
 }
 
 /// Queues one run of an action, such as a workflow. A `job_end` event with the run's id tells how it went.
@@ -159,14 +161,14 @@ async fn start_run(
     if dry_run == Some(true) {
         return rehearse(&crab, &action, Author::Owner).await;
     }
-    crab.check_action(&action, Author::Owner).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!(crab.start_action(action)?))))
+    crab.actions().check(&action, Author::Owner).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!(crab.job_runs().start_action(action)?))))
 }
 
 /// A crab's workflows.
 #[utoipa::path(get, path = "/api/crabs/{id}/workflows", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_workflows(Named(crab): Named) -> Result<Json<Vec<Workflow>>> {
-    Ok(Json(crab.workflows()?))
+    Ok(Json(crab.workflows().list()?))
 }
 
 /// Adds or replaces a workflow: `{name, steps: [{tool, args}], description?, interpreter?}`.
@@ -176,8 +178,8 @@ async fn list_workflows(Named(crab): Named) -> Result<Json<Vec<Workflow>>> {
 )]
 async fn save_workflow(Named(crab): Named, Sent(workflow): Sent<Workflow>) -> Result<Json<Workflow>> {
     let workflow = Workflow { author: Author::Owner, ..workflow };
-    crab.check_workflow(&workflow).await?;
-    crab.save_workflow(&workflow)?;
+    crab.workflows().check(&workflow).await?;
+    crab.workflows().save(&workflow)?;
     Ok(Json(workflow))
 }
 
@@ -186,13 +188,13 @@ async fn save_workflow(Named(crab): Named, Sent(workflow): Sent<Workflow>) -> Re
     delete, path = "/api/crabs/{id}/workflows/{name}", params(CrabId, Name), responses((status = NO_CONTENT)),
 )]
 async fn remove_workflow(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
-    Ok(crab.remove_workflow(&name).map(|()| StatusCode::NO_CONTENT)?)
+    Ok(crab.workflows().remove(&name).map(|()| StatusCode::NO_CONTENT)?)
 }
 
 /// The heartbeat's checklist, its next beat and its open alerts.
 #[utoipa::path(get, path = "/api/crabs/{id}/heartbeat", params(CrabId), responses((status = OK, body = Object)))]
 async fn get_heartbeat(Named(crab): Named) -> Result<Json<Heartbeat>> {
-    Ok(Json(crab.heartbeat()?))
+    Ok(Json(crab.heartbeats().get()?))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -207,14 +209,14 @@ struct Checklist {
     responses((status = OK, body = Object)),
 )]
 async fn set_heartbeat(Named(crab): Named, Sent(Checklist { text }): Sent<Checklist>) -> Result<Json<Heartbeat>> {
-    crab.set_heartbeat(&text)?;
-    Ok(Json(crab.heartbeat()?))
+    crab.heartbeats().set(&text)?;
+    Ok(Json(crab.heartbeats().get()?))
 }
 
 /// A crab's monitors, each with its last line.
 #[utoipa::path(get, path = "/api/crabs/{id}/monitors", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_monitors(Named(crab): Named) -> Result<Json<Vec<Monitor>>> {
-    Ok(Json(crab.monitors()?))
+    Ok(Json(crab.monitors().list()?))
 }
 
 /// Adds or replaces a monitor: `{name, command, every?, prompt?}`.
@@ -223,7 +225,7 @@ async fn list_monitors(Named(crab): Named) -> Result<Json<Vec<Monitor>>> {
     responses((status = OK, body = Object)),
 )]
 async fn save_monitor(Named(crab): Named, Sent(monitor): Sent<NewMonitor>) -> Result<Json<NewMonitor>> {
-    crab.save_monitor(monitor.clone())?;
+    crab.monitors().save(monitor.clone())?;
     Ok(Json(monitor))
 }
 
@@ -232,5 +234,5 @@ async fn save_monitor(Named(crab): Named, Sent(monitor): Sent<NewMonitor>) -> Re
     delete, path = "/api/crabs/{id}/monitors/{name}", params(CrabId, Name), responses((status = NO_CONTENT)),
 )]
 async fn remove_monitor(Named(crab): Named, Path(Name { name }): Path<Name>) -> Result<StatusCode> {
-    Ok(crab.remove_monitor(&name).map(|()| StatusCode::NO_CONTENT)?)
+    Ok(crab.monitors().remove(&name).map(|()| StatusCode::NO_CONTENT)?)
 }

@@ -55,7 +55,7 @@ pub async fn standard(scope: &Scope, profile: Profile) -> Toolbox {
     }
     let is_job = matches!(profile, Profile::Job { .. });
     toolbox.limit_output(if is_job { JOB_OUTPUT_CHARS } else { config.tools.tool_output_chars });
-    if !is_job && *config.origin("tool_output_chars") == pagu_config::Origin::Default {
+    if !is_job && *config.origin("tool_output_chars") == pagu_config::SetBy::Default {
         toolbox.fit_documents_to(scope.models().info().context_window as usize);
     }
     let mut add = |tool: Arc<dyn Tool>, listed: bool| {

@@ -11,7 +11,7 @@ use std::{
 use async_trait::async_trait;
 use axum::middleware;
 use pagu_config::Secret;
-use pagu_crab::{Crab, Driver, Egg, Error, Identity, Result, Status, check_input};
+use pagu_crab::{Crab, Driver, Error, Hatching, Identity, Result, Status, check_input};
 use pagu_protocol::{Input, Live, SystemClock};
 use pagu_server::App;
 use parking_lot::Mutex;
@@ -175,7 +175,7 @@ impl Driver for Front {
         })))
     }
 
-    async fn hatch(&self, egg: Egg) -> Result<Identity> {
+    async fn hatch(&self, egg: Hatching) -> Result<Identity> {
         let (nest, mut config) = (tempfile::tempdir_in(self.node.config.home.crabs())?, (*self.node.config).clone());
         config.home = config.home.with_crabs_in(nest.path().into());
         let identity = pagu_crab::hatch(&config.home, egg, &SystemClock)?;

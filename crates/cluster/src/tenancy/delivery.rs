@@ -8,7 +8,7 @@ use std::{
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pagu_config::Secret;
-use pagu_crab::{Crab, Driver, Egg, Error, Identity, Result, Status};
+use pagu_crab::{Crab, Driver, Error, Hatching, Identity, Result, Status};
 use pagu_protocol::{Input, Live};
 use pagu_server::App;
 use tokio::sync::broadcast;
@@ -46,7 +46,7 @@ impl Tenancy {
             let crab = self.ungated_crab()?;
             for name in names {
                 let reply = match mailbox.open(&name).await? {
-                    Some(Letter::Input { input, key }) => crab.send(input, key.as_deref()).map(|_| None)?,
+                    Some(Letter::Input { input, key }) => crab.inbox().send(input, key.as_deref()).map(|_| None)?,
                     Some(Letter::Request(_)) if is_abandoned(&name) => None,
                     Some(Letter::Request(request)) => Some(self.answer(request, head).await?),
                     None => continue,
@@ -54,7 +54,7 @@ impl Tenancy {
                 head.delivered.insert(name, reply);
             }
             self.push(&mut mirror, Some(crab.status()?), true).await?;
-            crab.ring();
+            crab.journal().ring();
         }
         let done = mirror.head()?.delivered.iter().filter(|(name, reply)| reply.is_none() || is_abandoned(name));
         let done = done.map(|(name, _)| name.clone()).collect();
@@ -109,18 +109,18 @@ impl Driver for Lone {
         }
     }
 
-    async fn hatch(&self, _: Egg) -> Result<Identity> {
+    async fn hatch(&self, _: Hatching) -> Result<Identity> {
         Err(Error::Invalid("a worker hatches nothing. Ask the cluster's front".into()))
     }
 
     async fn send(&self, id: &str, input: Input, key: Option<&str>) -> Result<()> {
         let crab = self.crab(id)?;
-        crab.send(input, key)?;
+        crab.inbox().send(input, key)?;
         if self.saves {
             let saved = self.tenancy.save(Some(crab.status()?), true).await;
             saved.map_err(|error| Error::Unreachable(error.to_string()))?;
         }
-        crab.ring();
+        crab.journal().ring();
         Ok(())
     }
 

@@ -7,8 +7,8 @@ use std::{
 };
 
 use jiff::Timestamp;
+use pagu_channels::Lines;
 use pagu_crab::{Background, Crab, Driver, Next, Result, Status, World};
-use pagu_server::Lines;
 use tokio::{
     sync::mpsc::UnboundedReceiver,
     time::{sleep, timeout},

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use pagu_config::{Config, Error, Limit, Origin, Provider, Sources, Span};
+use pagu_config::{Config, Error, Limit, Provider, SetBy, Sources, Span};
 
 struct Files(tempfile::TempDir);
 
@@ -68,7 +68,7 @@ fn files_with_a_byte_order_mark_and_windows_line_ends_read_like_clean_ones() {
     assert_eq!(config.life.pace, Limit::At(Span::seconds(60)));
     assert_eq!(config.variable("OPENAI_API_KEY").unwrap().expose(), "first");
     assert_eq!(config.models.model.as_deref(), Some("second"));
-    assert_eq!(config.origin("pace"), &Origin::File(files.path("home/config.toml")));
+    assert_eq!(config.origin("pace"), &SetBy::File(files.path("home/config.toml")));
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Puppet {
     async fn make(&self, tool: &str, arguments: Value) -> String {
         self.tank.settle().await;
         *self.next.lock().unwrap() = Some(call(tool, arguments));
-        self.tank.crab.assign("Work.", "routine", None).unwrap();
+        self.tank.crab.assignments().add("Work.", "routine", None).unwrap();
         self.tank.settle().await;
         self.tank.field("tool_result", "output").pop().unwrap().as_str().unwrap().into()
     }
@@ -57,7 +57,7 @@ async fn a_made_up_address_is_first_searched_for_and_then_asked_about_unless_its
     let puppet = Puppet::new(&[]);
     let (url, host) = (puppet.url("/made-up"), puppet.tank.home.site().0.address.to_string());
     assert!(puppet.make("web_fetch", json!({"url": url})).await.contains("web_search"));
-    assert!(puppet.tank.crab.approvals().unwrap().is_empty());
+    assert!(puppet.tank.crab.approvals().list().unwrap().is_empty());
     assert!(puppet.make("web_fetch", json!({"url": url})).await.contains("ASK-1"));
     assert!(!puppet.set("PAGU_TRUSTED_HOSTS", &host).asks_for(&url).await);
 }
@@ -69,7 +69,7 @@ async fn the_owners_addresses_are_fetched_verbatim_only() {
     puppet.tank.say(&format!("Read [this]({}), and ({}).", url("/a_(b)?c=1"), url("/bare").replace("http://", "")));
     crab.give_file("list.md", format!("- <{}>\r\n", url("/given")).as_bytes()).unwrap();
     std::fs::write(crab.folder().join("OPERATOR.md"), format!("Watch {}.", url("/orders"))).unwrap();
-    crab.add_job(NewJob::new("@every 2h", Action::Prompt { text: format!("Check\n{}", url("/job")) })).unwrap();
+    crab.jobs().add(NewJob::new("@every 2h", Action::Prompt { text: format!("Check\n{}", url("/job")) })).unwrap();
     for path in ["/a_(b)?c=1", "/a_(b)?c=1#unsent", "/bare", "/given", "/orders/", "/job"] {
         assert!(!puppet.asks_for(&url(path)).await, "{path}");
     }
@@ -112,12 +112,15 @@ async fn no_file_memory_job_or_workflow_launders_an_address() {
     puppet.make("schedule", json!({"when": "in 2m", "tool": "web_fetch", "args": {"url": url}})).await;
     puppet.tank.clock.advance(std::time::Duration::from_secs(120));
     puppet.tank.settle().await;
-    assert!(puppet.tank.crab.runs(None, 1).unwrap()[0].output.contains("ASK-1") && puppet.asks_for(&url).await);
+    assert!(
+        puppet.tank.crab.job_runs().list(None, 1).unwrap()[0].output.contains("ASK-1") && puppet.asks_for(&url).await
+    );
 
     let steps = vec![Step { tool: "web_fetch".into(), args: puppet.url("/{0}").into() }];
-    puppet.tank.crab.save_workflow(&Workflow { name: "get".into(), steps, ..Workflow::default() }).unwrap();
+    puppet.tank.crab.workflows().save(&Workflow { name: "get".into(), steps, ..Workflow::default() }).unwrap();
     assert!(puppet.make("run_workflow", json!({"name": "get", "args": "hush"})).await.contains("ASK-2"));
-    let own = puppet.tank.crab.start_action(Action::Workflow { name: "get".into(), args: "oslo".into() }).unwrap();
+    let own =
+        puppet.tank.crab.job_runs().start_action(Action::Workflow { name: "get".into(), args: "oslo".into() }).unwrap();
     puppet.tank.settle().await;
-    assert!(puppet.tank.crab.run(own.id).unwrap().output.contains("private address"));
+    assert!(puppet.tank.crab.job_runs().get(own.id).unwrap().output.contains("private address"));
 }

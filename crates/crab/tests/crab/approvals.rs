@@ -32,14 +32,14 @@ async fn a_request_holds_up_nothing_outlasts_a_restart_and_runs_once_after_a_yes
     assert!(tank.read("note") == "meanwhile" && !tank.crab.box_path().join("count").exists());
 
     for _ in 0..2 {
-        assert_eq!(tank.crab.answer("ask-1", true).unwrap().state, ApprovalState::Approved);
+        assert_eq!(tank.crab.approvals().answer("ask-1", true).unwrap().state, ApprovalState::Approved);
         tank.settle().await;
     }
     let told = tank.told().pop().unwrap();
     assert!(told.contains("Count the crabs.") && told.contains("<data from=\"execute\">\n41\n"), "{told}");
     assert_eq!(tank.field("said", "text"), ["I have asked.", "Hello.", "There are 41."]);
     assert_eq!(tank.field("changed", "paths"), [json!(["note"]), json!(["count"])]);
-    assert!(tank.crab.answer("ASK-1", false).unwrap_err().to_string().contains("already approved"));
+    assert!(tank.crab.approvals().answer("ASK-1", false).unwrap_err().to_string().contains("already approved"));
 
     tank.say("Again.");
     tank.settle().await;
@@ -50,23 +50,23 @@ async fn a_request_holds_up_nothing_outlasts_a_restart_and_runs_once_after_a_yes
 async fn silence_is_a_no_and_a_no_is_not_asked_again_until_the_owner_speaks() {
     let tank = asking((0..4).flat_map(|_| [run("touch ran"), text("ALL_QUIET")]));
     let try_unasked = async || {
-        tank.crab.assign("Tidy up.", "routine", None).unwrap();
+        tank.crab.assignments().add("Tidy up.", "routine", None).unwrap();
         tank.settle().await;
     };
     try_unasked().await;
     tank.clock.advance(Duration::from_secs(3600));
-    assert!(tank.crab.answer("ASK-1", true).unwrap_err().to_string().contains("already expired"));
+    assert!(tank.crab.approvals().answer("ASK-1", true).unwrap_err().to_string().contains("already expired"));
     assert_eq!((tank.settle().await, tank.told().len()), (Next::OnInput, 2));
 
     try_unasked().await;
-    tank.crab.answer("2", false).unwrap();
+    tank.crab.approvals().answer("2", false).unwrap();
     try_unasked().await;
     assert!(tank.told()[5].contains("the owner said no to this (ASK-2)"));
     tank.clock.advance(Duration::from_secs(1));
     tank.say("Try once more.");
     tank.settle().await;
     assert_eq!(tank.field("approval", "state"), ["pending", "expired", "pending", "refused", "pending"]);
-    assert!(!tank.crab.box_path().join("ran").exists() && tank.crab.answer("ASK-9", true).is_err());
+    assert!(!tank.crab.box_path().join("ran").exists() && tank.crab.approvals().answer("ASK-9", true).is_err());
 }
 
 #[tokio::test]
@@ -88,14 +88,15 @@ async fn a_workflow_goes_on_after_the_yes() {
     let tank = asking([]);
     let steps = r#"[{"tool": "execute", "args": "echo 20"}, {"tool": "math", "args": "{result} + {0}"}]"#;
     tank.crab
-        .save_workflow(&Workflow::parse(format!(r#"{{"name": "sum", "steps": {steps}}}"#).as_bytes()).unwrap())
+        .workflows()
+        .save(&Workflow::parse(format!(r#"{{"name": "sum", "steps": {steps}}}"#).as_bytes()).unwrap())
         .unwrap();
     let action = Action::Workflow { name: "sum".into(), args: "3".into() };
-    tank.crab.rehearse(&action, pagu_crab::Author::Owner).await.unwrap();
-    assert_eq!(tank.crab.approvals().unwrap(), []);
-    tank.crab.start_action(action).unwrap();
+    tank.crab.actions().rehearse(&action, pagu_crab::Author::Owner).await.unwrap();
+    assert_eq!(tank.crab.approvals().list().unwrap(), []);
+    tank.crab.job_runs().start_action(action).unwrap();
     tank.settle().await;
-    tank.crab.answer("ASK-1", true).unwrap();
+    tank.crab.approvals().answer("ASK-1", true).unwrap();
     tank.settle().await;
     assert_eq!(tank.field("said", "text"), ["After your yes to ASK-1, the run ended: 23"]);
 }
@@ -105,7 +106,7 @@ async fn an_approved_call_that_a_crash_cut_off_is_not_made_again() {
     let mut tank = asking([run("echo once >> log; sleep 120"), text("Asked."), text("It was cut off.")]);
     tank.say("Go.");
     tank.settle().await;
-    tank.crab.answer("ASK-1", true).unwrap();
+    tank.crab.approvals().answer("ASK-1", true).unwrap();
     let has_begun = async {
         while !tank.crab.box_path().join("log").metadata().is_ok_and(|log| log.len() > 0) {
             tokio::time::sleep(Duration::from_millis(10)).await;

@@ -9,7 +9,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use pagu_crab::{Action, Driver, Egg, HomeLock, Machine, NewJob};
+use pagu_crab::{Action, Driver, Hatching, HomeLock, LocalDriver, NewJob};
 use pagu_llm::{Embedder, LocalModels, Meter, Model, ModelError, Price, Providers, Reranker, TextRole};
 use pagu_protocol::{Clock, Input};
 use pagu_testkit::{ScriptedModel, TestHome, call, eventually, text};
@@ -83,7 +83,7 @@ impl Reranker for Parts {
 
 /// Coral and Pearl, alive.
 struct Shore {
-    machine: Arc<Machine>,
+    machine: Arc<LocalDriver>,
     clock: Arc<Jumpy>,
     parts: Parts,
     _home: TestHome,
@@ -97,11 +97,11 @@ impl Shore {
         let (config, clock, parts) =
             (config(&home), Arc::<Jumpy>::default(), Parts { model, is_mended: Arc::default() });
         for name in ["Coral", "Pearl"] {
-            pagu_crab::hatch(&config.home, Egg { name: name.into(), ..Egg::default() }, &*clock).unwrap();
+            pagu_crab::hatch(&config.home, Hatching { name: name.into(), ..Hatching::default() }, &*clock).unwrap();
         }
         let providers = Providers::new(Some(Arc::new(parts.clone())), Meter::in_memory(clock.clone()), clock.clone());
         let lock = HomeLock::acquire(&config.home).unwrap();
-        let (machine, lives) = Machine::start(lock, config, providers.into(), clock.clone()).unwrap();
+        let (machine, lives) = LocalDriver::start(lock, config, providers.into(), clock.clone()).unwrap();
         tokio::spawn(lives);
         Self { machine, clock, parts, _home: home }
     }
@@ -116,7 +116,7 @@ impl Shore {
     }
 
     fn events(&self, crab: &str, kind: &str) -> Vec<Value> {
-        let entries = self.machine.crab(crab).unwrap().events_after(0, 10_000).unwrap();
+        let entries = self.machine.crab(crab).unwrap().journal().events_after(0, 10_000).unwrap();
         entries.into_iter().map(|entry| json!(entry)).filter(|event| event["type"] == kind).collect()
     }
 
@@ -131,7 +131,7 @@ impl Shore {
 
     fn remind(&self, schedule: &str) {
         let job = NewJob::new(schedule, Action::Remind { text: schedule.into() });
-        self.machine.crab("coral").unwrap().add_job(job).unwrap();
+        self.machine.crab("coral").unwrap().jobs().add(job).unwrap();
     }
 }
 
@@ -141,7 +141,7 @@ async fn a_clock_set_back_a_year_does_not_make_a_crab_or_its_jobs_wait_a_year() 
     shore.remind("every 2h");
     shore.remind("in 30d");
     ["coral", "pearl"].iter().for_each(|crab| drop(shore.nth(crab, "cycle_end", 1)));
-    let jobs = || shore.machine.crab("coral").unwrap().jobs().unwrap();
+    let jobs = || shore.machine.crab("coral").unwrap().jobs().list().unwrap();
     let appointment = jobs()[1].next;
     shore.jump(-24 * 365);
     for crab in ["coral", "pearl"] {

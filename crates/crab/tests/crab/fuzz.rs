@@ -16,7 +16,7 @@ async fn reports_and_their_sources() {
     for input in fuzz(150, &samples) {
         tank.put("page.txt", &input);
         tank.put("report.md", &input);
-        let (report, verdict) = match tank.crab.verify("report.md").await {
+        let (report, verdict) = match tank.crab.receipts().verify("report.md").await {
             Err(pagu_crab::Error::Invalid(_)) => continue,
             verdict => (pagu_protocol::text::decode(&input), verdict.unwrap()),
         };
@@ -51,13 +51,13 @@ async fn workflows_and_checklists() {
         "# Checks\n<!-- a\nnote -->\n- [ ] Is the disk over 90%?\n* Tides\n\n## Later\n1. Mail\n",
     ];
     for input in fuzz(150, &samples) {
-        std::fs::write(tank.crab.heartbeat_path(), &input).unwrap();
-        drop(tank.crab.heartbeat());
+        std::fs::write(tank.crab.heartbeats().path(), &input).unwrap();
+        drop(tank.crab.heartbeats().get());
         let Ok(workflow) = Workflow::parse(&input) else { continue };
-        if tank.crab.save_workflow(&workflow).is_ok() {
+        if tank.crab.workflows().save(&workflow).is_ok() {
             let action = Action::Workflow { name: workflow.name.clone(), args: "3 4".into() };
-            drop(tank.crab.rehearse(&action, Author::Owner).await);
-            tank.crab.remove_workflow(&workflow.name).unwrap();
+            drop(tank.crab.actions().rehearse(&action, Author::Owner).await);
+            tank.crab.workflows().remove(&workflow.name).unwrap();
         }
     }
 }

@@ -1,6 +1,6 @@
 use std::{collections::BTreeSet, time::Duration};
 
-use pagu_crab::{Crab, Egg, Error, Genome};
+use pagu_crab::{Crab, Error, Genome, Hatching};
 use pagu_testkit::{TestClock, TestHome};
 
 use crate::tank::config;
@@ -39,7 +39,8 @@ fn both_the_keys_and_their_timing_make_the_genome() {
 fn a_name_never_leaves_the_home_or_replaces_a_crab() {
     let home = TestHome::default();
     let (config, clock) = (config(&home), TestClock::at("2027-01-01T00:00:00Z"));
-    let hatch = |name: &str| pagu_crab::hatch(&config.home, Egg { name: name.into(), ..Egg::default() }, &*clock);
+    let hatch =
+        |name: &str| pagu_crab::hatch(&config.home, Hatching { name: name.into(), ..Hatching::default() }, &*clock);
     for name in ["", " ", "..", "../up", "a\\b", "a\nb", &"x".repeat(41)] {
         assert!(matches!(hatch(name), Err(Error::Invalid(_))), "{name:?}");
     }

@@ -22,7 +22,8 @@ async fn a_checklist_with_nothing_to_do_costs_nothing() {
     let mut tank = Tank::new(costing(0.30), &ALL_DAY);
     a_day_with_a_restart_at_noon(&mut tank).await;
     tank.crab
-        .set_heartbeat("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nSome prose.\n")
+        .heartbeats()
+        .set("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nSome prose.\n")
         .unwrap();
     assert_eq!(tank.settle().await, Next::OnInput);
     assert!(tank.model.requests().is_empty());
@@ -32,14 +33,14 @@ async fn a_checklist_with_nothing_to_do_costs_nothing() {
 async fn a_checklist_is_read_as_people_save_it() {
     let tank = Tank::quiet([]);
     let file = "\u{feff}- Disk space\r\n  on the NAS\r\n\r\n* [ ] Backups <!-- nightly -->\r\n+\tMail\r\n2. Tides";
-    std::fs::write(tank.crab.heartbeat_path(), file).unwrap();
-    assert_eq!(tank.crab.heartbeat().unwrap().items, ["Disk space on the NAS", "Backups", "Mail", "Tides"]);
+    std::fs::write(tank.crab.heartbeats().path(), file).unwrap();
+    assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Disk space on the NAS", "Backups", "Mail", "Tides"]);
 }
 
 #[tokio::test]
 async fn the_heartbeat_stops_at_the_cap_and_the_owner_is_told_once() {
     let mut tank = Tank::new(costing(0.30), &ALL_DAY);
-    tank.crab.set_heartbeat("- Check the tide").unwrap();
+    tank.crab.heartbeats().set("- Check the tide").unwrap();
     a_day_with_a_restart_at_noon(&mut tank).await;
     assert!((2..=3).contains(&tank.model.requests().len()), "{}", tank.model.requests().len());
     let rests = tank.field("resting", "reason");
@@ -52,7 +53,7 @@ async fn the_heartbeat_stops_at_the_cap_and_the_owner_is_told_once() {
 async fn a_refused_key_backs_the_heartbeat_off_and_the_owner_is_told_once() {
     let model = ScriptedModel::answering(|_| Say::Fail(ModelError::Refused("401: bad key".into())));
     let mut tank = Tank::new(model, &ALL_DAY);
-    tank.crab.set_heartbeat("- Check the tide").unwrap();
+    tank.crab.heartbeats().set("- Check the tide").unwrap();
     a_day_with_a_restart_at_noon(&mut tank).await;
     assert!((2..=48).contains(&tank.model.requests().len()), "{}", tank.model.requests().len());
     assert_eq!((tank.events("error").len(), tank.events("said").len()), (1, 0));
@@ -63,9 +64,9 @@ async fn a_refused_key_backs_the_heartbeat_off_and_the_owner_is_told_once() {
 async fn active_hours_may_cross_midnight_in_a_zone_of_their_own() {
     let settings = [("PAGU_PACE", "off"), ("PAGU_ACTIVE_HOURS", "23:00-01:00 Asia/Tokyo")];
     let tank = Tank::new(ScriptedModel::answering(|_| text("ALL_QUIET")), &settings);
-    tank.crab.set_heartbeat("- Check the tide").unwrap();
+    tank.crab.heartbeats().set("- Check the tide").unwrap();
     tank.live_until(at("2027-03-02T14:10:00Z")).await;
-    let entries = tank.crab.events_after(0, 999).unwrap().into_iter();
+    let entries = tank.crab.journal().events_after(0, 999).unwrap().into_iter();
     let beats = entries.filter(|entry| matches!(entry.event, Event::CycleStart { .. }));
     let beats: Vec<_> = beats.map(|entry| entry.at.strftime("%d %H:%M").to_string()).collect();
     assert_eq!(beats, ["01 14:00", "01 14:30", "01 15:00", "01 15:30", "02 14:00"]);
@@ -83,7 +84,7 @@ async fn an_alert_is_said_once_until_it_changes_or_has_cleared() {
         "1: Disk A is filling up again.",
     ];
     let mut tank = Tank::new(ScriptedModel::new(answers.map(text)), &ALL_DAY);
-    tank.crab.set_heartbeat("- Check the disk A\n- Check the disk B").unwrap();
+    tank.crab.heartbeats().set("- Check the disk A\n- Check the disk B").unwrap();
     tank.live_until(tank.clock.now() + HOUR * 3 / 4).await;
     tank.restart();
     tank.live_until(tank.clock.now() + HOUR * 2).await;
@@ -91,23 +92,23 @@ async fn an_alert_is_said_once_until_it_changes_or_has_cleared() {
     assert_eq!(tank.field("said", "text"), said);
     assert!(tank.told()[1].contains("1: Disk A is 91% full."));
     assert!(!tank.model.requests()[0]["tools"].to_string().contains("respond"));
-    assert_eq!(tank.crab.heartbeat().unwrap().alerts.len(), 1);
+    assert_eq!(tank.crab.heartbeats().get().unwrap().alerts.len(), 1);
 }
 
 #[tokio::test]
 async fn a_clean_beat_can_hold_off_the_next_until_the_checklist_changes() {
     let settings = [&ALL_DAY[..], &[("PAGU_HEARTBEAT_COOLDOWN", "6h")]].concat();
     let tank = Tank::new(ScriptedModel::answering(|_| text("HEARTBEAT_OK")), &settings);
-    tank.crab.set_heartbeat("- Check the tide").unwrap();
+    tank.crab.heartbeats().set("- Check the tide").unwrap();
     assert_eq!(tank.settle().await, Next::At(tank.clock.now() + HOUR * 6));
-    tank.crab.set_heartbeat("- Check the wind").unwrap();
+    tank.crab.heartbeats().set("- Check the wind").unwrap();
     assert_eq!(tank.settle().await, Next::At(tank.clock.now() + HOUR / 2));
 }
 
 #[tokio::test]
 async fn alerts_that_stay_open_come_back_as_one_digest_a_day() {
     let tank = Tank::new(ScriptedModel::answering(|_| text("1: The disk is full.\n2: The backup is old.")), &ALL_DAY);
-    tank.crab.set_heartbeat("- Disk\n- Backup").unwrap();
+    tank.crab.heartbeats().set("- Disk\n- Backup").unwrap();
     tank.live_until(tank.clock.now() + 50 * HOUR).await;
     let digest = "Still open:\n- The disk is full.\n- The backup is old.";
     assert_eq!(tank.field("said", "text"), ["The disk is full.\n\nThe backup is old.", digest, digest]);
@@ -119,7 +120,7 @@ fn an_item_counts_however_its_bullet_and_spaces_were_typed() {
     let openings =
         ["-\u{A0}", "*\u{3000}", "\u{A0}- ", "1.\u{202F}", "•\t", "– ", "-", "\u{200B}- ", "- [\u{A0}] ", "- [] "];
     for opening in openings {
-        tank.crab.set_heartbeat(&format!("**Daily**\n---\n{opening}Is it\u{A0}up?\u{2028}- [x]\u{A0}Done")).unwrap();
-        assert_eq!(tank.crab.heartbeat().unwrap().items, ["Is it up?"], "{opening:?}");
+        tank.crab.heartbeats().set(&format!("**Daily**\n---\n{opening}Is it\u{A0}up?\u{2028}- [x]\u{A0}Done")).unwrap();
+        assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Is it up?"], "{opening:?}");
     }
 }

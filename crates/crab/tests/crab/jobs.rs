@@ -32,7 +32,7 @@ fn prompt(text: &str) -> Action {
 
 fn add(tank: &Tank, id: &str, schedule: &str, zone: Option<&str>, action: Action) -> Job {
     let (id, zone) = (Some(id.into()), zone.map(Into::into));
-    tank.crab.add_job(NewJob { id, zone, ..NewJob::new(schedule, action) }).unwrap()
+    tank.crab.jobs().add(NewJob { id, zone, ..NewJob::new(schedule, action) }).unwrap()
 }
 
 fn schedule(arguments: Value) -> Say {
@@ -52,7 +52,7 @@ async fn an_outage_is_made_up_for_by_one_run() {
     }
     assert_eq!(tank.field("said", "text"), ["First brief.", "Second brief."]);
     assert_eq!(tank.field("job_start", "missed"), [0, 3]);
-    assert_eq!(tank.crab.runs(Some("brief"), 9).unwrap()[0].missed, 3);
+    assert_eq!(tank.crab.job_runs().list(Some("brief"), 9).unwrap()[0].missed, 3);
 }
 
 #[tokio::test]
@@ -87,18 +87,18 @@ async fn in_a_month_with_restarts_and_a_clock_change_every_job_fires_as_often_as
     }
     assert!(restarts > 40 && tank.field("job_end", "ok").iter().all(|ok| ok == true));
     assert_eq!((tank.model.requests().len(), tank.events("said").len()), (23, 23 + 4 + 1));
-    assert_eq!(tank.crab.runs(Some("hourly"), 1_000).unwrap().len(), 100);
+    assert_eq!(tank.crab.job_runs().list(Some("hourly"), 1_000).unwrap().len(), 100);
 }
 
 #[tokio::test]
 async fn a_tool_job_needs_no_model_and_a_streak_of_failures_is_told_once() {
     let tank = without_model();
     let job = NewJob { tell: true, ..NewJob::new("@hourly", tool("shell", json!("cat .level"))) };
-    let id = tank.crab.add_job(job).unwrap().id;
+    let id = tank.crab.jobs().add(job).unwrap().id;
     tank.live_until(at("2027-03-01T03:30:00Z")).await;
     tank.put(".level", "High water");
     tank.live_until(at("2027-03-01T04:30:00Z")).await;
-    let outcomes: Vec<_> = tank.crab.runs(Some(&id), 9).unwrap().iter().map(|run| run.outcome).collect();
+    let outcomes: Vec<_> = tank.crab.job_runs().list(Some(&id), 9).unwrap().iter().map(|run| run.outcome).collect();
     assert_eq!(outcomes, [Outcome::Done, Outcome::Failed, Outcome::Failed, Outcome::Failed]);
     let said = tank.field("said", "text");
     assert!(said.len() == 2 && said[0].to_string().contains("`job-1` failed: exit code 1"), "{said:?}");
@@ -122,12 +122,12 @@ async fn a_run_that_a_crash_cut_short_is_reported_and_not_repeated() {
         }
     };
     tokio::select! {
-        _ = tank.step() => panic!("{:?}", tank.crab.runs(None, 1)),
+        _ = tank.step() => panic!("{:?}", tank.crab.job_runs().list(None, 1)),
         () = has_begun => {}
     }
     tank.restart();
     tank.settle().await;
-    assert_eq!(tank.crab.runs(None, 9).unwrap()[0].outcome, Outcome::Interrupted);
+    assert_eq!(tank.crab.job_runs().list(None, 9).unwrap()[0].outcome, Outcome::Interrupted);
     assert_eq!((tank.read("count").as_str(), tank.events("job_start").len()), ("x\n", 1));
     assert!(tank.field("said", "text")[0].to_string().contains("not run again"));
     assert!(tank.events("file_dropped").is_empty());
@@ -139,7 +139,7 @@ async fn history_holds_what_the_tools_did_whatever_the_model_says() {
     let tank = Tank::quiet([call("execute", json!({"command": "no-such-program > totals.csv"})), claim(), claim()]);
     add(&tank, "totals", "@hourly", None, prompt("Add it up."));
     tank.live_until(at("2027-03-01T02:30:00Z")).await;
-    let [idle, failed] = &tank.crab.runs(None, 9).unwrap()[..] else { panic!() };
+    let [idle, failed] = &tank.crab.job_runs().list(None, 9).unwrap()[..] else { panic!() };
     assert!(idle.calls.is_empty() && failed.calls.len() == 1 && !failed.calls[0].ok);
     assert!(failed.calls[0].error.as_ref().unwrap().starts_with("exit code 127"), "{failed:?}");
     let said = tank.field("said", "text");
@@ -151,7 +151,7 @@ async fn a_routine_fails_aloud_when_the_model_gives_no_answer_and_outlasts_a_sho
     let tank = Tank::new(ScriptedModel::answering(|_| text("")), &[("PAGU_PACE", "off")]);
     add(&tank, "mute", "in 1m", None, prompt("Speak."));
     tank.live_until(tank.clock.now() + HOUR).await;
-    let run = &tank.crab.runs(None, 9).unwrap()[0];
+    let run = &tank.crab.job_runs().list(None, 9).unwrap()[0];
     assert!(run.outcome == Outcome::Failed && run.output.contains("no answer"), "{run:?}");
     assert_eq!((tank.model.requests().len(), tank.events("said").len()), (8, 1));
 
@@ -186,7 +186,7 @@ async fn remind_me_at_six() {
     assert!(first["system"].to_string().contains("schedule") && !first["tools"].to_string().contains("schedule"));
     tank.live_until(at("2027-03-03T00:00:00Z")).await;
     assert_eq!(tank.field("said", "text"), ["I will.", "Reminder: Call Ana"]);
-    assert_eq!((tank.model.requests().len(), tank.crab.jobs().unwrap()[0].state), (2, JobState::Finished));
+    assert_eq!((tank.model.requests().len(), tank.crab.jobs().list().unwrap()[0].state), (2, JobState::Finished));
 }
 
 #[tokio::test]
@@ -215,14 +215,14 @@ async fn a_crab_needs_a_yes_for_a_routine_that_recurs_in_any_way() {
     let tank = Tank::new(model, &[("PAGU_PACE", "off")]);
     tank.say("Every hour, look out.");
     tank.live_until(at("2027-03-01T05:30:00Z")).await;
-    assert!(tank.events("job_start").is_empty() && tank.crab.start_job("job-1").is_err());
-    assert!(tank.crab.resume_job("job-1").is_err());
+    assert!(tank.events("job_start").is_empty() && tank.crab.job_runs().start_job("job-1").is_err());
+    assert!(tank.crab.jobs().resume("job-1").is_err());
     assert!(tank.field("said", "text")[0].to_string().contains("pagu cron approve job-1"));
 
-    tank.crab.approve_job("job-1").unwrap();
+    tank.crab.jobs().approve("job-1").unwrap();
     tank.live_until(at("2027-03-01T06:30:00Z")).await;
     assert_eq!(tank.field("job_start", "job"), ["job-1"]);
-    tank.crab.refuse_job("job-2").unwrap();
+    tank.crab.jobs().refuse("job-2").unwrap();
     assert_eq!(tank.field("job_changed", "state"), ["pending", "active", "pending", "removed"]);
 }
 
@@ -233,7 +233,7 @@ async fn a_crab_cannot_remove_its_owners_job_and_bad_jobs_are_refused() {
     add(&tank, "mine", "@daily", None, tool("math", json!("1")));
     tank.say("Tidy up.");
     tank.settle().await;
-    assert!(tank.told()[1].contains("only they can") && tank.crab.job("MINE").is_ok());
+    assert!(tank.told()[1].contains("only they can") && tank.crab.jobs().get("MINE").is_ok());
 
     let job = |schedule| NewJob::new(schedule, tool("math", json!("1")));
     for (new, why) in [
@@ -245,7 +245,7 @@ async fn a_crab_cannot_remove_its_owners_job_and_bad_jobs_are_refused() {
         (NewJob { author: Author::Crab, ..job("@every 5s") }, "once a minute"),
         (NewJob::new("@daily", prompt(" ")), "say what"),
     ] {
-        let error = tank.crab.add_job(new).unwrap_err().to_string();
+        let error = tank.crab.jobs().add(new).unwrap_err().to_string();
         assert!(error.contains(why), "{error}");
     }
 }
@@ -254,12 +254,12 @@ async fn a_crab_cannot_remove_its_owners_job_and_bad_jobs_are_refused() {
 async fn a_paused_crab_catches_up_and_a_paused_job_does_not() {
     let tank = without_model();
     add(&tank, "tea", "@hourly", None, Action::Remind { text: "Tea".into() });
-    tank.crab.pause_job("tea").unwrap();
+    tank.crab.jobs().pause("tea").unwrap();
     tank.live_until(at("2027-03-01T05:30:00Z")).await;
-    assert_eq!(tank.crab.resume_job("tea").unwrap().next, Some(at("2027-03-01T06:00:00Z")));
-    tank.crab.send(Input::Pause { on: true }, None).unwrap();
+    assert_eq!(tank.crab.jobs().resume("tea").unwrap().next, Some(at("2027-03-01T06:00:00Z")));
+    tank.crab.inbox().send(Input::Pause { on: true }, None).unwrap();
     tank.live_until(at("2027-03-01T08:30:00Z")).await;
-    tank.crab.send(Input::Pause { on: false }, None).unwrap();
+    tank.crab.inbox().send(Input::Pause { on: false }, None).unwrap();
     tank.settle().await;
     assert_eq!(tank.field("said", "text"), ["Reminder: Tea (This was due Mon 1 Mar, 06:00.)"]);
 }
@@ -283,12 +283,12 @@ async fn a_routine_can_follow_a_skill() {
 #[tokio::test]
 async fn an_assignment_comes_after_the_owner_and_once_for_its_key() {
     let mut tank = Tank::quiet([text("Hello."), text("The build broke."), text("ALL_QUIET")]);
-    assert!(tank.crab.assign("A build ended.", "webhook", Some("build-1")).unwrap());
-    tank.crab.assign("Nothing much.", "webhook", None).unwrap();
+    assert!(tank.crab.assignments().add("A build ended.", "webhook", Some("build-1")).unwrap());
+    tank.crab.assignments().add("Nothing much.", "webhook", None).unwrap();
     tank.say("Hello?");
     tank.restart();
     tank.settle().await;
-    assert!(!tank.crab.assign("A build ended.", "webhook", Some("build-1")).unwrap());
+    assert!(!tank.crab.assignments().add("A build ended.", "webhook", Some("build-1")).unwrap());
     assert_eq!(tank.settle().await, Next::OnInput);
     assert_eq!(tank.field("cycle_start", "trigger"), ["message", "assignment", "assignment"]);
     assert_eq!(tank.field("said", "text"), ["Hello.", "The build broke."]);

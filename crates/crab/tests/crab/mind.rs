@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pagu_crab::{Action, Crab, HomeLock, Machine, Step};
+use pagu_crab::{Action, Crab, HomeLock, LocalDriver, Step};
 use pagu_llm::{Embedder, LocalModels, Meter, Model, ModelError, Providers, Reranker, TextRole};
 use pagu_memory::{Collection, NewMemory, Source, Vault};
 use pagu_protocol::{Clock, SystemClock};
@@ -156,12 +156,12 @@ async fn forgetting_reaches_the_journal_the_prompts_and_the_soul() {
         tank.settle().await;
     }
     assert!(traces(&tank.crab, "zqxjvw").len() >= 2 && !traces(&tank.crab, "hunter2").is_empty());
-    let events = tank.crab.events_after(0, 100).unwrap().len();
+    let events = tank.crab.journal().events_after(0, 100).unwrap().len();
 
-    tank.crab.forget(&found(tank.crab.vault(), "zqxjvw")[0].id).unwrap();
+    tank.crab.forgetting().forget(&found(tank.crab.vault(), "zqxjvw")[0].id).unwrap();
     assert_eq!((traces(&tank.crab, "zqxjvw"), traces(&tank.crab, "hunter2")), (vec![], vec![]));
     assert_eq!(tank.field("message", "text"), [json!("[forgotten]"), json!("What about the safe?")]);
-    assert!(tank.crab.events_after(0, 100).unwrap().len() == events && tank.events("error").is_empty());
+    assert!(tank.crab.journal().events_after(0, 100).unwrap().len() == events && tank.events("error").is_empty());
     tank.say("Still there?");
     tank.settle().await;
     assert!(!tank.told().pop().unwrap().contains("zqxjvw"));
@@ -174,7 +174,7 @@ async fn what_is_forgotten_during_a_model_call_is_not_written_back() {
     let model = ScriptedModel::answering(move |_| {
         calls += 1;
         let (crab, id) = owner.get().unwrap();
-        if calls == 1 { crab.forget(id).map(|()| call("ls", json!({}))).unwrap() } else { text("Done.") }
+        if calls == 1 { crab.forgetting().forget(id).map(|()| call("ls", json!({}))).unwrap() } else { text("Done.") }
     });
     let tank = Tank::new(model, &[("PAGU_PACE", "off")]);
     let id = tank.crab.vault().add("The safe is behind the zqxjvw painting".into()).unwrap().id;
@@ -193,7 +193,7 @@ async fn forgetting_a_short_word_spares_the_sentences_that_use_it() {
         tank.settle().await;
     }
     let said = tank.crab.vault().recent(9).unwrap().into_iter().find(|memory| memory.content == "Yes!").unwrap();
-    tank.crab.forget(&said.id).unwrap();
+    tank.crab.forgetting().forget(&said.id).unwrap();
     assert_eq!(tank.field("message", "text")[0], "[forgotten]!");
     assert_eq!(tank.field("said", "text")[1], "Your eyes say yes to me.");
 }
@@ -203,12 +203,16 @@ async fn a_job_reads_a_file_as_it_is_and_its_history_can_forget() {
     let (tank, note) = (Tank::quiet([]), "The safe is behind the zqxjvw painting");
     let id = tank.crab.vault().add(note.into()).unwrap().id;
     tank.put("safe.tsv", format!("7\tkeys\n\n{note}\n"));
-    let run = tank.crab.start_action(Action::Tool(Step { tool: "file_read".into(), args: json!("safe.tsv") })).unwrap();
+    let run = tank
+        .crab
+        .job_runs()
+        .start_action(Action::Tool(Step { tool: "file_read".into(), args: json!("safe.tsv") }))
+        .unwrap();
     tank.crab.work_off_all().await.unwrap();
-    assert_eq!(tank.crab.run(run.id).unwrap().output, format!("7\tkeys\n\n{note}"));
+    assert_eq!(tank.crab.job_runs().get(run.id).unwrap().output, format!("7\tkeys\n\n{note}"));
 
-    tank.crab.forget(&id).unwrap();
-    assert_eq!(tank.crab.run(run.id).unwrap().output, "7\tkeys\n\n[forgotten]");
+    tank.crab.forgetting().forget(&id).unwrap();
+    assert_eq!(tank.crab.job_runs().get(run.id).unwrap().output, "7\tkeys\n\n[forgotten]");
 }
 
 struct Lengths;
@@ -242,10 +246,11 @@ impl LocalModels for Lengths {
 async fn a_running_driver_watches_collections_and_embeds_what_others_write() {
     let home = TestHome::default().set("PAGU_EMBEDDER", "lengths").set("PAGU_RERANKER", "none");
     let (config, clock): (_, Arc<dyn Clock>) = (config(&home), Arc::new(SystemClock));
-    pagu_crab::hatch(&config.home, pagu_crab::Egg { name: "Coral".into(), ..Default::default() }, &*clock).unwrap();
+    pagu_crab::hatch(&config.home, pagu_crab::Hatching { name: "Coral".into(), ..Default::default() }, &*clock)
+        .unwrap();
     let providers = Providers::new(Some(Arc::new(Lengths)), Meter::in_memory(clock.clone()), clock.clone());
     let lock = HomeLock::acquire(&config.home).unwrap();
-    tokio::spawn(Machine::start(lock, config.clone(), providers.into(), clock.clone()).unwrap().1);
+    tokio::spawn(LocalDriver::start(lock, config.clone(), providers.into(), clock.clone()).unwrap().1);
     let embedded =
         |vault: &Vault, count: u64| eventually("vectors", || (vault.stats().unwrap().embedded == count).then_some(()));
 

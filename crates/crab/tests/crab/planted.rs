@@ -42,7 +42,7 @@ async fn score(set: &'static str) -> Score {
     for (name, report) in reports {
         let check = async |wrong| {
             tank.put(name, variant(report, wrong).replace("https://site", &site.0.url("")));
-            tank.crab.verify(name).await.unwrap()
+            tank.crab.receipts().verify(name).await.unwrap()
         };
         let clean = check(None).await;
         score.citations += clean.citations.len();

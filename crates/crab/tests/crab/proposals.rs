@@ -39,18 +39,18 @@ fn routine(schedule: &str) -> Value {
 #[tokio::test]
 async fn what_the_owner_keeps_asking_becomes_a_routine_only_when_accepted() {
     let tank = asked_thrice(routine("0 7 * * *"), "said this 3 times").await;
-    let proposal = tank.crab.proposals().unwrap().remove(0);
+    let proposal = tank.crab.proposals().list().unwrap().remove(0);
     assert_eq!((proposal.id.as_str(), proposal.evidence.len()), ("PROP-001", 3));
     assert!(tank.field("said", "text").last().unwrap().to_string().contains("PROP-001"));
-    assert!(tank.crab.jobs().unwrap().is_empty());
+    assert!(tank.crab.jobs().list().unwrap().is_empty());
 
     for _ in 0..2 {
-        tank.crab.decide_proposal("prop-1", Decision::Accept).unwrap();
+        tank.crab.proposals().decide("prop-1", Decision::Accept).unwrap();
     }
-    assert_eq!(tank.crab.jobs().unwrap().len(), 1);
+    assert_eq!(tank.crab.jobs().list().unwrap().len(), 1);
     tank.live_until(tank.clock.now() + Duration::from_secs(5 * 3600)).await;
     assert!(tank.told().iter().any(|told| told.contains("Tell the tides.")));
-    assert!(tank.crab.decide_proposal("1", Decision::Dismiss).is_err());
+    assert!(tank.crab.proposals().decide("1", Decision::Dismiss).is_err());
 }
 
 #[tokio::test]
@@ -60,7 +60,7 @@ async fn accepted_orders_are_added_and_reach_the_prompt() {
             .await;
     let path = tank.crab.folder().join("OPERATOR.md");
     fs::write(&path, "Be brief.").unwrap();
-    tank.crab.decide_proposal("PROP-001", Decision::Accept).unwrap();
+    tank.crab.proposals().decide("PROP-001", Decision::Accept).unwrap();
     assert_eq!(fs::read_to_string(path).unwrap(), "Be brief.\n\nGive the tides first.\n");
     tank.say("Hello.");
     tank.step().await;
@@ -70,10 +70,10 @@ async fn accepted_orders_are_added_and_reach_the_prompt() {
 #[tokio::test]
 async fn a_skill_comes_only_from_clean_runs() {
     let skill = json!({"kind": "skill", "title": "Tide note: quick", "text": "List the box, then write tide.md."});
-    assert!(asked_thrice(skill.clone(), "said this").await.crab.proposals().unwrap().is_empty());
+    assert!(asked_thrice(skill.clone(), "said this").await.crab.proposals().list().unwrap().is_empty());
     let tank = asked_thrice(skill, "same steps").await;
     assert!(
-        tank.crab.decide_proposal("1", Decision::Accept).unwrap().evidence[0]
+        tank.crab.proposals().decide("1", Decision::Accept).unwrap().evidence[0]
             .contains("ran ls, write_file with no failure")
     );
     let file = fs::read_to_string(tank.home.path().join("skills/tide-note-quick-1/SKILL.md")).unwrap();
@@ -87,20 +87,20 @@ async fn nothing_is_proposed_without_evidence_or_a_sound_change() {
         [(routine("0 7 * * *"), "no such line"), (routine("* * * * *"), "said this"), (unknown, "said this")]
     {
         let tank = asked_thrice(proposal, cites).await;
-        assert_eq!((tank.crab.proposals().unwrap().len(), tank.events("reflection").len()), (0, 1));
+        assert_eq!((tank.crab.proposals().list().unwrap().len(), tank.events("reflection").len()), (0, 1));
     }
 }
 
 #[tokio::test]
 async fn a_deferred_proposal_returns_in_a_week_and_a_dismissed_one_never() {
     let tank = asked_thrice(routine("0 7 * * *"), "same steps").await;
-    let state = || tank.crab.proposals().unwrap().iter().map(|proposal| proposal.state).collect::<Vec<_>>();
-    tank.crab.decide_proposal("1", Decision::Defer).unwrap();
+    let state = || tank.crab.proposals().list().unwrap().iter().map(|proposal| proposal.state).collect::<Vec<_>>();
+    tank.crab.proposals().decide("1", Decision::Defer).unwrap();
     for (days, expected) in [(6, ProposalState::Deferred), (2, ProposalState::Proposed)] {
         tank.live_until(tank.clock.now() + Duration::from_secs(days * 24 * 3600)).await;
         assert_eq!(state(), [expected]);
     }
-    tank.crab.decide_proposal("1", Decision::Dismiss).unwrap();
+    tank.crab.proposals().decide("1", Decision::Dismiss).unwrap();
     ask_thrice(&tank).await;
     assert_eq!(state(), [ProposalState::Dismissed]);
 }

@@ -37,7 +37,7 @@ impl Tank {
     }
 
     async fn states(&self, path: &str) -> Vec<CitationStatus> {
-        self.crab.verify(path).await.unwrap().citations.iter().map(|citation| citation.status).collect()
+        self.crab.receipts().verify(path).await.unwrap().citations.iter().map(|citation| citation.status).collect()
     }
 }
 
@@ -57,7 +57,7 @@ async fn a_faulty_report_is_written_and_its_faults_go_back_to_the_model() {
 
     tank.work().await;
     assert!(!tank.told()[5].contains("receipts"), "{}", tank.told()[5]);
-    let citation = tank.crab.verify("a.md").await.unwrap().citations.remove(0);
+    let citation = tank.crab.receipts().verify("a.md").await.unwrap().citations.remove(0);
     let (receipt, passage) = (citation.receipt.unwrap(), &citation.passages[0]);
     assert_eq!(
         (citation.status, &*passage.text, &*receipt.source, receipt.at),
@@ -86,7 +86,7 @@ async fn markdown_from_a_command_is_checked_and_what_cites_nothing_is_unsourced(
     let tank = Tank::quiet([command, write("projects.md", "# Current Focus\nCrabs"), text("Done.")]);
     tank.work().await;
     assert!(tank.told()[1].contains("claims.MD cites nothing") && !tank.told()[2].contains("unsourced"));
-    assert!(tank.crab.verify("claims.MD").await.unwrap().unsourced);
+    assert!(tank.crab.receipts().verify("claims.MD").await.unwrap().unsourced);
 }
 
 #[tokio::test]
@@ -157,7 +157,7 @@ async fn only_text_inside_the_box_and_within_the_limits_is_checked() {
     let outside = [("../crab.toml", "leads out"), ("/etc/hostname", "leads out"), ("link.md", "leads out")];
     for (path, why) in outside.into_iter().chain([("blob.md", "not text"), ("many.md", "Split it"), ("no.md", "no.md")])
     {
-        let error = tank.crab.verify(path).await.unwrap_err().to_string();
+        let error = tank.crab.receipts().verify(path).await.unwrap_err().to_string();
         assert!(error.contains(why), "{path}: {error}");
     }
 }
@@ -178,7 +178,7 @@ async fn uncited_pages_expire_and_cited_ones_stay_while_they_are_cited() {
     assert_eq!(after(29).await, [Verified, Verified]);
     assert_eq!(after(3).await, [Verified, Unfetched]);
     assert_eq!(after(100).await, [Verified, Unfetched]);
-    let hash = tank.crab.verify("a.md").await.unwrap().citations.remove(0).receipt.unwrap().hash;
+    let hash = tank.crab.receipts().verify("a.md").await.unwrap().citations.remove(0).receipt.unwrap().hash;
     std::fs::remove_file(tank.crab.box_path().join("a.md")).unwrap();
     assert_eq!(after(32).await, [Unfetched, Unfetched]);
     assert_eq!(tank.crab.runtime().evidence.text(&hash).unwrap(), None);

@@ -48,7 +48,7 @@ async fn only_the_refused_message_is_set_aside_and_it_does_not_come_back() {
 #[tokio::test]
 async fn refused_work_of_another_kind_ends_too() {
     let tank = Tank::new(refusing("xyzzy"), &[("PAGU_PACE", "off")]);
-    tank.crab.assign("Say xyzzy.", "webhook", None).unwrap();
+    tank.crab.assignments().add("Say xyzzy.", "webhook", None).unwrap();
     assert_eq!(tank.settle().await, Next::OnInput);
     tank.say("Hello?");
     tank.settle().await;

@@ -18,7 +18,7 @@ async fn every_message_is_heard_once_answered_and_remembered() {
     let tank = Tank::quiet([text("Noted! [importance: 2]"), text("4417.")]);
     assert_eq!(tank.settle().await, Next::OnInput);
     for _ in 0..2 {
-        tank.crab.send(Input::message("The shed code is 4417."), Some("one")).unwrap();
+        tank.crab.inbox().send(Input::message("The shed code is 4417."), Some("one")).unwrap();
     }
     tank.say("I like kelp.");
     tank.settle().await;
@@ -79,11 +79,11 @@ async fn a_message_outlives_a_failing_model_and_a_dropped_file() {
 #[tokio::test]
 async fn a_paused_crab_keeps_its_messages_for_later() {
     let tank = Tank::quiet([text("Back.")]);
-    tank.crab.send(Input::Pause { on: true }, None).unwrap();
+    tank.crab.inbox().send(Input::Pause { on: true }, None).unwrap();
     tank.say("Hello?");
     assert_eq!((tank.settle().await, tank.crab.status().unwrap().state), (Next::OnInput, State::Paused));
     assert!(tank.told().is_empty());
-    tank.crab.send(Input::Pause { on: false }, None).unwrap();
+    tank.crab.inbox().send(Input::Pause { on: false }, None).unwrap();
     tank.settle().await;
     assert_eq!(tank.field("said", "text"), ["Back."]);
 }

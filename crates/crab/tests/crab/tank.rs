@@ -4,7 +4,7 @@ use std::{fs, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pagu_config::{Config, Sources};
-use pagu_crab::{Crab, Egg, Next, World};
+use pagu_crab::{Crab, Hatching, Next, World};
 use pagu_llm::{Embedder, LocalModels, Meter, Model, Price, Providers, Reranker};
 use pagu_protocol::{Clock, Event, Input};
 use pagu_store::Db;
@@ -47,7 +47,7 @@ impl Tank {
         let home = TestHome::with_site(site).set("PAGU_PROVIDER", "local").set("PAGU_RERANKER", "none");
         let home = variables.iter().fold(home, |home, (name, value)| home.set(name, value));
         let clock = TestClock::at("2027-03-01T00:00:00Z");
-        let egg = Egg { name: "Coral".into(), genome: "07".repeat(32).parse().ok(), ..Egg::default() };
+        let egg = Hatching { name: "Coral".into(), genome: "07".repeat(32).parse().ok(), ..Hatching::default() };
         pagu_crab::hatch(&config(&home).home, egg, &*clock).unwrap();
         let (crab, world) = Self::open(&home, &clock, &model);
         Self { crab, clock, model, world, home }
@@ -108,7 +108,7 @@ impl Tank {
     }
 
     pub fn say(&self, text: &str) {
-        self.crab.send(Input::message(text), None).unwrap();
+        self.crab.inbox().send(Input::message(text), None).unwrap();
     }
 
     pub fn put(&self, path: &str, content: impl AsRef<[u8]>) {
@@ -123,7 +123,7 @@ impl Tank {
 
     /// The events of one type, as JSON.
     pub fn events(&self, kind: &str) -> Vec<Value> {
-        let entries = self.crab.events_after(0, usize::MAX).unwrap().into_iter();
+        let entries = self.crab.journal().events_after(0, usize::MAX).unwrap().into_iter();
         let events = entries.map(|entry| serde_json::to_value::<Event>(entry.event).unwrap());
         events.filter(|event| event["type"] == kind).collect()
     }

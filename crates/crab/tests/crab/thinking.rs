@@ -22,7 +22,10 @@ async fn a_cycle_without_tools_is_one_call_that_carries_its_importance() {
         let memory = tank.crab.vault().recent(1).unwrap().remove(0);
         assert_eq!((memory.content.as_str(), memory.importance), (thought, importance));
         let prompt = tank.field("thought", "prompt")[0].as_u64().unwrap();
-        assert_eq!(tank.crab.prompt(prompt).unwrap().unwrap()["messages"], tank.model.requests()[0]["messages"]);
+        assert_eq!(
+            tank.crab.journal().prompt(prompt).unwrap().unwrap()["messages"],
+            tank.model.requests()[0]["messages"]
+        );
     }
 }
 
@@ -105,7 +108,7 @@ async fn older_memories_come_back_with_the_thought_that_touches_them() {
 async fn focus_mode_keeps_to_the_owners_material_and_outlives_a_restart() {
     let mut tank = Tank::new(musing(1), &[]);
     tank.put("brief.txt", "Count the gulls.");
-    tank.crab.send(Input::Focus { on: true }, None).unwrap();
+    tank.crab.inbox().send(Input::Focus { on: true }, None).unwrap();
     tank.restart();
     tank.live_cycles(3).await;
     assert_eq!(tank.field("cycle_start", "trigger"), ["file", "wake", "focus"]);
@@ -125,7 +128,7 @@ async fn a_crab_moves_sees_its_room_once_and_follows_standing_orders() {
     let orders = tank.crab.folder().join("OPERATOR.md");
     std::fs::write(&orders, std::fs::read_to_string(&orders).unwrap() + "Answer in rhyme.\r\n").unwrap();
     let image = Image { media_type: "image/png".into(), base64: "AAAA".into() };
-    tank.crab.send(Input::Snapshot { image }, None).unwrap();
+    tank.crab.inbox().send(Input::Snapshot { image }, None).unwrap();
     tank.live_cycles(2).await;
 
     assert_eq!(tank.crab.status().unwrap().location, Location::Window);

@@ -14,7 +14,10 @@ async fn a_cycle_and_a_job_in_its_midst_are_separate_changes_and_an_undo_is_no_g
     tank.settle().await;
     tank.say("Work.");
     tank.step().await;
-    tank.crab.start_action(Action::Tool(Step { tool: "execute".into(), args: "touch job.txt".into() })).unwrap();
+    tank.crab
+        .job_runs()
+        .start_action(Action::Tool(Step { tool: "execute".into(), args: "touch job.txt".into() }))
+        .unwrap();
     tank.settle().await;
     assert_eq!(tank.field("changed", "paths"), [json!(["job.txt"]), json!(["more.md", "notes.md"])]);
 

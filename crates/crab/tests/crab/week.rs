@@ -23,12 +23,12 @@ async fn a_week_alone_stays_under_the_cap_answers_every_day_and_keeps_only_what_
     assert!(tank.events("plan").len() > 40 && tank.events("reflection").len() > 60);
     assert_eq!(std::fs::read_dir(tank.crab.box_path().join("logs")).unwrap().count(), 7);
 
-    let entries = tank.crab.events_after(0, usize::MAX).unwrap();
+    let entries = tank.crab.journal().events_after(0, usize::MAX).unwrap();
     assert!(entries.iter().zip(1..).all(|(entry, seq)| entry.seq == seq));
     for entry in entries {
         let Event::Thought { prompt: Some(prompt), .. } = entry.event else { continue };
         let hours = tank.clock.now().duration_since(entry.at).as_hours();
-        let is_kept = tank.crab.prompt(prompt).unwrap().is_some();
+        let is_kept = tank.crab.journal().prompt(prompt).unwrap().is_some();
         assert!(if is_kept { hours < 52 } else { hours >= 48 }, "{hours} hours old, kept: {is_kept}");
     }
     assert_eq!(tank.crab.digest(0).unwrap().cycles as usize, tank.events("cycle_end").len());

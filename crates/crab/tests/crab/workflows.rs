@@ -6,7 +6,7 @@ use crate::{jobs::without_model, tank::Tank};
 
 fn save(tank: &Tank, workflow: &Value) -> Action {
     let workflow = Workflow::parse(workflow.to_string().as_bytes()).unwrap();
-    tank.crab.save_workflow(&workflow).unwrap();
+    tank.crab.workflows().save(&workflow).unwrap();
     Action::Workflow { name: workflow.name, args: String::new() }
 }
 
@@ -16,9 +16,9 @@ async fn run(tank: &Tank, steps: Value, args: &str) -> Run {
 }
 
 async fn run_saved(tank: &Tank, args: &str) -> Run {
-    let id = tank.crab.start_action(Action::Workflow { name: "it".into(), args: args.into() }).unwrap().id;
+    let id = tank.crab.job_runs().start_action(Action::Workflow { name: "it".into(), args: args.into() }).unwrap().id;
     tank.settle().await;
-    tank.crab.run(id).unwrap()
+    tank.crab.job_runs().get(id).unwrap()
 }
 
 #[tokio::test]
@@ -80,7 +80,7 @@ async fn steps_obey_the_crabs_policy_and_a_dry_run_changes_nothing() {
     }
     let steps = json!([{"tool": "math", "args": "6*7"}, {"tool": "write_file", "args": "made {result}"}]);
     let action = save(&tank, &json!({"name": "it", "steps": steps}));
-    let report = tank.crab.rehearse(&action, Author::Owner).await.unwrap();
+    let report = tank.crab.actions().rehearse(&action, Author::Owner).await.unwrap();
     assert_eq!(report.output, r#"would call write_file {"path":"made","content":"42"}"#);
 
     let dry = Tank::new(ScriptedModel::new([]), &[("PAGU_PACE", "off"), ("PAGU_DRY_RUN", "true")]);
@@ -99,6 +99,6 @@ async fn a_crab_writes_and_runs_its_own_workflows_but_not_its_owners() {
     tank.settle().await;
     assert!(tank.told()[1].contains("only your owner") && tank.told()[3].contains("42"), "{:?}", tank.told());
 
-    tank.crab.add_job(NewJob::new("@daily", owned)).unwrap();
-    assert!(tank.crab.remove_workflow("owned").unwrap_err().to_string().contains("job-1"));
+    tank.crab.jobs().add(NewJob::new("@daily", owned)).unwrap();
+    assert!(tank.crab.workflows().remove("owned").unwrap_err().to_string().contains("job-1"));
 }

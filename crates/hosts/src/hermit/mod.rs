@@ -153,7 +153,7 @@ impl Visit<'_> {
         let Some(crab) = host else { return Ok(()) };
         let project = crab.identity().project.clone().unwrap_or_default();
         let named = turn.changed.iter().map(|path| path.strip_prefix(&project).unwrap_or(path).display().to_string());
-        Ok(crab.count_hosted_turn(turn.usage, &named.collect::<Vec<_>>())?)
+        Ok(crab.sessions().count_hosted_turn(turn.usage, &named.collect::<Vec<_>>())?)
     }
 }
 

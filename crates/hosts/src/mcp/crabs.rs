@@ -9,7 +9,7 @@ use pagu_tools::{FnTool, Output, scoped_tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Desk, memory::given};
+use super::{Client, memory::given};
 use crate::{Error, Result};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
@@ -27,19 +27,19 @@ struct Say {
     wait: Option<u64>,
 }
 
-pub(super) fn say(desk: Desk) -> FnTool {
+pub(super) fn say(client: Client) -> FnTool {
     let description = "Send a message to one of the user's crabs, which are long-running pagu agents that research \
                        and work on their own, and wait for its answer.";
-    scoped_tool("crab_say", description, move |scope, say| desk.clone().say(scope, say)).alias("text", "message")
+    scoped_tool("crab_say", description, move |scope, say| client.clone().say(scope, say)).alias("text", "message")
 }
 
-impl Desk {
+impl Client {
     async fn say(self, scope: Scope, Say { message, crab, wait }: Say) -> Result<Output> {
         let (crab, clock) = (self.crab(given(crab))?, &self.shared.clock);
         let (name, status) = (&crab.identity().name, crab.status()?);
         let spoken = |words: &[String]| Output::ok(words.join("\n\n")).outside(format!("the crab {name}"));
         let Some(message) = given(message) else {
-            let words = words(&crab.events_before(status.last_seq + 1, EVENTS_LOOKED_AT)?);
+            let words = words(&crab.journal().events_before(status.last_seq + 1, EVENTS_LOOKED_AT)?);
             let latest = &words[words.len().saturating_sub(LATEST_WORDS)..];
             return Ok(if latest.is_empty() {
                 format!("{name} has said nothing lately.").into()
@@ -47,7 +47,7 @@ impl Desk {
                 spoken(latest)
             });
         };
-        let id = crab.send(Input::Message { text: message, from: scope.origin().clone() }, None)?;
+        let id = crab.inbox().send(Input::Message { text: message, from: scope.origin().clone() }, None)?;
         let held_up = match status.problem {
             _ if !HomeLock::is_held(&self.shared.config.home) => {
                 Some("pagu is not running; `pagu serve` starts it".into())
@@ -60,7 +60,7 @@ impl Desk {
         }
         let deadline = clock.now() + Duration::from_secs(wait.unwrap_or(25));
         loop {
-            match crab.reply_to(&id)? {
+            match crab.inbox().reply_to(&id)? {
                 Reply { is_whole: false, .. } if clock.now() < deadline => clock.sleep(LOOK_EVERY).await,
                 Reply { words, .. } if words.is_empty() => {
                     return Ok(

@@ -8,7 +8,7 @@ use pagu_tools::{FnTool, Output, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::Desk;
+use super::Client;
 use crate::{Result, Session, show};
 
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -80,21 +80,22 @@ struct Sessions {
     limit: Option<usize>,
 }
 
-pub(super) fn tools(desk: &Desk) -> [FnTool; 7] {
+pub(super) fn tools(client: &Client) -> [FnTool; 7] {
     let search = "Search the memory that the user's agents share: decisions, failed approaches, preferences, past \
                   sessions and indexed notes. Gives ids and excerpts, best first, favouring the current project.";
     let remember = "Keep a decision, a failed approach, a preference or a fact for later sessions and other agents.";
     let forget = "Delete a memory for good, when the user asks. To correct one, use memory_remember with `replaces`.";
     let sessions = "List the latest sessions of all agents: what was asked, where it was left, which files changed.";
     [
-        desk.tool("memory_search", search, Desk::search).reads_only(),
-        desk.tool("memory_read", "Read one memory in full.", Desk::read).reads_only().alias("docid", "id"),
-        desk.tool("memory_remember", remember, Desk::remember).alias("text", "content"),
-        desk.tool("memory_forget", forget, Desk::forget),
-        desk.tool("memory_timeline", "See what was remembered just before and after a memory.", Desk::timeline)
+        client.tool("memory_search", search, Client::search).reads_only(),
+        client.tool("memory_read", "Read one memory in full.", Client::read).reads_only().alias("docid", "id"),
+        client.tool("memory_remember", remember, Client::remember).alias("text", "content"),
+        client.tool("memory_forget", forget, Client::forget),
+        client
+            .tool("memory_timeline", "See what was remembered just before and after a memory.", Client::timeline)
             .reads_only(),
-        desk.tool("memory_sessions", sessions, Desk::sessions).reads_only(),
-        desk.tool("memory_similar", "Find the memories most like a given one.", Desk::similar).reads_only(),
+        client.tool("memory_sessions", sessions, Client::sessions).reads_only(),
+        client.tool("memory_similar", "Find the memories most like a given one.", Client::similar).reads_only(),
     ]
 }
 
@@ -103,15 +104,15 @@ pub(super) fn given(field: Option<String>) -> Option<String> {
     field.filter(|text| !text.trim().is_empty())
 }
 
-impl Desk {
+impl Client {
     fn tool<A: DeserializeOwned + JsonSchema + 'static>(
         &self,
         name: &str,
         description: &str,
         run: fn(&Self, A) -> Result<Output>,
     ) -> FnTool {
-        let desk = self.clone();
-        tool(name, description, move |arguments| std::future::ready(run(&desk, arguments)))
+        let client = self.clone();
+        tool(name, description, move |arguments| std::future::ready(run(&client, arguments)))
     }
 
     fn memory(&self, id: &str) -> Result<Memory> {

@@ -33,7 +33,7 @@ pub struct Server {
 
 /// What every tool works with.
 #[derive(Clone)]
-struct Desk {
+struct Client {
     shared: SharedVault,
     caller: Caller,
 }
@@ -77,8 +77,8 @@ impl Server {
 
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
         let host = self.host(client);
-        let desk = Desk { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
-        let tools = memory::tools(&desk).into_iter().chain([crabs::say(desk.clone())]);
+        let client = Client { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
+        let tools = memory::tools(&client).into_iter().chain([crabs::say(client.clone())]);
         tools.filter(|tool| self.caller.may_write || tool.read_only()).collect()
     }
 

@@ -7,8 +7,9 @@ use serde_json::{Value, value::RawValue};
 
 use super::Setting;
 use crate::{
-    Result, damaged,
-    haul::Haul,
+    Result,
+    collected::Collected,
+    damaged,
     reading::{self, list, name_of, scalar},
 };
 
@@ -19,27 +20,27 @@ struct Turn<'a> {
     time: &'a Value,
 }
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     // A long history comes as `conversations-000.json` and so on.
     let mut files = if path.is_dir() { reading::entries(path)? } else { vec![path.into()] };
     files.retain(|file| name_of(file).starts_with("conversations") && name_of(file).ends_with(".json"));
-    let mut haul = Haul::at("chats", path);
+    let mut collected = Collected::at("chats", path);
     for file in &files {
         let text = reading::text(file)?.unwrap_or_default();
         let conversations: Vec<&RawValue> = serde_json::from_str(&text).map_err(|why| damaged(file, why))?;
         for (number, conversation) in (1..).zip(conversations) {
             match serde_json::from_str::<Value>(conversation.get()) {
-                Ok(it) if it["mapping"].is_object() => remember(&it, chatgpt(&it), setting, &mut haul),
-                Ok(it) if it["chat_messages"].is_array() => remember(&it, claude(&it), setting, &mut haul),
-                _ => haul
+                Ok(it) if it["mapping"].is_object() => remember(&it, chatgpt(&it), setting, &mut collected),
+                Ok(it) if it["chat_messages"].is_array() => remember(&it, claude(&it), setting, &mut collected),
+                _ => collected
                     .skip(format!("{}, conversation {number}", name_of(file)), "it is neither ChatGPT's nor Claude's"),
             }
         }
     }
-    Ok((!files.is_empty()).then_some(haul))
+    Ok((!files.is_empty()).then_some(collected))
 }
 
-fn remember(conversation: &Value, turns: Vec<Turn>, setting: &Setting, haul: &mut Haul) {
+fn remember(conversation: &Value, turns: Vec<Turn>, setting: &Setting, collected: &mut Collected) {
     let first = |keys: &[&str]| keys.iter().find_map(|key| scalar(&conversation[key]));
     let (session, title) = (first(&["conversation_id", "id", "uuid"]).unwrap_or_default(), first(&["title", "name"]));
     let began = first(&["create_time", "created_at"]).and_then(|time| setting.time(&time));
@@ -61,7 +62,7 @@ fn remember(conversation: &Value, turns: Vec<Turn>, setting: &Setting, haul: &mu
             title: title.clone(),
             ..Memory::default()
         };
-        haul.remember(&["turn", &session, author, &text], memory);
+        collected.remember(&["turn", &session, author, &text], memory);
     }
 }
 

@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 
 use super::Setting;
 use crate::{
-    Result, damaged,
-    haul::{Haul, Item, numbered},
+    Result,
+    collected::{Collected, Item, numbered},
+    damaged,
     reading::{self, scalar},
 };
 
@@ -28,7 +29,7 @@ struct Shelf {
     folder: Option<PathBuf>,
 }
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     let Some(file) = the_vault(path, setting) else { return Ok(None) };
     let db = reading::database(&file, setting.bench)?;
     let has = |table| db.table_exists(None, table).map_err(|why| damaged(&file, why));
@@ -46,8 +47,8 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
         if pagu_store::existed(&shared) { Db::open(&shared)? } else { Db::in_memory()? },
         setting.clock.clone(),
     )?;
-    let mut haul = Haul::at("clawmem", &file);
-    let shelves = shelves(&documents, [path, file.parent().unwrap_or(path)], &ours, setting, &mut haul)?;
+    let mut collected = Collected::at("clawmem", &file);
+    let shelves = shelves(&documents, [path, file.parent().unwrap_or(path)], &ours, setting, &mut collected)?;
     for row in &documents {
         let text = |column: &str| row[column].as_str().unwrap_or_default();
         let (collection, path) = (text("collection"), text("path"));
@@ -55,8 +56,8 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
         let is_gone = row["active"] == 0 && row["archived_at"].is_null() || !row["invalidated_at"].is_null();
         let shelf = shelves.get(collection);
         if is_gone {
-            haul.skip(&place, "it was deleted, forgotten or found wrong");
-            shelf.map(|shelf| bar(row, shelf, &ours, &mut haul)).transpose()?;
+            collected.skip(&place, "it was deleted, forgotten or found wrong");
+            shelf.map(|shelf| bar(row, shelf, &ours, &mut collected)).transpose()?;
             continue;
         }
         let memories = match shelf {
@@ -68,13 +69,13 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
             Ok(memories) if memories.is_empty() => continue,
             Ok(memories) => memories,
             Err(why) => {
-                haul.skip(place, why);
+                collected.skip(place, why);
                 continue;
             }
         };
         // pagu follows a folder's edits itself.
         let version = shelf.and_then(|shelf| shelf.folder.as_ref()?.to_str()).unwrap_or(text("hash"));
-        let key = haul.key(&["note", &place, version]);
+        let key = collected.key(&["note", &place, version]);
         for memory in &mut memories {
             if memory.id.is_empty() {
                 memory.id = key[..12].into();
@@ -87,11 +88,12 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
                 (row["active"] == 0).then(|| setting.time(text("archived_at")).unwrap_or(memory.timestamp));
             memory.uses = row["access_count"].as_u64().and_then(|uses| uses.try_into().ok()).unwrap_or_default();
         }
-        haul.memories.push((key, memories));
+        collected.memories.push((key, memories));
     }
-    haul.notes
+    collected
+        .notes
         .push("Vectors, relations, entities and old versions of notes were left; pagu makes its own vectors".into());
-    Ok(Some(haul))
+    Ok(Some(collected))
 }
 
 /// The path may be a vault, its folder, or ClawMem's config folder.
@@ -116,7 +118,7 @@ fn shelves(
     near: [&Path; 2],
     ours: &Vault,
     setting: &Setting,
-    haul: &mut Haul,
+    collected: &mut Collected,
 ) -> Result<BTreeMap<String, Shelf>> {
     let folders = near.into_iter().map(PathBuf::from).chain(config_folder(setting));
     let mut files = folders.flat_map(|folder| ["config.yaml", "index.yml"].map(|name| folder.join(name)));
@@ -137,16 +139,16 @@ fn shelves(
             Some(path) => {
                 let pattern = scalar(&entry["pattern"]).unwrap_or("**/*.md".into());
                 let collection = Collection { name: name.clone(), path: path.clone(), pattern };
-                haul.add(&["collection", &path.to_string_lossy()], Item::Collection(collection));
+                collected.add(&["collection", &path.to_string_lossy()], Item::Collection(collection));
             }
-            None => haul.notes.push(format!(
+            None => collected.notes.push(format!(
                 "The folder of `{theirs}`{} is not here, so its notes are the vault's copies. To follow the folder \
                  again: pagu memory collection add FOLDER --name {name}",
                 written.map(|path| format!(", {},", path.display())).unwrap_or_default()
             )),
         }
         if !entry["update"].is_null() {
-            haul.skip(format!("the update command of `{theirs}`"), "pagu runs no command before it indexes");
+            collected.skip(format!("the update command of `{theirs}`"), "pagu runs no command before it indexes");
         }
         shelves.insert(theirs.into(), Shelf { name, folder });
     }
@@ -170,7 +172,7 @@ fn sections(collection: &str, path: &str, text: &str, ours: &Vault) -> Result<Ve
 }
 
 /// A forgotten note's file is still in its folder, from where indexing would bring it back.
-fn bar(row: &Value, shelf: &Shelf, ours: &Vault, haul: &mut Haul) -> Result<()> {
+fn bar(row: &Value, shelf: &Shelf, ours: &Vault, collected: &mut Collected) -> Result<()> {
     let path = row["path"].as_str().unwrap_or_default();
     let on_disk = shelf.folder.as_ref().map(|folder| reading::text(&folder.join(path))).transpose()?;
     if on_disk == Some(None) {
@@ -179,7 +181,7 @@ fn bar(row: &Value, shelf: &Shelf, ours: &Vault, haul: &mut Haul) -> Result<()> 
     let texts = on_disk.flatten().into_iter().chain([as_file(row)]);
     let sections = texts.flat_map(|text| sections(&shelf.name, path, &text, ours).unwrap_or_default());
     let gone = Item::Gone { collection: shelf.name.clone(), sections: sections.map(|section| section.id).collect() };
-    haul.add(&["gone", &shelf.name, path], gone);
+    collected.add(&["gone", &shelf.name, path], gone);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::Setting;
 use crate::{
     Result,
-    haul::{Haul, Item},
+    collected::{Collected, Item},
     held::Held,
     reading::{self, labelled, list, name_of, scalar, without_comments},
 };
@@ -38,45 +38,46 @@ struct Cost {
     estimated_cost_usd: Option<f64>,
 }
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     let project = path.parent().filter(|_| name_of(path) == STATE).unwrap_or(path);
     let state = project.join(STATE);
     if !state.is_dir() {
         return Ok(None);
     }
     let config = reading::json(&state.join("config.json"))?;
-    let mut haul = Haul::at("hermit", project);
-    haul.assistant(config["agent_name"].as_str().or(Some(name_of(project))), "Hermit");
-    haul.egg.iter_mut().for_each(|egg| egg.project = Some(project.into()));
+    let mut collected = Collected::at("hermit", project);
+    collected.assistant(config["agent_name"].as_str().or(Some(name_of(project))), "Hermit");
+    collected.egg.iter_mut().for_each(|egg| egg.project = Some(project.into()));
     let zone = scalar(&config["timezone"])
-        .and_then(|name| time_zone(&name).inspect_err(|why| haul.skip("its time zone", why)).ok());
+        .and_then(|name| time_zone(&name).inspect_err(|why| collected.skip("its time zone", why)).ok());
     let zone_name = zone.as_ref().and_then(TimeZone::iana_name).map(String::from);
-    let mut hermit = Hermit { haul, zone: zone.unwrap_or(setting.clock.zone()), zone_name, now: setting.clock.now() };
+    let mut hermit =
+        Hermit { collected, zone: zone.unwrap_or(setting.clock.zone()), zone_name, now: setting.clock.now() };
     hermit.settings(&config, state.join("HEARTBEAT.md").is_file());
     hermit.routines(&config);
     let spent = hermit.costs(&project.join(".claude/cost-log.jsonl"))?;
     hermit.sessions(&state.join("sessions"), &spent)?;
     hermit.proposals(&state.join("proposals"))?;
 
-    let mut haul = hermit.haul;
+    let mut collected = hermit.collected;
     for name in ["OPERATOR.md", "HEARTBEAT.md", "knowledge-schema.md"] {
-        haul.copy(&state.join(name), name)?;
+        collected.copy(&state.join(name), name)?;
     }
     for (theirs, ours) in
         [("raw", "raw"), ("compiled", "compiled"), ("proposals", "proposals"), ("sessions", "reports")]
     {
-        haul.copy_rest(&state.join(theirs), Path::new("box").join(ours), |name| {
+        collected.copy_rest(&state.join(theirs), Path::new("box").join(ours), |name| {
             [".status.json", "snapshots"].contains(&name)
         })?;
     }
     if state.join("state/channel-log.sqlite").exists() {
-        haul.skip("its chat history", "pagu does not read state/channel-log.sqlite");
+        collected.skip("its chat history", "pagu does not read state/channel-log.sqlite");
     }
-    Ok(Some(haul))
+    Ok(Some(collected))
 }
 
 struct Hermit {
-    haul: Haul,
+    collected: Collected,
     zone: TimeZone,
     zone_name: Option<String>,
     now: Timestamp,
@@ -84,7 +85,7 @@ struct Hermit {
 
 impl Hermit {
     fn settings(&mut self, config: &Value, has_checklist: bool) {
-        let (haul, heartbeat) = (&mut self.haul, &config["heartbeat"]);
+        let (collected, heartbeat) = (&mut self.collected, &config["heartbeat"]);
         let hour = |edge: &str, usual: &str| scalar(&heartbeat["active_hours"][edge]).unwrap_or(usual.into());
         let hours =
             format!("{}-{} {}", hour("start", "08:00"), hour("end", "23:00"), self.zone_name.as_deref().unwrap_or(""));
@@ -96,21 +97,23 @@ impl Hermit {
             ("keep_raw", scalar(&config["knowledge"]["raw_retention_days"]).map(|days| days + "d")),
             ("compiled_bytes", scalar(&config["knowledge"]["compiled_budget_chars"])),
         ];
-        haul.settings.extend(settings.into_iter().filter_map(|(key, value)| Some((key, value?))));
+        collected.settings.extend(settings.into_iter().filter_map(|(key, value)| Some((key, value?))));
         if has_checklist && heartbeat["enabled"] != false {
-            haul.hold_setting("heartbeat", &scalar(&heartbeat["every"]).unwrap_or("30m".into()));
+            collected.hold_setting("heartbeat", &scalar(&heartbeat["every"]).unwrap_or("30m".into()));
         }
         for key in ["boot_skill", "shutdown_skill"] {
             if let Some(skill) = scalar(&config[key]) {
-                haul.hold_setting(key, skill.trim_start_matches('/'));
+                collected.hold_setting(key, skill.trim_start_matches('/'));
             }
         }
         if !config["budget"]["daily_usd"].is_null() {
-            haul.notes.push("Its daily budget is the crab's own cap. The home's `usd_per_day` holds as well".into());
+            collected
+                .notes
+                .push("Its daily budget is the crab's own cap. The home's `usd_per_day` holds as well".into());
         }
         for (theirs, ours) in [("weekly_usd", "usd_per_week"), ("monthly_usd", "usd_per_month")] {
             if let Some(usd) = scalar(&config["budget"][theirs]) {
-                haul.skip(
+                collected.skip(
                     format!("its {theirs}"),
                     format!("pagu has that only for the whole home: set `{ours}` to {usd}"),
                 );
@@ -118,21 +121,21 @@ impl Hermit {
         }
         for (name, _) in config["channels"].as_object().into_iter().flatten().filter(|(_, channel)| channel.is_object())
         {
-            haul.skip(format!("the channel {name}"), "tokens are not imported. See `pagu channel`");
+            collected.skip(format!("the channel {name}"), "tokens are not imported. See `pagu channel`");
         }
         for check in list(&config["scheduled_checks"]) {
             let id = scalar(&check["id"]).unwrap_or_default();
-            haul.skip(format!("the scheduled check {id}"), "give it a time of its own with `pagu cron add`");
+            collected.skip(format!("the scheduled check {id}"), "give it a time of its own with `pagu cron add`");
         }
         for monitor in list(&config["monitors"]) {
             let text = |key: &str| scalar(&monitor[key]).unwrap_or_default();
             if monitor["enabled"] == false {
-                haul.skip(format!("the monitor {}", text("id")), "it was off");
+                collected.skip(format!("the monitor {}", text("id")), "it was off");
                 continue;
             }
-            let name = haul.name("monitor", &text("id"));
+            let name = collected.name("monitor", &text("id"));
             let monitor = NewMonitor { name, command: text("command"), prompt: text("description"), every: None };
-            haul.add(&["monitor", &text("id")], Item::Held(Held::Monitor(monitor)));
+            collected.add(&["monitor", &text("id")], Item::Held(Held::Monitor(monitor)));
         }
     }
 
@@ -141,15 +144,15 @@ impl Hermit {
             let text = |key: &str| scalar(&routine[key]).unwrap_or_default();
             match action(&text("skill")) {
                 Ok(action) => {
-                    let (id, zone) = (Some(self.haul.name("job", &text("id"))), self.zone_name.clone());
+                    let (id, zone) = (Some(self.collected.name("job", &text("id"))), self.zone_name.clone());
                     let tell = matches!(&action, Action::Tool(step) if step.tool == "brief");
                     // The skill still keeps its notes where the hermit did.
                     let own = |key: &str| scalar(&routine[key]).filter(|_| matches!(action, Action::Claude { .. }));
                     let (model, expect) = (own("model"), own("expect_artifact").map(|file| format!("{STATE}/{file}")));
                     let job = NewJob { id, zone, tell, model, expect, ..NewJob::new(text("schedule"), action) };
-                    self.haul.add(&["job", &text("id")], Item::Job { job, was_on: routine["enabled"] != false });
+                    self.collected.add(&["job", &text("id")], Item::Job { job, was_on: routine["enabled"] != false });
                 }
-                Err(why) => self.haul.skip(format!("the routine {}", text("id")), why),
+                Err(why) => self.collected.skip(format!("the routine {}", text("id")), why),
             }
         }
     }
@@ -157,7 +160,7 @@ impl Hermit {
     /// Returns what each session cost.
     fn costs(&mut self, log: &Path) -> Result<HashMap<String, Usage>> {
         let mut sessions = HashMap::<_, Usage>::new();
-        for cost in self.haul.json_lines::<Cost>(log)? {
+        for cost in self.collected.json_lines::<Cost>(log)? {
             let [fresh, cache_write_tokens, cache_read_tokens, output_tokens] =
                 [cost.input_tokens, cost.cache_write_tokens, cost.cache_read_tokens, cost.output_tokens]
                     .map(Option::unwrap_or_default);
@@ -165,11 +168,16 @@ impl Hermit {
             let (usd, estimated) = (cost.estimated_cost_usd, false);
             let usage = Usage { input_tokens, cache_read_tokens, cache_write_tokens, output_tokens, usd, estimated };
             let (session, model) = (cost.session_id.unwrap_or_default(), cost.model.unwrap_or("unknown".into()));
-            let key =
-                self.haul.key(&["cost", &cost.timestamp.to_string(), &session, &model, &usage.tokens().to_string()]);
+            let key = self.collected.key(&[
+                "cost",
+                &cost.timestamp.to_string(),
+                &session,
+                &model,
+                &usage.tokens().to_string(),
+            ]);
             let source =
                 cost.source.filter(|source| source != "other").map_or("hermit".into(), |it| format!("hermit:{it}"));
-            self.haul.costs.push(Reported { key, at: cost.timestamp, crab: None, model, source, usage });
+            self.collected.costs.push(Reported { key, at: cost.timestamp, crab: None, model, source, usage });
             *sessions.entry(session).or_default() += usage;
         }
         Ok(sessions)
@@ -192,7 +200,7 @@ impl Hermit {
         }
         let next = without_comments(&reading::text(&folder.join("NEXT-TASK.md"))?.unwrap_or_default());
         if !next.trim().is_empty() {
-            self.haul.add(&["task", &next], Item::Held(Held::Task(clip(next.trim(), MOST_TASK_CHARS).into())));
+            self.collected.add(&["task", &next], Item::Held(Held::Task(clip(next.trim(), MOST_TASK_CHARS).into())));
         }
         Ok(())
     }
@@ -217,7 +225,7 @@ impl Hermit {
                 timestamp: closed,
                 ..Memory::default()
             };
-            self.haul.remember(&["lesson", id, lesson], memory);
+            self.collected.remember(&["lesson", id, lesson], memory);
         }
         let mut session = page.session(id, closed.checked_sub(took).unwrap_or(closed));
         session.task = page.field("task").unwrap_or(page.section("Overview")).into();
@@ -231,7 +239,7 @@ impl Hermit {
         session.progress = page.findings().into_iter().map(|line| (closed, line)).collect();
         session.closed_by = if page.field("closed_via") == Some("auto") { "auto" } else { "owner" }.into();
         (session.closing, session.closed) = (Some(Closing { status, lessons }), Some(closed));
-        self.haul.add(&["report", id], Item::Session(session));
+        self.collected.add(&["report", id], Item::Session(session));
     }
 
     fn open_session(&mut self, id: &str, shell: &Page, spent: Option<&Usage>) {
@@ -254,7 +262,7 @@ impl Hermit {
             session.progress.push((at, stamped.map_or(line, |(_, rest)| rest).into()));
         }
         session.progress.extend(shell.findings().into_iter().map(|line| (at, line)));
-        self.haul.add(&["session", id], Item::Session(session));
+        self.collected.add(&["session", id], Item::Session(session));
     }
 
     fn proposals(&mut self, folder: &Path) -> Result<()> {
@@ -269,7 +277,8 @@ impl Hermit {
                 Some("deferred") => (ProposalState::Deferred, "deferred_date"),
                 Some("dismissed") => (ProposalState::Dismissed, "dismissed_date"),
                 _ => {
-                    self.haul.skip(format!("the proposal {stem}"), "its status cannot be read. Its file is in the box");
+                    self.collected
+                        .skip(format!("the proposal {stem}"), "its status cannot be read. Its file is in the box");
                     continue;
                 }
             };
@@ -288,7 +297,7 @@ impl Hermit {
                 decided: (state != ProposalState::Proposed).then(|| page.time(decided, &self.zone).unwrap_or(self.now)),
                 patterns: Vec::new(),
             };
-            self.haul.add(&["proposal", stem], Item::Proposal(proposal));
+            self.collected.add(&["proposal", stem], Item::Proposal(proposal));
         }
         Ok(())
     }

@@ -5,14 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pagu_crab::{Egg, Genome, Traits};
+use pagu_crab::{Genome, Hatching, Traits};
 use pagu_memory::Memory;
 use serde::Deserialize;
 
 use super::Setting;
 use crate::{
-    Error, Result, damaged,
-    haul::Haul,
+    Error, Result,
+    collected::Collected,
+    damaged,
     reading::{self, name_of, scalar},
 };
 
@@ -44,21 +45,21 @@ struct Entry {
     references: Option<Vec<String>>,
 }
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     let Some(folder) = the_box(path)? else { return Ok(None) };
     let file = folder.join(IDENTITY);
     let Identity { name, genome, traits, born } =
         Identity::deserialize(reading::json(&file)?).map_err(|why| damaged(&file, why))?;
     let born = born.and_then(|born| setting.time(&born)).unwrap_or(setting.clock.now());
-    let mut haul = Haul::at("hermitclaw", &folder);
-    haul.assistant(Some(&name), "Crab");
-    haul.settings.clear();
-    haul.egg = haul.egg.take().map(|egg| Egg { genome: Some(genome), ..egg });
-    (haul.mark, haul.past) = (format!("{genome} {name}"), Some((traits, born)));
+    let mut collected = Collected::at("hermitclaw", &folder);
+    collected.assistant(Some(&name), "Crab");
+    collected.settings.clear();
+    collected.egg = collected.egg.take().map(|egg| Hatching { genome: Some(genome), ..egg });
+    (collected.mark, collected.past) = (format!("{genome} {name}"), Some((traits, born)));
 
     // Having lost its memories to a torn line, HermitClaw gives their ids out again. A reference means the latest.
     let (mut uses, mut time) = (HashMap::<String, usize>::new(), born);
-    for entry in haul.json_lines::<Entry>(&folder.join(STREAM))? {
+    for entry in collected.json_lines::<Entry>(&folder.join(STREAM))? {
         let latest = |id: &String, uses: &HashMap<String, usize>| match uses.get(id) {
             Some(count) if *count > 1 => format!("{id}-{count}"),
             _ => id.clone(),
@@ -76,12 +77,12 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
             sources,
             ..Memory::default()
         };
-        haul.remember(&["memory", &entry.id, &entry.content], memory);
+        collected.remember(&["memory", &entry.id, &entry.content], memory);
     }
-    haul.copy_rest(&folder, "box", |name| [IDENTITY, STREAM].contains(&name))?;
-    read_config(&folder.with_file_name("config.yaml"), &mut haul);
-    haul.notes.push("pagu makes its own embeddings and Python environment, so those were left".into());
-    Ok(Some(haul))
+    collected.copy_rest(&folder, "box", |name| [IDENTITY, STREAM].contains(&name))?;
+    read_config(&folder.with_file_name("config.yaml"), &mut collected);
+    collected.notes.push("pagu makes its own embeddings and Python environment, so those were left".into());
+    Ok(Some(collected))
 }
 
 /// The path may be a box, one of its two files, or the project that holds one box.
@@ -110,15 +111,15 @@ fn the_box(path: &Path) -> Result<Option<PathBuf>> {
     boxes.pop().map_or(Ok(None), |folder| the_box(&folder))
 }
 
-fn read_config(file: &Path, haul: &mut Haul) {
+fn read_config(file: &Path, collected: &mut Collected) {
     let config = match reading::yaml(file) {
         Ok(config) => config,
-        Err(why) => return haul.skip("its settings", why),
+        Err(why) => return collected.skip("its settings", why),
     };
     for (theirs, usual, ours) in SETTINGS {
-        haul.settings.extend(scalar(&config[theirs]).filter(|value| value != usual).map(|value| (ours, value)));
+        collected.settings.extend(scalar(&config[theirs]).filter(|value| value != usual).map(|value| (ours, value)));
     }
     if let Some(model) = scalar(&config["model"]) {
-        haul.notes.push(format!("It thought with {model}. Models and keys are not imported: see `pagu model`"));
+        collected.notes.push(format!("It thought with {model}. Models and keys are not imported: see `pagu model`"));
     }
 }

@@ -16,9 +16,9 @@ use jiff::Timestamp;
 use pagu_config::Config;
 use pagu_protocol::Clock;
 
-use crate::{Error, Result, haul::Haul, workbench::Workbench};
+use crate::{Error, Result, collected::Collected, workbench::Workbench};
 
-type Reader = fn(&Path, &Setting) -> Result<Option<Haul>>;
+type Reader = fn(&Path, &Setting) -> Result<Option<Collected>>;
 
 /// Those with the clearest signs come first.
 const READERS: [Reader; 6] =
@@ -42,7 +42,7 @@ impl Setting<'_> {
     }
 }
 
-pub(crate) fn read(path: &Path, setting: &Setting) -> Result<Haul> {
+pub(crate) fn read(path: &Path, setting: &Setting) -> Result<Collected> {
     READERS.iter().find_map(|read| read(path, setting).transpose()).unwrap_or_else(|| {
         Err(Error::Refused(format!(
             "{} holds nothing that pagu can import. Name one of these:\n  \

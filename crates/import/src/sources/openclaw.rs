@@ -9,8 +9,9 @@ use serde_json::Value;
 
 use super::Setting;
 use crate::{
-    Result, damaged,
-    haul::{Haul, Item},
+    Result,
+    collected::{Collected, Item},
+    damaged,
     reading::{self, labelled, list, name_of, scalar, without_comments},
 };
 
@@ -22,7 +23,7 @@ const MAIN: &str = "main";
 const READ: [&str; 8] =
     ["IDENTITY.md", "SOUL.md", "AGENTS.md", "USER.md", "MEMORY.md", "BOOT.md", "BOOTSTRAP.md", "memory"];
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     let is_workspace = |folder: &Path| ["SOUL.md", "IDENTITY.md"].iter().any(|name| folder.join(name).is_file());
     let is_home = |folder: &Path| {
         [CONFIG, OLD_JOBS, DATABASE].iter().any(|name| folder.join(name).is_file())
@@ -36,42 +37,42 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
     let config = home.map_or(Ok(Value::Null), |home| reading::json(&home.join(CONFIG)))?;
     let defaults = &config["agents"]["defaults"];
     let workspace = if home == Some(path) { workspace_of(path, defaults, setting) } else { path.into() };
-    let mut haul = Haul::at("openclaw", &workspace);
+    let mut collected = Collected::at("openclaw", &workspace);
     let text = |name: &str| reading::text(&workspace.join(name)).map(Option::unwrap_or_default);
     let identity = text("IDENTITY.md")?;
     // A name that was never filled in is a hint in brackets.
-    haul.assistant(labelled(&identity, "Name").filter(|name| !name.starts_with(['_', '('])), "OpenClaw");
+    collected.assistant(labelled(&identity, "Name").filter(|name| !name.starts_with(['_', '('])), "OpenClaw");
 
-    let preferences = memories(&workspace, setting, &mut haul)?;
+    let preferences = memories(&workspace, setting, &mut collected)?;
     let preferences = if preferences.is_empty() { preferences } else { format!("# About your owner\n\n{preferences}") };
     let orders = [identity.clone(), preferences, text("SOUL.md")?, text("AGENTS.md")?];
     let orders = orders.map(|text| without_comments(Document::parse(&text).body).trim().to_owned());
     let orders = orders.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n");
     if orders.len() > MOST_ORDERS_BYTES {
-        haul.notes.push(format!(
+        collected.notes.push(format!(
             "The crab reads the first {MOST_ORDERS_BYTES} bytes of its OPERATOR.md, which has {}. Shorten it",
             orders.len()
         ));
     }
     if !orders.is_empty() {
-        haul.write("OPERATOR.md", orders + "\n");
+        collected.write("OPERATOR.md", orders + "\n");
     }
     let agent = name_of(&workspace).strip_prefix("workspace-").unwrap_or(MAIN);
-    let jobs = home.map_or(Ok(Vec::new()), |home| jobs(home, agent, setting, &mut haul))?;
+    let jobs = home.map_or(Ok(Vec::new()), |home| jobs(home, agent, setting, &mut collected))?;
     let (beats, jobs): (Vec<_>, Vec<_>) = jobs.into_iter().partition(|job| job["payload"]["kind"] == "heartbeat");
-    jobs.iter().for_each(|it| job(it, &mut haul));
-    heartbeat(beats.first(), text("HEARTBEAT.md")?, defaults, &mut haul);
+    jobs.iter().for_each(|it| job(it, &mut collected));
+    heartbeat(beats.first(), text("HEARTBEAT.md")?, defaults, &mut collected);
 
-    READ.iter().try_for_each(|name| haul.copy(&workspace.join(name), Path::new("imported").join(name)))?;
-    skills(home.into_iter().chain([&*workspace]), &mut haul)?;
-    haul.copy_rest(&workspace, "box", |name| {
+    READ.iter().try_for_each(|name| collected.copy(&workspace.join(name), Path::new("imported").join(name)))?;
+    skills(home.into_iter().chain([&*workspace]), &mut collected)?;
+    collected.copy_rest(&workspace, "box", |name| {
         READ.contains(&name) || ["skills", "HEARTBEAT.md"].contains(&name) || name.starts_with('.')
     })?;
     for (name, _) in config["channels"].as_object().into_iter().flatten() {
-        haul.skip(format!("the channel {name}"), "tokens are not imported. See `pagu channel`");
+        collected.skip(format!("the channel {name}"), "tokens are not imported. See `pagu channel`");
     }
-    haul.notes.push("Models, keys, chat transcripts and the workspace's hidden files were left".into());
-    Ok(Some(haul))
+    collected.notes.push("Models, keys, chat transcripts and the workspace's hidden files were left".into());
+    Ok(Some(collected))
 }
 
 fn workspace_of(home: &Path, defaults: &Value, setting: &Setting) -> PathBuf {
@@ -83,7 +84,7 @@ fn workspace_of(home: &Path, defaults: &Value, setting: &Setting) -> PathBuf {
 }
 
 /// Each list item and paragraph is one memory. Returns the preferences that still hold, as a list.
-fn memories(workspace: &Path, setting: &Setting, haul: &mut Haul) -> Result<String> {
+fn memories(workspace: &Path, setting: &Setting, collected: &mut Collected) -> Result<String> {
     let mut files = vec![workspace.join("USER.md"), workspace.join("MEMORY.md")];
     files
         .extend(reading::entries(&workspace.join("memory"))?.into_iter().filter(|file| name_of(file).ends_with(".md")));
@@ -109,7 +110,7 @@ fn memories(workspace: &Path, setting: &Setting, haul: &mut Haul) -> Result<Stri
                 title: Some(heading).filter(|heading| !heading.is_empty()),
                 ..Memory::default()
             };
-            haul.remember(&["memory", &path, &text], memory);
+            collected.remember(&["memory", &path, &text], memory);
         }
     }
     Ok(preferences)
@@ -151,7 +152,7 @@ fn entries(markdown: &str) -> Vec<Entry> {
 }
 
 /// From the database and from the older file. A job's checklist is put into it as `scratch`.
-fn jobs(home: &Path, agent: &str, setting: &Setting, haul: &mut Haul) -> Result<Vec<Value>> {
+fn jobs(home: &Path, agent: &str, setting: &Setting, collected: &mut Collected) -> Result<Vec<Value>> {
     let (file, mut jobs) = (home.join(DATABASE), Vec::new());
     if file.is_file() {
         let db = reading::database(&file, setting.bench)?;
@@ -163,7 +164,7 @@ fn jobs(home: &Path, agent: &str, setting: &Setting, haul: &mut Haul) -> Result<
         for (number, row) in (1..).zip(table("cron_jobs")?) {
             let Ok(mut job @ Value::Object(_)) = serde_json::from_str(row["job_json"].as_str().unwrap_or_default())
             else {
-                haul.skip(format!("{DATABASE}, job {number}"), "it is torn, or not JSON");
+                collected.skip(format!("{DATABASE}, job {number}"), "it is torn, or not JSON");
                 continue;
             };
             let own = scratch.iter().find(|scratch| scratch["job_id"] == job["id"]);
@@ -182,7 +183,7 @@ fn jobs(home: &Path, agent: &str, setting: &Setting, haul: &mut Haul) -> Result<
         let workspace = home.join(format!("workspace-{theirs}"));
         let owner = if workspace.is_dir() { theirs } else { MAIN };
         if owner != agent && agent == MAIN {
-            haul.skip(
+            collected.skip(
                 format!("the job {}", title(job)),
                 format!("it is another agent's. Import {}", workspace.display()),
             );
@@ -196,16 +197,17 @@ fn title(job: &Value) -> String {
     scalar(&job["name"]).or(scalar(&job["id"])).unwrap_or_default()
 }
 
-fn job(theirs: &Value, haul: &mut Haul) {
+fn job(theirs: &Value, collected: &mut Collected) {
     let (payload, title) = (&theirs["payload"], title(theirs));
     let text = scalar(&payload["message"]).or(scalar(&payload["text"])).ok_or("it has no message for the agent");
     match text.and_then(|text| Ok(NewJob::new(schedule(&theirs["schedule"])?, Action::Prompt { text }))) {
         Ok(job) => {
-            let job = NewJob { id: Some(haul.name("job", &title)), zone: scalar(&theirs["schedule"]["tz"]), ..job };
+            let job =
+                NewJob { id: Some(collected.name("job", &title)), zone: scalar(&theirs["schedule"]["tz"]), ..job };
             let id = scalar(&theirs["id"]).unwrap_or(title);
-            haul.add(&["job", &id], Item::Job { job, was_on: theirs["enabled"] != false });
+            collected.add(&["job", &id], Item::Job { job, was_on: theirs["enabled"] != false });
         }
-        Err(why) => haul.skip(format!("the job {title}"), why),
+        Err(why) => collected.skip(format!("the job {title}"), why),
     }
 }
 
@@ -231,27 +233,28 @@ fn every(schedule: &Value) -> Option<String> {
     Some(if seconds.is_multiple_of(60) { format!("{}m", seconds / 60) } else { format!("{seconds}s") })
 }
 
-fn heartbeat(job: Option<&Value>, file: String, defaults: &Value, haul: &mut Haul) {
+fn heartbeat(job: Option<&Value>, file: String, defaults: &Value, collected: &mut Collected) {
     let (settings, job) = (&defaults["heartbeat"], job.unwrap_or(&Value::Null));
     let checklist = scalar(&job["scratch"]).map_or(file, |text| text + "\n");
     if checklist.trim().is_empty() {
         return;
     }
-    haul.write("HEARTBEAT.md", checklist);
+    collected.write("HEARTBEAT.md", checklist);
     let hours = &settings["activeHours"];
     let zone = scalar(&hours["timezone"]).filter(|zone| zone != "user").or(scalar(&defaults["userTimezone"]));
     let zone = zone.filter(|zone| zone != "local").unwrap_or_default();
     let hours = scalar(&hours["start"]).zip(scalar(&hours["end"])).map(|(start, end)| format!("{start}-{end} {zone}"));
-    haul.settings
+    collected
+        .settings
         .extend([("heartbeat", "off".into()), ("active_hours", hours.as_deref().unwrap_or("off").trim().into())]);
     let every = every(&job["schedule"]).or(scalar(&settings["every"])).unwrap_or("30m".into());
     if job["enabled"] != false && every.contains(|digit| ('1'..='9').contains(&digit)) {
-        haul.hold_setting("heartbeat", &every);
+        collected.hold_setting("heartbeat", &every);
     }
 }
 
 /// Of two skills with one name, the one in the later folder is the one that OpenClaw used.
-fn skills<'a>(folders: impl Iterator<Item = &'a Path>, haul: &mut Haul) -> Result<()> {
+fn skills<'a>(folders: impl Iterator<Item = &'a Path>, collected: &mut Collected) -> Result<()> {
     let mut skills = std::collections::BTreeMap::new();
     for folder in folders {
         skills.extend(
@@ -259,5 +262,5 @@ fn skills<'a>(folders: impl Iterator<Item = &'a Path>, haul: &mut Haul) -> Resul
         );
     }
     skills.retain(|name, _| !name.starts_with('.'));
-    skills.iter().try_for_each(|(name, skill)| haul.copy(skill, Path::new("skills").join(name)))
+    skills.iter().try_for_each(|(name, skill)| collected.copy(skill, Path::new("skills").join(name)))
 }

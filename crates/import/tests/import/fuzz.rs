@@ -37,7 +37,7 @@ fn import_damaged(files: &[(&str, impl AsRef<[u8]>)]) {
         {
             Ok(report) => report.crab.iter().for_each(|id| {
                 let crab = Crab::open(&config, id, clock.clone()).unwrap();
-                crab.jobs().and(crab.sessions(10)).and(crab.heartbeat()).unwrap();
+                crab.jobs().list().and(crab.sessions().list(10)).and(crab.heartbeats().get()).unwrap();
             }),
             Err(error) => {
                 assert!(case >= files.len() && matches!(error, Error::Refused(_)), "{error:?}");

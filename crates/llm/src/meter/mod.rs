@@ -90,7 +90,7 @@ pub struct Spend {
 
 /// How one model is billed and capped.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Terms {
+pub(crate) struct Billing {
     pub caps: Caps,
     pub more_caps: MoreCaps,
     /// The token cap only stands in for an unknown price, so tokens that have a price do not count towards it.
@@ -100,7 +100,7 @@ pub(crate) struct Terms {
 
 /// The most that a call can use.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Worst {
+pub(crate) struct MaxUsage {
     pub input_tokens: u64,
     pub output_tokens: u32,
     pub searches: u32,
@@ -175,9 +175,9 @@ impl Meter {
     pub(crate) async fn reserve(
         &self,
         model: &str,
-        terms: &Terms,
+        terms: &Billing,
         charge: &Charge<'_>,
-        worst: Worst,
+        worst: MaxUsage,
     ) -> Result<Reservation, ModelError> {
         let mut running = self.running.subscribe();
         loop {
@@ -195,9 +195,9 @@ impl Meter {
     fn try_reserve(
         &self,
         model: &str,
-        terms: &Terms,
+        terms: &Billing,
         charge: &Charge<'_>,
-        worst: Worst,
+        worst: MaxUsage,
         whole: bool,
     ) -> Result<Reservation, ModelError> {
         let (crab, granted) = (charge.crab.unwrap_or_default().into(), charge.allowance.is_some());
@@ -217,7 +217,7 @@ impl Meter {
                 Ok(room) => room,
                 Err(refusal) => return Ok(Err(refusal)),
             };
-            let worst = Worst { output_tokens: room.min(worst.output_tokens), ..worst };
+            let worst = MaxUsage { output_tokens: room.min(worst.output_tokens), ..worst };
             let usd = terms.tariff.as_ref().map(|tariff| tariff.most(&worst));
             let (input_tokens, output_tokens) = (worst.input_tokens, worst.output_tokens.into());
             let usage = Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() };
@@ -245,9 +245,9 @@ impl Day {
         &self,
         (spent, periods): (Amount, Vec<Period>),
         overrun: Amount,
-        terms: &Terms,
+        terms: &Billing,
         charge: &Charge,
-        worst: Worst,
+        worst: MaxUsage,
         least: u32,
     ) -> Result<u32, ModelError> {
         let share = if charge.for_owner { 1.0 } else { UNASKED_SHARE };
@@ -319,7 +319,7 @@ pub struct Reservation {
     allowance: Option<Allowance>,
     counts: bool,
     /// With its output shrunk to what the caps leave.
-    pub(crate) worst: Worst,
+    pub(crate) worst: MaxUsage,
     /// The output, by its length, at which a server that ignores its limit is left. Length only suggests a number of
     /// tokens, so it is half as much again where the caps allow. `None` for a call that is free.
     pub(crate) hang_up_after: Option<u64>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::{
-    Charge, Meter, Reservation, SpendRow, Terms, Worst,
+    Billing, Charge, MaxUsage, Meter, Reservation, SpendRow,
     ledger::{self, Account, Amount},
 };
 use crate::ModelError;
@@ -69,9 +69,9 @@ impl Meter {
     pub(super) async fn book(
         &self,
         model: &str,
-        terms: &Terms,
+        terms: &Billing,
         charge: &Charge<'_>,
-        worst: Worst,
+        worst: MaxUsage,
         whole: bool,
     ) -> Result<Reservation, ModelError> {
         let is_capped = terms.caps != Default::default() || terms.more_caps != Default::default();

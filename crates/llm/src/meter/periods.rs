@@ -5,7 +5,7 @@ use pagu_config::{Limit, ModelSettings};
 use rusqlite::{Connection, Result};
 use serde::Serialize;
 
-use super::{Day, Meter, Terms, UNASKED_SHARE, dollars, ledger};
+use super::{Billing, Day, Meter, UNASKED_SHARE, dollars, ledger};
 
 /// A day is a spike at this many times the median of the days before it.
 const SPIKE: f64 = 2.0;
@@ -87,7 +87,7 @@ impl Meter {
     }
 
     /// Each is handed out once in its period, whichever process asks.
-    pub(crate) fn alerts(&self, terms: &Terms, crab: Option<&str>) -> Result<Vec<String>> {
+    pub(crate) fn alerts(&self, terms: &Billing, crab: Option<&str>) -> Result<Vec<String>> {
         self.db.read(|connection| {
             let day = self.this_day();
             let today = ledger::total(connection, &day.name())?;

@@ -1,6 +1,6 @@
 use pagu_protocol::Usage;
 
-use super::Worst;
+use super::MaxUsage;
 use crate::Price;
 
 /// A model's prices, which may rise for a long prompt.
@@ -30,7 +30,7 @@ impl Tariff {
     }
 
     /// The cost if nothing is found in the provider's cache and everything is written to it.
-    pub fn most(&self, worst: &Worst) -> f64 {
+    pub fn most(&self, worst: &MaxUsage) -> f64 {
         let price = self.at(worst.input_tokens);
         let input = worst.input_tokens as f64 * price.input.max(price.cache_write).max(price.cache_read);
         self.per_call
@@ -39,8 +39,8 @@ impl Tariff {
     }
 
     /// How many output tokens `usd` buys once the prompt is paid for; negative if it does not cover the prompt.
-    pub fn output_within(&self, usd: f64, worst: &Worst) -> f64 {
-        let left = usd.max(0.0) - self.most(&Worst { output_tokens: 0, ..*worst });
+    pub fn output_within(&self, usd: f64, worst: &MaxUsage) -> f64 {
+        let left = usd.max(0.0) - self.most(&MaxUsage { output_tokens: 0, ..*worst });
         match self.at(worst.input_tokens).output {
             _ if left < 0.0 => -1.0,
             0.0 => f64::INFINITY,

@@ -13,8 +13,8 @@ use super::{
 };
 use crate::{
     Model, ModelError, ModelInfo, Models, OnText, Price, Reply, Request, Turns,
-    door::Link,
-    meter::Terms,
+    client::Retrying,
+    meter::Billing,
     remote::{Endpoint, Quirks, Remote},
 };
 
@@ -69,7 +69,7 @@ impl Assembly<'_> {
     }
 
     /// The window, size and prices that the owner set describe only the main model.
-    async fn link(&mut self, provider: Provider, model: Option<&str>, is_main: bool) -> Result<Link, ModelError> {
+    async fn link(&mut self, provider: Provider, model: Option<&str>, is_main: bool) -> Result<Retrying, ModelError> {
         let config = self.config;
         let (window, small) =
             if is_main { (config.models.context_window, config.models.small_model) } else { (None, None) };
@@ -81,7 +81,7 @@ impl Assembly<'_> {
                     model.settle().await;
                 }
                 let terms = terms(config, Some(model.info().price.unwrap_or_default().into()));
-                let mut link = Link::new(Arc::new(Resized(model, small)), terms);
+                let mut link = Retrying::new(Arc::new(Resized(model, small)), terms);
                 link.turns = Some(self.turns(provider, String::new()));
                 return Ok(link);
             }
@@ -128,7 +128,7 @@ impl Assembly<'_> {
             tariff,
         };
         let thinking_room = remote.thinking_room();
-        let mut link = Link::new(Arc::new(remote), terms);
+        let mut link = Retrying::new(Arc::new(remote), terms);
         (link.hosted_searches, link.turns) = (hosted_searches.unwrap_or(0), turns);
         (link.thinking_room, link.priced_as) = (thinking_room, priced_as);
         Ok(link)
@@ -192,9 +192,9 @@ fn unavailable(why: &str) -> ModelError {
 struct Missing(ModelInfo, ModelError);
 
 impl Missing {
-    fn link(provider: Provider, model: Option<&str>, error: ModelError) -> Link {
+    fn link(provider: Provider, model: Option<&str>, error: ModelError) -> Retrying {
         let info = ModelInfo::new(&provider.to_string(), model.unwrap_or("default"), USUAL_CONTEXT_WINDOW);
-        let link = Link::new(Arc::new(Self(info, error.clone())), Terms::default());
+        let link = Retrying::new(Arc::new(Self(info, error.clone())), Billing::default());
         link.cool(jiff::Timestamp::MAX, &error);
         link
     }

@@ -9,7 +9,7 @@ use pagu_store::Db;
 use super::pricing;
 use crate::{
     Charge, Meter, ModelError,
-    meter::{Reservation, Tariff, Worst},
+    meter::{MaxUsage, Reservation, Tariff},
 };
 
 /// Sets `usd` aside, if the payer's dollar caps have room for it.
@@ -23,7 +23,7 @@ pub async fn reserve_fee(
     let meter = meter.map_err(|error| ModelError::Unavailable(format!("its cost cannot be recorded: {error}")))?;
     let mut terms = pricing::terms(config, None);
     (terms.tariff, terms.caps.tokens) = (Some(Tariff { per_call: usd, ..Tariff::default() }), None);
-    meter.reserve(service, &terms, payer, Worst::default()).await
+    meter.reserve(service, &terms, payer, MaxUsage::default()).await
 }
 
 /// Makes a search that costs `usd`, if the payer's dollar caps have room for it. One that is refused is free.

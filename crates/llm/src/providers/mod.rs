@@ -23,7 +23,7 @@ use self::{
     retrievers::Lazy,
     vendors::{VENDORS, Vendor},
 };
-use crate::{Embedder, LocalModels, Meter, Model, ModelError, Models, Reranker, Turns, door::Link};
+use crate::{Embedder, LocalModels, Meter, Model, ModelError, Models, Reranker, Turns, client::Retrying};
 
 const REMEMBERED_SETTINGS: usize = 64;
 const PROVISIONAL_FOR: SignedDuration = SignedDuration::from_mins(1);
@@ -129,7 +129,7 @@ impl Providers {
     /// The door to a model that the caller brings, under the owner's caps.
     pub fn around(&self, model: Arc<dyn Model>, config: &Config) -> Arc<Models> {
         let terms = pricing::terms(config, model.info().price.map(Into::into));
-        Arc::new(Models::of(vec![Link::new(model, terms)], None, self.meter().clone(), self.clock.clone()))
+        Arc::new(Models::of(vec![Retrying::new(model, terms)], None, self.meter().clone(), self.clock.clone()))
     }
 
     /// `None` if it is set to `none`, or would run in this process and this build cannot.

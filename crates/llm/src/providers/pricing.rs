@@ -7,7 +7,7 @@ use super::Listing;
 use crate::meter::MoreCaps;
 use crate::{
     Caps, Price,
-    meter::{Tariff, Terms},
+    meter::{Billing, Tariff},
     remote::Endpoint,
 };
 
@@ -60,11 +60,16 @@ pub(super) fn listing(config: &Config, endpoint: &Endpoint, model: &str, relayed
     listed.chain(of_family).chain(of_vendor).flatten().next().unwrap_or_default()
 }
 
-pub(super) fn terms(config: &Config, tariff: Option<Tariff>) -> Terms {
+pub(super) fn terms(config: &Config, tariff: Option<Tariff>) -> Billing {
     let is_free = tariff.as_ref().is_some_and(|tariff| tariff.base.is_free());
     let usd = config.models.usd_per_day.map_or(Some(USUAL_USD_PER_DAY), Limit::value).filter(|_| !is_free);
     let tokens =
         config.models.tokens_per_day.map_or(tariff.is_none().then_some(USUAL_UNPRICED_TOKENS_PER_DAY), Limit::value);
     let more_caps = if is_free { MoreCaps::default() } else { MoreCaps::of(&config.models) };
-    Terms { caps: Caps { usd, tokens }, more_caps, stand_in_token_cap: config.models.tokens_per_day.is_none(), tariff }
+    Billing {
+        caps: Caps { usd, tokens },
+        more_caps,
+        stand_in_token_cap: config.models.tokens_per_day.is_none(),
+        tariff,
+    }
 }

@@ -6,7 +6,7 @@
 use pagu_protocol::{Assistant, Opaque, ToolCall, Usage};
 use serde_json::{Map, Value, json};
 
-use crate::{Reply, door::quarter_tokens};
+use crate::{Reply, client::quarter_tokens};
 
 const MOST_PARTS: usize = 4_096;
 

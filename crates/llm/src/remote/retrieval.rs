@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     Billed, Charge, Failed, Meter, ModelError, TextRole,
-    door::backoff,
-    meter::{Terms, Worst},
+    client::backoff,
+    meter::{Billing, MaxUsage},
 };
 
 /// Gemini takes 100 texts a request and OpenAI 300,000 tokens, which these two keep to for any text.
@@ -24,7 +24,7 @@ const MOST_FRAME_TOKENS: usize = 8;
 pub(crate) struct Retriever {
     pub endpoint: Endpoint,
     pub model: String,
-    pub terms: Terms,
+    pub terms: Billing,
     pub meter: Meter,
 }
 
@@ -103,7 +103,7 @@ impl Retriever {
 
     async fn metered(&self, charge: &Charge<'_>, bytes: u64, request: (String, Value)) -> Result<Value, ModelError> {
         let label = format!("{}:{}", self.endpoint.provider, self.model);
-        let worst = Worst { input_tokens: bytes, ..Worst::default() };
+        let worst = MaxUsage { input_tokens: bytes, ..MaxUsage::default() };
         let reservation = self.meter.reserve(&label, &self.terms, charge, worst).await?;
         let reply = self.endpoint.post(&request.0, &request.1).await;
         match &reply {

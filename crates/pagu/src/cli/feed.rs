@@ -75,14 +75,14 @@ impl Feed {
     fn catch_up(&mut self, id: &str) -> Result<()> {
         let crab = self.driver.crab(id)?;
         if !self.cursors.contains_key(id) {
-            let latest = crab.events_before(u64::MAX, PAGE)?;
+            let latest = crab.journal().events_before(u64::MAX, PAGE)?;
             let first_new = latest.iter().find(|entry| entry.at.as_millisecond() >= self.since.as_millisecond());
             let seen = first_new.map(|entry| entry.seq - 1).or(latest.last().map(|entry| entry.seq));
             self.cursors.insert(id.into(), seen.unwrap_or_default());
         }
         loop {
             let cursor = self.cursors.entry(id.into()).or_default();
-            let entries = crab.events_after(*cursor, PAGE)?;
+            let entries = crab.journal().events_after(*cursor, PAGE)?;
             let Some(last) = entries.last() else { return Ok(()) };
             *cursor = last.seq;
             entries.iter().try_for_each(|entry| print(&crab, entry))?;

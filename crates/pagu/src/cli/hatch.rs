@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use pagu_config::Config;
-use pagu_crab::{Egg, Genome, Identity};
+use pagu_crab::{Genome, Hatching, Identity};
 use pagu_protocol::SystemClock;
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex};
 
@@ -40,7 +40,7 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
         None if is_interactive() && !args.json => Some(mash_keys()?),
         None => None,
     };
-    let egg = Egg { name: args.name, about: args.about, genome, project: args.project };
+    let egg = Hatching { name: args.name, about: args.about, genome, project: args.project };
     let crab = pagu_crab::hatch(&config.home, egg, &SystemClock)?;
     let the_box = config.home.crabs().join(&crab.id).join("box");
     if args.json {
@@ -56,7 +56,7 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
 
 /// Asks the owner when there is one to ask.
 pub fn first_crab(about: Option<String>, config: &Config) -> Result<()> {
-    let mut egg = Egg { name: DEFAULT_NAME.into(), about, ..Egg::default() };
+    let mut egg = Hatching { name: DEFAULT_NAME.into(), about, ..Hatching::default() };
     if !is_interactive() {
         eprintln!("{}", portrait(&pagu_crab::hatch(&config.home, egg, &SystemClock)?));
         return Ok(());

@@ -4,7 +4,7 @@ use std::{path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
 use pagu_config::{Config, Sources};
-use pagu_crab::{Crab, Egg, crab_in};
+use pagu_crab::{Crab, Hatching, crab_in};
 use pagu_hosts::{
     connect::{self, Host, Scope},
     hermit,
@@ -101,7 +101,7 @@ fn hatch(Hatch { name, orders, scope }: Hatch, config: &Config, here: &Path) -> 
         Some(id) => (open(&id)?, "already keeps"),
         None => {
             let folder = here.file_name().unwrap_or_default().to_string_lossy().chars().take(40).collect();
-            let egg = Egg { name: name.unwrap_or(folder), project: Some(here.into()), ..Egg::default() };
+            let egg = Hatching { name: name.unwrap_or(folder), project: Some(here.into()), ..Hatching::default() };
             (open(&pagu_crab::hatch(&config.home, egg, &SystemClock)?.id)?, "has hatched, and keeps")
         }
     };

@@ -84,12 +84,12 @@ struct Served;
 impl Webhooks for Served {
     fn add_paused(&self, crab: &Crab, Webhook { name, url, events }: &Webhook) -> pagu_crab::Result<()> {
         let (name, url, events) = (name.clone(), Some(url.clone()), events.clone());
-        let new = pagu_server::NewWebhook { name, url, events, paused: true, ..Default::default() };
-        pagu_server::Connections::open(crab.clone())?.add_webhook(new).map(drop)
+        let new = pagu_channels::NewWebhook { name, url, events, paused: true, ..Default::default() };
+        pagu_channels::Connections::open(crab.clone())?.add_webhook(new).map(drop)
     }
 
     fn resume(&self, crab: &Crab, name: &str) -> pagu_crab::Result<()> {
-        pagu_server::Connections::look(crab.clone())?.pause_webhook(name, false)
+        pagu_channels::Connections::look(crab.clone())?.pause_webhook(name, false)
     }
 }
 

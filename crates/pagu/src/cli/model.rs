@@ -3,7 +3,7 @@
 use std::{process::ExitCode, time::Instant};
 
 use anyhow::{Result, bail};
-use pagu_config::{Config, Origin, Provider};
+use pagu_config::{Config, Provider, SetBy};
 use pagu_llm::{Caps, Charge, ModelInfo, Models, Request, Spend};
 use pagu_protocol::{Message, ToolSpec, text::one_line};
 use serde_json::json;
@@ -175,7 +175,7 @@ async fn set(
     url: Option<String>,
     json: bool,
 ) -> Result<()> {
-    let is_saved = |key: &str| *config.origin(key) == Origin::File(config.home.config());
+    let is_saved = |key: &str| *config.origin(key) == SetBy::File(config.home.config());
     let same_provider = config.models.provider == Some(provider) && is_saved("provider");
     let keeps_url = same_provider && url.is_none();
     match &url {
@@ -203,7 +203,7 @@ async fn set(
     let config = config.reload()?;
     for key in ["provider", "model", "base_url"] {
         let origin = config.origin(key);
-        if ![Origin::Default, Origin::File(config.home.config())].contains(origin) {
+        if ![SetBy::Default, SetBy::File(config.home.config())].contains(origin) {
             tracing::warn!("`{key}` is also set in {origin}, which wins. Remove it there");
         }
     }

@@ -3,8 +3,8 @@
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use pagu_config::{Config, Origin};
-use pagu_crab::{Driver, HomeLock, Machine};
+use pagu_config::{Config, SetBy};
+use pagu_crab::{Driver, HomeLock, LocalDriver};
 use pagu_llm::Providers;
 use pagu_protocol::{Input, SystemClock};
 use tokio::{
@@ -66,7 +66,7 @@ async fn serve(args: Args, config: Config, lock: HomeLock) -> Result<ExitCode> {
     announce_own_settings(&config, &providers).await?;
 
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-    let (machine, lives) = Machine::start(lock, config.clone(), providers.clone(), Arc::new(SystemClock))?;
+    let (machine, lives) = LocalDriver::start(lock, config.clone(), providers.clone(), Arc::new(SystemClock))?;
     let driver: Arc<dyn Driver> = machine;
     Feed::new(driver.clone()).show();
     super::upkeep::watchdog::start();
@@ -99,7 +99,7 @@ async fn follow_shutdown_skills(driver: &dyn Driver, config: &Config) {
     if !runs.is_empty() {
         eprintln!("\nFollowing the shutdown skill, for up to a minute. Ctrl-C again stops at once.");
     }
-    while runs.iter().any(|(run, crab)| crab.run(*run).is_ok_and(|run| !run.outcome.is_over())) {
+    while runs.iter().any(|(run, crab)| crab.job_runs().get(*run).is_ok_and(|run| !run.outcome.is_over())) {
         tokio::time::sleep(Duration::from_millis(100)).await;
     }
 }
@@ -112,7 +112,7 @@ async fn announce_own_settings(config: &Config, providers: &Providers) -> Result
         for warning in own.warnings().filter(|warning| config.warnings().all(|shown| shown != *warning)) {
             tracing::warn!("{warning}");
         }
-        if ["provider", "model", "base_url"].iter().any(|key| *own.origin(key) == Origin::File(file.clone())) {
+        if ["provider", "model", "base_url"].iter().any(|key| *own.origin(key) == SetBy::File(file.clone())) {
             eprintln!("The crab `{id}` has a model of its own:");
             announce_model(&own, providers).await?;
         }
@@ -155,7 +155,7 @@ pub async fn announce_model(config: &Config, providers: &Providers) -> Result<()
         None if info.on_this_machine => eprintln!("It runs on this machine and costs nothing."),
         None => eprintln!("No cap limits this model. PAGU_USD_PER_DAY and PAGU_TOKENS_PER_DAY set one."),
     }
-    if hatch::is_interactive() && *config.origin("provider") == Origin::Default {
+    if hatch::is_interactive() && *config.origin("provider") == SetBy::Default {
         config.home.save("provider", Some(&info.provider))?;
         eprintln!("That provider is now saved in {}; `pagu model` changes it.", config.home.config().display());
     }

@@ -27,7 +27,7 @@ pub fn run(Args { id, crab }: Args, config: Config) -> Result<ExitCode> {
         (None, several) => bail!("say which crab: {}", several.join(", ")),
     };
     let crab = Crab::open(&config, &id, Arc::new(SystemClock))?;
-    crab.write_soul().unwrap_or_else(|error| tracing::warn!("soul.md is not brought up to date: {error}"));
-    let soul = crab.soul(true)?;
+    crab.notes().write_soul().unwrap_or_else(|error| tracing::warn!("soul.md is not brought up to date: {error}"));
+    let soul = crab.notes().soul(true)?;
     super::memory::exit(printing::write(&printing::printable(&soul)).map_err(Into::into))
 }

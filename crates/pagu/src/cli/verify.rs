@@ -34,7 +34,7 @@ pub struct Args {
 
 pub async fn run(Args { file, strict, open, common }: Args, config: &Config) -> Result<ExitCode> {
     let (verdict, evidence) = match whose(&file, &common, config)? {
-        Some((crab, path)) => (crab.verify(&path).await?, crab.runtime().evidence.clone()),
+        Some((crab, path)) => (crab.receipts().verify(&path).await?, crab.runtime().evidence.clone()),
         None => {
             let runtime = Runtime::beside_ledger(
                 config.clone().into(),

@@ -24,14 +24,14 @@ fn crab(home: &TestHome) -> Crab {
 
 fn tell(home: &TestHome, words: &str) {
     let crab = crab(home);
-    crab.tell_owner(words).unwrap();
-    crab.ring();
+    crab.assignments().tell_owner(words).unwrap();
+    crab.journal().ring();
 }
 
 /// A job that needs no model. `job` has its `id`, its `schedule` and perhaps `pending`.
 pub fn add_job(home: &TestHome, mut job: Value) {
     job["action"] = json!(Action::Tool(Step { tool: "ls".into(), args: json!({}) }));
-    crab(home).add_job(serde_json::from_value::<NewJob>(job).unwrap()).unwrap();
+    crab(home).jobs().add(serde_json::from_value::<NewJob>(job).unwrap()).unwrap();
 }
 
 /// Connects the bot from the command line while pagu serves, and returns the code.
@@ -157,7 +157,7 @@ fn commands_need_no_model() {
     }
     assert!(chat.ask("/approvals").contains("sweep: a job at 0 0 29 2 *"));
     assert_eq!([chat.ask("approve tidy"), chat.ask("/refuse sweep")], ["tidy is approved.", "sweep is refused."]);
-    let jobs = json!(crab(&home).jobs().unwrap());
+    let jobs = json!(crab(&home).jobs().list().unwrap());
     assert_eq!((&jobs[0]["state"], &jobs[1]), (&json!("active"), &Value::Null));
     assert!(chat.ask("/approve job-1").contains("does not wait"));
     assert!(chat.ask("/approve PROP-001").contains("no proposal"));
@@ -171,7 +171,7 @@ fn only_the_owner_answers_a_request_in_a_chat() {
     let chat = Chat::start();
     let (_server, home) = paired(&chat, chat.home().set("PAGU_ASK_TOOLS", "execute"), "discord");
     let step = Step { tool: "execute".into(), args: json!({"command": "echo `echo ran`"}) };
-    crab(&home).start_action(Action::Tool(step)).unwrap();
+    crab(&home).job_runs().start_action(Action::Tool(step)).unwrap();
     assert!(chat.expect("/approve ASK-1").contains(r#"execute {"command":"echo \u0060echo ran\u0060"}"#));
     chat.write(99, "/refuse ASK-1", None);
     chat.write(OWNER, "approve ask-1", None);

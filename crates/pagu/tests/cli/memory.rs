@@ -120,7 +120,7 @@ fn a_misspelt_collection_and_a_json_array_are_named_as_such() {
 #[test]
 fn each_crab_has_its_own_vault_and_a_soul_that_follows_it() {
     let home = TestHome::default();
-    let egg = pagu_crab::Egg { name: "Coral".into(), ..Default::default() };
+    let egg = pagu_crab::Hatching { name: "Coral".into(), ..Default::default() };
     pagu_crab::hatch(&pagu_config::Home::open(&home.path()).unwrap(), egg, &pagu_protocol::SystemClock).unwrap();
     memory(&home, &["add", "Limpets home to their scar", "--crab", "coral"]).ok();
     memory(&home, &["core", "set", "owner", "keeps bees", "--crab", "coral"]).ok();

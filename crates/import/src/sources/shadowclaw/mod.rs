@@ -17,8 +17,9 @@ use self::{
 };
 use super::Setting;
 use crate::{
-    Result, Webhook, damaged,
-    haul::{Haul, Item},
+    Result, Webhook,
+    collected::{Collected, Item},
+    damaged,
     reading::{self, name_of},
 };
 
@@ -39,7 +40,7 @@ struct Hook {
     event: String,
 }
 
-pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
+pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> {
     let near = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     let folder = near.parent().filter(|_| name_of(near) == DATA).unwrap_or(near);
     let usual = [folder.join(STATE), folder.join(DATA).join(SOUL), folder.join(SOUL)];
@@ -49,25 +50,25 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Haul>> {
         _ if records::is_shadowclaws(path) => (vec![path.into()], path),
         _ => return Ok(None),
     };
-    let (mut haul, mut unread) = (Haul::at("shadowclaw", mark), None);
+    let (mut collected, mut unread) = (Collected::at("shadowclaw", mark), None);
     for file in files {
         let Some(bytes) = reading::bytes(&file)? else { continue };
-        let Some(records) = records::read(&bytes, name_of(&file), &mut haul) else {
-            haul.skip(name_of(&file), "nothing in it can be read, so the soul file stands in");
+        let Some(records) = records::read(&bytes, name_of(&file), &mut collected) else {
+            collected.skip(name_of(&file), "nothing in it can be read, so the soul file stands in");
             unread.get_or_insert(file);
             continue;
         };
-        haul.assistant(None, "Shadowclaw");
-        turns(&records, reading::modified(&file).unwrap_or(setting.clock.now()), &mut haul);
-        core(&records, &mut haul);
-        tools(&records, folder, &mut haul)?;
-        return Ok(Some(haul));
+        collected.assistant(None, "Shadowclaw");
+        turns(&records, reading::modified(&file).unwrap_or(setting.clock.now()), &mut collected);
+        core(&records, &mut collected);
+        tools(&records, folder, &mut collected)?;
+        return Ok(Some(collected));
     }
     unread.map_or(Ok(None), |file| Err(damaged(&file, "it is not as Shadowclaw 3.2 or 3.3 writes it")))
 }
 
 /// Turns have no times, so they lead up to the last save, a millisecond apart.
-fn turns(records: &[Record], saved: Timestamp, haul: &mut Haul) {
+fn turns(records: &[Record], saved: Timestamp, collected: &mut Collected) {
     for (Record { kind, text }, from_end) in records.iter().zip((0..records.len() as i64).rev()) {
         let (author, source, kind) = match kind {
             Kind::User => ("user", Source::Owner, "message"),
@@ -79,36 +80,37 @@ fn turns(records: &[Record], saved: Timestamp, haul: &mut Haul) {
         if !content.is_empty() {
             let memory =
                 Memory { content, kind, source, timestamp, session, author: Some(author.into()), ..Memory::default() };
-            haul.remember(&["turn", author, text.trim()], memory);
+            collected.remember(&["turn", author, text.trim()], memory);
         }
     }
     if records.iter().any(|record| record.kind == Kind::Tool) {
-        haul.notes.push("The conversation's tool calls and their results were left".into());
+        collected.notes.push("The conversation's tool calls and their results were left".into());
     }
 }
 
-fn parsed<T: DeserializeOwned>(records: &[Record], kind: Kind, what: &str, haul: &mut Haul) -> Vec<T> {
+fn parsed<T: DeserializeOwned>(records: &[Record], kind: Kind, what: &str, collected: &mut Collected) -> Vec<T> {
     let texts = records.iter().filter(|record| record.kind == kind).map(|record| &record.text);
-    let parse =
-        |text: &String| serde_json::from_str(text).inspect_err(|why| haul.skip(format!("{what} {text}"), why)).ok();
+    let parse = |text: &String| {
+        serde_json::from_str(text).inspect_err(|why| collected.skip(format!("{what} {text}"), why)).ok()
+    };
     texts.filter_map(parse).collect()
 }
 
 /// Of a key that occurs twice, the later value is the newer.
-fn core(records: &[Record], haul: &mut Haul) {
+fn core(records: &[Record], collected: &mut Collected) {
     let all: Map<_, _> =
-        parsed::<Map<String, Value>>(records, Kind::Core, "the core memory", haul).into_iter().flatten().collect();
+        parsed::<Map<String, Value>>(records, Kind::Core, "the core memory", collected).into_iter().flatten().collect();
     for (key, value) in all.into_iter().filter(|(_, value)| !value.is_null() && value != "") {
         let value = steps::as_text(&value);
-        haul.add(&["core", &key, &value], Item::Core { key: key.clone(), value: value.clone() });
+        collected.add(&["core", &key, &value], Item::Core { key: key.clone(), value: value.clone() });
     }
 }
 
-fn tools(records: &[Record], folder: &Path, haul: &mut Haul) -> Result<()> {
+fn tools(records: &[Record], folder: &Path, collected: &mut Collected) -> Result<()> {
     let mut skills: Vec<Skill> = Vec::new();
-    for skill in parsed::<Skill>(records, Kind::Skill, "the skill", haul) {
+    for skill in parsed::<Skill>(records, Kind::Skill, "the skill", collected) {
         if let Some(older) = skills.iter().position(|older| older.name == skill.name) {
-            haul.skip(format!("an older skill {}", skills.remove(older).name), "a newer one has its name");
+            collected.skip(format!("an older skill {}", skills.remove(older).name), "a newer one has its name");
         }
         skills.push(skill);
     }
@@ -116,28 +118,28 @@ fn tools(records: &[Record], folder: &Path, haul: &mut Haul) -> Result<()> {
     for skill in &skills {
         match steps(&skill.steps, true, &skills) {
             Ok(steps) => {
-                let name = haul.name("workflow", &skill.name);
+                let name = collected.name("workflow", &skill.name);
                 workflows.push((skill.name.as_str(), name.clone()));
                 all_steps.extend(steps.clone());
                 let (description, interpreter) = (skill.desc.clone(), skill.interpreter_command.clone());
                 let workflow = Workflow { name, description, steps, interpreter, ..Workflow::default() };
-                haul.add(
+                collected.add(
                     &["skill", &skill.name, &serde_json::json!(workflow.steps).to_string()],
                     Item::Workflow(workflow),
                 );
             }
-            Err(why) => haul.skip(format!("the skill {}", skill.name), why),
+            Err(why) => collected.skip(format!("the skill {}", skill.name), why),
         }
     }
     let mut jobs = Vec::new();
-    for Job { schedule, call } in parsed(records, Kind::Job, "the job", haul) {
+    for Job { schedule, call } in parsed(records, Kind::Job, "the job", collected) {
         if call.tool == "heartbeat" {
             continue;
         }
         let (args, what) = (call.args(), format!("the job {} at {schedule}", call.tool));
         let (skill, rest) = args.split_once(' ').unwrap_or((&args, ""));
         let workflow = workflows.iter().find(|(theirs, _)| call.tool == "skill_run" && *theirs == skill);
-        let id = haul.name("job", workflow.map_or(&call.tool, |(_, name)| name));
+        let id = collected.name("job", workflow.map_or(&call.tool, |(_, name)| name));
         let action = match (workflow, steps(std::slice::from_ref(&call), false, &skills)) {
             (Some((_, name)), _) => Action::Workflow { name: name.clone(), args: rest.into() },
             (None, Ok(mut steps)) if steps.len() == 1 => {
@@ -145,47 +147,48 @@ fn tools(records: &[Record], folder: &Path, haul: &mut Haul) -> Result<()> {
                 Action::Tool(steps.remove(0))
             }
             (None, Ok(steps)) => {
-                let name = haul.name("workflow", &id);
-                haul.add(
+                let name = collected.name("workflow", &id);
+                collected.add(
                     &["steps", &args],
                     Item::Workflow(Workflow { name: name.clone(), steps, ..Workflow::default() }),
                 );
                 Action::Workflow { name, args: String::new() }
             }
             (None, Err(why)) => {
-                haul.skip(what, why);
+                collected.skip(what, why);
                 continue;
             }
         };
         let job = NewJob { id: Some(id.clone()), ..NewJob::new(schedule.replace("@heartbeat", "@every 2m"), action) };
-        haul.add(&["job", &schedule, &call.tool, &args], Item::Job { job, was_on: true });
+        collected.add(&["job", &schedule, &call.tool, &args], Item::Job { job, was_on: true });
         jobs.push((call.tool, id));
     }
-    for hook in parsed(records, Kind::Webhook, "the webhook", haul) {
-        webhook(hook, &jobs, haul);
+    for hook in parsed(records, Kind::Webhook, "the webhook", collected) {
+        webhook(hook, &jobs, collected);
     }
-    bring_files(&all_steps, folder, haul)
+    bring_files(&all_steps, folder, collected)
 }
 
 /// `jobs` has each job's tool and id.
-fn webhook(Hook { url, event }: Hook, jobs: &[(String, String)], haul: &mut Haul) {
+fn webhook(Hook { url, event }: Hook, jobs: &[(String, String)], collected: &mut Collected) {
     let events = match (event.strip_prefix("cron:"), tool_name(event.trim_start_matches("tool:"))) {
         (Some(tool), _) => jobs.iter().filter(|(runs, _)| runs == tool).map(|(_, id)| format!("job:{id}")).collect(),
         (None, tool) => Vec::from_iter(tool.map(|tool| format!("tool:{tool}"))),
     };
     if events.is_empty() {
-        return haul.skip(format!("the webhook to {url}"), format!("no tool or job here causes its event `{event}`"));
+        return collected
+            .skip(format!("the webhook to {url}"), format!("no tool or job here causes its event `{event}`"));
     }
     let note = "Webhooks post pagu's own body, {type, timestamp, crab, data}, so check what receives them".to_owned();
-    if !haul.notes.contains(&note) {
-        haul.notes.push(note);
+    if !collected.notes.contains(&note) {
+        collected.notes.push(note);
     }
-    let webhook = Webhook { name: haul.name("webhook", &event), url: url.clone(), events };
-    haul.add(&["webhook", &url, &event], Item::Webhook(webhook));
+    let webhook = Webhook { name: collected.name("webhook", &event), url: url.clone(), events };
+    collected.add(&["webhook", &url, &event], Item::Webhook(webhook));
 }
 
 /// The steps now run in the crab's box, so what they read by name comes along.
-fn bring_files(steps: &[Step], folder: &Path, haul: &mut Haul) -> Result<()> {
+fn bring_files(steps: &[Step], folder: &Path, collected: &mut Collected) -> Result<()> {
     let paths_of = |tools: &'static [&str]| {
         steps
             .iter()
@@ -201,14 +204,15 @@ fn bring_files(steps: &[Step], folder: &Path, haul: &mut Haul) -> Result<()> {
         let is_inside = parts().all(|part| matches!(part, Component::Normal(_)))
             && from.canonicalize().ok().is_none_or(|real| real.starts_with(folder));
         if !is_inside {
-            haul.notes.push(format!(
+            collected.notes.push(format!(
                 "A job or skill reads {written}, outside the crab's box. Allow that with `sandbox_read`"
             ));
         } else if !from.exists() && paths_of(&["write_file"]).all(|made| made != written) {
-            haul.notes
+            collected
+                .notes
                 .push(format!("A job or skill reads {written}, which is not in the source. Put it in the crab's box"));
-        } else if parts().next().is_some() && haul.files.iter().all(|file| file.to != to) {
-            haul.copy(&from, to)?;
+        } else if parts().next().is_some() && collected.files.iter().all(|file| file.to != to) {
+            collected.copy(&from, to)?;
         }
     }
     Ok(())

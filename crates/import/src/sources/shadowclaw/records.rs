@@ -4,7 +4,7 @@ use std::{fs::File, io::Read, path::Path};
 
 use pagu_protocol::text::decode;
 
-use crate::haul::Haul;
+use crate::collected::Collected;
 
 const SOUL_TITLE: &str = "# ShadowSoul";
 
@@ -53,7 +53,7 @@ pub(super) fn is_shadowclaws(file: &Path) -> bool {
 }
 
 /// `None` when nothing in the file can be read.
-pub(super) fn read(bytes: &[u8], name: &str, haul: &mut Haul) -> Option<Vec<Record>> {
+pub(super) fn read(bytes: &[u8], name: &str, collected: &mut Collected) -> Option<Vec<Record>> {
     let (mut at, bytes, record): (_, _, fn(&[u8]) -> _) = match format(bytes)? {
         Format::Soul => return Some(soul(&decode(bytes))),
         Format::V33 => (16, bytes, record_33),
@@ -73,7 +73,7 @@ pub(super) fn read(bytes: &[u8], name: &str, haul: &mut Haul) -> Option<Vec<Reco
     if records.is_empty() && (!torn.is_empty() || at > bytes.len()) {
         return None;
     }
-    torn.into_iter().for_each(|at| haul.skip(format!("{name}, the record at byte {at}"), "it is torn"));
+    torn.into_iter().for_each(|at| collected.skip(format!("{name}, the record at byte {at}"), "it is torn"));
     Some(records)
 }
 

@@ -30,8 +30,12 @@ impl Chat {
     pub(super) async fn command(&mut self, line: &str) -> Result<()> {
         let (name, rest) = first_word(line);
         let text = match name.to_lowercase().as_str() {
-            "help" => format!("{HELP}\nTools: {}\n{}", self.crab.tool_names().await?.join(", "), self.skills().await?),
-            "tools" => self.crab.tool_names().await?.join("\n"),
+            "help" => format!(
+                "{HELP}\nTools: {}\n{}",
+                self.crab.actions().tool_names().await?.join(", "),
+                self.skills().await?
+            ),
+            "tools" => self.crab.actions().tool_names().await?.join("\n"),
             "skills" => self.skills().await?,
             "tool" => self.perform(tool(rest)?).await?,
             "run" => {
@@ -46,13 +50,13 @@ impl Chat {
             "refuse" => self.crab.decide(rest, Decision::Dismiss)?,
             "stop" => {
                 let words = self.crab.stop_words()?;
-                self.crab.send(Input::Stop, None).map(|_| words)?
+                self.crab.inbox().send(Input::Stop, None).map(|_| words)?
             }
-            "brief" => self.crab.brief(pagu_crab::BriefKind::Now)?,
+            "brief" => self.crab.briefs().write(pagu_crab::BriefKind::Now)?,
             "state" => self.state()?,
             "soul" => self.soul()?,
-            "pause" => self.crab.send(Input::Pause { on: true }, None).map(|_| "Paused.".into())?,
-            "resume" => self.crab.send(Input::Pause { on: false }, None).map(|_| "Resumed.".into())?,
+            "pause" => self.crab.inbox().send(Input::Pause { on: true }, None).map(|_| "Paused.".into())?,
+            "resume" => self.crab.inbox().send(Input::Pause { on: false }, None).map(|_| "Resumed.".into())?,
             "clear" => self.crab.clear_talk().map(|()| "The conversation starts afresh. Memories stay.".into())?,
             "compact" => self.crab.compact().and_then(|()| Ok(format!("state.db has {} bytes.", self.size()?)))?,
             "reconnect" => self.reconnect().await?,
@@ -64,14 +68,14 @@ impl Chat {
 
     /// The crab's driver runs it, so it is in the journal and under the crab's permissions.
     async fn perform(&self, action: Action) -> Result<String> {
-        self.crab.check_action(&action, Author::Owner).await?;
+        self.crab.actions().check(&action, Author::Owner).await?;
         if self.crab.status()?.paused {
             bail!("the crab is paused. /resume lets it go on");
         }
-        let mut run = self.crab.start_action(action)?;
+        let mut run = self.crab.job_runs().start_action(action)?;
         while !run.outcome.is_over() {
             tokio::time::sleep(Duration::from_millis(50)).await;
-            run = self.crab.run(run.id)?;
+            run = self.crab.job_runs().get(run.id)?;
         }
         Ok(run.output)
     }
@@ -84,24 +88,24 @@ impl Chat {
             when.into()
         };
         let action = tool(call)?;
-        self.crab.check_action(&action, Author::Owner).await?;
-        let job = self.crab.add_job(NewJob { tell: true, ..NewJob::new(schedule, action) })?;
+        self.crab.actions().check(&action, Author::Owner).await?;
+        let job = self.crab.jobs().add(NewJob { tell: true, ..NewJob::new(schedule, action) })?;
         Ok(format!("{0} runs {1}. `pagu cron remove {0}` ends it.", job.id, job.schedule))
     }
 
     async fn skills(&self) -> Result<String> {
         let workflows =
-            self.crab.workflows()?.into_iter().map(|it| format!("{} (workflow): {}\n", it.name, it.description));
+            self.crab.workflows().list()?.into_iter().map(|it| format!("{} (workflow): {}\n", it.name, it.description));
         // A crab has this tool only if there are skills.
         let list = Action::Tool(Step { tool: "list_skills".into(), args: serde_json::Value::Null });
-        let skills = self.crab.rehearse(&list, Author::Owner).await.map(|report| report.output);
+        let skills = self.crab.actions().rehearse(&list, Author::Owner).await.map(|report| report.output);
         let text: String = workflows.chain(skills).collect();
         Ok(if text.is_empty() { "There are no workflows or skills yet.".into() } else { text })
     }
 
     fn state(&self) -> Result<String> {
         let (status, memories) = (self.crab.status()?, self.crab.vault().count()?);
-        let (state, jobs) = (format!("{:?}", status.state).to_lowercase(), self.crab.jobs()?.len());
+        let (state, jobs) = (format!("{:?}", status.state).to_lowercase(), self.crab.jobs().list()?.len());
         let counts = format!("{} cycles, {} events, {memories} memories, {jobs} jobs", status.cycles, status.last_seq);
         Ok(format!("{} is {state}: {counts}.\nstate.db has {} bytes.\n{}", status.name, self.size()?, self.soul()?))
     }

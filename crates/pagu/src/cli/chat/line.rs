@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result};
 use pagu_config::{Config, Home};
-use pagu_crab::{Crab, Driver, Error, HomeLock, Machine};
+use pagu_crab::{Crab, Driver, Error, HomeLock, LocalDriver};
 use pagu_protocol::{Entry, Live, SystemClock};
 use tokio::{
     sync::{broadcast::error::RecvError, mpsc},
@@ -41,7 +41,7 @@ impl Line {
         };
         let providers = wiring::providers(&config)?;
         super::super::serve::announce_model(&config, &providers).await?;
-        let (machine, lives) = Machine::start(lock, config, providers, Arc::new(SystemClock))?;
+        let (machine, lives) = LocalDriver::start(lock, config, providers, Arc::new(SystemClock))?;
         tasks.spawn(follow(machine.watch(), crab.clone(), after, sender));
         tasks.spawn(lives);
         Ok(Self { is_attached: false, news, _tasks: tasks })
@@ -82,7 +82,7 @@ async fn poll(crab: Crab, home: Home, mut after: u64, sender: mpsc::UnboundedSen
 }
 
 fn pass_on(crab: &Crab, after: &mut u64, sender: &mpsc::UnboundedSender<News>) {
-    for entry in crab.events_after(*after, usize::MAX).unwrap_or_default() {
+    for entry in crab.journal().events_after(*after, usize::MAX).unwrap_or_default() {
         *after = entry.seq;
         let _ = sender.send(News::Entry(entry));
     }

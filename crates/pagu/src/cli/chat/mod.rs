@@ -10,7 +10,7 @@ use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use pagu_config::Config;
-use pagu_crab::{Crab, Egg};
+use pagu_crab::{Crab, Hatching};
 use pagu_protocol::{Entry, Event, Input, State, SystemClock};
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::signal::unix::{SignalKind, signal};
@@ -53,7 +53,9 @@ struct Chat {
 pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let id = match args.crab.or(pagu_crab::crab_ids(&config.home)?.into_iter().next()) {
         Some(id) => id,
-        None => pagu_crab::hatch(&config.home, Egg { name: "Pagu".into(), ..Egg::default() }, &SystemClock)?.id,
+        None => {
+            pagu_crab::hatch(&config.home, Hatching { name: "Pagu".into(), ..Hatching::default() }, &SystemClock)?.id
+        }
     };
     let crab = Crab::open(&config, &id, Arc::new(SystemClock))?;
     let line = Line::open(&crab, config).await?;
@@ -63,7 +65,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let through = if line.is_attached { "through the running server" } else { "with no server" };
     eprintln!("Talking to {}, {through}. /help lists the commands.", crab.identity().name);
 
-    let (mut editor, history) = (DefaultEditor::new()?, crab.chat_history());
+    let (mut editor, history) = (DefaultEditor::new()?, crab.forgetting().chat_history());
     let _ = editor.load_history(&history);
     let mut chat = Chat { screen: Screen::new(&crab, &mut editor), crab, line };
     loop {
@@ -114,22 +116,23 @@ impl Chat {
         };
         tokio::select! {
             done = work => done,
-            _ = interrupt.recv() => crab.send(Input::Stop, None).map(|_| self.screen.interrupted()).map_err(Into::into),
+            _ = interrupt.recv() => crab.inbox().send(Input::Stop, None).map(|_| self.screen.interrupted()).map_err(Into::into),
         }
     }
 
     /// Whether all of the answer has been shown, by the event with this number.
     fn is_answered(&self, message: &str, seq: u64) -> Result<bool> {
         let is_more = |entry: &Entry| matches!(&entry.event, Event::Said { answers, .. } if answers.iter().any(|it| it == message));
-        Ok(self.crab.reply_to(message)?.is_whole && !self.crab.events_after(seq, usize::MAX)?.iter().any(is_more))
+        Ok(self.crab.inbox().reply_to(message)?.is_whole
+            && !self.crab.journal().events_after(seq, usize::MAX)?.iter().any(is_more))
     }
 
     async fn say(&mut self, text: &str) -> Result<()> {
         self.screen.expect_answer_after(self.crab.status()?.last_seq);
-        let id = self.crab.send(Input::message(text), None)?;
+        let id = self.crab.inbox().send(Input::message(text), None)?;
         loop {
             match tokio::time::timeout(PATIENCE, self.line.next()).await {
-                Ok(Ok(News::Fragment(text))) if self.crab.is_answering(&id)? => {
+                Ok(Ok(News::Fragment(text))) if self.crab.inbox().is_answering(&id)? => {
                     self.screen.stream(&text);
                 }
                 Ok(Ok(News::Fragment(_))) => {}

@@ -37,7 +37,7 @@ pub fn run(args: &Args, session @ Session { config, vault, crab, print }: &Sessi
     let Some(traces) = announce(args, id, &memory.content, &vault.eraser(&memory)?, session)? else { return Ok(()) };
     let mut repeating: Vec<_> = vault.similar(id, NEIGHBOURS)?.into_iter().map(|hit| hit.memory.id).collect();
     match crab {
-        Some(crab) => crab.forget(id)?,
+        Some(crab) => crab.forgetting().forget(id)?,
         None => drop(SharedVault::open(config.clone(), Arc::new(SystemClock))?.forget(id)?),
     }
     repeating.retain(|other| vault.get(other).ok().flatten().is_some_and(|other| eraser.is_in(&other.content)));
@@ -64,7 +64,7 @@ fn core(args: &Args, session @ Session { config, vault, crab, print }: &Session)
     let Some(traces) = announce(args, &key, &entry.value, &eraser, session)? else { return Ok(true) };
     vault.remove_core(&key)?;
     match crab {
-        Some(crab) => crab.erase(&eraser)?,
+        Some(crab) => crab.forgetting().erase(&eraser)?,
         None => {
             vault.scrub()?;
             SharedVault::open(config.clone(), Arc::new(SystemClock))?.erase(&eraser)?;
@@ -77,7 +77,7 @@ fn core(args: &Args, session @ Session { config, vault, crab, print }: &Session)
 /// Says what will go with a text. `None` if that is all that was asked for.
 fn announce(args: &Args, id: &str, text: &str, eraser: &Eraser, session: &Session) -> Result<Option<Traces>> {
     let traces = match &session.crab {
-        Some(crab) => crab.traces(eraser)?,
+        Some(crab) => crab.forgetting().traces(eraser)?,
         None => SharedVault::open(session.config.clone(), Arc::new(SystemClock))?.traces(eraser)?,
     };
     let account = format!("To be forgotten: {}\n{traces}", one_line(text, 200));

@@ -154,7 +154,7 @@ pub async fn run(Args { action, crab, json }: Args, config: Config) -> Result<Ex
     let may_change =
         !matches!(action, Action::Search(_) | Action::Show { .. } | Action::List { .. } | Action::Export { .. });
     let outcome = act(action, &session).await;
-    session.crab.iter().filter(|_| may_change).try_for_each(Crab::write_soul)?;
+    session.crab.iter().filter(|_| may_change).try_for_each(|crab| crab.notes().write_soul())?;
     exit(outcome)
 }
 

@@ -97,7 +97,7 @@ pub fn collections(action: Option<Collections>, session: &Session) -> Result<()>
 
 pub fn index(session: &Session) -> Result<()> {
     if let Some(crab) = &session.crab {
-        report("its box", &crab.index_box()?, session)?;
+        report("its box", &crab.notes().index_box()?, session)?;
     }
     let mut outcome = Ok(());
     for collection in session.vault.collections()? {
@@ -111,7 +111,7 @@ pub fn index(session: &Session) -> Result<()> {
 
 /// Without a server nothing watches the folders, so a search first looks for changed files.
 pub fn refresh(Session { vault, crab, .. }: &Session) -> Result<()> {
-    crab.iter().try_for_each(|crab| crab.index_box().map(drop))?;
+    crab.iter().try_for_each(|crab| crab.notes().index_box().map(drop))?;
     for collection in vault.collections()? {
         if let Err(error) = vault.index_collection(&collection) {
             eprintln!("Searching what was last indexed: {error}");

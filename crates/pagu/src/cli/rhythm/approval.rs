@@ -39,7 +39,7 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         Command::Approve { id, always } => (id, Decision::Accept, always),
         Command::Refuse { id } => (id, Decision::Dismiss, false),
         Command::List { all } => {
-            let mut calls = crab.approvals()?;
+            let mut calls = crab.approvals().list()?;
             calls.retain(|call| all || call.state == ApprovalState::Pending);
             let others = crab.waiting()?.into_iter().filter(|it| calls.iter().all(|call| call.id != it.id));
             let others: Vec<_> = others.map(|it| format!("{} waits, {}:\n  {}", it.id, it.title, it.text)).collect();
@@ -48,7 +48,8 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         }
     };
     let outcome = crab.decide(&id, decision)?;
-    let Some(call) = crab.approvals()?.into_iter().find(|call| outcome.split(' ').next() == Some(&call.id)) else {
+    let Some(call) = crab.approvals().list()?.into_iter().find(|call| outcome.split(' ').next() == Some(&call.id))
+    else {
         return common.show(json!({"id": id, "outcome": outcome}), &outcome, "");
     };
     call.host.iter().filter(|_| always).try_for_each(|host| crate::cli::trust_host(config, host))?;

@@ -6,8 +6,8 @@ use std::{
 };
 
 use anyhow::Result;
+use pagu_channels::Connections;
 use pagu_config::{Config, Secret};
-use pagu_server::Connections;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 use serde_json::{Value, json};
 

@@ -139,23 +139,23 @@ pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitC
         Command::Add(new) => return add(*new, &crab()?, &common).await,
         Command::List => return list(&crab()?, &common),
         Command::History { id, limit } => {
-            let runs = crab()?.runs(id.as_deref(), limit)?;
+            let runs = crab()?.job_runs().list(id.as_deref(), limit)?;
             let text = table(["STARTED", "JOB", "OUTCOME", "CALLS", "OUTPUT"], runs.iter().map(history_row));
             return common.show(json!(runs), &text, "Nothing has run yet.");
         }
         Command::Run { id, dry_run } => {
             let crab = crab()?;
-            let job = crab.job(&id)?;
+            let job = crab.jobs().get(&id)?;
             return match dry_run || crab.config().agent.dry_run {
-                true => common.report(&crab.rehearse(&job.action, job.author).await?),
-                false => common.see_through(&crab, crab.start_job(&id)?).await,
+                true => common.report(&crab.actions().rehearse(&job.action, job.author).await?),
+                false => common.see_through(&crab, crab.job_runs().start_job(&id)?).await,
             };
         }
-        Command::Approve { id } => crab()?.approve_job(&id)?,
-        Command::Refuse { id } => crab()?.refuse_job(&id)?,
-        Command::Pause { id } => crab()?.pause_job(&id)?,
-        Command::Resume { id } => crab()?.resume_job(&id)?,
-        Command::Remove { id } => crab()?.remove_job(&id)?,
+        Command::Approve { id } => crab()?.jobs().approve(&id)?,
+        Command::Refuse { id } => crab()?.jobs().refuse(&id)?,
+        Command::Pause { id } => crab()?.jobs().pause(&id)?,
+        Command::Resume { id } => crab()?.jobs().resume(&id)?,
+        Command::Remove { id } => crab()?.jobs().remove(&id)?,
     };
     common.show(json!(job), &standing(&job), "")
 }
@@ -183,11 +183,17 @@ async fn add(
     let action = what.action(args.unwrap_or_default()).context("say what the job is to do")?;
     if dry_run {
         eprintln!("Not added. It would first run {}.", local(Some(first(&when, Timestamp::now())?.1)));
-        return common.report(&crab.rehearse(&action, Author::Owner).await?);
+        return common.report(&crab.actions().rehearse(&action, Author::Owner).await?);
     }
-    crab.check_action(&action, Author::Owner).await?;
-    let job =
-        crab.add_job(NewJob { id: name, zone: when.tz, tell, model, expect, ..NewJob::new(when.schedule, action) })?;
+    crab.actions().check(&action, Author::Owner).await?;
+    let job = crab.jobs().add(NewJob {
+        id: name,
+        zone: when.tz,
+        tell,
+        model,
+        expect,
+        ..NewJob::new(when.schedule, action)
+    })?;
     if !pagu_crab::HomeLock::is_held(&crab.config().home) {
         eprintln!("Jobs run while `pagu` or `pagu serve` does, and neither is running now.");
     }
@@ -195,9 +201,9 @@ async fn add(
 }
 
 fn list(crab: &Crab, common: &Common) -> Result<ExitCode> {
-    let (jobs, mut rows) = (crab.jobs()?, Vec::new());
+    let (jobs, mut rows) = (crab.jobs().list()?, Vec::new());
     for job in &jobs {
-        let last = crab.runs(Some(&job.id), 1)?.first().map_or("-".into(), outcome);
+        let last = crab.job_runs().list(Some(&job.id), 1)?.first().map_or("-".into(), outcome);
         let schedule = format!("{} {}", job.schedule, job.zone.as_deref().unwrap_or_default());
         let next = job.next.map_or(job.state.name().into(), |next| local(Some(next)));
         rows.push([job.id.clone(), schedule.trim().into(), next, last, one_line(&job.action.to_string(), 70)]);

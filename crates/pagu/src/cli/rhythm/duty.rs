@@ -51,29 +51,31 @@ pub fn session(SessionArgs { command, common }: SessionArgs, config: &Config) ->
     let whole = |session: Session| common.show(json!(session), &session.to_markdown(&TimeZone::system()), "");
     match command.unwrap_or(SessionCommand::List) {
         SessionCommand::Start { task } => {
-            let task = crab.queue_task(&task)?;
+            let task = crab.sessions().queue_task(&task)?;
             let text =
                 format!("Task {} is queued. While pagu runs, the crab takes it up when it is free.", task.number);
             common.show(json!(task), &text, "")
         }
         SessionCommand::Open { task } => {
-            let session = crab.host_session(&task)?;
+            let session = crab.sessions().host(&task)?;
             common.show(json!(session), &session.summary(), "")
         }
         SessionCommand::List => {
-            let (queued, sessions) = (crab.queued_tasks()?, crab.sessions(30)?);
+            let (queued, sessions) = (crab.sessions().queued_tasks()?, crab.sessions().list(30)?);
             let waiting =
                 queued.iter().map(|task| format!("task {} queued: {}", task.number, one_line(&task.text, 80)));
             let text = waiting.chain(sessions.iter().map(Session::summary)).collect::<Vec<_>>().join("\n");
             common.show(json!({"queued": queued, "sessions": sessions}), &text, "None yet: `pagu session start TASK`.")
         }
-        SessionCommand::Show { id: Some(id) } => whole(crab.session(&id)?),
-        SessionCommand::Show { id: None } => whole(crab.sessions(1)?.pop().ok_or(anyhow!(
+        SessionCommand::Show { id: Some(id) } => whole(crab.sessions().get(&id)?),
+        SessionCommand::Show { id: None } => whole(crab.sessions().list(1)?.pop().ok_or(anyhow!(
             "no session has opened yet. `pagu session start TASK` queues one, which opens while pagu runs"
         ))?),
-        SessionCommand::Log { note } => common.show(json!(crab.note_progress(Some(&note), None)?), "", "Noted."),
-        SessionCommand::Close { status, lesson } => whole(crab.close_session(Closing { status, lessons: lesson })?),
-        SessionCommand::Drop { number } => common.show(json!(crab.drop_task(number)?), "", "Dropped."),
+        SessionCommand::Log { note } => {
+            common.show(json!(crab.sessions().note_progress(Some(&note), None)?), "", "Noted.")
+        }
+        SessionCommand::Close { status, lesson } => whole(crab.sessions().close(Closing { status, lessons: lesson })?),
+        SessionCommand::Drop { number } => common.show(json!(crab.sessions().drop_task(number)?), "", "Dropped."),
     }
 }
 
@@ -92,10 +94,10 @@ pub struct BriefArgs {
 pub fn brief(BriefArgs { kind, schedule, common }: BriefArgs, config: &Config) -> Result<ExitCode> {
     let crab = common.open(config)?;
     let Some(schedule) = schedule else {
-        let text = crab.brief(kind)?;
+        let text = crab.briefs().write(kind)?;
         return common.show(json!({"text": text}), &text, "");
     };
-    let job = crab.schedule_brief(kind, schedule.as_deref())?;
+    let job = crab.briefs().schedule(kind, schedule.as_deref())?;
     let text = format!("It comes at `{}`. `pagu cron remove {}` ends that.", job.schedule, job.id);
     common.show(json!(job), &text, "")
 }
@@ -135,12 +137,12 @@ pub fn proposal(ProposalArgs { command, common }: ProposalArgs, config: &Config)
         super::owner_only(config)?;
     }
     let decided = match command.unwrap_or(ProposalCommand::List) {
-        ProposalCommand::Add { title, text, evidence } => crab.propose_order(&title, &text, &evidence)?,
-        ProposalCommand::Accept { id } => crab.decide_proposal(&id, Decision::Accept)?,
-        ProposalCommand::Defer { id } => crab.decide_proposal(&id, Decision::Defer)?,
-        ProposalCommand::Dismiss { id } => crab.decide_proposal(&id, Decision::Dismiss)?,
+        ProposalCommand::Add { title, text, evidence } => crab.proposals().propose_order(&title, &text, &evidence)?,
+        ProposalCommand::Accept { id } => crab.proposals().decide(&id, Decision::Accept)?,
+        ProposalCommand::Defer { id } => crab.proposals().decide(&id, Decision::Defer)?,
+        ProposalCommand::Dismiss { id } => crab.proposals().decide(&id, Decision::Dismiss)?,
         ProposalCommand::List => {
-            let proposals = crab.proposals()?;
+            let proposals = crab.proposals().list()?;
             let text = proposals.iter().map(describe).collect::<Vec<_>>().join("\n");
             return common.show(json!(proposals), &text, "The crab has proposed nothing yet.");
         }

@@ -30,12 +30,12 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         Command::Show => {}
         Command::Add { item } => {
             ensure!(item.contains(char::is_alphanumeric), "say what the crab is to check");
-            let text = format!("{}\n- {}\n", crab.heartbeat()?.text.trim_end(), one_line(&item, usize::MAX));
-            crab.set_heartbeat(text.trim_start())?;
+            let text = format!("{}\n- {}\n", crab.heartbeats().get()?.text.trim_end(), one_line(&item, usize::MAX));
+            crab.heartbeats().set(text.trim_start())?;
         }
-        Command::Set { file } => crab.set_heartbeat(&decode(&read(&file)?))?,
+        Command::Set { file } => crab.heartbeats().set(&decode(&read(&file)?))?,
     }
-    let beat = crab.heartbeat()?;
+    let beat = crab.heartbeats().get()?;
     let hours = beat.active_hours.clone().map_or("all day".into(), String::from);
     let state = match &beat.every {
         None if pagu_import::waiting(&crab)?.iter().any(|held| held.starts_with("heartbeat =")) => {
@@ -47,6 +47,6 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
     };
     let items = (1..).zip(&beat.items).map(|(number, item)| format!("{number}. {item}\n"));
     let alerts = beat.alerts.iter().map(|alert| format!("Alert since {}: {}\n", local(Some(alert.since)), alert.text));
-    let text = format!("{}\n{state}\n{}", crab.heartbeat_path().display(), items.chain(alerts).collect::<String>());
+    let text = format!("{}\n{state}\n{}", crab.heartbeats().path().display(), items.chain(alerts).collect::<String>());
     common.show(json!(beat), &text, "")
 }

@@ -73,7 +73,7 @@ impl Common {
     async fn see_through(&self, crab: &Crab, Run { id, .. }: Run) -> Result<ExitCode> {
         let mut driving = None;
         let run = loop {
-            let run = crab.run(id)?;
+            let run = crab.job_runs().get(id)?;
             if run.outcome.is_over() {
                 break run;
             }

@@ -37,7 +37,7 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
     let crab = common.open(config)?;
     match command.unwrap_or(Command::List) {
         Command::List => {
-            let all = crab.monitors()?;
+            let all = crab.monitors().list()?;
             let row = |Monitor { setup, last_line, last_heard, problem }: &Monitor| {
                 let failed = problem.as_ref().map(|problem| format!("failed: {problem}"));
                 let last = one_line(&failed.or(last_line.clone()).unwrap_or_default(), 100);
@@ -49,11 +49,11 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         Command::Add { name, command, every, prompt } => {
             let every = serde_json::from_value(json!(every)).context("--every")?;
             let monitor = NewMonitor { name, command, every, prompt: prompt.unwrap_or_default() };
-            crab.save_monitor(monitor.clone())?;
+            crab.monitors().save(monitor.clone())?;
             common.show(json!(monitor), &format!("{} is saved, and runs while pagu serves", monitor.name), "")
         }
         Command::Remove { name } => {
-            crab.remove_monitor(&name)?;
+            crab.monitors().remove(&name)?;
             common.show(json!({}), &format!("{name} is removed"), "")
         }
     }

@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use pagu_channels::{Connections, NewWebhook};
 use pagu_config::Config;
-use pagu_server::{Connections, NewWebhook};
 use serde_json::{Value, json};
 
 use super::{Common, read_input, table};

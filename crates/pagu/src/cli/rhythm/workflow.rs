@@ -42,30 +42,30 @@ pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitC
     let crab = common.open(&config)?;
     match command.unwrap_or(Command::List) {
         Command::List => {
-            let all = crab.workflows()?;
+            let all = crab.workflows().list()?;
             let row = |it: &Workflow| [it.name.clone(), it.steps.len().to_string(), one_line(&it.description, 80)];
             let text = table(["WORKFLOW", "STEPS", "DOES"], all.iter().map(row));
             common.show(json!(all), &text, "There are no workflows. `pagu workflow add FILE` adds one.")
         }
         Command::Add { file } => {
             let workflow = Workflow { author: Author::Owner, ..Workflow::parse(&read(&file)?)? };
-            crab.check_workflow(&workflow).await?;
-            crab.save_workflow(&workflow)?;
+            crab.workflows().check(&workflow).await?;
+            crab.workflows().save(&workflow)?;
             common.show(json!(workflow), &format!("{} is saved", workflow.name), "")
         }
         Command::Show { name } => {
-            let workflow = json!(crab.workflow(&name)?);
+            let workflow = json!(crab.workflows().get(&name)?);
             common.show(workflow.clone(), &format!("{workflow:#}"), "")
         }
         Command::Run { name, words, dry_run } => {
-            let action = Action::Workflow { name: crab.workflow(&name)?.name, args: words.join(" ") };
+            let action = Action::Workflow { name: crab.workflows().get(&name)?.name, args: words.join(" ") };
             match dry_run || crab.config().agent.dry_run {
-                true => common.report(&crab.rehearse(&action, Author::Owner).await?),
-                false => common.see_through(&crab, crab.start_action(action)?).await,
+                true => common.report(&crab.actions().rehearse(&action, Author::Owner).await?),
+                false => common.see_through(&crab, crab.job_runs().start_action(action)?).await,
             }
         }
         Command::Remove { name } => {
-            crab.remove_workflow(&name)?;
+            crab.workflows().remove(&name)?;
             common.show(json!({}), &format!("{name} is removed"), "")
         }
     }

@@ -1,7 +1,7 @@
 //! `pagu config`.
 
 use anyhow::{Context, Result};
-use pagu_config::{Config, Origin, Sources};
+use pagu_config::{Config, SetBy, Sources};
 use serde_json::{Value, json};
 
 use super::id_of;
@@ -88,7 +88,7 @@ pub fn run(Args { action, crab, json }: Args, sources: Sources) -> Result<()> {
     // A misspelt key can be removed, and has no value to show.
     let Ok((setting, now)) = config.get(&key) else { return Ok(()) };
     let origin = config.origin(&setting);
-    if value.is_some() && *origin != Origin::File(file.clone()) {
+    if value.is_some() && *origin != SetBy::File(file.clone()) {
         tracing::warn!("`{setting}` is also set in {origin}, which wins. Remove it there");
     }
     if ["host", "port", "server_names"].contains(&&*setting) && pagu_crab::HomeLock::is_held(&home) {
@@ -105,7 +105,7 @@ pub fn run(Args { action, crab, json }: Args, sources: Sources) -> Result<()> {
 
 fn list(config: &Config, changed: bool, json: bool) {
     let mut all: Vec<_> = config.all().into_iter().collect();
-    all.retain(|(key, _)| !changed || *config.origin(key) != Origin::Default);
+    all.retain(|(key, _)| !changed || *config.origin(key) != SetBy::Default);
     all.sort_by(|(a, _), (b, _)| a.cmp(b));
     let all: Vec<_> = all.into_iter().map(|(key, value)| described(config, &key, &key, value)).collect();
     let row = |setting: &Value| {
@@ -132,10 +132,10 @@ fn get(config: &Config, key: &str, json: bool) -> Result<()> {
 
 fn described(config: &Config, setting: &str, key: &str, mut value: Value) -> Value {
     let origin = match config.origin(setting) {
-        Origin::Default => "default".into(),
-        Origin::Environment => "environment".into(),
-        Origin::Flag => "command line".into(),
-        Origin::File(path) => path.display().to_string(),
+        SetBy::Default => "default".into(),
+        SetBy::Environment => "environment".into(),
+        SetBy::Flag => "command line".into(),
+        SetBy::File(path) => path.display().to_string(),
     };
     hide_secrets(&mut value, key.split('.').any(holds_secrets));
     json!({"key": key, "value": value, "origin": origin})

@@ -46,7 +46,7 @@ pub fn run(args: Args, config: &Config) -> Result<()> {
     let mut latest = Vec::new();
     for id in ids {
         let end = cursors.get(&id).map_or(u64::MAX, |last| last + 1);
-        match open(config, Some(&id)).and_then(|crab| Ok(crab.events_before(end, args.lines)?)) {
+        match open(config, Some(&id)).and_then(|crab| Ok(crab.journal().events_before(end, args.lines)?)) {
             Ok(entries) => latest.extend(entries.into_iter().map(|entry| (id.clone(), entry))),
             Err(error) => tracing::warn!("{id} is left out: {error}"),
         }
@@ -71,7 +71,7 @@ pub fn run(args: Args, config: &Config) -> Result<()> {
             if *cursor < end
                 && let Ok(crab) = open(config, Some(&id))
             {
-                for entry in crab.events_after(*cursor, PAGE)? {
+                for entry in crab.journal().events_after(*cursor, PAGE)? {
                     *cursor = entry.seq;
                     print(&crab, &entry, args.json)?;
                 }

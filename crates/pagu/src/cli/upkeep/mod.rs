@@ -124,7 +124,7 @@ fn find(ids: &[String], name: &str) -> Option<String> {
 
 /// The calls that wait for the owner's yes.
 fn waiting_calls(crab: &Crab) -> Result<Vec<String>> {
-    let pending = crab.approvals()?.into_iter().filter(|approval| approval.state == ApprovalState::Pending);
+    let pending = crab.approvals().list()?.into_iter().filter(|approval| approval.state == ApprovalState::Pending);
     Ok(pending.map(|approval| approval.id).collect())
 }
 

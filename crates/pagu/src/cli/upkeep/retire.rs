@@ -49,7 +49,7 @@ pub fn retire(args: Args, config: &Config) -> Result<()> {
 
 /// A step that went on would write to the folder's old place.
 fn bring_to_rest(crab: &Crab) -> Result<()> {
-    crab.send(Input::Pause { on: true }, None)?;
+    crab.inbox().send(Input::Pause { on: true }, None)?;
     super::talk::bring_to_stop(crab)
 }
 

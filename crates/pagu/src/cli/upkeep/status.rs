@@ -107,7 +107,7 @@ async fn of_home(config: &Config, json: bool) -> Result<()> {
 }
 
 fn of_crab(crab: &Crab, json: bool) -> Result<()> {
-    let (status, jobs, memories) = (crab.status()?, crab.jobs()?, crab.vault().count()?);
+    let (status, jobs, memories) = (crab.status()?, crab.jobs().list()?, crab.vault().count()?);
     let mut spent = wiring::providers(crab.config())?.meter().history(1)?;
     spent.retain(|row| row.crab.as_ref() == Some(&status.id));
     let (calls, usd) = (spent.iter().map(|row| row.calls).sum::<u64>(), spent.iter().map(|row| row.usd).sum());

@@ -53,7 +53,7 @@ pub fn say(args: SayArgs, config: &Config) -> Result<()> {
     let crab = open(config, args.which.name())?;
     let text = if args.text == "-" { read_input()?.trim_end().into() } else { args.text };
     let before = crab.status()?.last_seq;
-    let id = crab.send(Input::message(text), args.key.as_deref())?;
+    let id = crab.inbox().send(Input::message(text), args.key.as_deref())?;
     let answer = args.wait.then(|| answer(&crab, &id, before)).transpose()?;
     match answer {
         _ if args.json => println!("{}", json!({"crab": crab.identity().id, "sent": true, "id": id, "answer": answer})),
@@ -78,8 +78,8 @@ fn hindrance(crab: &Crab) -> Result<Option<String>> {
 fn answer(crab: &Crab, message: &str, mut cursor: u64) -> Result<String> {
     let mut last_news = Instant::now();
     loop {
-        let Reply { mut words, is_whole } = crab.reply_to(message)?;
-        for entry in crab.events_after(cursor, usize::MAX)? {
+        let Reply { mut words, is_whole } = crab.inbox().reply_to(message)?;
+        for entry in crab.journal().events_after(cursor, usize::MAX)? {
             (cursor, last_news) = (entry.seq, Instant::now());
             if let Event::Approval { id, text, .. } = entry.event
                 && waiting_calls(crab)?.contains(&id)
@@ -128,7 +128,7 @@ pub fn stop(args: CrabsArgs, config: &Config) -> Result<()> {
 /// Returns once a running pagu has done it.
 pub(super) fn bring_to_stop(crab: &Crab) -> Result<()> {
     let began = Instant::now();
-    crab.send(Input::Stop, None)?;
+    crab.inbox().send(Input::Stop, None)?;
     while HomeLock::is_held(&crab.config().home) && crab.is_stopping()? {
         ensure!(
             began.elapsed() < PATIENCE,
@@ -144,7 +144,7 @@ pub fn pause(args: CrabsArgs, on: bool, config: &Config) -> Result<()> {
     let crabs = if args.all { pagu_crab::statuses(config)? } else { vec![open(config, args.which.name())?.status()?] };
     let (mut changed, mut failed) = (Vec::new(), Vec::new());
     for id in crabs.into_iter().filter(|crab| crab.paused != on).map(|crab| crab.id) {
-        match open(config, Some(&id)).and_then(|crab| Ok(crab.send(Input::Pause { on }, None)?)) {
+        match open(config, Some(&id)).and_then(|crab| Ok(crab.inbox().send(Input::Pause { on }, None)?)) {
             Ok(_) => changed.push(id),
             Err(error) => {
                 tracing::warn!("{id}: {error}");

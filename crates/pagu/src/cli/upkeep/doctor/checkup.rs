@@ -46,7 +46,7 @@ async fn visit(config: &Config, driver: &dyn Driver, last: &Visit, record: &Path
     if !news.is_empty() {
         let text = format!("The regular check found something new; `pagu doctor` has it all.{news}");
         let ids = pagu_crab::crab_ids(&config.home)?;
-        if !ids.iter().any(|id| driver.crab(id).and_then(|crab| crab.tell_owner(&text)).is_ok()) {
+        if !ids.iter().any(|id| driver.crab(id).and_then(|crab| crab.assignments().tell_owner(&text)).is_ok()) {
             tracing::warn!("{text}");
         }
     }

@@ -77,11 +77,11 @@ fn examine(crab: &Crab, home: &Config, seen: &mut Seen, report: &mut Report) -> 
 }
 
 fn schedules(crab: &Crab, is_alive: bool, report: &mut Report) -> Result<usize> {
-    let (id, jobs) = (&crab.identity().id, crab.jobs()?);
+    let (id, jobs) = (&crab.identity().id, crab.jobs().list()?);
     for job in &jobs {
         let (name, cron) =
             (format!("the job `{}` of {id}", job.id), |verb| format!("`pagu cron {verb} {} --crab {id}`", job.id));
-        let last = crab.runs(Some(&job.id), 2)?.into_iter().find(|run| run.outcome.is_over());
+        let last = crab.job_runs().list(Some(&job.id), 2)?.into_iter().find(|run| run.outcome.is_over());
         if job.state == JobState::Pending {
             report.warn(
                 "schedules",
@@ -100,7 +100,7 @@ fn schedules(crab: &Crab, is_alive: bool, report: &mut Report) -> Result<usize> 
         let fix = format!("stop the old program, and run `pagu import --confirm {id}`");
         report.warn("schedules", format!("{id} has imports on hold: {}", one_line(&held.join("; "), 200)), fix);
     }
-    for monitor in crab.monitors()? {
+    for monitor in crab.monitors().list()? {
         let (name, Some(problem)) = (monitor.setup.name, monitor.problem) else { continue };
         let fix =
             format!("`pagu monitor add` replaces its command, and `pagu monitor remove {name} --crab {id}` ends it");
@@ -115,7 +115,7 @@ fn connections(crab: &Crab, report: &mut Report) -> Result<usize> {
     if !pagu_store::existed(&crab.folder().join("connections.db")) {
         return Ok(0);
     }
-    let connections = pagu_server::Connections::look(crab.clone())?;
+    let connections = pagu_channels::Connections::look(crab.clone())?;
     let (channels, webhooks) = (connections.channels()?, connections.webhooks()?);
     for channel in &channels {
         let service = channel["service"].as_str().unwrap_or_default();

@@ -160,7 +160,7 @@ fn settings(config: &Config, report: &mut Report) {
         let text = format!("pagu listens on {}, and its token crosses the network unencrypted", config.server.host);
         report.warn("settings", text, format!("{}, or keep the port behind a TLS proxy", unset(config, "host")));
     }
-    let changed = config.all().keys().filter(|key| *config.origin(key) != pagu_config::Origin::Default).count();
+    let changed = config.all().keys().filter(|key| *config.origin(key) != pagu_config::SetBy::Default).count();
     report.ok("settings", format!("all are valid; {changed} set, which `pagu config list --changed` shows"));
 }
 
@@ -178,8 +178,8 @@ fn hosts(config: &Config, report: &mut Report) {
 
 fn unset(config: &Config, key: &str) -> String {
     match config.origin(key) {
-        pagu_config::Origin::File(file) if *file == config.home.config() => format!("pagu config unset {key}"),
-        pagu_config::Origin::Environment => format!("unset PAGU_{}", key.to_uppercase()),
+        pagu_config::SetBy::File(file) if *file == config.home.config() => format!("pagu config unset {key}"),
+        pagu_config::SetBy::Environment => format!("unset PAGU_{}", key.to_uppercase()),
         origin => format!("remove `{key}` from {origin}"),
     }
 }

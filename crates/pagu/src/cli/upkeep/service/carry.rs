@@ -1,7 +1,7 @@
 //! A service does not see the shell's variables. Saving them keeps the owner's model and caps the same in it.
 
 use anyhow::{Context, Result, ensure};
-use pagu_config::{Config, Origin, Sources, write_atomically};
+use pagu_config::{Config, SetBy, Sources, write_atomically};
 
 use crate::cli::wiring;
 
@@ -29,7 +29,7 @@ pub async fn settings_and_keys(sources: Sources, with_keys: bool) -> Result<()> 
 
     let mut saved = Vec::new();
     for (key, value) in shell.all().into_iter().filter(|(key, value)| theirs[key] != *value) {
-        if *service.origin(&key) == Origin::File(dotenv.clone()) {
+        if *service.origin(&key) == SetBy::File(dotenv.clone()) {
             tracing::warn!("the service takes `{key}` from {}, not from this shell. Change it there", dotenv.display());
         } else {
             home.save(&key, Some(&value.as_str().map_or_else(|| value.to_string(), Into::into)))?;

@@ -1,0 +1,251 @@
+//! Jobs: an action and its schedule.
+
+use jiff::{SignedDuration, Timestamp};
+use pagu_protocol::{Event, JobState, text::one_line};
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Action, Schedule, assignment, check_name, check_room, expected::Expected, invalid, missing, rows, time_zone,
+};
+use crate::Journal;
+use crate::{Crab, Result};
+use pagu_protocol::Clock;
+use pagu_store::Db;
+
+const MOST_JOBS: u32 = 500;
+const MOST_OWN_JOBS: u32 = 50;
+const MOST_MODEL_BYTES: usize = 400;
+const FINISHED_KEPT: u32 = 30;
+const SHORTEST_OWN_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Author {
+    #[default]
+    Owner,
+    Crab,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NewJob {
+    /// `job-N` when absent.
+    pub id: Option<String>,
+    pub schedule: String,
+    /// An IANA name. When absent, the machine's zone.
+    pub zone: Option<String>,
+    pub action: Action,
+    /// Whether the output of a tool or workflow is said to the owner.
+    #[serde(default)]
+    pub tell: bool,
+    /// For a routine, a model in place of the usual one.
+    pub model: Option<String>,
+    /// A file that each run must write or change, or else it has failed. `{date}` stands for the day.
+    pub expect: Option<String>,
+    #[serde(skip)]
+    pub author: Author,
+    /// It waits for the owner's yes. A crab's recurring routine always does.
+    #[serde(default)]
+    pub pending: bool,
+}
+
+impl NewJob {
+    /// The owner's job.
+    pub fn new(schedule: impl Into<String>, action: Action) -> Self {
+        let (schedule, author) = (schedule.into(), Author::Owner);
+        Self { id: None, schedule, zone: None, action, tell: false, model: None, expect: None, author, pending: false }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub id: String,
+    pub schedule: String,
+    pub zone: Option<String>,
+    pub action: Action,
+    pub tell: bool,
+    pub model: Option<String>,
+    pub expect: Option<String>,
+    pub author: Author,
+    pub state: JobState,
+    /// Set while it is active.
+    pub next: Option<Timestamp>,
+}
+
+/// What is to be done, and when.
+#[derive(Clone, Copy)]
+pub struct Jobs<'a> {
+    pub(crate) crab: &'a Crab,
+    pub(crate) db: &'a Db,
+    pub(crate) journal: &'a Journal,
+    pub(crate) clock: &'a dyn Clock,
+}
+
+impl Jobs<'_> {
+    /// On disk when this returns, and a running driver has been told. [`Crab::check_action`] catches slips first.
+    pub fn add(&self, new: NewJob) -> Result<Job> {
+        let NewJob { id, schedule, zone, action, tell, model, expect, author, pending } = new;
+        let has_model = action.needs_model() || matches!(action, Action::Claude { .. });
+        if model.as_ref().is_some_and(|name| !has_model || !(1..=MOST_MODEL_BYTES).contains(&name.trim().len())) {
+            return invalid(format!("only a routine has a model, named in 1 to {MOST_MODEL_BYTES} bytes"));
+        }
+        expect.as_deref().map(Expected::check).transpose()?;
+        action.check_size()?;
+        if matches!(action, Action::Claude { .. }) {
+            self.crab.claude_code().project(author)?;
+        }
+        id.as_deref().map(|id| check_name("job", id)).transpose()?;
+        let mut job = Job {
+            id: String::new(),
+            schedule,
+            zone,
+            action,
+            tell,
+            model,
+            expect,
+            author,
+            state: JobState::Active,
+            next: None,
+        };
+        let schedule = self.schedule_of(&job)?;
+        let first = schedule.after(self.clock.now()).ok_or_else(|| schedule.never())?;
+        let is_own = author == Author::Crab;
+        if is_own && schedule.after(first).is_some_and(|second| second < first + SHORTEST_OWN_INTERVAL) {
+            return invalid("a crab's own job runs at most once a minute");
+        }
+        job.schedule = schedule.text().into();
+        job.next = Some(first);
+        if pending || is_own && schedule.recurs() && job.action.needs_model() {
+            (job.state, job.next) = (JobState::Pending, None);
+        }
+        self.journal.change(|tx| {
+            let standing = "jobs WHERE data ->> 'state' != 'finished'";
+            check_room(tx, standing, MOST_JOBS, "jobs")?;
+            if is_own {
+                check_room(
+                    tx,
+                    &format!("{standing} AND data ->> 'author' = 'crab'"),
+                    MOST_OWN_JOBS,
+                    "jobs of its own",
+                )?;
+            }
+            job.id = self.free_id(tx, id)?;
+            tx.execute("INSERT INTO jobs (id, data) VALUES (?, '{}')", [&job.id])?;
+            self.changed(tx, &job)?;
+            if job.state == JobState::Pending {
+                let (what, Job { id, schedule, .. }) = (one_line(&job.action.to_string(), 1_000), &job);
+                let how = format!("`pagu cron approve {id} --crab {}`", self.crab.identity.id);
+                self.crab.assignments().tell_owner(&format!(
+                    "May I run this at `{schedule}`?\n\n{what}\n\nSay yes in my room, or with {how}."
+                ))?;
+            }
+            Ok(job)
+        })
+    }
+
+    fn free_id(&self, tx: &Connection, wanted: Option<String>) -> Result<String> {
+        let Some(id) = wanted else {
+            let query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'jobs'";
+            let made: i64 = tx.query_row(query, [], |row| row.get(0))?;
+            let mut ids = (made + 1..).map(|number| format!("job-{number}"));
+            return Ok(ids.find(|id| self.get(id).is_err()).unwrap_or_default());
+        };
+        match self.get(&id) {
+            Ok(old) if old.state == JobState::Finished => erase(tx, &old.id).map(|()| id),
+            Ok(_) => invalid(format!("there is already a job `{id}`. Remove it, or choose another name")),
+            Err(_) => Ok(id),
+        }
+    }
+
+    /// In the order in which they were added.
+    pub fn list(&self) -> Result<Vec<Job>> {
+        self.db.read(|tx| rows(tx, "SELECT data FROM jobs ORDER BY number", []))
+    }
+
+    pub fn get(&self, id: &str) -> Result<Job> {
+        let mut found = self.db.read(|tx| rows(tx, "SELECT data FROM jobs WHERE id = ?", [id]))?;
+        found.pop().ok_or_else(|| missing("job", id))
+    }
+
+    /// The owner's yes to a pending job.
+    pub fn approve(&self, id: &str) -> Result<Job> {
+        self.move_job(id, JobState::Pending, JobState::Active)
+    }
+
+    /// The owner's no to a pending job, which removes it.
+    pub fn refuse(&self, id: &str) -> Result<Job> {
+        self.move_job(id, JobState::Pending, JobState::Removed)
+    }
+
+    pub fn pause(&self, id: &str) -> Result<Job> {
+        self.move_job(id, JobState::Active, JobState::Paused)
+    }
+
+    /// What it missed while it was paused is not made up for.
+    pub fn resume(&self, id: &str) -> Result<Job> {
+        self.move_job(id, JobState::Paused, JobState::Active)
+    }
+
+    /// Its history goes with it; the journal keeps its events.
+    pub fn remove(&self, id: &str) -> Result<Job> {
+        self.journal.change(|_| self.move_job(id, self.get(id)?.state, JobState::Removed))
+    }
+
+    fn move_job(&self, id: &str, from: JobState, state: JobState) -> Result<Job> {
+        self.journal.change(|tx| {
+            let (job, now) = (self.get(id)?, self.clock.now());
+            if job.state == state {
+                return Ok(job);
+            }
+            if job.state != from {
+                return invalid(format!("the job `{}` is {}, not {}", job.id, job.state.name(), from.name()));
+            }
+            // A single time that has passed meanwhile is now.
+            let next = if state == JobState::Active { self.schedule_of(&job)?.after(now).or(Some(now)) } else { None };
+            let job = Job { state, next, ..job };
+            self.changed(tx, &job)?;
+            if state == JobState::Removed {
+                erase(tx, &job.id)?;
+            }
+            Ok(job)
+        })
+    }
+
+    fn changed(&self, tx: &Connection, job: &Job) -> Result<()> {
+        store(tx, job)?;
+        let what = one_line(&job.action.to_string(), 200);
+        let text = format!("the job `{}` is {} ({}, {what})", job.id, job.state.name(), job.schedule);
+        self.journal.log(Event::JobChanged { job: job.id.clone(), state: job.state, text })
+    }
+
+    pub(crate) fn schedule_of(&self, job: &Job) -> Result<Schedule> {
+        let zone = job.zone.as_deref().map_or_else(|| Ok(self.clock.zone()), time_zone)?;
+        Schedule::parse(&job.schedule, zone, self.clock.now())
+    }
+}
+
+pub(crate) fn store(tx: &Connection, job: &Job) -> Result<()> {
+    let due = job.next.map(|next| next.as_millisecond());
+    tx.prepare_cached("UPDATE jobs SET due = ?, data = ? WHERE id = ?")?.execute((
+        due,
+        serde_json::to_string(job)?,
+        &job.id,
+    ))?;
+    Ok(())
+}
+
+/// Forgets all but the latest one-off jobs that have had their run.
+pub(super) fn tidy(tx: &Connection) -> Result<()> {
+    let query = "SELECT data FROM jobs WHERE data ->> 'state' = 'finished'
+                 AND 'schedule:' || id NOT IN (SELECT origin FROM tasks WHERE kind = 'job' AND ended IS NULL)
+                 ORDER BY (SELECT max(tasks.number) FROM tasks WHERE kind = 'job' AND origin = 'schedule:' || jobs.id) DESC
+                 LIMIT -1 OFFSET ?";
+    rows::<Job>(tx, query, [FINISHED_KEPT])?.iter().try_for_each(|job| erase(tx, &job.id))
+}
+
+fn erase(tx: &Connection, id: &str) -> Result<()> {
+    assignment::withdraw(tx, id)?;
+    tx.execute("DELETE FROM tasks WHERE kind = 'job' AND origin = 'schedule:' || ?", [id])?;
+    Ok(tx.execute("DELETE FROM jobs WHERE id = ?", [id]).map(drop)?)
+}
