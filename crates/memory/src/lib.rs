@@ -34,7 +34,7 @@ pub use self::{
     secrets::mask_secrets,
     transfer::{Imported, parse_time},
     vault::Vault,
-    words::terms,
+    words::{Splitter, terms},
 };
 pub use pagu_config::MemoryProfile as Profile;
 

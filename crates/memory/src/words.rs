@@ -115,6 +115,16 @@ pub fn terms(text: &str) -> HashSet<String> {
     split(text, &mut Stems::default()).into_iter().filter(|word| !word.stop).map(|word| word.term.to_string()).collect()
 }
 
+/// The same in their order, for many texts that share their words.
+#[derive(Default)]
+pub struct Splitter(Stems);
+
+impl Splitter {
+    pub fn terms(&mut self, text: &str) -> Vec<Rc<str>> {
+        split(text, &mut self.0).into_iter().filter(|word| !word.stop).map(|word| word.term).collect()
+    }
+}
+
 enum Token<'a> {
     /// A word, or several tied by `_`, `-`, `.`, `::` or an apostrophe.
     Spaced(&'a str),

@@ -46,6 +46,7 @@ pub enum Kind {
     Library,
     Cycle,
     Job,
+    Research,
     /// A call that the owner has said yes to.
     Approved,
 }

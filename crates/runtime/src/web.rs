@@ -5,7 +5,7 @@ use std::{fs, io, os::unix::fs::MetadataExt, time::Duration};
 use jiff::Timestamp;
 use pagu_protocol::{Origin, text::decode};
 use pagu_sandbox::{NetworkGuard, Workspace};
-use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher};
+use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher, Wanted};
 use url::Url;
 
 use crate::{Advisor, Chooser, Place, Result, Scope, Why, addresses};
@@ -17,13 +17,17 @@ pub struct Web<'a>(pub(crate) &'a Scope);
 
 impl Web<'_> {
     pub async fn search(&self, query: &str) -> io::Result<Found> {
-        let Self(scope) = self;
         if let Some(advisor) = self.advisor()
             && let Some(note) = advisor.before_search(query).await
         {
-            scope.advise(note);
+            self.0.advise(note);
         }
-        let found = Searcher::new(scope.config(), scope.budget.charge()).search(query).await?;
+        self.search_for(query, Wanted::default()).await
+    }
+
+    pub async fn search_for(&self, query: &str, wanted: Wanted) -> io::Result<Found> {
+        let Self(scope) = self;
+        let found = Searcher::new(scope.config(), scope.budget.charge()).wanting(wanted).search(query).await?;
         let urls = found.hits.iter().filter_map(|hit| pagu_web::address(&hit.url).ok());
         // A service that repeats what it was sent must not vouch for it.
         let sent = unescaped(query);

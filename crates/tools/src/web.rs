@@ -51,8 +51,9 @@ pub async fn web_search_through(config: &Config, imitation: &str, query: &str) -
 }
 
 fn listing(Found { hits, skipped }: Found) -> Output {
-    let entry =
-        |(number, Hit { title, url, snippet })| format!("{number}. {title}\n{url}\n{snippet}").trim_end().to_owned();
+    let entry = |(number, Hit { title, url, snippet, .. })| {
+        format!("{number}. {title}\n{url}\n{snippet}").trim_end().to_owned()
+    };
     let entries: Vec<_> = (1..).zip(hits).map(entry).collect();
     let output = match entries.is_empty() {
         true => Output::ok("No results. Try fewer or other words."),

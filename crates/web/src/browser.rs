@@ -193,6 +193,23 @@ impl Visit<'_> {
     }
 }
 
+/// A page that needs nothing from the network, as a PDF.
+pub async fn print(config: &Config, html: &str) -> io::Result<Vec<u8>> {
+    let mut tools = DevTools::start(&find(config)?, config)?;
+    let printed = async {
+        let session = open(&mut tools).await?;
+        let frames = tools.call(Some(&session), "Page.getFrameTree", json!({})).await?;
+        let content = json!({"frameId": frames["frameTree"]["frame"]["id"], "html": html});
+        tools.call(Some(&session), "Page.setDocumentContent", content).await?;
+        tools
+            .call(Some(&session), "Page.printToPDF", json!({"preferCSSPageSize": true, "generateTaggedPDF": true}))
+            .await
+    };
+    let printed = tokio::time::timeout(START_TIME + PAGE_TIME, printed).await;
+    let printed = printed.map_err(|_| io::Error::other("the browser did not finish printing"))??;
+    BASE64_STANDARD.decode(printed["data"].as_str().unwrap_or_default()).map_err(io::Error::other)
+}
+
 /// Gives the session of a new page. Requests are taken at the browser, so that those of frames and workers are too.
 async fn open(tools: &mut DevTools) -> io::Result<String> {
     let page = tools.call(None, "Target.createTarget", json!({"url": "about:blank"})).await?;

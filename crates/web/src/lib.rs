@@ -3,6 +3,7 @@
 mod browser;
 mod devtools;
 mod fetch;
+mod libraries;
 pub mod pace;
 mod robots;
 mod search;
@@ -15,7 +16,9 @@ use url::Url;
 
 pub use self::fetch::{Fetched, Fetcher, Page, Request, Validators};
 pub use self::{
-    search::{Found, Searcher},
+    browser::print,
+    libraries::{Library, Paper},
+    search::{Found, Searcher, Wanted},
     sources::Hit,
 };
 

@@ -11,11 +11,10 @@ use reqwest::{RequestBuilder, Response, header};
 use url::Url;
 
 use crate::{
-    body, pace,
+    Library, body, pace,
     sources::{Hit, Source},
 };
 
-const RESULTS: usize = 5;
 const MAX_QUERY_CHARS: usize = 400;
 const MAX_ANSWER_BYTES: usize = 4 << 20;
 const TIME_LIMIT: Duration = Duration::from_secs(15);
@@ -33,7 +32,23 @@ pub struct Found {
     pub skipped: Vec<String>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Wanted {
+    pub most: usize,
+    /// Asked in place of the web at large.
+    pub library: Option<Library>,
+    /// Only papers from this day on, as `YYYY-MM-DD`.
+    pub since: Option<String>,
+}
+
+impl Default for Wanted {
+    fn default() -> Self {
+        Self { most: 5, library: None, since: None }
+    }
+}
+
 pub struct Searcher<'a> {
+    wanted: Wanted,
     config: &'a Config,
     payer: Charge<'a>,
     /// For tests: `https://HOST/PATH` of each service becomes `imitation/HOST/PATH`.
@@ -43,7 +58,15 @@ pub struct Searcher<'a> {
 
 impl<'a> Searcher<'a> {
     pub fn new(config: &'a Config, payer: Charge<'a>) -> Self {
-        Self { config, payer, imitation: None }
+        Self { wanted: Wanted::default(), config, payer, imitation: None }
+    }
+
+    pub fn wanting(self, mut wanted: Wanted) -> Self {
+        let is_day = |day: &String| {
+            day.split('-').map(|part| part.parse::<u16>().map(|_| part.len()).ok()).eq([4, 2, 2].map(Some))
+        };
+        wanted.since = wanted.since.filter(is_day);
+        Self { wanted, ..self }
     }
 
     pub async fn search(&self, query: &str) -> io::Result<Found> {
@@ -53,6 +76,12 @@ impl<'a> Searcher<'a> {
         }
         let guard = NetworkGuard::new(self.config)?;
         let (chosen, mut answers) = (self.chosen()?, Vec::new());
+        if let Some(library) = self.wanted.library {
+            // An owner who names an instance wants no question to go anywhere else.
+            let is_closed = matches!(chosen, Some(Source::Searxng(_)));
+            let hits = if is_closed { Ok(Vec::new()) } else { self.ask_library(&guard, library, query).await };
+            return Ok(Found { hits: interleaved(&[hits?], self.wanted.most), skipped: Vec::new() });
+        }
         match &chosen {
             Some(source) => answers.push(self.ask(&guard, source, query).await),
             None if self.config.sandbox.search == SearchService::Auto => {
@@ -79,7 +108,26 @@ impl<'a> Searcher<'a> {
         if !is_answered {
             return Err(io::Error::other(format!("the search failed. {}", failures.join(". "))));
         }
-        Ok(Found { hits: interleaved(&lists), skipped: failures })
+        Ok(Found { hits: interleaved(&lists, self.wanted.most), skipped: failures })
+    }
+
+    async fn ask_library(&self, guard: &NetworkGuard, library: Library, query: &str) -> io::Result<Vec<Hit>> {
+        let source = match library {
+            Library::Wikipedia => Source::Wikipedia,
+            Library::Arxiv => Source::Arxiv,
+            Library::OpenAlex => Source::OpenAlex(self.config.variable("OPENALEX_API_KEY").cloned()),
+            Library::PubMed => Source::PubMed,
+        };
+        let hits = async {
+            let hits = self.hits(guard, &source, query).await?;
+            if library != Library::PubMed || hits.is_empty() {
+                return Ok(hits);
+            }
+            // Its search gives only numbers.
+            let numbers: Vec<_> = hits.iter().map(|hit| &*hit.title).collect();
+            self.hits(guard, &Source::PubMedRecords, &numbers.join(",")).await
+        };
+        hits.await.map_err(|why: io::Error| io::Error::other(format!("{}: {why}", source.name())))
     }
 
     /// The web at large, and Wikipedia and arXiv beside it if they are quick.
@@ -155,11 +203,14 @@ impl<'a> Searcher<'a> {
         let queue = format!("{} {endpoint}", source.name());
         let contact = self.config.sandbox.search_contact.as_ref();
         let prepare = |request: RequestBuilder| match (source, contact) {
-            (Source::Wikipedia | Source::Arxiv, Some(contact)) => {
+            (
+                Source::Wikipedia | Source::Arxiv | Source::OpenAlex(_) | Source::PubMed | Source::PubMedRecords,
+                Some(contact),
+            ) => {
                 let agent = format!("pagu/{} ({contact})", env!("CARGO_PKG_VERSION"));
-                source.ask(request.header(header::USER_AGENT, agent), query, RESULTS)
+                source.ask(request.header(header::USER_AGENT, agent), query, &self.wanted)
             }
-            _ => source.ask(request, query, RESULTS),
+            _ => source.ask(request, query, &self.wanted),
         };
         let exchange = async {
             // A host that is not allowed must not use up a turn.
@@ -202,6 +253,7 @@ async fn refusal(source: &Source, queue: &str, response: Response) -> io::Error 
             let said: serde_json::Value = serde_json::from_slice(&said).unwrap_or_default();
             rest(source, queue, asked.or(said["error"]["retry_after_seconds"].as_u64()))
         }
+        (Source::OpenAlex(_), 401..=409) => "; put a free OPENALEX_API_KEY in the .env of pagu's home".into(),
         (Source::Searxng(_), 403) => "; add `json` to `search.formats` in the instance's settings.yml".into(),
         (Source::Searxng(_), 300..=404) => "; check the address in `search_url`".into(),
         (Source::Brave(_) | Source::Tavily(_) | Source::Ollama(_), 401..=403 | 422 | 432 | 433) => {
@@ -220,18 +272,19 @@ fn rest(source: &Source, queue: &str, asked: Option<u64>) -> String {
 }
 
 /// Takes from each list in turn.
-fn interleaved(lists: &[Vec<Hit>]) -> Vec<Hit> {
+fn interleaved(lists: &[Vec<Hit>], most: usize) -> Vec<Hit> {
     let mut chosen: Vec<&Hit> = Vec::new();
-    for hit in (0..4 * RESULTS).flat_map(|rank| lists.iter().filter_map(move |hits| hits.get(rank))) {
+    for hit in (0..4 * most).flat_map(|rank| lists.iter().filter_map(move |hits| hits.get(rank))) {
         let is_address = hit.url.starts_with("http") && hit.url.len() < 1000 && !hit.url.contains(['\n', '\r']);
         if is_address && chosen.iter().all(|other| other.url != hit.url) {
             chosen.push(hit);
         }
     }
-    let tidy = |Hit { title, url, snippet }: &Hit| Hit {
-        title: one_line(title, 120),
+    let tidy = |Hit { title, url, snippet, paper }: &Hit| Hit {
+        paper: paper.clone(),
+        title: one_line(title, if paper.is_some() { 300 } else { 120 }),
         url: url.clone(),
         snippet: one_line(snippet, 240),
     };
-    chosen.into_iter().take(RESULTS).map(tidy).collect()
+    chosen.into_iter().take(most).map(tidy).collect()
 }

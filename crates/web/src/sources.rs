@@ -8,6 +8,8 @@ use reqwest::{Method, RequestBuilder, header::HeaderValue};
 use serde_json::{Value, json};
 use url::Url;
 
+use crate::{Paper, Wanted, libraries};
+
 #[derive(Clone)]
 pub(super) enum Source {
     Searxng(String),
@@ -19,12 +21,19 @@ pub(super) enum Source {
     DuckDuckGo,
     Wikipedia,
     Arxiv,
+    OpenAlex(Option<Secret>),
+    PubMed,
+    /// Asked for the numbers that a search of PubMed gave.
+    PubMedRecords,
 }
 
+#[derive(Default)]
 pub struct Hit {
     pub title: String,
     pub url: String,
     pub snippet: String,
+    /// What a library of papers says of it.
+    pub paper: Option<Paper>,
 }
 
 impl Source {
@@ -38,6 +47,8 @@ impl Source {
             Self::DuckDuckGo => "DuckDuckGo",
             Self::Wikipedia => "Wikipedia",
             Self::Arxiv => "arXiv",
+            Self::OpenAlex(_) => "OpenAlex",
+            Self::PubMed | Self::PubMedRecords => "PubMed",
         }
     }
 
@@ -52,6 +63,9 @@ impl Source {
             Self::DuckDuckGo => (Method::POST, "https://html.duckduckgo.com/html/".into()),
             Self::Wikipedia => (Method::GET, "https://en.wikipedia.org/w/api.php".into()),
             Self::Arxiv => (Method::GET, "https://export.arxiv.org/api/query".into()),
+            Self::OpenAlex(_) => (Method::GET, "https://api.openalex.org/works".into()),
+            Self::PubMed => (Method::GET, "https://eutils.ncbi.nlm.nih.gov/entrez/eutils/esearch.fcgi".into()),
+            Self::PubMedRecords => (Method::GET, "https://eutils.ncbi.nlm.nih.gov/entrez/eutils/efetch.fcgi".into()),
         }
     }
 
@@ -70,14 +84,14 @@ impl Source {
         Duration::from_millis(match self {
             Self::Searxng(_) | Self::Tavily(_) | Self::TavilyKeyless | Self::Ollama(_) => 0,
             Self::Wikipedia if has_contact => 300,
-            Self::Brave(_) => 1_000,
+            Self::Brave(_) | Self::OpenAlex(_) | Self::PubMed | Self::PubMedRecords => 1_000,
             Self::DuckDuckGo | Self::Arxiv => 3_000,
             Self::Wikipedia => 6_000,
         })
     }
 
-    pub fn ask(&self, request: RequestBuilder, query: &str, count: usize) -> RequestBuilder {
-        let most = count.to_string();
+    pub fn ask(&self, request: RequestBuilder, query: &str, wanted: &Wanted) -> RequestBuilder {
+        let (count, most, since) = (wanted.most, wanted.most.to_string(), wanted.since.as_deref());
         match self {
             Self::Searxng(_) => request.query(&[("q", query), ("format", "json")]),
             Self::Brave(key) => {
@@ -96,7 +110,34 @@ impl Source {
             Self::Wikipedia => request
                 .query(&[("action", "query"), ("list", "search"), ("format", "json")])
                 .query(&[("srsearch", query), ("srlimit", &most)]),
-            Self::Arxiv => request.query(&[("search_query", &all_words(query)), ("max_results", &most)]),
+            Self::Arxiv => {
+                let days =
+                    since.map(|day| format!(" AND submittedDate:[{}0000 TO 299912312359]", day.replace('-', "")));
+                request.query(&[("search_query", all_words(query) + &days.unwrap_or_default()), ("max_results", most)])
+            }
+            Self::OpenAlex(key) => {
+                let filter = since.map(|day| format!(",from_publication_date:{day}")).unwrap_or_default();
+                // It takes these for wildcards.
+                let query = query.replace(['?', '*'], " ");
+                request
+                    .query(&[("search", query), ("filter", format!("has_abstract:true{filter}")), ("per_page", most)])
+                    .query(&[
+                        ("select", Some(libraries::OPENALEX_FIELDS)),
+                        ("api_key", key.as_ref().map(Secret::expose)),
+                    ])
+            }
+            Self::PubMed => {
+                let days = since.map(|day| {
+                    [("datetype", "pdat".into()), ("mindate", day.replace('-', "/")), ("maxdate", "3000".into())]
+                });
+                request
+                    .query(&[("db", "pubmed"), ("tool", "pagu"), ("retmode", "json"), ("sort", "relevance")])
+                    .query(&[("term", query), ("retmax", &most)])
+                    .query(days.as_ref().map_or(&[][..], |days| &days[..]))
+            }
+            Self::PubMedRecords => {
+                request.query(&[("db", "pubmed"), ("tool", "pagu"), ("retmode", "xml"), ("id", query)])
+            }
         }
     }
 
@@ -104,7 +145,12 @@ impl Source {
     pub fn read(&self, answer: &str) -> Option<Vec<Hit>> {
         let json = || serde_json::from_str::<Value>(answer).ok();
         let field = |result: &Value, name: &str| result[name].as_str().unwrap_or_default().to_owned();
-        let hit = |result: &Value, snippet| Hit { title: field(result, "title"), url: field(result, "url"), snippet };
+        let hit = |result: &Value, snippet| Hit {
+            title: field(result, "title"),
+            url: field(result, "url"),
+            snippet,
+            paper: None,
+        };
         Some(match self {
             Self::Searxng(_) | Self::Tavily(_) | Self::TavilyKeyless | Self::Ollama(_) => {
                 let answer = json()?;
@@ -124,7 +170,12 @@ impl Source {
                 })
                 .collect(),
             Self::DuckDuckGo => duckduckgo(answer)?,
-            Self::Arxiv => arxiv(answer)?,
+            Self::Arxiv => libraries::arxiv(answer)?,
+            Self::OpenAlex(_) => libraries::openalex(&json()?)?,
+            Self::PubMed => (json()?["esearchresult"]["idlist"].as_array()?.iter())
+                .filter_map(|number| Some(Hit { title: number.as_str()?.into(), ..Hit::default() }))
+                .collect(),
+            Self::PubMedRecords => libraries::pubmed(answer)?,
         })
     }
 }
@@ -162,18 +213,8 @@ fn duckduckgo(html: &str) -> Option<Vec<Hit>> {
             title: link.text().into(),
             url,
             snippet: result.select(".result__snippet").text().into(),
+            paper: None,
         })
     });
     Some(hits.collect()).filter(|_| page.select("a.result__a, .no-results").exists())
-}
-
-fn arxiv(atom: &str) -> Option<Vec<Hit>> {
-    let feed = roxmltree::Document::parse(atom).ok()?;
-    let hits = feed.root_element().children().filter(|node| node.has_tag_name("entry")).filter_map(|entry| {
-        let field = |name: &str| Some(entry.children().find(|node| node.has_tag_name(name))?.text()?.trim().to_owned());
-        // A bad query is answered with an entry too, whose id is not a paper's.
-        let url = field("id").filter(|id| id.contains("/abs/"))?.replacen("http://", "https://", 1);
-        Some(Hit { title: field("title")?, url, snippet: field("summary").unwrap_or_default() })
-    });
-    Some(hits.collect())
 }

@@ -7,6 +7,7 @@ mod clawmem;
 mod cluster;
 mod connect;
 mod cost;
+mod export;
 mod feed;
 mod hatch;
 mod hermit;
@@ -17,6 +18,7 @@ mod mcp;
 mod memory;
 mod model;
 mod read;
+mod research;
 mod resident;
 mod rhythm;
 #[cfg_attr(not(feature = "server"), path = "no_room.rs")]
@@ -103,6 +105,10 @@ enum Command {
     Disconnect(connect::Args),
     /// Give a project in Claude Code a crab, and show its digest
     Hermit(hermit::Args),
+    /// Research a question, and write a report in which every sentence is checked
+    Research(research::Args),
+    /// Turn a report into HTML, Word, PDF, Markdown or BibTeX, with its receipts
+    Export(export::Args),
     /// Print a file or a web page as Markdown
     Read(read::Args),
     /// Check a report's citations against the pages that a crab or a run fetched
@@ -238,6 +244,8 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Run(args)) => run::run(args, config).await,
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Read(args)) => read::run(args, &config).await,
+        Some(Command::Research(args)) => research::run(args, config).await,
+        Some(Command::Export(args)) => export::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Undo(args)) => undo::run(args, &config),
         Some(Command::Verify(args)) => verify::run(args, &config).await,

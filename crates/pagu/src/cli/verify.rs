@@ -62,6 +62,19 @@ pub async fn run(Args { file, strict, open, common }: Args, config: &Config) -> 
     common.ended(json!(verdict), &text, !strict || !verdict.unsourced && verdict.faults().next().is_none())
 }
 
+/// A report, and the place whose receipts it rests on.
+pub fn open(file: &str, common: &Common, config: &Config) -> Result<(Runtime, pagu_evidence::Report)> {
+    let (runtime, path) = match whose(file, common, config)? {
+        Some((crab, path)) => (crab.runtime().clone(), path.into()),
+        None => {
+            let (providers, place) = (super::wiring::providers(config)?, Place::Folder(folder_of(file)?));
+            (Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?, Path::new(file).canonicalize()?)
+        }
+    };
+    let report = runtime.report(&path)?;
+    Ok((runtime, report))
+}
+
 /// The crab whose report this is, and its path for that crab. A file that is here and in no crab's reach is a run's.
 fn whose(file: &str, common: &Common, config: &Config) -> Result<Option<(Crab, String)>> {
     let (here, crabs) = (Path::new(file).canonicalize().ok(), config.home.crabs().canonicalize().unwrap_or_default());

@@ -22,7 +22,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use self::progress::Progress;
 pub use self::{
     progress::{cost, describe, printable},
-    terminal::{read_input, typed_line},
+    terminal::{is_attended, read_input, typed_line},
 };
 
 #[derive(clap::Args, Default)]
@@ -222,7 +222,7 @@ fn message(arguments: &Args, continuing: bool) -> Result<Option<String>> {
     })
 }
 
-fn dollars(text: &str) -> Result<f64> {
+pub fn dollars(text: &str) -> Result<f64> {
     let usd: f64 = text.trim_start_matches('$').parse()?;
     ensure!(usd.is_finite() && usd >= 0.0, "expected an amount such as 0.50");
     Ok(usd)

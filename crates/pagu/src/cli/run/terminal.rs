@@ -50,10 +50,14 @@ fn watched_terminal() -> Option<File> {
     File::open("/dev/tty").ok().filter(|_| stderr().is_terminal())
 }
 
-/// The `ask_user` tool, if someone is watching. A question from the background would stop the whole process.
+/// Whether someone can be asked. A question from the background would stop the whole process.
+pub fn is_attended() -> bool {
+    watched_terminal().is_some_and(|terminal| rustix::termios::tcgetpgrp(&terminal) == Ok(rustix::process::getpgrp()))
+}
+
+/// The `ask_user` tool, if someone is watching.
 pub fn ask_user() -> Option<FnTool> {
-    let in_front = |terminal: &File| rustix::termios::tcgetpgrp(terminal) == Ok(rustix::process::getpgrp());
-    watched_terminal().filter(in_front)?;
+    is_attended().then_some(())?;
     let ask = |question: String| {
         eprint!("{}\n> ", printable(question.trim()));
         let answer = typed_line(&mut BufReader::new(File::open("/dev/tty")?))?;

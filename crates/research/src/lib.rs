@@ -1,0 +1,53 @@
+//! From a question to a checked report, and from a report to a file that can be sent.
+//!
+//! Code searches, reads and ranks. A model sees only numbered passages and cites their numbers, which code turns into
+//! links. What a model cannot do, because it is small, absent or out of money, is done by quoting.
+
+macro_rules! pattern {
+    ($visibility:vis $name:ident, $pattern:literal) => {
+        $visibility static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is valid"));
+    };
+}
+
+mod budget;
+mod draft;
+pub mod export;
+mod files;
+mod gather;
+mod mend;
+mod plan;
+mod project;
+mod quote;
+mod render;
+mod shelf;
+mod task;
+mod write;
+
+pub use task::{Asked, Ending, Outcome, Research, new_id};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The text names the cause and the fix.
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Model(#[from] pagu_llm::ModelError),
+    #[error(transparent)]
+    Evidence(#[from] pagu_evidence::Error),
+    #[error(transparent)]
+    Store(#[from] pagu_store::Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+/// Fills each `{name}` in one pass, so that a value which holds such a name stays as it is.
+fn fill(template: &str, values: &[(&str, &str)]) -> String {
+    pattern!(SLOT, r"\{([a-z]+)\}");
+    let value = |slot: &regex::Captures| {
+        values.iter().find(|(name, _)| *name == &slot[1]).map_or(&slot[0], |(_, value)| value).to_owned()
+    };
+    SLOT.replace_all(template, value).into_owned()
+}

@@ -1,0 +1,120 @@
+//! Checking every statement, and mending, marking or removing those that fail.
+
+use std::sync::Arc;
+
+use pagu_evidence::{CitationStatus, Report, Verdict};
+use pagu_protocol::text::one_line;
+
+use crate::{
+    Research, Result, draft, fill,
+    render::{Placed, Rendered, offset, render},
+};
+
+const MOST_MENDED: usize = 40;
+
+pattern!(MENDED, r"(?m)^\W*([0-9]{1,3})[:.)]\**\s+(.+)$");
+
+struct Fault {
+    place: Placed,
+    why: String,
+    /// Its source says otherwise, or it has none. Anything else is only unconfirmed.
+    is_wrong: bool,
+}
+
+impl Research {
+    /// The same check that `pagu verify` makes of the file.
+    pub(crate) async fn check(&self, path: &str, note: Option<&str>) -> Result<(Rendered, Verdict)> {
+        let rendered = render(&self.project, path.matches('/').count(), note);
+        let report =
+            Report { folder: Arc::new(self.scope.files().clone()), path: path.into(), text: rendered.text.clone() };
+        let verdict = self.scope.runtime().evidence.check(&report, &[])?;
+        Ok((rendered, verdict))
+    }
+
+    /// In the order of the report.
+    async fn faults(&mut self, path: &str) -> Result<Vec<Fault>> {
+        let (Rendered { text, statements, .. }, verdict) = self.check(path, None).await?;
+        let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
+        let fault = |place: Placed| {
+            let is_here =
+                |line, column| (place.in_report.start + 1..=place.in_report.end).contains(&offset(&text, line, column));
+            let cited = draft::cited(&texts[place.text][place.range.clone()]);
+            if cited.iter().any(|number| self.project.excerpt(*number).is_none()) {
+                return Some(Fault { place, why: "it cites a passage that does not exist".into(), is_wrong: true });
+            }
+            let failed: Vec<_> = verdict.faults().filter(|it| is_here(it.line, it.column)).collect();
+            let is_wrong =
+                failed.iter().any(|it| matches!(it.status, CitationStatus::Misquoted | CitationStatus::Unfetched));
+            let why = failed.first().map(|citation| citation.fault().unwrap_or_default())?;
+            Some(Fault { place, why, is_wrong })
+        };
+        Ok(statements.into_iter().filter_map(fault).collect())
+    }
+
+    /// Shows the model each statement that fails, with its passages.
+    pub(crate) async fn mend(&mut self, path: &str) -> Result<()> {
+        self.show("Checking each sentence against its source");
+        let mut faults = self.faults(path).await?;
+        let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
+        faults.retain(|it| !is_quotation(&texts[it.place.text], &it.place));
+        faults.sort_by_key(|fault| !fault.is_wrong);
+        faults.truncate(MOST_MENDED);
+        faults.sort_by_key(|fault| fault.place.in_report.start);
+        if faults.is_empty() {
+            return Ok(());
+        }
+        self.show(&format!("Mending {}", crate::task::counted(faults.len(), "sentence")));
+        let (mut list, mut numbers) = (String::new(), Vec::new());
+        for (Fault { place, why, .. }, number) in faults.iter().zip(1..) {
+            let sentence = &texts[place.text][place.range.clone()];
+            let kind = if line_of(&texts[place.text], place).starts_with('|') { "a table cell; " } else { "" };
+            list += &format!("{number}: {sentence}\n   ({kind}{})\n", one_line(why, 200));
+            numbers.extend(draft::cited(sentence));
+        }
+        numbers.sort_unstable();
+        numbers.dedup();
+        let list = pagu_protocol::text::as_data("the report", &list);
+        let values = [("sentences", &*list), ("passages", &self.passages(&numbers))];
+        let reply = self.reply(fill(include_str!("../prompts/mend.md"), &values)).await?;
+        let mended: Vec<_> = MENDED.captures_iter(&reply).collect();
+        let edits = faults.into_iter().zip(1..).filter_map(|(fault, number): (_, usize)| {
+            let new = mended.iter().find(|line| line[1].parse() == Ok(number))?[2].trim();
+            Some((fault.place, if new.trim_matches(['*', '.']) == "DROP" { String::new() } else { draft::tidied(new) }))
+        });
+        self.edit(edits.collect());
+        Ok(())
+    }
+
+    /// Removes what is wrong and marks what is unconfirmed. Gives how many statements were removed.
+    pub(crate) async fn settle(&mut self, path: &str, keeps_unconfirmed: bool) -> Result<usize> {
+        let (faults, mark) =
+            (self.faults(path).await?, format!(" *({})*", draft::escaped(&self.project.labels.unconfirmed)));
+        let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
+        // Code copied the quotations from their sources.
+        let faults = faults.into_iter().filter(|it| !is_quotation(&texts[it.place.text], &it.place));
+        let edits = faults.map(|Fault { place, is_wrong, .. }| {
+            let old = &texts[place.text][place.range.clone()];
+            let words = old.trim_end_matches(['.', '。', '*']);
+            let marked = format!("{words}{mark}{}", &old[words.len()..]);
+            (place, if is_wrong || !keeps_unconfirmed { String::new() } else { marked })
+        });
+        let edits: Vec<_> = edits.collect();
+        let removed = edits.iter().filter(|(_, new)| new.is_empty()).count();
+        self.edit(edits);
+        Ok(removed)
+    }
+
+    fn edit(&mut self, edits: Vec<(Placed, String)>) {
+        let mut texts: Vec<_> = self.project.texts().collect();
+        edits.into_iter().rev().for_each(|(place, new)| draft::replace(texts[place.text], place.range, &new));
+        texts.into_iter().for_each(|text| *text = draft::swept(text));
+    }
+}
+
+fn line_of<'a>(text: &'a str, place: &Placed) -> &'a str {
+    &text[text[..place.range.start].rfind('\n').map_or(0, |at| at + 1)..]
+}
+
+fn is_quotation(text: &str, place: &Placed) -> bool {
+    line_of(text, place).starts_with('>')
+}

@@ -1,0 +1,221 @@
+//! The passages of all that has been read, ranked for a question.
+
+use std::collections::{HashMap, HashSet};
+
+use pagu_documents::{Document, Passage};
+use pagu_memory::Splitter;
+use url::Url;
+
+use crate::project::{Excerpt, Source};
+
+const MOST_TERMS: usize = 48;
+const MOST_RANKED: usize = 40;
+/// A passage that scores under this share of the best does not bear on the question.
+const LEAST_SHARE: f32 = 0.35;
+/// Passages that share this much of their words are copies of one text.
+const COPY_SHARE: f32 = 0.8;
+const LONGEST_TERM_BYTES: usize = 70;
+
+pattern!(SECOND_HAND, r"(?i)reddit\.|quora\.|medium\.com|pinterest\.|facebook\.|linkedin\.|forum|blogspot\.");
+pattern!(FIRST_HAND, r"(?i)\.(?:gov|edu|int)(?:\.\w\w)?$|^(?:doi|arxiv)\.org$|^docs?\.");
+pattern!(STRUCTURE, r"^(?:#{1,6} |\[(?:page|slide) [0-9]+\]$)");
+
+type Term = u32;
+
+#[derive(Default)]
+pub(crate) struct Shelf {
+    terms: HashMap<String, Term>,
+    /// For each term, how many passages hold it.
+    holders: Vec<u32>,
+    entries: Vec<Entry>,
+    books: HashMap<usize, Book>,
+}
+
+/// What holds for all the passages of one source.
+struct Book {
+    title: Vec<Term>,
+    /// The words of its host and first folder. A site that is named after a subject is a primary source on it.
+    site: Vec<Term>,
+    weight: f32,
+}
+
+pub(crate) struct Entry {
+    pub excerpt: Excerpt,
+    /// The words and address of each link in it.
+    pub links: Vec<(String, String)>,
+    words: Vec<Term>,
+    /// Those of the nearest heading, and of the term that it defines.
+    heading: Vec<Term>,
+    weight: f32,
+}
+
+pub(crate) struct Ranked<'a> {
+    pub entry: &'a Entry,
+    pub score: f32,
+    /// How much of the question it speaks of, rare words counting most.
+    pub coverage: f32,
+}
+
+impl Shelf {
+    pub fn add(&mut self, number: usize, source: &Source, document: &Document) {
+        let mut splitter = Splitter::default();
+        let url = Url::parse(&source.name).ok().filter(Url::has_host);
+        let host = url.as_ref().and_then(Url::domain).unwrap_or_default();
+        let folder = url.as_ref().and_then(|url| url.path()[1..].split_once('/')).unwrap_or_default().0;
+        let site = format!("{} {folder}", host.rsplit_once('.').unwrap_or_default().0).replace(['.', '-'], " ");
+        let weight = match host {
+            _ if source.is_retracted => 0.6,
+            host if SECOND_HAND.is_match(host) => 0.8,
+            host if FIRST_HAND.is_match(host) => 1.1,
+            _ => 1.0,
+        };
+        let book =
+            Book { title: self.learn(&mut splitter, &source.title), site: self.learn(&mut splitter, &site), weight };
+        self.books.insert(number, book);
+        let (main, mut term, mut section) = (document.main_text().len(), "", Vec::new());
+        for passage in document.passages().into_iter().filter(|passage| passage.at < main) {
+            let text = body(&passage);
+            if passage.section != section {
+                (term, section) = ("", passage.section.clone());
+            }
+            term = defined_in(passage.text).unwrap_or(term);
+            let span = passage.at..passage.at + passage.text.len();
+            let links = document.links.iter().filter(|link| span.contains(&link.at));
+            let links: Vec<_> = links.map(|link| (link.text.clone(), link.url.clone())).collect();
+            // A table of contents names every subject and says nothing on any.
+            let is_index = links.iter().map(|(words, _)| words.len()).sum::<usize>() * 2 > text.len();
+            let words = self.learn(&mut splitter, &text);
+            if words.len() < 2 {
+                continue;
+            }
+            let nearest = section.last().copied().unwrap_or_default();
+            let heading = self.learn(&mut splitter, &format!("{nearest} {term}"));
+            words.iter().chain(&heading).collect::<HashSet<_>>().iter().for_each(|it| self.holders[**it as usize] += 1);
+            let context = [passage.place.unwrap_or_default(), nearest, if text.starts_with(term) { "" } else { term }];
+            let context = context.into_iter().filter(|it| !it.is_empty() && *it != source.title).collect::<Vec<_>>();
+            let excerpt = Excerpt { source: number, context: context.join(" > "), text };
+            self.entries.push(Entry { excerpt, links, words, heading, weight: if is_index { 0.3 } else { 1.0 } });
+        }
+    }
+
+    fn learn(&mut self, splitter: &mut Splitter, text: &str) -> Vec<Term> {
+        let number = |term: std::rc::Rc<str>| {
+            self.terms.get(&*term).copied().unwrap_or_else(|| {
+                self.terms.insert(term.to_string(), self.holders.len() as Term);
+                self.holders.push(0);
+                self.holders.len() as Term - 1
+            })
+        };
+        splitter.terms(text).into_iter().map(number).collect()
+    }
+
+    /// The words of a question that nothing here holds.
+    pub fn lacks<'a>(&self, question: &'a str) -> Vec<&'a str> {
+        let words = question.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 2);
+        let is_lacking = |word: &&str| {
+            let terms = terms(word);
+            !terms.is_empty() && terms.iter().all(|term| !self.terms.contains_key(term))
+        };
+        words.filter(is_lacking).collect()
+    }
+
+    /// BM25 over a passage with its heading and title, raised by neighbouring words and by how much it covers.
+    pub fn rank(&self, question: &str) -> Vec<Ranked<'_>> {
+        let (mut asked, mut seen) = (terms(question), HashSet::new());
+        asked.retain(|term| seen.insert(term.clone()));
+        asked.truncate(MOST_TERMS);
+        let asked: Vec<_> = asked.iter().map(|term| self.terms.get(term).copied()).collect();
+        let all = self.entries.len() as f32;
+        let rarity = |term: &Option<Term>| {
+            let holders = term.map_or(0, |term| self.holders[term as usize]).max(1) as f32;
+            (1.0 + (all - holders + 0.5) / (holders + 0.5)).ln().max(0.1)
+        };
+        let rarities: Vec<_> = asked.iter().map(rarity).collect();
+        let mut slots = vec![None; self.holders.len()];
+        asked.iter().zip(0..).for_each(|(term, slot)| term.iter().for_each(|it| slots[*it as usize] = Some(slot)));
+        let slot = |term: &Term| -> Option<usize> { slots[*term as usize] };
+        let sites: HashSet<_> = self.books.values().flat_map(|book| &book.site).filter_map(slot).collect();
+        let usual = self.entries.iter().map(|entry| entry.words.len()).sum::<usize>() as f32 / all;
+        let mut ranked = Vec::new();
+        for entry in &self.entries {
+            let (mut counts, mut pairs, mut before) = ([0.0f32; MOST_TERMS], [false; MOST_TERMS], None::<usize>);
+            for now in entry.words.iter().map(slot) {
+                if let Some(now) = now {
+                    counts[now] += 1.0;
+                    pairs[now] |= before.is_some_and(|before| before + 1 == now);
+                }
+                before = now;
+            }
+            entry.heading.iter().filter_map(slot).for_each(|slot| counts[slot] += 1.0);
+            if counts.iter().all(|count| *count == 0.0) {
+                continue;
+            }
+            let book = &self.books[&entry.excerpt.source];
+            book.title.iter().chain(&book.site).filter_map(slot).for_each(|slot| counts[slot] += 0.6);
+            let damping = 0.55 + 0.35 * entry.words.len() as f32 / usual;
+            let (mut score, mut covered) = (0.0, 0.0);
+            for (slot, rarity) in rarities.iter().enumerate().filter(|(slot, _)| counts[*slot] > 0.0) {
+                score += rarity * (counts[slot] / (counts[slot] + damping) + if pairs[slot] { 0.2 } else { 0.0 });
+                covered += rarity;
+            }
+            let coverage = covered / rarities.iter().sum::<f32>();
+            let standing = match book.site.iter().any(|term| slot(term).is_some()) {
+                true => 1.25,
+                false if !sites.is_empty() && sites.iter().all(|slot| counts[*slot] == 0.0) => 0.7,
+                false => 1.0,
+            };
+            let score = score * (0.5 + coverage) * standing * book.weight * entry.weight;
+            ranked.push(Ranked { entry, score, coverage });
+        }
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        let least = ranked.first().map_or(0.0, |best| best.score * LEAST_SHARE);
+        ranked.into_iter().take_while(|it| it.score >= least).take(MOST_RANKED).collect()
+    }
+
+    /// The best passages for several wordings, taken from each in turn, and each text once.
+    pub fn best<'a>(&self, wordings: impl Iterator<Item = &'a str>) -> Vec<Ranked<'_>> {
+        let mut lists: Vec<_> = wordings.map(|wording| self.rank(wording).into_iter()).collect();
+        let mut chosen: Vec<(Ranked, HashSet<Term>)> = Vec::new();
+        for _ in 0..MOST_RANKED {
+            for next in lists.iter_mut().filter_map(Iterator::next) {
+                let words: HashSet<_> = next.entry.words.iter().copied().collect();
+                let is_copy = |(other, theirs): &(Ranked, HashSet<Term>)| {
+                    let shared = words.intersection(theirs).count();
+                    // Near twins may differ in just the figure that matters, and then both are wanted.
+                    shared as f32 >= COPY_SHARE * (words.len() + theirs.len() - shared) as f32
+                        && figures(&other.entry.excerpt.text).eq(figures(&next.entry.excerpt.text))
+                        && (shared == words.len() || other.entry.excerpt.source != next.entry.excerpt.source)
+                };
+                if !chosen.iter().any(is_copy) {
+                    chosen.push((next, words));
+                }
+            }
+        }
+        chosen.into_iter().map(|(ranked, _)| ranked).collect()
+    }
+}
+
+/// In lower case, a name such as PostgreSQL stays one word.
+pub(crate) fn terms(text: &str) -> Vec<String> {
+    Splitter::default().terms(&text.to_lowercase()).iter().map(ToString::to_string).collect()
+}
+
+fn figures(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| !digits.is_empty())
+}
+
+/// Without its headings, and with the header of the table that it starts in.
+pub(crate) fn body(passage: &Passage) -> String {
+    let lines =
+        passage.lead.into_iter().chain(passage.text.lines().skip_while(|it| it.is_empty() || STRUCTURE.is_match(it)));
+    lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// A short first line that is no sentence, such as a setting's name. The paragraphs after it seldom repeat it.
+fn defined_in(text: &str) -> Option<&str> {
+    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !STRUCTURE.is_match(line));
+    let is_term = |line: &&str| {
+        line.len() <= LONGEST_TERM_BYTES && line.starts_with(char::is_alphanumeric) && !line.ends_with(['.', ':', ','])
+    };
+    lines.next().filter(is_term).filter(|_| lines.next().is_some_and(|next| next.len() > LONGEST_TERM_BYTES / 2))
+}
