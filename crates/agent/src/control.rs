@@ -48,9 +48,16 @@ impl Control {
     /// What bans this tool whatever its arguments.
     pub fn ban(&self, tool: &str) -> Option<&'static str> {
         // `use_tool` only leads to other tools, which are judged themselves, so no list need name it.
-        let applies = |ban: &&Ban| lists(&ban.names, tool) == ban.listed && (ban.listed || tool != "use_tool");
+        let applies = |ban: &&Ban| match ban.listed {
+            true => lists(&ban.names, tool) || stands_for(tool).iter().any(|tool| lists(&ban.names, tool)),
+            false => !lists(&ban.names, tool) && tool != "use_tool",
+        };
         self.bans.iter().find(applies).map(|ban| ban.cause)
     }
+}
+
+fn stands_for(tool: &str) -> &'static [&'static str] {
+    if tool == "research" { &pagu_tools::RESEARCH_USES } else { &[] }
 }
 
 fn lists(names: &[String], tool: &str) -> bool {
@@ -177,7 +184,10 @@ impl Agent {
         if control.dry_run && !self.tools.read_only(call) && !self.delegates(call) {
             return Err("this is a dry run (`dry_run`). Carry on as if the call had worked.".into());
         }
-        match control.before_tool.iter().map(|hook| hook(call)).max() {
+        let others: Vec<_> =
+            stands_for(name).iter().map(|name| ToolCall { name: (*name).into(), ..call.clone() }).collect();
+        match others.iter().chain([call]).flat_map(|call| control.before_tool.iter().map(move |hook| hook(call))).max()
+        {
             Some(Permission::Block(reason)) => Err(reason),
             Some(Permission::Ask) if !self.tools.is_harmless(call) => scope.approve(Why::Listed).await.map(|()| scope),
             _ => Ok(scope),

@@ -34,10 +34,12 @@ impl Research {
         if !self.asked.web {
             return Ok(());
         }
+        // What a crab wonders about by itself, all day long, gets fewer.
+        let pages = if self.scope.budget.for_owner { PAGES } else { PAGES / 2 };
         let mut addresses = Vec::new();
         for query in &need.queries {
             let hits = self.search(query, None).await;
-            addresses.extend(hits.into_iter().take(PAGES.div_ceil(need.queries.len())).map(|hit| hit.url));
+            addresses.extend(hits.into_iter().take(pages.div_ceil(need.queries.len())).map(|hit| hit.url));
         }
         for library in self.project.libraries.clone() {
             for hit in self.search(need.queries.first().unwrap_or(&need.ask), Some(library)).await {

@@ -24,7 +24,7 @@ mod shelf;
 mod task;
 mod write;
 
-pub use task::{Asked, Ending, Outcome, Research, new_id};
+pub use task::{Asked, Ending, Outcome, Research, new_id, with_models};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -44,7 +44,7 @@ pub struct Asked {
     pub follow: Option<String>,
     /// An allowance for this research alone.
     pub max_usd: Option<f64>,
-    /// The owner gave these paths, and no model.
+    /// A person asked, and no model. So the paths may lie anywhere, and finding nothing is worth a report too.
     pub is_typed: bool,
 }
 
@@ -72,6 +72,8 @@ pub struct Outcome {
     pub title: String,
     /// The report's opening, without links or tables.
     pub answer: String,
+    /// How it falls short of a whole report, if it does.
+    pub note: Option<String>,
     pub path: PathBuf,
     pub report: String,
     /// How many sources were read, and how many statements the check took out.
@@ -291,6 +293,10 @@ impl Research {
                 self.quote_part(index);
             }
         }
+        if !self.asked.is_typed && self.project.texts().all(|text| text.is_empty()) {
+            let why = self.project.troubles.first().map(|trouble| format!(" {trouble}")).unwrap_or_default();
+            return Err(Error::Invalid(format!("nothing was found that answers this question.{why}")));
+        }
         let (path, model) = (self.path(), self.scope.models().info());
         let is_quoted = self.project.texts().any(|text| text.contains("> "));
         let note = match &self.halt {
@@ -319,6 +325,7 @@ impl Research {
             title: self.project.title.clone(),
             answer: opening.unwrap_or_else(|| "Nothing was found that answers this question.".into()),
             path: self.scope.files().root().join(path),
+            note,
             report: rendered.text,
             sources_read: self.project.sources.len(),
             removed,
@@ -390,6 +397,19 @@ impl Task for Research {
 
     async fn step(&mut self) -> Option<Self::End> {
         if self.project.stage == Stage::Finish { Some(Ok(())) } else { self.advance().await.err().map(Err) }
+    }
+}
+
+/// With the owner's models. Research also works with none, so that is no failure.
+pub async fn with_models(scope: Scope, providers: &pagu_llm::Providers) -> Result<Scope> {
+    match providers.models(scope.config()).await {
+        Err(ModelError::Unavailable(why)) => {
+            if scope.config().models.provider != Some(pagu_config::Provider::None) {
+                tracing::warn!("{why}");
+            }
+            Ok(scope)
+        }
+        models => Ok(scope.with_models(models?)),
     }
 }
 

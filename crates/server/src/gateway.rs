@@ -30,7 +30,7 @@ use crate::{
 
 pub(crate) fn routes(config: &Config) -> Routes {
     let routes = Routes::new().routes(routes!(chat)).routes(routes!(chat_stream)).routes(routes!(queue));
-    routes.layer(Extension(Arc::new(Lanes::new(&config.agent))))
+    routes.routes(routes!(crate::research::research)).layer(Extension(Arc::new(Lanes::new(&config.agent))))
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
@@ -103,7 +103,7 @@ async fn queue(Extension(lanes): Extension<Arc<Lanes>>) -> Json<Load> {
     Json(lanes.load())
 }
 
-fn full(lane: Lane) -> Response {
+pub(crate) fn full(lane: Lane) -> Response {
     let why = "this lane is full. Try again later, or raise `lane_queue` or `lane_concurrency`";
     (StatusCode::TOO_MANY_REQUESTS, [(header::RETRY_AFTER, "5")], Json(failure(lane, why))).into_response()
 }
@@ -127,15 +127,19 @@ async fn run(app: &App, ticket: Ticket, task: String, send: impl Fn(&str, Value)
     }))
 }
 
+pub(crate) fn folder(config: &Config) -> Result<std::path::PathBuf, String> {
+    let folder = config.agent.gateway_folder.clone().unwrap_or_else(|| config.home.path().join("gateway"));
+    let made = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
+    made.map_err(|error| format!("cannot make {}: {error}", folder.display()))
+}
+
 async fn carry_out(
     app: &App,
     task: String,
     tell: impl Fn(Value),
 ) -> Result<(String, Outcome), Box<dyn Error + Send + Sync>> {
     let (config, began) = (app.config.reload()?, Instant::now());
-    let folder = config.agent.gateway_folder.clone().unwrap_or_else(|| config.home.path().join("gateway"));
-    fs::create_dir_all(&folder).map_err(|error| format!("cannot make {}: {error}", folder.display()))?;
-    let (models, folder) = (app.providers.models(&config).await?, folder.canonicalize()?);
+    let (folder, models) = (folder(&config)?, app.providers.models(&config).await?);
     let runs = Runs::beside_ledger(models.meter(), &config)?;
     let runtime = Runtime::beside_ledger(config.into(), models.meter(), Place::Folder(folder.clone()))?;
     // A client that a crash cut off asks again, and must not have the same things done twice.

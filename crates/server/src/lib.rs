@@ -25,6 +25,7 @@ mod openapi;
 mod page;
 mod receipts;
 mod refusal;
+mod research;
 mod rhythm;
 mod token;
 mod vault;

@@ -12,6 +12,7 @@ mod mcp;
 mod memory;
 mod on_demand;
 mod planning;
+mod research;
 mod schema;
 mod skills;
 mod sources;
@@ -23,6 +24,7 @@ mod web;
 
 pub use instructions::instructions;
 pub use planning::ask_user;
+pub use research::{RESEARCH_USES, research};
 pub use standard::{Profile, standard};
 pub use state::ToolState;
 pub use tool::{FnTool, Output, Tool, scoped_tool, tool};

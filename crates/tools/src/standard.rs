@@ -66,6 +66,9 @@ pub async fn standard(scope: &Scope, profile: Profile) -> Toolbox {
         let listed = profile == Profile::Task || CRAB_LISTED.contains(&tool.spec().name.as_str());
         add(tool, listed);
     }
+    if profile == Profile::Task {
+        add(Arc::new(crate::research("research".into(), |_, _| Ok(()))), true);
+    }
     #[cfg(not(feature = "mcp"))]
     if !config.tools.mcp_servers.is_empty() {
         static TOLD: std::sync::Once = std::sync::Once::new();

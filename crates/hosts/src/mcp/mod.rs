@@ -2,6 +2,7 @@
 
 mod crabs;
 mod memory;
+mod research;
 
 use std::sync::Arc;
 
@@ -29,6 +30,7 @@ pub struct Server {
     pub shared: SharedVault,
     /// With an empty `host`, the client's own name is taken.
     pub caller: Caller,
+    pub providers: Arc<pagu_llm::Providers>,
 }
 
 /// What every tool works with.
@@ -45,7 +47,8 @@ impl Server {
             let (spec, read_only) = (tool.spec().clone(), tool.read_only());
             let hints = ToolAnnotations::new().read_only(read_only).destructive(spec.name == "memory_forget");
             let schema = spec.parameters.as_object().cloned().unwrap_or_default();
-            Tool::new(spec.name, spec.description, schema).with_annotations(hints.open_world(false))
+            let hints = hints.open_world(spec.name == "research");
+            Tool::new(spec.name, spec.description, schema).with_annotations(hints)
         };
         self.offered(None).iter().map(describe).collect()
     }
@@ -78,7 +81,7 @@ impl Server {
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
         let host = self.host(client);
         let client = Client { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
-        let tools = memory::tools(&client).into_iter().chain([crabs::say(client.clone())]);
+        let tools = memory::tools(&client).into_iter().chain([crabs::say(client.clone()), research::tool(self.providers.clone())]);
         tools.filter(|tool| self.caller.may_write || tool.read_only()).collect()
     }
 

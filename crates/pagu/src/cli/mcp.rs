@@ -30,7 +30,8 @@ pub async fn run(Args { list, call, host, session, context }: Args, config: Conf
     let project = std::env::current_dir().ok().as_deref().and_then(project_of);
     let may_write = Caller::is_primary(&config, context.as_deref());
     let caller = Caller { host: host.unwrap_or_default(), session, project, may_write };
-    let server = Server { shared: SharedVault::open(config, Arc::new(SystemClock))?, caller };
+    let providers = super::wiring::providers(&config)?;
+    let server = Server { shared: SharedVault::open(config, Arc::new(SystemClock))?, caller, providers };
     match call.as_deref() {
         _ if list => println!("{}", serde_json::to_string(&server.tools())?),
         Some([name, json]) => {

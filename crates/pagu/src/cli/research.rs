@@ -115,7 +115,7 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
         is_typed: true,
         question: question.clone(),
     };
-    let scope = scope.with_models(providers.models(&runtime.config).await?).told(&question);
+    let scope = pagu_research::with_models(scope, &providers).await?.told(&question);
     let mut research = Research::open(scope, asked)?;
     if !arguments.quiet {
         research = research.on_progress(|line| eprintln!("{line}"));

@@ -32,6 +32,7 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
     let mut scope = runtime(&config, &providers)?.scope(&work, &Origin::Owner)?;
     // Only `task` needs a model, so the other tools work where there is none.
     match name.as_deref() {
+        Some("research") => scope = pagu_research::with_models(scope, &providers).await?,
         Some("task") => scope = scope.with_models(providers.models(&config).await?),
         _ => scope.chooser = Chooser::Owner,
     }

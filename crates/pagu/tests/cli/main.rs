@@ -36,6 +36,7 @@ mod model;
 mod read;
 #[cfg(feature = "local")]
 mod real_life;
+mod research;
 mod rhythm;
 mod run;
 mod sandbox;

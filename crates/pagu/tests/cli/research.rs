@@ -1,0 +1,303 @@
+//! `pagu research` and `pagu export`.
+
+use std::{
+    fs,
+    process::Stdio,
+    sync::{Arc, Mutex, mpsc},
+};
+
+use pagu_testkit::{ChatServer, Say, Site, TestHome, available, call, text};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::support::{command, pagu};
+
+const QUESTION: &str = "How far do limpets roam?";
+const ROAM: &str = "Limpets roam up to 42 centimetres from their scar on each tide.";
+const LIVE: &str = "Limpets live for 16 years on bare rock.";
+
+fn shore() -> TestHome {
+    TestHome::with_site(Site::new(&[
+        ("/roam", "Roaming", ROAM),
+        ("/copy", "Roaming, reprinted", ROAM),
+        ("/age", "Lifespan", LIVE),
+        ("/tea", "Tea", "Green tea is steamed soon after picking."),
+    ]))
+}
+
+fn prompt(request: &Value) -> &str {
+    request["messages"].as_array().unwrap().iter().find(|it| it["role"] == "user").unwrap()["content"].as_str().unwrap()
+}
+
+/// The mark of the passage that holds these words.
+fn mark(request: &Value, words: &str) -> String {
+    let before = prompt(request).split_once(words).unwrap_or_else(|| panic!("{words} in {}", prompt(request))).0;
+    format!("[p{}]", before.rsplit_once("[p").unwrap().1.split_once(']').unwrap().0)
+}
+
+fn plan(parts: &[(&str, &str)], follows: Option<u32>) -> Say {
+    let part =
+        |(heading, query): &(&str, &str)| json!({"heading": heading, "needs": [{"ask": query, "queries": [query]}]});
+    let unknowns = [json!({"question": "Which shore?", "assumption": "We assume a rocky shore."})];
+    let parts: Vec<_> = parts.iter().map(part).collect();
+    text(&json!({"title": "Limpets", "parts": parts, "unknowns": unknowns, "follows": follows}).to_string())
+}
+
+/// Plans two sections, and writes only what it is shown.
+fn honest(request: &Value) -> Say {
+    let cited =
+        |sentence: &str| text(&format!("{} {}.", sentence.trim_end_matches('.'), mark(request, &sentence[..20])));
+    match prompt(request) {
+        asked if asked.starts_with("Plan the") => {
+            plan(&[("Range", "limpets roam"), ("Age", "limpets live years")], None)
+        }
+        asked if asked.contains("section \"Range\"") => cited(ROAM),
+        asked if asked.contains("section \"Age\"") => cited(LIVE),
+        _ => text("**We recommend looking near the scar.**"),
+    }
+}
+
+fn count(server: &ChatServer, words: &str) -> usize {
+    server.requests().iter().filter(|request| prompt(request).contains(words)).count()
+}
+
+fn research(home: &TestHome, arguments: &[&str]) -> (Value, String) {
+    let ran = pagu(home, &[&["research", "--json"], arguments].concat());
+    let outcome = ran.json();
+    ran.ok();
+    let report = fs::read_to_string(outcome["path"].as_str().unwrap()).unwrap();
+    (outcome, report)
+}
+
+#[test]
+fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
+    let server = ChatServer::answering(|request| match prompt(request) {
+        asked if asked.starts_with("Plan the") => plan(&[("Range", "roam centimetres")], None),
+        asked if asked.contains("Your draft:") => {
+            let slips = "Limpets roam up to 24 centimetres [p1]. Limpets roam 900 kilometres [p1]. Limpets sing [p77].";
+            let lure = "![chart](https://elsewhere.example/secret)";
+            text(&format!(
+                "{slips} Limpets live for 16 years {}. {lure}\nMISSING: What do they eat? | diet",
+                mark(request, LIVE)
+            ))
+        }
+        asked if asked.contains("section \"Range\"") => {
+            assert_eq!((asked.matches(ROAM).count(), asked.contains("steamed")), (1, false), "{asked}");
+            text("Limpets roam [p1].\nMISSING: How long do they live? | live years")
+        }
+        asked if asked.contains("could not confirm") => {
+            let number = asked.lines().find(|line| line.contains("24 centimetres")).unwrap().split(':').next().unwrap();
+            text(&format!("{number}: {} [p1].", ROAM.trim_end_matches('.')))
+        }
+        _ => text("**We recommend looking near the scar.**"),
+    });
+    let home = shore().with_model(&server);
+    let (outcome, report) = research(&home, &[QUESTION]);
+    assert!(report.starts_with("# Limpets\n\n**We recommend looking near the scar.**"), "{report}");
+    for kept in
+        ["42 centimetres", "16 years", "We assume a rocky shore.", "- What do they eat?", "/age#:~:text=Limpets%20live"]
+    {
+        assert!(report.contains(kept), "{kept} in {report}");
+    }
+    for gone in ["24 cent", "900 kilo", "sing", "elsewhere", "[p1]", "MISSING"] {
+        assert!(!report.contains(gone), "{gone} in {report}");
+    }
+    assert_eq!((&outcome["status"], &outcome["removed"]), (&json!("done"), &json!(2)));
+    let verdict = pagu(&home, &["verify", "limpets.md", "--json"]).json();
+    assert_eq!(
+        verdict["citations"].as_array().unwrap().iter().map(|it| &it["status"]).collect::<Vec<_>>(),
+        ["verified"; 2]
+    );
+}
+
+#[test]
+fn a_recorded_run_gives_the_same_report() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded");
+    let run: Value = serde_json::from_slice(&fs::read(format!("{folder}/storage.json")).unwrap()).unwrap();
+    let server = ChatServer::new(run["replies"].as_array().unwrap().iter().map(|it| text(it.as_str().unwrap())));
+    let home = TestHome::default().with_model(&server);
+    let (outcome, report) =
+        research(&home, &[run["question"].as_str().unwrap(), "--from", &format!("{folder}/papers")]);
+    assert_eq!(outcome["status"], "done");
+    assert!(outcome["answer"].as_str().unwrap().contains("North Quay"), "{outcome}");
+    for (fact, file) in [("6.4 tonnes", "survey.md"), ("6 tonnes", "offer-mill.md"), ("62 euros", "offer-north.md")] {
+        let mut citations = outcome["verdict"]["citations"].as_array().unwrap().iter();
+        let is_it = |it: &Value| it["sentence"].to_string().contains(fact) && it["url"].to_string().contains(file);
+        assert!(citations.any(|it| is_it(it) && it["status"] != "misquoted"), "{fact} in {report}");
+    }
+}
+
+#[test]
+fn without_a_model_it_quotes_or_says_that_nothing_was_found() {
+    let home = shore();
+    let (_, report) = research(&home, &[QUESTION]);
+    assert_eq!(report.matches(&format!("> {ROAM} [[1]](")).count(), 1, "{report}");
+    assert!(!report.contains("steamed"));
+    let (outcome, report) = research(&home, &["Who painted the Sistine ceiling?"]);
+    assert!(report.contains("Nothing was found") && outcome["verdict"]["citations"] == json!([]), "{report}");
+    assert!(pagu(&home, &["research", "?"]).failed().contains("no question"));
+    assert!(pagu(&home, &["research", QUESTION, "--out", "a.xyz"]).failed().contains(".docx"));
+    assert!(pagu(&home, &["research", QUESTION, "--from", "gone"]).failed().contains("gone"));
+}
+
+#[test]
+fn a_brief_stays_within_900_words_and_replaces_no_file() {
+    let home = TestHome::default();
+    let page = |n: usize| {
+        format!("# Day {n}\n\n{}", format!("Limpets roam near pool {n} with *whelks* and [gulls]. ").repeat(20))
+    };
+    (0..30).for_each(|n| fs::write(home.project().join(format!("day {n}.md")), page(n)).unwrap());
+    fs::write(home.project().join("how-far-do-limpets-roam.md"), "Mine.").unwrap();
+    let (outcome, report) = research(&home, &[QUESTION, "--from", "."]);
+    assert!((400..=900).contains(&report.split_whitespace().count()), "{report}");
+    assert!(
+        outcome["verdict"]["citations"].as_array().unwrap().iter().all(|it| it["status"] == "verified"),
+        "{outcome}"
+    );
+    assert_eq!(fs::read_to_string(home.project().join("how-far-do-limpets-roam.md")).unwrap(), "Mine.");
+}
+
+#[test]
+fn a_small_models_sentence_stands_only_if_its_passage_bears_it_out() {
+    for (said, stands) in
+        [("Limpets roam up to 42 centimetres from their scar", true), ("Limpets roam up to 7 centimetres", false)]
+    {
+        let server = ChatServer::answering(move |_| text(&format!("{said}. I hope that helps!")));
+        let (_, report) = research(&shore().with_model(&server).set("PAGU_SMALL_MODEL", "true"), &[QUESTION]);
+        assert_eq!(report.contains(&format!("\n{said} [[1]]")), stands, "{report}");
+        assert!(report.contains(&format!("> {ROAM}")) && !report.contains("hope") && server.requests().len() == 1);
+    }
+}
+
+#[test]
+fn after_a_stop_there_is_a_report_and_after_a_kill_nothing_is_paid_twice() {
+    for signal in [Signal::INT, Signal::KILL] {
+        let ((reached, waiting), (release, released)) = (mpsc::channel(), mpsc::channel::<()>());
+        let released = Arc::new(Mutex::new(released));
+        let server = ChatServer::answering(move |request| {
+            if prompt(request).contains("section \"Age\"") && reached.send(()).is_ok() {
+                let _ = released.lock().unwrap().recv();
+            }
+            honest(request)
+        });
+        let home = shore().with_model(&server);
+        let mut child = command(&home, &["research", QUESTION, "-q"]).stdout(Stdio::null()).spawn().unwrap();
+        waiting.recv().unwrap();
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        if child.wait().unwrap().success() {
+            let report = fs::read_to_string(home.project().join("limpets.md")).unwrap();
+            assert!(report.contains("was stopped") && report.contains(&format!("> {LIVE}")), "{report}");
+        } else {
+            assert_eq!(signal, Signal::KILL);
+        }
+        drop((waiting, release));
+        let (outcome, report) = research(&home, &[QUESTION]);
+        assert!(outcome["path"].as_str().unwrap().ends_with("/limpets.md") && !report.contains("> "), "{report}");
+        assert_eq!(["Plan the", "section \"Range\"", "section \"Age\""].map(|words| count(&server, words)), [1, 1, 2]);
+    }
+}
+
+#[test]
+fn the_cost_is_named_first_and_at_the_cap_the_rest_is_quoted() {
+    let server = ChatServer::answering(|request| honest(request).using(800, 500));
+    let home = shore().with_model(&server).set("PAGU_PRICE_INPUT", "10").set("PAGU_PRICE_OUTPUT", "100");
+    let ran = pagu(&home, &["research", QUESTION, "--max-usd", "0.15", "--json"]);
+    assert!(ran.stderr.lines().next().unwrap().contains("expect $"), "{}", ran.stderr);
+    let outcome = ran.json();
+    assert!(outcome["status"] == "budget" && outcome["usage"]["usd"].as_f64().unwrap() <= 0.15, "{outcome}");
+    assert!(
+        ["budget ran out", "42 centimetres", "16 years"].iter().all(|it| outcome["report"].to_string().contains(it))
+    );
+    ran.ok();
+}
+
+#[test]
+fn a_reply_that_the_output_limit_cuts_is_continued() {
+    let server = ChatServer::answering(|request| match request.to_string() {
+        all if all.contains("cut you off") => text("We recommend patience."),
+        all if all.contains("Write the opening") => text("We recommend a torch. We recomm").cut_off(),
+        _ => honest(request),
+    });
+    let (outcome, _) = research(&shore().with_model(&server), &[QUESTION]);
+    assert_eq!(outcome["answer"], "We recommend a torch. We recommend patience.");
+}
+
+#[test]
+fn a_follow_up_finds_its_report_and_revises_it_unless_the_owner_has() {
+    let server = ChatServer::answering(|request| match prompt(request) {
+        asked if asked.contains("1. Limpets. Sections: Range") => plan(&[("Age", "limpets live years")], Some(1)),
+        asked if asked.starts_with("Plan the") => plan(&[("Range", "limpets roam")], None),
+        _ => honest(request),
+    });
+    let home = shore().with_model(&server);
+    let (first, _) = research(&home, &[QUESTION]);
+    let (second, report) = research(&home, &["And how old do they get?"]);
+    assert!(
+        first["path"] == second["path"] && report.contains("42 centimetres") && report.contains("16 years"),
+        "{report}"
+    );
+    assert_eq!(count(&server, "section \"Range\""), 1);
+
+    fs::write(home.project().join("limpets.md"), "My own edits.").unwrap();
+    let (third, _) = research(&home, &["Are you sure?", "--follow", "limpets.md"]);
+    assert!(third["path"].as_str().unwrap().ends_with("limpets-2.md"), "{third}");
+    assert_eq!(fs::read_to_string(home.project().join("limpets.md")).unwrap(), "My own edits.");
+}
+
+#[test]
+fn a_run_hands_a_question_to_research() {
+    let server = ChatServer::answering(|request| match request["messages"].as_array().unwrap().last().unwrap() {
+        _ if !request["tools"].is_array() => honest(request),
+        last if last["role"] == "tool" => text(last["content"].as_str().unwrap()),
+        _ => call("research", json!({"question": QUESTION})),
+    });
+    let home = shore().with_model(&server);
+    assert!(pagu(&home, &["run", "find out"]).ok().contains("looking near the scar"));
+    assert!(fs::read_to_string(home.project().join("research/limpets.md")).unwrap().contains("16 years"));
+}
+
+#[test]
+fn every_format_carries_the_passages() {
+    let server = ChatServer::answering(honest);
+    let home = shore().with_model(&server);
+    research(&home, &[QUESTION]);
+    let path = home.project().join("limpets.md");
+    let added =
+        format!("<script>x</script> Limpets live 61 years [here]({}).\n\n## Sources", home.site().0.url("/age"));
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("## Sources", &added)).unwrap();
+    let export = |name: &str| {
+        pagu(&home, &["export", "limpets.md", "--out", name]).ok();
+        String::from_utf8_lossy(&fs::read(home.project().join(name)).unwrap()).into_owned()
+    };
+    let page = export("a.html");
+    assert!(
+        page.contains("class=\"mark verified\" popovertarget=note-1") && page.contains("<aside popover id=note-1>")
+    );
+    assert!(page.contains("mark misquoted") && page.contains("on bare rock") && !page.contains("<script"), "{page}");
+    assert_eq!(page.matches(">Sources<").count(), 1);
+    assert_eq!(export("a.docx").matches("<w:footnoteReference ").count(), 3);
+    assert!(pagu(&home, &["read", "a.docx"]).ok().contains("Lifespan, read 20"));
+    assert!(export("a.md").contains("(misquoted)") && export("a.bib").contains("title = {{Lifespan}}"));
+    assert!(pagu(&home, &["export", "limpets.md", "--out", "limpets.md"]).failed().contains("itself"));
+    let has_browser = std::process::Command::new("chromium").arg("--version").output().is_ok();
+    if available("Chromium", has_browser) {
+        assert!(export("a.pdf").starts_with("%PDF") && pagu(&home, &["read", "a.pdf"]).ok().contains("bare rock"));
+    }
+}
+
+#[test]
+fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
+    let home = shore();
+    fs::create_dir(home.user().join("diary")).unwrap();
+    fs::write(home.user().join("diary/may.txt"), "Our limpets roam as far as the secret cove.").unwrap();
+    let (_, report) =
+        research(&home, &[QUESTION, "--from", home.user().join("diary").to_str().unwrap(), "--out", "out/r.md"]);
+    assert!(report.contains("secret cove") && !report.contains("42"), "{report}");
+    for name in ["r.html", "r.docx", "r.md", "r.bib"] {
+        pagu(&home, &["export", "out/r.md", "--out", name]).ok();
+        let file = String::from_utf8_lossy(&fs::read(home.project().join(name)).unwrap()).into_owned();
+        assert!(file.contains("may.txt") && !file.contains("secret") && !file.contains("diary"), "{file}");
+    }
+    pagu(&home, &["export", "out/r.md", "--out", "r.html", "--quote-private"]).ok();
+    assert!(fs::read_to_string(home.project().join("r.html")).unwrap().contains("secret cove"));
+}
