@@ -1,4 +1,4 @@
-//! What a crab adds to its tasks' scopes: its owner's words, its memory and its research in hand.
+//! What a crab adds to its tasks' scopes: its owner's words and its memory.
 
 use std::path::Path;
 
@@ -42,10 +42,6 @@ impl Advisor for Crab {
 
     async fn before_search(&self, query: &str) -> Option<String> {
         Some(data("your memory", &or_nothing(self.already_known(query).await))).filter(|known| !known.is_empty())
-    }
-
-    fn after_fetch(&self, url: &str, title: &str) {
-        or_nothing(self.add_source(url, title));
     }
 
     fn look_at_files(&self) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use pagu_agent::{Agent, AgentError, Conversation, Round, Status};
 use pagu_llm::Models;
 use pagu_protocol::{Event, Message, Origin, State, Trigger, text};
-use pagu_runtime::{Kind, NewTask, Trail, Transcript};
+use pagu_runtime::{Kind, NewTask, Transcript};
 use pagu_tools::Output;
 use serde::{Deserialize, Serialize};
 
@@ -42,8 +42,6 @@ pub(crate) struct Cycle {
     pub listening_until: Option<Timestamp>,
     pub has_read: bool,
     pub guide: Option<Guide>,
-    #[serde(default)]
-    pub trail: Trail,
     /// The stored request behind the latest reply.
     pub prompt: Option<u64>,
 }
@@ -122,12 +120,12 @@ impl Crab {
             self.hear(cycle, conversation, models).await?;
         }
         // A guide cannot take in news, so its cycle gives way unless it is about to write or already serves the owner.
-        let is_looking = matches!(cycle.guide, Some(Guide::Asking | Guide::Looking { .. }));
+        let is_looking = matches!(cycle.guide, Some(Guide::Asking));
         if is_looking && conversation.can_hear() && self.db.read(inbox::newest)? > 0 {
             return self.end_cycle(life, &talk, Ok(String::new()));
         }
         if let Some(guide) = &mut cycle.guide
-            && let Lead::Finished(thought) = self.lead(guide, conversation, &std::mem::take(&mut cycle.trail))?
+            && let Lead::Finished(thought) = self.lead(guide, conversation)?
         {
             return self.end_cycle(life, &talk, Ok(thought));
         }
@@ -155,7 +153,10 @@ impl Crab {
         scope.budget.purpose =
             if cycle.has_heard() { "talk" } else { assignment.map_or("think", |work| &work.purpose) }.into();
         scope.approver = self.approvals().approver(Sequel::Cycle, &cycle.origin);
-        let tools = self.toolbox(&scope, model.small).await;
+        let mut tools = self.toolbox(&scope, model.small).await;
+        if cycle.guide.is_some() {
+            tools.add(self.research_tool());
+        }
         let agent = Agent::new(scope, self.prompts().system_prompt(&model)?, tools);
         let agent = match cycle.guide {
             // The guide makes the calls, and each of its instructions is whole in itself.
@@ -200,7 +201,6 @@ impl Crab {
             listening_until: None,
             has_read: false,
             guide: nudge.guide,
-            trail: Trail::default(),
             prompt: None,
         };
         news.iter().for_each(|news| cycle.take_in(news));

@@ -1,12 +1,11 @@
 //! Cycles for a model too small to find its own way.
 //!
-//! Left alone, such a model talks about researching instead of doing it. So code takes the path (search, read, write
-//! down) and the model does one narrow thing at a time: ask a question, sum up a page. Each turn is still a round of
-//! the one loop, and each call passes the same permissions.
+//! Left alone, such a model talks about researching instead of doing it. So code makes the calls, and the model does
+//! one narrow thing at a time: ask a question for `research`, sum up a file. Each turn is still a round of the one
+//! loop, and each call passes the same permissions.
 
 use pagu_agent::Conversation;
 use pagu_protocol::{Assistant, Event, Message, ToolCall, Trigger, text};
-use pagu_runtime::Trail;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -22,8 +21,6 @@ use crate::{
 pub(crate) const GUIDE: &str = include_str!("../prompts/guide.md");
 const MOODS: [&str; 6] = ["research", "research", "deep-dive", "deep-dive", "explorer", "writer"];
 const PAGE_BYTES: usize = 2_500;
-/// Pages among this many of the latest tool calls are not read again.
-const CALLS_REMEMBERED: usize = 300;
 
 /// Where a guided cycle stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -80,9 +77,6 @@ impl Crab {
                 let (subject, elsewhere) = (self.small_subject(life, dice)?, self.prompts().curiosity(dice.usize(..)));
                 let values = [("subject", &*subject), ("elsewhere", elsewhere), ("last", &last.unwrap_or_default())];
                 let poem = || writing(file_on("poems", &subject), format!("# {subject}"), String::new());
-                if !["deep-dive", "writer"].contains(&mood) {
-                    self.finish_project(None)?;
-                }
                 (
                     fill(section(GUIDE, mood), &values),
                     Some(if mood == "writer" { poem() } else { Guide::Asking }),
@@ -125,7 +119,7 @@ impl Crab {
     }
 
     /// Adds the next turn to a guided conversation, if the last one is over.
-    pub(crate) fn lead(&self, guide: &mut Guide, talk: &mut Conversation, trail: &Trail) -> Result<Lead> {
+    pub(crate) fn lead(&self, guide: &mut Guide, talk: &mut Conversation) -> Result<Lead> {
         let last = talk.messages().last().filter(|_| talk.can_hear()).cloned();
         let id = format!("led{}", talk.messages().len());
         let call = |name: &str, arguments: Value| {
@@ -135,15 +129,16 @@ impl Crab {
         let (turn, next) = match (guide.clone(), last) {
             (Guide::Asking, Some(Message::Assistant(said))) => {
                 let question = first_question(&said.text);
-                if self.project_in_hand()?.is_none() {
-                    self.take_up(&question)?;
-                }
-                (call("web_search", json!({"query": question})), Guide::Looking { question })
+                (call("research", json!({"question": question})), Guide::Looking { question })
             }
-            (Guide::Looking { question }, Some(Message::Tool(_))) => match self.next_page(&trail.found)? {
-                Some(url) => (call("web_fetch", json!({"url": url})), Guide::Looking { question }),
-                None => self.after_looking(&question, trail.fetched.as_deref())?,
-            },
+            (Guide::Looking { .. }, Some(Message::Tool(found))) if found.ok && found.name == "research" => {
+                return Ok(Lead::Finished(unframed(found.text.split("</data>").next().unwrap_or_default())));
+            }
+            // With nothing to read, the model's own answer is marked as such.
+            (Guide::Looking { question }, Some(Message::Tool(_))) => (
+                Message::user(fill(section(GUIDE, "unaided"), &[("question", &question)])),
+                writing("musings.md".into(), format!("## {question}"), "*From my own head, with no source.*".into()),
+            ),
             (Guide::Writing { path, heading, credit, is_mending }, Some(Message::Assistant(said))) => {
                 let words = unframed(&said.text);
                 match self.mending(&path, &format!("{words}\n\n{credit}"), talk).filter(|_| !is_mending) {
@@ -175,32 +170,6 @@ impl Crab {
         let Message::User { text: ask, .. } = talk.messages().iter().nth_back(1)? else { return None };
         (!missing.is_empty())
             .then(|| Message::user(fill(section(GUIDE, "mend"), &[("ask", ask), ("missing", &missing)])))
-    }
-
-    /// The first search result that the crab has not read lately.
-    fn next_page(&self, found: &[String]) -> Result<Option<String>> {
-        let calls = self.db.read(|tx| journal::latest(tx, &["tool_call"], CALLS_REMEMBERED))?;
-        let is_read = |url: &str| {
-            calls
-                .iter()
-                .any(|entry| matches!(&entry.event, Event::ToolCall { arguments, .. } if arguments["url"] == url))
-        };
-        Ok(found.iter().find(|url| !is_read(url)).cloned())
-    }
-
-    /// Adds the page just fetched to the project's report. With no new page, the model's own answer is marked as such.
-    fn after_looking(&self, question: &str, fetched: Option<&str>) -> Result<(Message, Guide)> {
-        let page = fetched.map(|url| self.runtime.evidence.page(url)).transpose()?.flatten();
-        let (Some(url), Some(page), Some(project)) = (fetched, page, self.project_in_hand()?) else {
-            let guide =
-                writing("musings.md".into(), format!("## {question}"), "*From my own head, with no source.*".into());
-            return Ok((Message::user(fill(section(GUIDE, "unaided"), &[("question", question)])), guide));
-        };
-        let title = text::one_line(page.lines().next().unwrap_or_default().trim_start_matches('#'), 80);
-        let heading = format!("# {}\n## {title}", project.question);
-        // Shown the title, it often gives back only that.
-        let body = page.split_once("\n\n").map_or(&*page, |(_, body)| body);
-        Ok((Message::user(notes_on(url, body)), writing(project.file("report"), heading, format!("Source: <{url}>"))))
     }
 }
 

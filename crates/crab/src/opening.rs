@@ -165,7 +165,6 @@ impl<'a> Prompts<'a> {
             ("files", &parts.files),
             ("compiled", &compiled),
             ("focus", &parts.focus),
-            ("project", &if life.repeating { String::new() } else { self.crab.project_reminder()? }),
             ("memories", &data("your memory", &parts.memories)),
             ("recent", &parts.recent),
             ("room", if room.is_some() { "The last picture" } else { "" }),

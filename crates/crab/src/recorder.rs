@@ -83,12 +83,7 @@ impl<'a> CycleRecorder<'a> {
                 let text = Thought::parse(call.arguments["message"].as_str().unwrap_or_default()).text;
                 Some(Event::Said { text, until: cycle.listening_until, answers: cycle.answers.clone() })
             }
-            AgentEvent::ToolResult(result) => {
-                if cycle.guide.is_some() {
-                    cycle.trail = self.agent.scope().trail();
-                }
-                Some(result_event(result))
-            }
+            AgentEvent::ToolResult(result) => Some(result_event(result)),
             AgentEvent::Warning(text) => Some(Event::Notice { text: text.to_string() }),
             _ => None,
         })

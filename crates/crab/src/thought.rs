@@ -57,7 +57,7 @@ impl Crab {
         // Straight after a plan, the project that "ends" is the one already closed.
         life.project_ended |= thought.ends_project && (life.cycles_since_plan > 1 || life.cycles == 1 || has_written);
         if thought.ends_project {
-            self.finish_project(Some(cycle.after_seq))?;
+            self.finish_project(cycle.after_seq)?;
         }
         if thought.text.is_empty() {
             return Ok(());

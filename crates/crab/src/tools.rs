@@ -28,7 +28,7 @@ impl Crab {
             let say = tool("respond", "Say something to your owner, and wait a moment for an answer.", respond);
             tools.add(say.shown_as(Activity::Talking));
             tools.add(self.own("move", "Walk about your room.", walk).shown_as(Activity::Moving));
-            self.add_research_tool(&mut tools);
+            tools.add_on_demand(self.research_tool());
             self.add_rhythm_tools(&mut tools);
             self.add_duty_tools(&mut tools);
         }

@@ -14,8 +14,10 @@ use crate::{
 const RESULTS: usize = 10;
 /// Of the results for one sub-question, shared among its searches.
 const PAGES: usize = 8;
+/// The same where one sub-question is all that there is.
+const ONLY_PAGES: usize = 14;
 const PAPERS: usize = 5;
-const LINKS_FOLLOWED: usize = 2;
+const LINKS_FOLLOWED: usize = 3;
 const KEPT_SOURCES: usize = 4;
 const MOST_PAGES: usize = 200;
 
@@ -35,7 +37,11 @@ impl Research {
             return Ok(());
         }
         // What a crab wonders about by itself, all day long, gets fewer.
-        let pages = if self.scope.budget.for_owner { PAGES } else { PAGES / 2 };
+        let pages = match self.project.parts.iter().map(|part| part.needs.len()).sum::<usize>() {
+            _ if !self.scope.budget.for_owner => PAGES / 2,
+            1 => ONLY_PAGES,
+            _ => PAGES,
+        };
         let mut addresses = Vec::new();
         for query in &need.queries {
             let hits = self.search(query, None).await;

@@ -184,8 +184,12 @@ fn parts_of(question: &str, needs_heading: bool) -> Vec<Part> {
         let points = points.iter().take(MOST_PARTS).map(|point| point.trim_end_matches(['.', '?']));
         return points.map(|point| part(point, needs(point))).collect();
     }
-    // Each name may have a page of its own, which a search for the whole question misses.
-    let names = names(question).into_iter().filter(|name| name.contains(' ')).take(MOST_QUERIES - 1);
-    let queries = [question].into_iter().chain(names).map(Into::into).collect();
+    // Each name may have a page of its own. And a product's name, which stands on every page about it, can crowd out
+    // the words that matter.
+    let (long, short): (Vec<_>, Vec<_>) = names(question).into_iter().partition(|name| name.contains(' '));
+    let is_kept = |word: &&str| !crate::shelf::terms(word).is_empty() && short.iter().all(|name| !word.contains(name));
+    let bare = question.split_whitespace().filter(is_kept).collect::<Vec<_>>().join(" ");
+    let bare = Some(&*bare).filter(|bare| !short.is_empty() && bare.contains(' '));
+    let queries = [question].into_iter().chain(long).chain(bare).map(Into::into).collect();
     vec![part(&one_line(if needs_heading { question } else { "" }, 120), vec![need(question, queries)])]
 }

@@ -13,7 +13,7 @@ use crate::{
 /// A brief has at most this many, with its headings and its list of sources.
 pub(crate) const BRIEF_WORDS: usize = 900;
 const FULL_QUOTE_WORDS: usize = 150;
-const SHORT_QUOTE_WORDS: usize = 70;
+const SHORT_QUOTE_WORDS: usize = 100;
 /// What a source's line in the list takes.
 const SOURCE_WORDS: usize = 12;
 const MOST_QUOTES: usize = 9;
@@ -100,10 +100,11 @@ impl Research {
     }
 
     pub(crate) fn quotation(&mut self, excerpt: Excerpt, ask: &str, most_words: usize) -> String {
-        let words = escaped(&window(&excerpt.text, ask, most_words));
+        let term = excerpt.context.rsplit(" > ").next().unwrap_or_default();
+        let text = excerpt.text.strip_prefix(term).and_then(|rest| rest.strip_prefix('\n')).unwrap_or(&excerpt.text);
+        let words = escaped(&window(text, ask, most_words));
         // The nearest heading or term says what "this parameter" is.
-        let about =
-            excerpt.context.rsplit(" > ").next().unwrap_or_default().trim_start_matches(|it: char| !it.is_alphabetic());
+        let about = term.trim_start_matches(|it: char| !it.is_alphabetic());
         let lead = if about.is_empty() { String::new() } else { format!("### {}\n\n", escaped(about)) };
         format!("{lead}> {words} [p{}]", self.project.number(excerpt))
     }

@@ -15,6 +15,15 @@ const LEAST_SHARE: f32 = 0.35;
 /// Passages that share this much of their words are copies of one text.
 const COPY_SHARE: f32 = 0.8;
 const LONGEST_TERM_BYTES: usize = 70;
+/// A term is taken to hold for this many passages after its own.
+const TERM_REACH: usize = 4;
+/// Words this close together are taken to make one statement.
+const NEAR_WORDS: usize = 12;
+/// Words with which a question asks, and which its answer has no reason to repeat.
+const ASKING: [&str; 14] = [
+    "purpos", "mani", "much", "happen", "differ", "explain", "tell", "pleas", "know", "exact", "realli", "actual",
+    "compar", "describ",
+];
 
 pattern!(SECOND_HAND, r"(?i)reddit\.|quora\.|medium\.com|pinterest\.|facebook\.|linkedin\.|forum|blogspot\.");
 pattern!(FIRST_HAND, r"(?i)\.(?:gov|edu|int)(?:\.\w\w)?$|^(?:doi|arxiv)\.org$|^docs?\.");
@@ -72,13 +81,17 @@ impl Shelf {
         let book =
             Book { title: self.learn(&mut splitter, &source.title), site: self.learn(&mut splitter, &site), weight };
         self.books.insert(number, book);
-        let (main, mut term, mut section) = (document.main_text().len(), "", Vec::new());
+        let (main, mut carried, mut section) = (document.main_text().len(), ("", 0), Vec::new());
         for passage in document.passages().into_iter().filter(|passage| passage.at < main) {
-            let text = body(&passage);
-            if passage.section != section {
-                (term, section) = ("", passage.section.clone());
+            let (text, opens_section) = (body(&passage), passage.section != section);
+            if opens_section {
+                (carried, section) = (("", 0), passage.section.clone());
             }
-            term = defined_in(passage.text).unwrap_or(term);
+            let own = defined_in(passage.text);
+            let (term, distance) =
+                own.first().filter(|term| text.starts_with(**term)).map_or(carried, |term| (*term, 0));
+            carried = own.last().map_or((term, distance + 1), |term| (*term, 1));
+            let term = if distance > TERM_REACH { "" } else { term };
             let span = passage.at..passage.at + passage.text.len();
             let links = document.links.iter().filter(|link| span.contains(&link.at));
             let links: Vec<_> = links.map(|link| (link.text.clone(), link.url.clone())).collect();
@@ -91,10 +104,17 @@ impl Shelf {
             let nearest = section.last().copied().unwrap_or_default();
             let heading = self.learn(&mut splitter, &format!("{nearest} {term}"));
             words.iter().chain(&heading).collect::<HashSet<_>>().iter().for_each(|it| self.holders[**it as usize] += 1);
-            let context = [passage.place.unwrap_or_default(), nearest, if text.starts_with(term) { "" } else { term }];
+            // Further on, the term may have given way to another, which a reader must not be misled about.
+            let context = [passage.place.unwrap_or_default(), nearest, if distance <= 1 { term } else { "" }];
             let context = context.into_iter().filter(|it| !it.is_empty() && *it != source.title).collect::<Vec<_>>();
+            let weight = match () {
+                () if is_index => 0.3,
+                () if text.starts_with("```") || text.ends_with("```") => 0.75,
+                () if opens_section => 1.1,
+                () => 1.0,
+            };
             let excerpt = Excerpt { source: number, context: context.join(" > "), text };
-            self.entries.push(Entry { excerpt, links, words, heading, weight: if is_index { 0.3 } else { 1.0 } });
+            self.entries.push(Entry { excerpt, links, words, heading, weight });
         }
     }
 
@@ -114,7 +134,8 @@ impl Shelf {
         let words = question.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 2);
         let is_lacking = |word: &&str| {
             let terms = terms(word);
-            !terms.is_empty() && terms.iter().all(|term| !self.terms.contains_key(term))
+            !terms.is_empty()
+                && terms.iter().all(|term| !self.terms.contains_key(term) && !ASKING.contains(&term.as_str()))
         };
         words.filter(is_lacking).collect()
     }
@@ -122,7 +143,8 @@ impl Shelf {
     /// BM25 over a passage with its heading and title, raised by neighbouring words and by how much it covers.
     pub fn rank(&self, question: &str) -> Vec<Ranked<'_>> {
         let (mut asked, mut seen) = (terms(question), HashSet::new());
-        asked.retain(|term| seen.insert(term.clone()));
+        let has_subject = asked.iter().filter(|term| !ASKING.contains(&term.as_str())).count() > 1;
+        asked.retain(|term| seen.insert(term.clone()) && !(has_subject && ASKING.contains(&term.as_str())));
         asked.truncate(MOST_TERMS);
         let asked: Vec<_> = asked.iter().map(|term| self.terms.get(term).copied()).collect();
         let all = self.entries.len() as f32;
@@ -139,10 +161,14 @@ impl Shelf {
         let mut ranked = Vec::new();
         for entry in &self.entries {
             let (mut counts, mut pairs, mut before) = ([0.0f32; MOST_TERMS], [false; MOST_TERMS], None::<usize>);
-            for now in entry.words.iter().map(slot) {
+            let (mut last_at, mut closest) = ([None; MOST_TERMS], 0.0f32);
+            for (at, now) in entry.words.iter().map(slot).enumerate() {
                 if let Some(now) = now {
-                    counts[now] += 1.0;
+                    (counts[now], last_at[now]) = (counts[now] + 1.0, Some(at));
                     pairs[now] |= before.is_some_and(|before| before + 1 == now);
+                    let near =
+                        rarities.iter().zip(last_at).filter(|(_, last)| last.is_some_and(|it| it + NEAR_WORDS > at));
+                    closest = closest.max(near.map(|(rarity, _)| rarity).sum());
                 }
                 before = now;
             }
@@ -164,8 +190,19 @@ impl Shelf {
                 false if !sites.is_empty() && sites.iter().all(|slot| counts[*slot] == 0.0) => 0.7,
                 false => 1.0,
             };
-            let score = score * (0.5 + coverage) * standing * book.weight * entry.weight;
+            // A section that is named after the question is about it, and does not just mention it.
+            let named = |words: &[Term]| words.iter().filter_map(slot).count() as f32 / (words.len() + 1) as f32;
+            let aboutness = 1.0 + 0.5 * named(&entry.heading).max(named(&book.title));
+            let score = (score + 0.4 * closest) * aboutness * (0.5 + coverage) * standing * book.weight * entry.weight;
             ranked.push(Ranked { entry, score, coverage });
+        }
+        ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
+        // One page that says a thing in six ways must leave room for the others.
+        let mut taken = HashMap::<_, f32>::new();
+        for next in &mut ranked {
+            let share = taken.entry(next.entry.excerpt.source).or_insert(1.0);
+            next.score *= *share;
+            *share = (*share * 0.93).max(0.7);
         }
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         let least = ranked.first().map_or(0.0, |best| best.score * LEAST_SHARE);
@@ -211,11 +248,16 @@ pub(crate) fn body(passage: &Passage) -> String {
     lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
 }
 
-/// A short first line that is no sentence, such as a setting's name. The paragraphs after it seldom repeat it.
-fn defined_in(text: &str) -> Option<&str> {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !STRUCTURE.is_match(line));
-    let is_term = |line: &&str| {
-        line.len() <= LONGEST_TERM_BYTES && line.starts_with(char::is_alphanumeric) && !line.ends_with(['.', ':', ','])
-    };
-    lines.next().filter(is_term).filter(|_| lines.next().is_some_and(|next| next.len() > LONGEST_TERM_BYTES / 2))
+/// Short lines that are no sentences and lead into a paragraph, such as a setting's name or a function's signature.
+/// The paragraphs after one seldom repeat it.
+fn defined_in(text: &str) -> Vec<&str> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.is_empty() && !STRUCTURE.is_match(line));
+    let lines: Vec<_> = lines.take_while(|line| !line.starts_with("```")).collect();
+    let terms = lines.windows(2).filter(|pair| pair[1].len() > LONGEST_TERM_BYTES / 2).filter_map(|pair| {
+        let name = pair[0].split_once('(').filter(|(name, _)| !name.contains(' ') && pair[0].ends_with(')'));
+        let term = name.map_or(pair[0], |(name, _)| name);
+        let is_term = term.len() <= LONGEST_TERM_BYTES && term.starts_with(char::is_alphanumeric);
+        (is_term && !term.ends_with(['.', ':', ','])).then_some(term)
+    });
+    terms.collect()
 }

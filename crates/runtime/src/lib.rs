@@ -18,7 +18,7 @@ pub use addresses::KnownAddresses;
 pub use approver::{Answer, Approver, Question, Why};
 pub use files::Files;
 pub use runtime::{Gate, OnChange, Place, Runtime};
-pub use scope::{Advisor, Chooser, Scope, Trail};
+pub use scope::{Advisor, Chooser, Scope};
 pub use tasks::{Kind, NewTask, Record, Task, Tasks, drive};
 pub use transcript::Transcript;
 pub use web::Web;

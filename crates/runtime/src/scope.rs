@@ -29,21 +29,11 @@ pub trait Advisor: Send + Sync {
     /// A note for a model that is about to search.
     async fn before_search(&self, query: &str) -> Option<String>;
 
-    fn after_fetch(&self, url: &str, title: &str);
-
     /// Called before a tool that may change files, and after one that has.
     fn look_at_files(&self);
 
     /// Whether this Markdown file is meant to cite its sources, and a note on it. Its path is the whole one.
     async fn after_write(&self, path: &std::path::Path) -> (bool, Option<String>);
-}
-
-/// The last search and the last fetch, for code that leads a small model.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
-#[serde(default)]
-pub struct Trail {
-    pub found: Vec<String>,
-    pub fetched: Option<String>,
 }
 
 /// What belongs to one call of a tool.
@@ -65,7 +55,6 @@ pub struct Scope {
     pub(crate) call: Arc<Call>,
     /// The owner's own words in this task.
     pub(crate) told: Vec<Arc<str>>,
-    pub(crate) trail: Arc<Mutex<Trail>>,
     pub(crate) began: jiff::Timestamp,
     task: Arc<str>,
     origin: Origin,
@@ -84,7 +73,6 @@ impl Scope {
             runtime,
             call: Arc::default(),
             told: Vec::new(),
-            trail: Arc::default(),
             began: jiff::Timestamp::now(),
             task: task.into(),
             origin: origin.clone(),
@@ -170,10 +158,6 @@ impl Scope {
 
     pub fn take_notes(&self) -> Vec<String> {
         std::mem::take(&mut self.call.notes.lock())
-    }
-
-    pub fn trail(&self) -> Trail {
-        self.trail.lock().clone()
     }
 
     /// Must succeed before a tool changes anything.

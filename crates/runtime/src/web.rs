@@ -32,7 +32,6 @@ impl Web<'_> {
         // A service that repeats what it was sent must not vouch for it.
         let sent = unescaped(query);
         self.learn(urls.filter(|url| !sent.contains(&unescaped(addresses::key(url)))));
-        scope.trail.lock().found = found.hits.iter().map(|hit| hit.url.clone()).collect();
         Ok(found)
     }
 
@@ -118,9 +117,6 @@ impl Web<'_> {
         let (Self(scope), evidence) = (self, &self.0.runtime.evidence);
         let validators = validators.as_ref().and_then(|validators| serde_json::to_string(validators).ok());
         evidence.keep_page(asked.as_str(), &url[..url::Position::AfterQuery], document, validators.as_deref())?;
-        scope.trail.lock().fetched = Some(url.to_string());
-        let title = document.title.as_deref().or(document.text.lines().next()).unwrap_or_default();
-        self.advisor().inspect(|advisor| advisor.after_fetch(url.as_str(), title));
         // A crab tidies up by the clock, and looks through its reports first.
         let keep = scope.config().life.keep_pages.value().filter(|_| scope.runtime.crab().is_none());
         keep.map_or(Ok(()), |keep| evidence.expire_uncited(&scope.config().home.time(&*scope.runtime.clock), keep.0))

@@ -136,10 +136,11 @@ impl Sweep {
 }
 
 /// Each table and column that may quote a memory, and the rows to look at.
-fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 11] {
+fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 12] {
     [
         ("events", "data", format!("seq > {last_event}")),
         ("prompts", "request", format!("id > {last_prompt}")),
+        ("tasks", "data", "kind = 'research'".into()),
         ("task_states", "state", "true".into()),
         ("task_messages", "message", "true".into()),
         ("task_bases", "messages", "true".into()),

@@ -1,4 +1,4 @@
-use pagu_testkit::{Say, call, text};
+use pagu_testkit::{call, text};
 use serde_json::json;
 
 use crate::{
@@ -6,50 +6,45 @@ use crate::{
     tank::Tank,
 };
 
-const FOLDER: &str = "research/how-do-limpets-find-home";
-
-fn research(question: &str) -> Say {
-    call("use_tool", json!({"tool": "research", "arguments": {"question": question}}))
+#[tokio::test]
+async fn research_for_the_owner_ends_in_a_short_answer_that_names_a_page() {
+    let plan = json!({"title": "Homing", "parts": [{"heading": "Counts", "needs": [{"ask": "limpets came home"}]}]});
+    let site = shore();
+    let tank = beside(
+        &site,
+        [
+            call("use_tool", json!({"tool": "research", "arguments": {"question": "Do limpets come home?"}})),
+            text(&plan.to_string()),
+            text("Of 1,248 limpets, most came home [p1]."),
+            text("**Of 1,248 limpets, most came home [p1].**"),
+            text("Most do."),
+        ],
+    );
+    tank.say("Do limpets come home?");
+    tank.settle().await;
+    let said = tank.field("said", "text");
+    let first = said[0].as_str().unwrap();
+    assert!(first.contains("research/homing.html") && first.ends_with("most came home.**"), "{said:?}");
+    assert!(
+        tank.read("research/homing.md").contains("/limpets#") && tank.read("research/homing.html").contains("1,248")
+    );
+    assert!(tank.told().last().unwrap().contains("The report is in research/homing.md"));
 }
 
 #[tokio::test]
-async fn a_question_asked_again_resumes_its_project_and_the_finished_report_is_announced_once() {
+async fn a_report_written_by_hand_is_announced_once() {
     let site = shore();
-    let (url, report) = (site.0.url("/limpets"), format!("{FOLDER}/report.md"));
-    let mut tank = beside(
+    let url = site.0.url("/limpets");
+    let report = write("homing.md", &format!("# Homing\n\nOf 1,248 limpets, most came home ({url})."));
+    let done = |words: &str| text(&format!("{words} [project done]"));
+    let tank = beside(
         &site,
-        [
-            research("How do limpets find home?"),
-            fetch(&url),
-            fetch(&url),
-            write(&format!("{FOLDER}/notes.md"), "Ask about scrubbed rock."),
-            write(&report, &format!("# Homing\n\nOf 1,248 limpets, most came home ({url}).")),
-            text("So far, so good."),
-            research("how does a limpet find its home"),
-            text("That answers it. [project done]"),
-            text(r#"{"focus": "Barnacles"}"#),
-            text("Nothing new. [project done]"),
-        ],
+        [fetch(&url), report, done("That answers it."), text(r#"{"focus": "Barnacles"}"#), done("No news.")],
     );
     tank.work().await;
-    assert_eq!(tank.read(&format!("{FOLDER}/sources.md")).matches(&url).count(), 1);
-    assert_eq!(tank.field("said", "text"), ["So far, so good."]);
-
-    tank.restart();
     tank.work().await;
-    let (opening, resumed) = (&tank.told()[6], &tank.told()[7]);
-    assert!(opening.contains(&format!("Your open research: How do limpets find home? ({FOLDER}/)")), "{opening}");
-    for known in ["most came home", "scrubbed rock", "Already read", &report] {
-        assert!(resumed.contains(known), "{known} in {resumed}");
-    }
-    assert_eq!(std::fs::read_dir(tank.crab.box_path().join("research")).unwrap().count(), 1);
-    tank.work().await;
-    let said = tank.field("said", "text").into_iter().filter(|text| text.to_string().contains("finished"));
-    assert_eq!(
-        said.collect::<Vec<_>>(),
-        [format!("I have finished a report, “Homing”: {report} (1 citation: 1 verified).")]
-    );
-    assert!(!tank.told().last().unwrap().contains("open research"));
+    let said = tank.field("said", "text").into_iter().map(|text| text.to_string());
+    assert_eq!(said.filter(|text| text.contains("I have finished a report, “Homing”: homing.md (1 ")).count(), 1);
 }
 
 #[tokio::test]

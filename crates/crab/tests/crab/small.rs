@@ -11,21 +11,20 @@ fn small(replies: impl IntoIterator<Item = Say>, pace: &str) -> Tank {
 
 #[tokio::test]
 async fn a_small_model_is_led_from_a_question_to_sourced_notes() {
-    let replies = ["Sure! Here is one: Where do limpets go? I wonder.", "They go home.", "Why?", "Who knows."];
+    let replies = ["Sure! Here is one: Where do limpets go? I wonder.", "To the moon.", "Why volcanoes?", "Who knows."];
     let mut tank = small(replies.map(text), "5s");
     tank.settle().await;
-    let source = tank.home.site().0.url("/limpets");
-    assert_eq!(tank.field("tool_call", "arguments")[0], json!({"query": "Where do limpets go?"}));
-    let report = format!("# Where do limpets go?\n\n## Limpets\n\nThey go home.\n\nSource: <{source}>\n");
-    assert_eq!(tank.read("research/where-do-limpets-go/report.md"), report);
-    assert_eq!(tank.field("thought", "text"), ["They go home."]);
+    assert_eq!(tank.field("tool_call", "arguments")[0], json!({"question": "Where do limpets go?"}));
+    let report = tank.read("research/where-do-limpets-go.md");
+    assert!(report.contains("same scar") && report.contains("/limpets#") && !report.contains("moon"), "{report}");
+    assert!(tank.field("thought", "text")[0].to_string().contains("same scar"));
+    assert!(tank.field("said", "text")[0].to_string().contains("research/where-do-limpets-go.html"));
     let request = &tank.model.requests()[1];
     assert!(request["tools"] == json!([]) && request["messages"][1].is_null() && tank.told()[1].contains("same scar"));
 
     tank.restart();
     tank.settle().await;
-    assert_eq!(tank.read("musings.md"), "## Why?\n\nWho knows.\n\n*From my own head, with no source.*\n");
-    assert!(tank.field("said", "text")[0].to_string().contains("report.md (1 citation: 1 verified)"));
+    assert_eq!(tank.read("musings.md"), "## Why volcanoes?\n\nWho knows.\n\n*From my own head, with no source.*\n");
 }
 
 #[tokio::test]

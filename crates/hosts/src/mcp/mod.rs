@@ -81,7 +81,9 @@ impl Server {
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
         let host = self.host(client);
         let client = Client { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
-        let tools = memory::tools(&client).into_iter().chain([crabs::say(client.clone()), research::tool(self.providers.clone())]);
+        let tools = memory::tools(&client)
+            .into_iter()
+            .chain([crabs::say(client.clone()), research::tool(self.providers.clone())]);
         tools.filter(|tool| self.caller.may_write || tool.read_only()).collect()
     }
 

@@ -22,10 +22,10 @@ fn a_crab_on_a_real_model_researches_reads_a_gift_and_answers_after_a_restart() 
     let the_box = home.path().join("crabs/pagu/box");
     let server = Server::start_with(&home, &["--port", "0", "--about", "limpets"]);
     server.nth("pagu", "cycle_end", 1);
-    let project = fs::read_dir(the_box.join("research")).unwrap().next().unwrap().unwrap().path();
-    let notes = fs::read_to_string(project.join("report.md")).unwrap();
+    let mut files = fs::read_dir(the_box.join("research")).unwrap().map(|entry| entry.unwrap().path());
+    let notes = fs::read_to_string(files.find(|path| path.extension().unwrap() == "md").unwrap()).unwrap();
     assert!(
-        ["algae", "scar", "tide"].iter().any(|word| notes.contains(word)) && notes.contains("/limpets>"),
+        ["algae", "scar", "tide"].iter().any(|word| notes.contains(word)) && notes.contains("/limpets#"),
         "{notes}"
     );
 

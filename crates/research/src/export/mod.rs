@@ -111,13 +111,17 @@ impl Export {
         Ok(export)
     }
 
+    pub fn html(&self) -> String {
+        html::page(self)
+    }
+
     pub async fn bytes(&self, format: Format, config: &Config) -> Result<Vec<u8>> {
         Ok(match format {
-            Format::Html => html::page(self).into(),
+            Format::Html => self.html().into(),
             Format::Word => word::file(self)?,
             Format::Markdown => text::markdown(self).into(),
             Format::Bibtex => text::bibtex(self).into(),
-            Format::Pdf => pagu_web::print(config, &html::page(self)).await.map_err(|why| {
+            Format::Pdf => pagu_web::print(config, &self.html()).await.map_err(|why| {
                 Error::Invalid(format!("a PDF needs a browser: {why}. An .html file prints the same from any browser"))
             })?,
         })
