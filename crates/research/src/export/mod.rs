@@ -194,6 +194,6 @@ fn is_web(address: &str) -> bool {
 /// For XML and HTML alike.
 fn escaped(text: &str) -> String {
     let text = text
-        .replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t') || it >= '\u{fffe}' && it <= '\u{ffff}', "");
+        .replace(|it: char| it.is_control() && !matches!(it, '\n' | '\t') || matches!(it, '\u{fffe}' | '\u{ffff}'), "");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,3 +1,4 @@
 mod browser;
 mod fetching;
+mod libraries;
 mod support;

@@ -6,7 +6,7 @@ use pagu_config::{Config, SetBy, Sources, write_atomically};
 use crate::cli::wiring;
 
 /// The secrets that pagu reads.
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 12] = [
     "PAGU_API_KEY",
     "PAGU_TOKEN",
     "OPENAI_API_KEY",
@@ -17,6 +17,7 @@ const KEYS: [&str; 11] = [
     "OLLAMA_API_KEY",
     "BRAVE_API_KEY",
     "TAVILY_API_KEY",
+    "OPENALEX_API_KEY",
     "HF_TOKEN",
 ];
 
