@@ -19,7 +19,7 @@ async def use(client: Client, colour: str) -> None:
         return (await call("memory_remember", content=content, **more)).split()[2].rstrip(".,")
 
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert len(tools) == 8 and all(tool.description for tool in tools.values())
+    assert len(tools) == 9 and all(tool.description for tool in tools.values())
     assert tools["memory_search"].input_schema["required"] == ["query"]
     assert [name for name, it in tools.items() if it.annotations and it.annotations.destructive_hint] == [
         "memory_forget"

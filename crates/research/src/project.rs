@@ -60,13 +60,20 @@ pub(crate) struct Labels {
     pub not_found: String,
     pub sources: String,
     pub unconfirmed: String,
+    pub nothing: String,
 }
 
 impl Default for Labels {
     fn default() -> Self {
         let [assumptions, not_found, sources, unconfirmed] =
             ["Assumptions", "What could not be found", "Sources", "unconfirmed"].map(Into::into);
-        Self { assumptions, not_found, sources, unconfirmed }
+        Self {
+            assumptions,
+            not_found,
+            sources,
+            unconfirmed,
+            nothing: "Nothing was found that answers this question.".into(),
+        }
     }
 }
 

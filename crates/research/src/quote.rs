@@ -18,7 +18,7 @@ const SHORT_QUOTE_WORDS: usize = 100;
 const SOURCE_WORDS: usize = 12;
 const MOST_QUOTES: usize = 9;
 /// A passage that speaks of less of the question than this is not offered as an answer.
-const LEAST_COVERAGE: f32 = 0.25;
+const LEAST_COVERAGE: f32 = 0.28;
 
 impl Research {
     /// The passages for a part, best first, each with the words that it was chosen for.

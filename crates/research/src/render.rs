@@ -14,14 +14,14 @@ pub(crate) const AT_WORDS: &str = "#:~:text=";
 const ANCHOR_WORDS: usize = 6;
 const TROUBLES_TOLD: usize = 3;
 
-pattern!(MARK, r"\[p([0-9]+)\]");
+pattern!(MARK, r" ?\[p([0-9]+)\]");
 
 #[derive(Default)]
 pub(crate) struct Rendered {
     pub text: String,
     pub statements: Vec<Placed>,
-    /// The sources cited, in order.
-    pub sources: Vec<usize>,
+    /// The sources cited, in order, each with the first link to it.
+    sources: Vec<(usize, String)>,
 }
 
 #[derive(Clone)]
@@ -39,7 +39,7 @@ pub(crate) fn render(project: &Project, depth: usize, note: Option<&str>) -> Ren
     out.text.extend(note.map(|note| format!("*{}*\n\n", escaped(note))));
     let is_empty = project.parts.iter().all(|part| part.text.is_empty());
     if is_empty && project.answer.is_empty() {
-        out.text += "**Nothing was found that answers this question.**\n\n";
+        out.text += &format!("**{}**\n\n", escaped(&labels.nothing));
     }
     out.write(project, depth, 0, &project.answer);
     let assumed = project.unknowns.iter().filter(|_| !is_empty);
@@ -55,9 +55,11 @@ pub(crate) fn render(project: &Project, depth: usize, note: Option<&str>) -> Ren
     if !out.sources.is_empty() {
         out.text += &format!("## {}\n\n", escaped(&labels.sources));
     }
-    for (source, number) in out.sources.iter().map(|source| &project.sources[*source]).zip(1..) {
-        let particulars = [source.particulars(), vec![format!("read {}", source.read)]].concat().join(", ");
-        out.text += &format!("{number}. [{}]({}), {particulars}\n", escaped(&source.title), link(source, depth));
+    for ((source, link), number) in out.sources.iter().zip(1..) {
+        let source = &project.sources[*source];
+        let particulars =
+            [Vec::from_iter(site(&source.name)), source.particulars(), vec![format!("read {}", source.read)]];
+        out.text += &format!("{number}. [{}]({link}), {}\n", escaped(&source.title), particulars.concat().join(", "));
     }
     out.text.truncate(out.text.trim_end().len());
     out.text.push('\n');
@@ -75,16 +77,16 @@ impl Rendered {
         for range in draft::statements(text) {
             self.text += &MARK.replace_all(&text[done..range.start], "");
             let start = self.text.len();
+            let mut cited = Vec::new();
             let linked = MARK.replace_all(&text[range.clone()], |mark: &regex::Captures| {
-                let Some(excerpt) = mark[1].parse().ok().and_then(|it| project.excerpt(it)) else {
-                    return String::new();
-                };
-                if !self.sources.contains(&excerpt.source) {
-                    self.sources.push(excerpt.source);
-                }
-                let shown = 1 + self.sources.iter().take_while(|source| **source != excerpt.source).count();
+                let excerpt = mark[1].parse().ok().and_then(|it| project.excerpt(it));
+                let Some(excerpt) = excerpt.filter(|it| !cited.contains(&it.source)) else { return String::new() };
+                cited.push(excerpt.source);
                 let words = utf8_percent_encode(&anchor(&excerpt.text), NON_ALPHANUMERIC).to_string();
-                format!("[[{shown}]]({}{AT_WORDS}{words})", link(&project.sources[excerpt.source], depth))
+                let link = format!("{}{AT_WORDS}{words}", link(&project.sources[excerpt.source], depth));
+                let before = self.sources.iter().take_while(|(source, _)| *source != excerpt.source).count();
+                self.sources.extend((before == self.sources.len()).then(|| (excerpt.source, link.clone())));
+                format!(" [[{}]]({link})", before + 1)
             });
             self.text += &linked;
             done = range.end;
@@ -93,6 +95,11 @@ impl Rendered {
         self.text += &MARK.replace_all(&text[done..], "");
         self.text += if text.is_empty() { "" } else { "\n\n" };
     }
+}
+
+/// A title such as "Introduction" says nothing without it.
+pub(crate) fn site(address: &str) -> Option<String> {
+    Some(url::Url::parse(address).ok()?.domain()?.trim_start_matches("www.").into())
 }
 
 fn link(source: &Source, depth: usize) -> String {

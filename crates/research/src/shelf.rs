@@ -27,6 +27,7 @@ const ASKING: [&str; 14] = [
 
 pattern!(SECOND_HAND, r"(?i)reddit\.|quora\.|medium\.com|pinterest\.|facebook\.|linkedin\.|forum|blogspot\.");
 pattern!(FIRST_HAND, r"(?i)\.(?:gov|edu|int)(?:\.\w\w)?$|^(?:doi|arxiv)\.org$|^docs?\.");
+pattern!(CHANGES, r"(?i)\brelease (?:notes|history|[0-9])|change ?log|what.s new in");
 pattern!(STRUCTURE, r"^(?:#{1,6} |\[(?:page|slide) [0-9]+\]$)");
 
 type Term = u32;
@@ -74,7 +75,7 @@ impl Shelf {
         let site = format!("{} {folder}", host.rsplit_once('.').unwrap_or_default().0).replace(['.', '-'], " ");
         let weight = match host {
             _ if source.is_retracted => 0.6,
-            host if SECOND_HAND.is_match(host) => 0.8,
+            host if SECOND_HAND.is_match(host) || CHANGES.is_match(&source.title) => 0.8,
             host if FIRST_HAND.is_match(host) => 1.1,
             _ => 1.0,
         };
@@ -182,9 +183,9 @@ impl Shelf {
             let (mut score, mut covered) = (0.0, 0.0);
             for (slot, rarity) in rarities.iter().enumerate().filter(|(slot, _)| counts[*slot] > 0.0) {
                 score += rarity * (counts[slot] / (counts[slot] + damping) + if pairs[slot] { 0.2 } else { 0.0 });
-                covered += rarity;
+                covered += tempered(rarity);
             }
-            let coverage = covered / rarities.iter().sum::<f32>();
+            let coverage = covered / rarities.iter().map(tempered).sum::<f32>();
             let standing = match book.site.iter().any(|term| slot(term).is_some()) {
                 true => 1.25,
                 false if !sites.is_empty() && sites.iter().all(|slot| counts[*slot] == 0.0) => 0.7,
@@ -235,6 +236,11 @@ impl Shelf {
 /// In lower case, a name such as PostgreSQL stays one word.
 pub(crate) fn terms(text: &str) -> Vec<String> {
     Splitter::default().terms(&text.to_lowercase()).iter().map(ToString::to_string).collect()
+}
+
+/// In a few files on one subject, the subject's own words are not rare at all, and still count.
+fn tempered(rarity: &f32) -> f32 {
+    2.0 + rarity
 }
 
 fn figures(text: &str) -> impl Iterator<Item = &str> {

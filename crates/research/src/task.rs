@@ -323,7 +323,7 @@ impl Research {
             id: self.id.clone(),
             status: self.halt.as_ref().map_or(Ending::Done, |(ending, _)| *ending),
             title: self.project.title.clone(),
-            answer: opening.unwrap_or_else(|| "Nothing was found that answers this question.".into()),
+            answer: opening.unwrap_or_else(|| self.project.labels.nothing.clone()),
             path: self.scope.files().root().join(path),
             note,
             report: rendered.text,

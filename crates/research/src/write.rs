@@ -22,6 +22,8 @@ pub(crate) const SECTION_TOKENS: u32 = 2_500;
 const MOST_MISSING: usize = 4;
 /// A reply that the output limit cuts is asked to go on this often.
 const MOST_CONTINUATIONS: usize = 8;
+/// In a short report, sections are likely to overlap, and it costs little to show them.
+const SHOWN_OTHERS_BYTES: usize = 3_000;
 const NARROW_PASSAGES: usize = 4;
 
 pattern!(MISSING, r"(?m)^[ \t*-]*MISSING\**:\**[ \t]*(.*)$");
@@ -100,8 +102,17 @@ impl Research {
         let headings: Vec<_> = self.project.parts.iter().map(|part| &*part.heading).collect();
         let draft = Some(&part.text).filter(|text| !text.is_empty());
         let draft = draft.map(|text| fill(include_str!("../prompts/redraft.md"), &[("draft", text)]));
+        let others = self.project.parts.iter().filter(|other| other.heading != part.heading && !other.text.is_empty());
+        let others = others.map(|other| &*other.text).collect::<Vec<_>>().join("\n\n");
+        let others = match others.len() {
+            1..SHOWN_OTHERS_BYTES => {
+                fill(include_str!("../prompts/others.md"), &[("others", &as_data("the report", &others))])
+            }
+            _ => String::new(),
+        };
         let values = [
-            ("brief", &*self.brief()),
+            ("others", &*others),
+            ("brief", &self.brief()),
             ("headings", &headings.join("; ")),
             ("heading", &part.heading),
             ("needs", &part.needs.iter().map(|need| format!("- {}", need.ask)).collect::<Vec<_>>().join("\n")),
@@ -117,7 +128,9 @@ impl Research {
             is_one.then(|| Need { after_drafts: part.drafts + 1, ..need(ask, vec![query.into()]) })
         });
         let open: Vec<_> = open.take(MOST_MISSING).collect();
-        let goes_on = !open.is_empty() && self.affords_draft(part.drafts + 1);
+        // Two searches that find nothing are enough.
+        let is_barren = part.drafts > 0 && draft::cited(&reply).is_empty();
+        let goes_on = !open.is_empty() && !is_barren && self.affords_draft(part.drafts + 1);
         let (text, part) = (tidied(&MISSING.replace_all(&reply, "")), &mut self.project.parts[index]);
         if !text.is_empty() {
             part.text = text;

@@ -31,7 +31,11 @@ fn prompt(request: &Value) -> &str {
 
 /// The mark of the passage that holds these words.
 fn mark(request: &Value, words: &str) -> String {
-    let before = prompt(request).split_once(words).unwrap_or_else(|| panic!("{words} in {}", prompt(request))).0;
+    mark_in(prompt(request), words)
+}
+
+fn mark_in(passages: &str, words: &str) -> String {
+    let before = passages.split_once(words).unwrap_or_else(|| panic!("{words} in {passages}")).0;
     format!("[p{}]", before.rsplit_once("[p").unwrap().1.split_once(']').unwrap().0)
 }
 
@@ -114,7 +118,22 @@ fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
 fn a_recorded_run_gives_the_same_report() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded");
     let run: Value = serde_json::from_slice(&fs::read(format!("{folder}/storage.json")).unwrap()).unwrap();
-    let server = ChatServer::new(run["replies"].as_array().unwrap().iter().map(|it| text(it.as_str().unwrap())));
+    let (mut replies, mut shown) = (run["replies"].as_array().unwrap().clone().into_iter(), String::new());
+    let server = ChatServer::answering(move |request| {
+        shown += prompt(request).split("Your draft:").next().unwrap();
+        let reply = replies.next().unwrap();
+        let pieces = reply.as_str().unwrap().split(['«', '»']).enumerate();
+        let passages: String = shown
+            .split("\n[p")
+            .skip(1)
+            .map(|it| format!("[p{}", Vec::from_iter(it.lines().take(2)).concat()))
+            .collect();
+        text(
+            &pieces
+                .map(|(at, piece)| if at % 2 == 1 { mark_in(&passages, piece) } else { piece.into() })
+                .collect::<String>(),
+        )
+    });
     let home = TestHome::default().with_model(&server);
     let (outcome, report) =
         research(&home, &[run["question"].as_str().unwrap(), "--from", &format!("{folder}/papers")]);
@@ -263,7 +282,7 @@ fn every_format_carries_the_passages() {
     research(&home, &[QUESTION]);
     let path = home.project().join("limpets.md");
     let added =
-        format!("<script>x</script> Limpets live 61 years [here]({}).\n\n## Sources", home.site().0.url("/age"));
+        format!("Limpets live 61 years [here]({}). <script>x</script>\n\n## Sources", home.site().0.url("/age"));
     fs::write(&path, fs::read_to_string(&path).unwrap().replace("## Sources", &added)).unwrap();
     let export = |name: &str| {
         pagu(&home, &["export", "limpets.md", "--out", name]).ok();

@@ -156,7 +156,12 @@ impl Source {
             all => Some(all.join(", ")),
         };
         let read = self.read.as_ref().map_or("never read".into(), |day| format!("read {day}"));
-        let parts = [self.url.is_none().then(|| "a private file".into()), authors, self.date.clone(), Some(read)];
+        let parts = [
+            self.url.as_deref().map_or(Some("a private file".into()), crate::render::site),
+            authors,
+            self.date.clone(),
+            Some(read),
+        ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 }
