@@ -20,12 +20,12 @@ async fn each_profile_lists_its_tools_within_its_room() {
     assert_eq!(
         listed(&task).join(" "),
         "ls read_file write_file edit_file insert_lines grep glob tree diff execute web_search web_fetch sources math \
-         think write_todos update_todo use_skill list_skills ask_user"
+         think write_todos update_todo use_skill list_skills research ask_user"
     );
     assert_eq!(listed(&crab).join(" "), "ls read_file write_file edit_file execute web_search web_fetch use_tool");
     assert_eq!(listed(&small).join(" "), "ls read_file write_file edit_file execute web_search web_fetch math");
     assert!(bytes(&task) < 6_200 && bytes(&crab) < 2_500);
-    assert!(crab.names().chain(["ask_user"]).eq(task.names()));
+    assert!(crab.names().chain(["research", "ask_user"]).eq(task.names()));
     for spec in small.specs() {
         let required = spec.parameters["required"].as_array().map_or(0, Vec::len);
         assert_eq!(spec.parameters["properties"].as_object().unwrap().len(), required.max(1), "{}", spec.name);
