@@ -50,6 +50,7 @@ class Mock:
             "PAGU_BASE_URL": self.url,
             "PAGU_MODEL": "scripted",
             "PAGU_EMBEDDER": "none",
+            "PAGU_CHECKER": "none",
             "PAGU_RERANKER": "none",
             "PAGU_ALLOW_HOSTS": self.address,
             "PAGU_SEARCH_URL": f"http://{self.address}",

@@ -24,6 +24,6 @@ zsh -n share/zsh/site-functions/_pagu
 warnings=$(groff -k -man -ww -z -Tutf8 share/man/man1/pagu*.1 2>&1)
 [ -z "$warnings" ] || { echo "$warnings" >&2 && exit 1; }
 
-export PAGU_HOME=$prefix/home PAGU_PROVIDER=none PAGU_EMBEDDER=none
+export PAGU_HOME=$prefix/home PAGU_PROVIDER=none PAGU_EMBEDDER=none PAGU_CHECKER=none
 bin/pagu hatch Coral --json
 bin/pagu doctor

@@ -40,6 +40,7 @@ class User:
             "OPENCLAW_SERVICE_REPAIR_POLICY": "external",
             "PAGU_PROVIDER": "none",
             "PAGU_EMBEDDER": "none",
+            "PAGU_CHECKER": "none",
             "PAGU_ALLOW_HOSTS": model.url.removeprefix("http://"),
             "PAGU_SEARCH_URL": model.url,
         }

@@ -8,12 +8,13 @@ back to the same scar. They “follow their own trail”, and the longest trip w
 
 const report = (site) => `# How limpets get home 🐚
 
-A 🦀 survey marked **1248** limpets, and 94.6% came back ([survey](${site}/survey)). They "follow their own trail".[^1]
+Of **1248** 🦀 marked animals, 94.6% came back ([survey](${site}/survey)). They "follow their own trail".[^1]
 The longest trip was 6.1 m, says ${site}/survey. Their teeth are the strongest thing alive ([teeth](${site}/teeth)).
+Limpets enjoy the rock ([survey](${site}/survey)). Some live for 16 years.
 
-| Measure | Value | Source |
+| | Longest trip | Source |
 |---|---|---|
-| Marked | 1,248 | [survey](${site}/survey) |
+| | 1.6 m | [survey](${site}/survey) |
 
 [^1]: ${site}/survey
 `;
@@ -27,15 +28,16 @@ test("a report shows each citation's state and opens the stored passage", async 
   const files = page.getByRole("navigation", { name: "Files" });
   await files.getByRole("link", { name: "homing.md" }).click();
   const [tally, prose, receipt] = [page.getByRole("group", { name: "Citations" }), page.locator(".viewer .prose"), page.getByRole("dialog")];
-  await expect(tally.getByRole("button")).toHaveText(["3 verified", "1 misquoted", "1 unfetched"]);
-  await expect(prose.getByRole("button")).toHaveText(["", "", "misquoted", "unfetched", ""]);
+  await expect(tally.getByRole("button")).toHaveText(["3 verified", "1 misquoted", "1 unfetched", "1 unconfirmed", "1 uncited"]);
+  await expect(tally).toContainText("3 of 7 claims verified");
+  await expect(prose.getByRole("button")).toHaveText(["", "", "misquoted", "unfetched", "unconfirmed", "uncited", ""]);
   await expect(prose).toContainText(/survey\. misquoted\s+Their teeth/);
   await expectAccessible(page);
   await page.screenshot({ path: info.outputPath("report.png") });
 
   delete model.pages["/survey"];
   await prose.getByRole("button").first().click();
-  await expect(receipt.locator("mark")).toHaveText(["1,248", "94.6 per cent"]);
+  await expect(receipt.locator("mark")).toContainText(["Of 1,248 marked animals, 94.6 per cent"]);
   await page.keyboard.press("Escape");
   await button(prose, `misquoted: ${site}/survey`).click();
   await expect(receipt).toContainText("The source does not hold 6.1 m.");
@@ -50,7 +52,7 @@ test("a report shows each citation's state and opens the stored passage", async 
   await page.keyboard.press("Escape");
 
   model.say(write("homing.md", report(site).replace("6.1 m", "1.6 metres")));
-  await expect(tally.getByRole("button")).toHaveText(["4 verified", "1 unfetched"]);
+  await expect(tally.getByRole("button")).toHaveText(["4 verified", "1 unfetched", "1 unconfirmed", "1 uncited"]);
   await files.getByRole("link", { name: "hunch.md" }).click();
   await expect(tally).toContainText("unsourced");
 });

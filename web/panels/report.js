@@ -14,26 +14,34 @@ import { Problem } from "../parts/notice.js";
 /**
  * @typedef {object} Citation
  * @property {string} url
- * @property {"verified" | "misquoted" | "unfetched"} status
+ * @property {keyof typeof ICONS} status
  * @property {number} line
  * @property {number} column
  * @property {string} sentence
- * @property {string[]} found
- * @property {string[]} missing
+ * @property {number} claims
+ * @property {string | null} fault
  * @property {{ source: string, at: string, hash: string } | null} receipt
  * @property {Passage[]} passages
  * @property {Passage | null} nearest
  */
 
-const ICONS = { verified: "check", misquoted: "warning", unfetched: "close" };
+/** @typedef {{ citations: Citation[], uncited: Pick<Citation, "line" | "column" | "sentence">[], claims: number, verified: number, note?: string }} Verdict */
+
+const ICONS = { verified: "check", misquoted: "warning", unfetched: "close", unconfirmed: "searching", outdated: "calendar", uncited: "writing" };
+const UNCITED = { url: "", claims: 1, fault: "it states a fact and names no source", receipt: null, passages: [], nearest: null };
 /** The crab's plan and diary are no reports. */
 const OWN_NOTES = /^(projects\.md$|logs\/)/;
 
 /** @param {Citation} citation @returns {string} */
-function finding({ status, found, missing }) {
-  if (status === "unfetched") return "The crab never fetched this source, and you did not give it.";
-  if (status === "misquoted") return `The source does not hold ${missing.join("; ")}.`;
-  return found.length ? `The source holds ${found.join("; ")}.` : "The source was read. No quotation or figure rests on it.";
+function finding({ fault }) {
+  return fault ? `${fault[0].toUpperCase()}${fault.slice(1)}.` : "The source says this.";
+}
+
+/** All that gets a badge, in the order of the text. @param {Verdict} verdict @returns {Citation[]} */
+function marks({ citations, uncited }) {
+  const bare = uncited.map((sentence) => ({ ...UNCITED, ...sentence, status: /** @type {const} */ ("uncited") }));
+  const cited = citations.filter(({ claims, fault }) => claims > 0 || fault);
+  return citations.length ? [...cited, ...bare].sort((a, b) => a.line - b.line || a.column - b.column) : [];
 }
 
 /** @param {Passage} passage @returns {View} */
@@ -53,10 +61,9 @@ function Receipt({ api, citation, onClose }) {
     <div class="receipt">
       <p><span class="cite ${status}"><${Icon} name=${ICONS[status]} />${status}</span> ${finding(citation)}</p>
       ${sentence && html`<h3>The report says</h3><p>${sentence}</p>`}
-      ${passages.length > 0 && html`<h3>The source says</h3>${passages.map(excerpt)}`}
+      ${passages.length > 0 && html`<h3>The source ${status === "outdated" ? "said" : "says"}</h3>${passages.map(excerpt)}`}
       ${nearest && html`<h3>The nearest passage</h3>${excerpt(nearest)}`}
-      <h3>Source</h3>
-      <p>${receipt?.source ?? url}</p>
+      ${url && html`<h3>Source</h3><p>${receipt?.source ?? url}</p>`}
       ${receipt &&
       html`<p class="quiet">Kept ${moment(receipt.at)} · SHA-256 <code>${receipt.hash}</code></p>
         ${whole
@@ -66,16 +73,17 @@ function Receipt({ api, citation, onClose }) {
   <//>`;
 }
 
-/** @param {Citation[]} citations @param {(citation: Citation) => void} open @returns {View} */
-function tally(citations, open) {
-  if (!citations.length) return html`<span class="cite unsourced">unsourced</span><small>It cites nothing.</small>`;
+/** @param {Verdict} verdict @param {(citation: Citation) => void} open @returns {View} */
+function tally(verdict, open) {
+  if (!verdict.citations.length) return html`<span class="cite unsourced">unsourced</span><small>It cites nothing.</small>`;
+  const citations = marks(verdict);
   const counts = Object.entries(ICONS).map(([status, icon]) => {
     const these = citations.filter((citation) => citation.status === status);
     return these.length > 0 && html`<button type="button" class="cite ${status}" onClick=${() => open(these[0])}>
       <${Icon} name=${icon} />${these.length} ${status}
     </button>`;
   });
-  return html`${counts}<small>${count(citations.length, "citation")} checked for provenance, not truth</small>`;
+  return html`${counts}<small>${verdict.verified} of ${count(verdict.claims, "claim")} verified. ${verdict.note}</small>`;
 }
 
 /** @param {{ crab: string, path: string, text: string }} props @returns {View} */
@@ -84,20 +92,20 @@ export function Report({ crab, path, text }) {
   const check = async () => ({ text, ...(await get(`${api}/citations/${encodePath(path)}`)) });
   const { value, error } = useLoad(check, path, text);
   const [opened, open] = useState(/** @type {Citation | null} */ (null));
-  /** @type {Citation[] | undefined} */
-  const citations = value?.text === text ? value.citations : undefined;
+  /** @type {Verdict | undefined} */
+  const verdict = value?.text === text ? value : undefined;
   const asides = useMemo(() => {
     const badge = (/** @type {Citation} */ citation) => {
-      const [status, label] = [citation.status, `${citation.status}: ${citation.url}`];
+      const [status, label] = [citation.status, `${citation.status}: ${citation.url || citation.sentence}`];
       return html`<button type="button" class="cite ${status}" aria-label=${label} title=${label} onClick=${() => open(citation)}>
         <${Icon} name=${ICONS[status]} />${status !== "verified" && status}
       </button>`;
     };
-    return citations?.map((citation) => ({ line: citation.line, column: citation.column, view: badge(citation) }));
-  }, [citations]);
-  const isShown = citations && (citations.length > 0 || !OWN_NOTES.test(path));
+    return verdict && marks(verdict).map((citation) => ({ line: citation.line, column: citation.column, view: badge(citation) }));
+  }, [verdict]);
+  const isShown = verdict && (verdict.citations.length > 0 || !OWN_NOTES.test(path));
   return html`<div class="tally" role="group" aria-label="Citations">
-      ${isShown && tally(citations, open)}${error && html`<small>Its citations were not checked. ${error}</small>`}
+      ${isShown && tally(verdict, open)}${error && html`<small>Its citations were not checked. ${error}</small>`}
     </div>
     <${Markdown} text=${text} crab=${crab} path=${path} asides=${asides} />
     ${opened && html`<${Receipt} api=${api} citation=${opened} onClose=${() => open(null)} />`}`;

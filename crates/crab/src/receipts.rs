@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use pagu_documents::{Document, Label, MAX_BYTES, Reader};
-use pagu_evidence::{MOST_TEXT_BYTES, Receipt, Report, Verdict, is_markdown};
+use pagu_evidence::{Given, Judges, MOST_TEXT_BYTES, Receipt, Report, Verdict, is_markdown};
+use pagu_runtime::{Advisor, owners_word};
 use rusqlite::Connection;
 
 use crate::{Crab, Result, research};
@@ -28,9 +29,15 @@ pub struct Receipts<'a> {
 }
 
 impl Receipts<'_> {
-    /// Checks a report in the box or the project. It changes nothing, and needs no driver.
-    pub async fn verify(&self, path: &str) -> Result<Verdict> {
-        let (report, mut unkept) = (self.crab.runtime.report(Path::new(path))?, Vec::new());
+    /// Checks a report in the box or the project. It needs no driver.
+    pub async fn verify(&self, path: &str, judges: &Judges) -> Result<Verdict> {
+        let report = self.crab.runtime.any_report(Path::new(path)).await?;
+        Ok(self.crab.runtime.evidence.judge(&report, self.given(&report).await?, judges).await?)
+    }
+
+    /// A report's sources beside those that are stored.
+    pub async fn given(&self, report: &Report) -> Result<Given> {
+        let mut unkept = Vec::new();
         // The owner's documents that no step has seen or kept yet, as when no server runs.
         for file in report.files_cited() {
             if let Some(stamp) = self.crab.box_file(&file).filter(|stamp| crate::files::is_watched(&file, stamp))
@@ -41,19 +48,14 @@ impl Receipts<'_> {
                 unkept.push((Receipt::of(&file, &text, self.clock.now()), text));
             }
         }
-        let evidence = self.crab.runtime.evidence.clone();
-        Ok(tokio::task::spawn_blocking(move || evidence.check(&report, &unkept))
-            .await
-            .map_err(std::io::Error::from)??)
+        Ok(Given { unkept, said: owners_word(self.crab.owners_texts("")) })
     }
 
     /// Checks `text` as if it were the file `path` in the box.
     pub(crate) fn check(&self, path: &str, text: &str) -> Result<Verdict> {
-        Ok(self
-            .crab
-            .runtime
-            .evidence
-            .check(&Report { folder: self.crab.workspace()?, path: path.into(), text: text.into() }, &[])?)
+        let report = Report { folder: self.crab.workspace()?, path: path.into(), text: text.into() };
+        let given = Given { unkept: Vec::new(), said: owners_word(self.crab.owners_texts("")) };
+        Ok(self.crab.runtime.evidence.check_with(&report, &given)?)
     }
 
     pub(crate) fn next_unkept(&self) -> Result<Option<String>> {

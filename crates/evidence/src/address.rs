@@ -22,6 +22,10 @@ pub(crate) fn of_page(written: &str) -> String {
     format!("//{host}{}?{}", decoded(url.path().trim_end_matches('/')), decoded(&query))
 }
 
+pub(crate) fn is_web(written: &str) -> bool {
+    WEB.is_match(written)
+}
+
 pub(crate) fn of_file(path: &str) -> String {
     format!("{FILE}{path}")
 }

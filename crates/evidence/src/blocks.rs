@@ -3,22 +3,27 @@
 use std::{collections::HashMap, ops::Range};
 
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
+use unicode_normalization::UnicodeNormalization;
 
 /// A mark is `OPEN`, the mention's number, `LABEL`, the link's words, `CLOSE`.
 pub(crate) const OPEN: char = '\u{e000}';
 const LABEL: char = '\u{e001}';
 pub(crate) const CLOSE: char = '\u{e002}';
+/// Ends each cell of a row.
+pub(crate) const CELL: char = '\u{e003}';
+/// A longer range, such as `[1-500]`, is not of citations.
+const LONGEST_RANGE: usize = 20;
 
 pattern!(pub(crate) MARK, r"\x{e000}([0-9]+)\x{e001}([^\x{e000}\x{e002}]*)\x{e002}");
 pattern!(
     IN_TEXT,
-    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|\[(?<numbers>[0-9]{1,3}(?:[,;] ?[0-9]{1,3})*)\]"#
+    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|[\[【［](?i:(?:sources?|refs?\.?|quelle) ?)?(?<numbers>[0-9]{1,3}(?:(?:[,;，、] ?| ?[-–] ?)[0-9]{1,3})*)(?:[,:] ?(?i:pp?\.|pages?|S\.|§|ch\.|sec\.)[^\]]{1,20}|(?::[0-9]+)?†[^】\]]{0,60})?[\]】］]|(?<raised>[⁰¹²³⁴-⁹]{1,3}(?:[,˒⁻][⁰¹²³⁴-⁹]{1,3})*)"#
 );
 pattern!(HREF, r#"(?i)<a\s[^>]*?href\s*=\s*["']([^"']+)["'][^>]*>|</?[a-z!][^>]*>"#);
 pattern!(STARTS_ENTRY, r"(?i)^(?:\[[0-9]{1,3}\]|sources?\s*(?::|$))");
 pattern!(
     SOURCES,
-    r"(?i)^\W*(?:[0-9.]+ )?(?:sources?|references?|bibliography|citations|footnotes|works cited|further reading|links)(?: \w+)?\W*$"
+    r"(?i)^\W*(?:[0-9.]+ )?(?:sources?|references?|bibliography|citations|footnotes|works cited|further reading|links|notes and references|endnotes|quellen\w*|literatur\w*|einzelnachweise|références|bibliographie|fuentes|referencias|bibliograf[ií]a|fonti|fontes|referências|bronnen|källor|źródła|источники|литература|参考文献|参考资料|来源|出典|참고 ?문헌|출처)(?: \w+)?\W*$"
 );
 
 pub(crate) enum Target {
@@ -41,12 +46,23 @@ pub(crate) struct Block {
     pub is_heading: bool,
     pub is_item: bool,
     pub is_row: bool,
+    pub is_header: bool,
     pub is_quote: bool,
     /// It stands under a heading such as "Sources".
     pub lists_sources: bool,
     /// The footnote or numbered source that it defines.
     pub defines: Option<String>,
     pub end: usize,
+    /// Lengths of the text, each with where that much of it ends in the report.
+    ends: Vec<(usize, usize)>,
+}
+
+impl Block {
+    /// Where the first `length` bytes of its text end in the report.
+    pub fn place_of(&self, length: usize) -> usize {
+        let next = self.ends.get(self.ends.partition_point(|(written, _)| *written < length));
+        next.map_or(self.end, |(written, end)| end.saturating_sub(written - length))
+    }
 }
 
 #[derive(Default)]
@@ -109,10 +125,8 @@ impl Reader {
                 }
                 self.text(&text, range, report);
             }
-            // Code holds no claims, but may name a file.
-            Event::Code(code) if !code.contains([' ', '"', '\'']) && code.contains(char::is_alphabetic) => {
-                self.push(&code, range.end);
-            }
+            // Quotation marks in code quote nobody.
+            Event::Code(code) => self.push(&code.replace(['"', '\''], ""), range.end),
             Event::Html(html) | Event::InlineHtml(html) => self.html(&html, range, report),
             Event::FootnoteReference(label) => self.mark(Target::Note(format!("^{}", label.to_lowercase())), range.end),
             Event::SoftBreak | Event::HardBreak => self.block.text.push('\n'),
@@ -157,7 +171,8 @@ impl Reader {
         match tag {
             Tag::CodeBlock(_) | Tag::MetadataBlock(_) => self.unread += 1,
             Tag::Heading { .. } => (self.block.is_heading, self.sources_until) = (true, 0),
-            Tag::TableRow | Tag::TableHead => self.block.is_row = true,
+            Tag::TableRow => self.block.is_row = true,
+            Tag::TableHead => (self.block.is_row, self.block.is_header) = (true, true),
             Tag::BlockQuote(_) => self.quotes += 1,
             Tag::List(first) => self.lists.push(first),
             Tag::FootnoteDefinition(label) => self.footnote = Some(format!("^{}", label.to_lowercase())),
@@ -179,7 +194,7 @@ impl Reader {
                 self.in_link = false;
             }
             TagEnd::Image | TagEnd::CodeBlock | TagEnd::MetadataBlock(_) => self.unread -= 1,
-            TagEnd::TableCell => self.block.text.push_str(" | "),
+            TagEnd::TableCell => self.block.text.push(CELL),
             TagEnd::Emphasis | TagEnd::Strong | TagEnd::Link => {}
             tag => {
                 self.flush();
@@ -212,16 +227,21 @@ impl Reader {
         let (mut done, mut end, in_link) = (0, range.start, self.in_link);
         for found in IN_TEXT.captures_iter(text).take_while(|_| !in_link) {
             let whole = found.get_match();
+            if found.name("raised").is_some() && is_power(&text[..whole.start()]) {
+                continue;
+            }
             let written =
                 if found.name("url").is_some() { without_punctuation(whole.as_str()) } else { whole.as_str() };
             let rest = report.get(end..range.end).unwrap_or_default();
             end = rest.find(written).map_or(range.end, |at| end + at + written.len());
-            self.push(&text[done..whole.start()], end);
+            self.push(&text[done..whole.start()], end.saturating_sub(written.len()));
             done = whole.start() + written.len();
-            match found.name("note").or(found.name("numbers")) {
-                None => self.mark(Target::Address(written.into()), end),
-                Some(labels) => (labels.as_str().split([',', ';']))
-                    .for_each(|label| self.mark(Target::Note(label.trim().to_lowercase()), end)),
+            match (found.name("note"), found.name("numbers").or(found.name("raised"))) {
+                (Some(label), _) => self.mark(Target::Note(label.as_str().to_lowercase()), end),
+                (_, Some(list)) => {
+                    numbers(list.as_str()).iter().for_each(|it| self.mark(Target::Note(it.to_string()), end))
+                }
+                _ => self.mark(Target::Address(written.into()), end),
             }
         }
         self.push(&text[done..], range.end);
@@ -243,8 +263,9 @@ impl Reader {
 
     /// The report cannot write marks of its own.
     fn push(&mut self, text: &str, end: usize) {
-        self.block.text.extend(text.chars().filter(|letter| ![OPEN, LABEL, CLOSE].contains(letter)));
+        self.block.text.extend(text.chars().filter(|letter| ![OPEN, LABEL, CLOSE, CELL].contains(letter)));
         self.block.end = end;
+        self.block.ends.push((self.block.text.len(), end));
     }
 
     fn open(&mut self, target: Target, end: usize) {
@@ -258,6 +279,23 @@ impl Reader {
             self.block.text.push(CLOSE);
         }
     }
+}
+
+/// Whether a raised number after this text is as in 10³ or km².
+fn is_power(before: &str) -> bool {
+    let word = before.rsplit(|letter: char| !letter.is_alphanumeric()).next().unwrap_or_default();
+    (1..=2).contains(&word.len())
+}
+
+/// Those of a list such as "1, 3-5", in plain or raised digits.
+fn numbers(list: &str) -> Vec<usize> {
+    let list: String = list.nfkd().collect();
+    let range = |part: &str| {
+        let mut ends = part.split(['-', '–', '−']).filter_map(|end| end.trim().parse::<usize>().ok());
+        let first = ends.next()?;
+        Some(first..=ends.next().filter(|last| (first..first + LONGEST_RANGE).contains(last)).unwrap_or(first))
+    };
+    list.split([',', ';', '、', '˒']).filter_map(range).flatten().collect()
 }
 
 /// A bare address ends before the sentence's punctuation, and before a bracket that it did not open.

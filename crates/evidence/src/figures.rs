@@ -9,10 +9,10 @@ const ONES: &str = "zero one two three four five six seven eight nine ten eleven
 const ORDINALS: &str = "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth \
     thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
-const MONTHS: &str = "jan feb mar apr may jun jul aug sep oct nov dec";
+const MONTHS: &str = "january february march april may june july august september october november december";
 /// Each unit's spellings, without a plural's `s`. Power and energy share theirs, as "megawatt hours" is read by its first word.
 const UNITS: &[&str] = &[
-    "% percent pct pc",
+    "% percent pct pc prozent",
     "$ usd dollar",
     "€ eur euro",
     "£ gbp",
@@ -27,7 +27,7 @@ const UNITS: &[&str] = &[
     "g gram",
     "kg kilogram kilo",
     "tonne ton",
-    "second sec",
+    "second sec s",
     "minute min",
     "hour hr",
     "day",
@@ -55,6 +55,14 @@ const UNITS: &[&str] = &[
     "khz kilohertz",
     "mhz megahertz",
     "ghz gigahertz",
+    "time x × fold",
+    "byte",
+    "bit",
+    "mph",
+    "knot",
+    "lb",
+    "µs μs microsecond",
+    "ns nanosecond",
 ];
 /// How far "about 1,200" may be from the source's figure, as a share of it.
 const MOST_ROUNDING: f64 = 0.05;
@@ -65,10 +73,12 @@ pattern!(
 );
 pattern!(
     SCALE,
-    r"^(?:[\s-]?(?i:(hundred|thousand|million|billion|trillion|mn|bn|tn))|([kKmMbB]))(?-u:\b)|^\s?[x×]\s?10\^([-−]?[0-9]{1,2})|^[eE]([-+]?[0-9]{1,2})(?-u:\b)"
+    r"^(?:[\s-]?(?i:(hundred|thousand|million(?:en|s|es)?|millones|milioni|mio|milliard(?:en|e|s)?|miliardi|mrd|billion|trillion|lakh|crore|mn|bn|tn))|([kKmMbB]))(?-u:\b)|^\s?[x×]\s?10\^([-−]?[0-9]{1,2})|^[eE]([-+]?[0-9]{1,2})(?-u:\b)|^\s?(万亿|[千万萬亿億兆만억])"
 );
 pattern!(RANGE, r"^\s?(?:[-–—]|to|and|or)\s?[$€£]?[0-9][0-9.,]*");
-pattern!(UNIT, r"^[\s-]?(?i:degrees )?([%$€£℃℉]|° ?[CF]|(?i:per ?cent)|[a-zA-Z]+)");
+pattern!(UNIT, r"^[\s-]?(?i:degrees )?([%$€£℃℉×]|[µμ]s|° ?[CF]|(?i:per ?cent)|[a-zA-Z]+)");
+pattern!(VERSION, r"^[0-9]{1,3}\.[0-9]{1,2}(?:\.[0-9]{1,3}){1,2}$");
+pattern!(MINUS, r"(?:^|[\s(=:~≈])(?:[-−–]|minus )[$€£]?$");
 pattern!(WORD, r"[A-Za-z]+");
 pattern!(DATE, r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4}");
 pattern!(
@@ -87,6 +97,10 @@ enum Unit {
     Known(usize),
     /// A month's name, or a number in a date.
     Calendar,
+    /// "Fifth", which is no amount.
+    Rank,
+    /// Such as 3.9.2, which agrees only with the same.
+    Version,
 }
 
 pub(crate) struct Figure {
@@ -108,25 +122,77 @@ impl Figure {
     pub fn agrees_with(&self, other: &Self) -> bool {
         let units_agree = match (self.unit, other.unit) {
             (Unit::Known(ours), Unit::Known(theirs)) => ours == theirs,
+            (Unit::Version, _) | (_, Unit::Version) => self.unit == other.unit,
+            (Unit::Known(_), Unit::Calendar | Unit::Rank) | (Unit::Calendar | Unit::Rank, Unit::Known(_)) => false,
             (ours, Unit::Calendar) => ours == Unit::Calendar || !other.is_spelled,
+            (Unit::Calendar, _) => !self.is_spelled,
+            (Unit::Rank, theirs) => theirs == Unit::Rank || !other.is_spelled,
+            (_, Unit::Rank) => !self.is_spelled,
             _ => true,
         };
         // A bare number that happens to be near is no ground for a rounded share or length.
         let slack = if self.unit == other.unit { self.slack } else { 0.0 };
         let is_near = |(ours, digit): &(f64, f64), (theirs, _): &(f64, f64)| {
             let off = (ours - theirs).abs();
-            off <= ours * 1e-12 || off < digit * slack * 1.0001 && off <= ours * MOST_ROUNDING
+            off <= ours.abs() * 1e-12 || off < digit * slack * 1.0001 && off <= ours.abs() * MOST_ROUNDING
         };
         units_agree && self.readings.iter().any(|ours| other.readings.iter().any(|theirs| is_near(ours, theirs)))
     }
+
+    /// The same number, whatever follows it.
+    pub fn has_digits_of(&self, other: &Self) -> bool {
+        self.readings.iter().any(|ours| other.readings.iter().any(|theirs| ours.0 == theirs.0))
+    }
+
+    /// Its unit may be a sign that a quotation's letters leave out.
+    pub fn ends_near(&self, end: usize) -> bool {
+        self.span.end + 1 >= end
+    }
+
+    pub fn value(&self) -> f64 {
+        self.readings[0].0
+    }
+
+    /// Whether it is this value, as rounded as it is written.
+    pub fn may_be(&self, value: f64) -> bool {
+        Self { slack: self.slack.max(0.5), ..Self::new(0..0, self.readings.clone(), self.unit) }
+            .agrees_with(&Self::new(0..0, vec![(value, 0.0)], self.unit))
+    }
+
+    /// "Two", as in "two reasons", or "first".
+    pub fn is_count(&self) -> bool {
+        self.is_spelled && self.value() <= 10.0 && matches!(self.unit, Unit::Unknown | Unit::Rank)
+    }
+
+    pub fn is_amount(&self) -> bool {
+        matches!(self.unit, Unit::Known(_) | Unit::Unknown)
+    }
+
+    pub fn is_percentage(&self) -> bool {
+        self.unit == Unit::Known(0)
+    }
+
+    pub fn may_share_unit(&self, other: &Self) -> bool {
+        self.unit == other.unit || self.unit == Unit::Unknown || other.unit == Unit::Unknown
+    }
+
+    /// Whether one could stand in the other's place.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_year = |it: &Self| it.unit == Unit::Unknown && (1500.0..2100.0).contains(&it.value());
+        self.unit == other.unit && is_year(self) == is_year(other) && !other.is_count()
+    }
 }
 
-/// The figures that a sentence claims. Not "CO2", "Table 2", or a small number in words, as in "two reasons".
+/// The figures that a sentence claims. Not "CO2", "Table 2", or "May" without a day or year.
 pub(crate) fn in_sentence(sentence: &str) -> Vec<Figure> {
     let mut figures = in_page(&super::page::blanked(sentence, &POINTER));
     figures.retain(|figure| match figure.is_spelled {
-        true => figure.unit != Unit::Calendar && figure.readings[0].0 > 10.0,
-        false => !sentence[..figure.span.start].ends_with(|last: char| last.is_ascii_alphabetic() || last == '_'),
+        true if figure.unit == Unit::Calendar => {
+            sentence[..figure.span.start].trim_end().ends_with(char::is_numeric)
+                || sentence[figure.span.end..].trim_start_matches([' ', '.']).starts_with(char::is_numeric)
+        }
+        true => figure.value() > 1.0 || figure.unit != Unit::Unknown,
+        false => !sentence[..figure.span.start].ends_with('_'),
     });
     figures.sort_by_key(|figure| figure.span.start);
     // The parts of "12 500" are not claims of their own.
@@ -140,6 +206,23 @@ pub(crate) fn in_page(text: &str) -> Vec<Figure> {
     for number in DIGITS.find_iter(text) {
         while dates.next_if(|date| date.end <= number.start()).is_some() {}
         let in_date = dates.peek().is_some_and(|date| date.start <= number.start());
+        if VERSION.is_match(number.as_str()) && !in_date {
+            let parts = number.as_str().split('.').filter_map(|part| part.parse::<f64>().ok());
+            // Version 3.7.0 is also 3.7.
+            let (whole, short) = (parts.fold(0.0, |all, part| all * 1e3 + part), number.as_str().strip_suffix(".0"));
+            figures.push(Figure::new(number.range(), vec![(whole, 0.0)], Unit::Version));
+            figures.extend(
+                short
+                    .map(readings)
+                    .filter(|it| !it.is_empty())
+                    .map(|it| Figure::new(number.range(), it, Unit::Unknown)),
+            );
+            continue;
+        }
+        // The 2 of "CO2" belongs to its word, but not the 1.2 of "TLSv1.2".
+        if text[..number.start()].ends_with(|last: char| last.is_ascii_alphabetic()) && !number.as_str().contains('.') {
+            continue;
+        }
         let readings = if in_date { Vec::new() } else { readings(number.as_str()) };
         let has_parts = readings.is_empty() || number.as_str().contains(' ');
         figures.extend((!readings.is_empty()).then(|| measured(text, number.range(), readings)));
@@ -188,22 +271,33 @@ fn measured(text: &str, mut span: Range<usize>, mut readings: Vec<(f64, f64)>) -
     } else if unit == Unit::Known(0) {
         slack = 0.5;
     }
+    // In "5 -7" and "5% –7%" the dash makes a range.
+    if let Some(minus) =
+        MINUS.find(before).filter(|it| !before[..it.start()].ends_with(|last: char| last.is_numeric() || last == '%'))
+    {
+        readings.iter_mut().for_each(|(value, _)| *value = -*value);
+        span.start -= minus.as_str().trim_start_matches(|first: char| !"-−–m".contains(first)).len();
+    }
     Figure { slack, ..Figure::new(span, readings, unit) }
 }
 
 fn factor(scale: &Captures) -> f64 {
     let power = scale.get(3).or(scale.get(4)).and_then(|power| power.as_str().replace('−', "-").parse().ok());
-    let name = scale.get(1).or(scale.get(2)).map(|name| name.as_str().to_lowercase());
+    let name = scale.get(1).or(scale.get(2)).or(scale.get(5)).map(|name| name.as_str().to_lowercase());
     10f64.powi(power.or(name.and_then(|name| power_of(&name))).unwrap_or(0))
 }
 
 fn power_of(scale: &str) -> Option<i32> {
     Some(match scale {
         "hundred" => 2,
-        "thousand" | "k" => 3,
-        "million" | "mn" | "m" => 6,
-        "billion" | "bn" | "b" => 9,
-        "trillion" | "tn" => 12,
+        "thousand" | "k" | "千" => 3,
+        "万" | "萬" | "만" => 4,
+        "lakh" => 5,
+        "million" | "millionen" | "millions" | "milliones" | "millones" | "milioni" | "mio" | "mn" | "m" => 6,
+        "crore" => 7,
+        "亿" | "億" | "억" => 8,
+        "billion" | "milliard" | "milliarde" | "milliarden" | "milliards" | "miliardi" | "mrd" | "bn" | "b" => 9,
+        "trillion" | "tn" | "万亿" | "兆" => 12,
         _ => return None,
     })
 }
@@ -270,12 +364,17 @@ fn spelled(text: &str) -> Vec<Figure> {
             word = *next;
         }
         if !span.is_empty() {
-            figures.push(Figure { is_spelled: true, ..measured(text, span, vec![(total + part, 1.0)]) });
+            let is_rank = place(ORDINALS, &text[span.clone()].to_ascii_lowercase()).is_some();
+            let readings = vec![(total + part, 1.0)];
+            let figure = if is_rank { Figure::new(span, readings, Unit::Rank) } else { measured(text, span, readings) };
+            // After a number, "second" is a unit.
+            let is_unit = is_rank && text[..first.start()].trim_end_matches([' ', '-']).ends_with(char::is_numeric);
+            figures.extend((!is_unit).then_some(Figure { is_spelled: true, ..figure }));
         } else if first.len() > 2
             && first.as_str().starts_with(char::is_uppercase)
-            && let Some(month) = place(MONTHS, &first.as_str()[..3].to_lowercase())
+            && let Some(month) = MONTHS.split(' ').position(|it| it.starts_with(&first.as_str().to_lowercase()))
         {
-            let month = Figure::new(first.range(), vec![(month + 1.0, 1.0)], Unit::Calendar);
+            let month = Figure::new(first.range(), vec![(month as f64 + 1.0, 1.0)], Unit::Calendar);
             figures.push(Figure { is_spelled: true, ..month });
         }
     }

@@ -1,4 +1,4 @@
-//! Receipts: the sources that a task was shown, and whether they hold a report's quotations and figures.
+//! Receipts: the sources that a task was shown, and whether they say what a report says.
 //!
 //! [`Evidence`] needs only a database, and a folder in which the report lies.
 
@@ -10,22 +10,33 @@ macro_rules! pattern {
 }
 
 mod address;
+mod arithmetic;
 mod blocks;
 mod check;
+mod claim;
+mod comparison;
 mod figures;
+mod judges;
+mod listing;
 mod page;
+mod passages;
 mod quotes;
 mod report;
+mod score;
+mod sentence;
 mod sources;
 mod statements;
 mod store;
 mod verdict;
+mod words;
 
+pub use check::Given;
+pub use judges::{Judges, Progress};
 pub use page::Passage;
 pub use report::{Report, is_markdown};
 pub use sources::Source;
 pub use store::{Evidence, MOST_TEXT_BYTES, Receipt};
-pub use verdict::{Citation, CitationStatus, Verdict};
+pub use verdict::{Citation, CitationStatus, Finding, Uncited, Verdict};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

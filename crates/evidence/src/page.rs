@@ -1,10 +1,6 @@
-//! A stored text, made ready for looking up quotations, figures and passages.
+//! A stored text as sentences and table cells, each with what it stands under.
 
-use std::{
-    cell::OnceCell,
-    collections::{BTreeSet, HashMap},
-    ops::Range,
-};
+use std::{cell::OnceCell, collections::HashMap, ops::Range};
 
 use regex::Regex;
 use serde::Serialize;
@@ -12,29 +8,27 @@ use serde::Serialize;
 use crate::{
     figures::{self, Figure},
     quotes::Letters,
+    statements, words,
 };
 
 const CONTEXT_BYTES: usize = 240;
-const LONGEST_SENTENCE_BYTES: usize = 400;
-/// A word in more sentences than this says nothing about where a claim came from.
-const MOST_PLACES: usize = 500;
+const LONGEST_PIECE_BYTES: usize = 600;
+/// A line of its own that is no longer, and no sentence, is a term or a caption for what follows.
+const LONGEST_TERM_BYTES: usize = 60;
+/// A longer line that ends in mid-sentence was wrapped.
+const SHORTEST_WRAPPED_BYTES: usize = 55;
 
-// What a page holds beside its words: addresses, reference marks, and the page breaks of a PDF.
-pattern!(NOISE, r"\]\([^()\s]*\)|https?://\S+|\[(?:(?:page |note )?[0-9]{1,3}|[a-z]|citation needed|edit)\]");
-
-pub(crate) enum Claim<'a> {
-    Quote(&'a str),
-    Figure(&'a str, Figure),
-}
-
-impl Claim<'_> {
-    pub fn words(&self) -> String {
-        match self {
-            Self::Quote(quote) => format!("“{}”", pagu_protocol::text::one_line(quote, 200)),
-            Self::Figure(written, _) => pagu_protocol::text::one_line(written, 60),
-        }
-    }
-}
+// What a page holds beside its words: addresses, reference marks, page breaks, and what is struck out.
+pattern!(
+    NOISE,
+    r"\]\([^()\s]*\)|https?://\S+|\[(?:\^?(?:page |note )?[0-9]{1,3}|[a-z]|citation needed| ?edit ?)\]|~~[^~\n]+~~"
+);
+// A number here counts sections or items, and is no figure.
+pattern!(
+    MARKER,
+    r"^\s*(?:#+ +(?:[0-9]{1,2}(?:\.[0-9]{1,2})*\. +|[0-9]{1,2}(?:\.[0-9]{1,2})+ +)?|[-*+>•] +|[0-9]{1,3}[.)] +|```.*)"
+);
+pattern!(ASIDE_HEADING, r"(?i)^(?:note|tip|important|warning|caution|example)s?$");
 
 /// A stretch of a stored text, with what stands around it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -44,65 +38,68 @@ pub struct Passage {
     pub after: String,
 }
 
+/// A sentence, a heading or a table cell.
+pub(crate) struct Piece {
+    pub span: Range<usize>,
+    /// Without markup. A cell's names its row and column.
+    pub text: String,
+    /// The heading or term that it stands under.
+    pub topic: Option<usize>,
+    /// It follows another sentence of its paragraph.
+    pub follows: bool,
+    pub is_topic: bool,
+}
+
 pub(crate) struct Page<'a> {
     text: &'a str,
     /// The same length as `text`.
     words: String,
     letters: OnceCell<Letters>,
-    figures: OnceCell<Vec<Figure>>,
-    sentences: Vec<Range<usize>>,
-    /// The sentences that hold each word.
+    figures: OnceCell<Vec<(usize, Figure)>>,
+    pub pieces: Vec<Piece>,
+    /// The pieces that hold each stem.
     places: HashMap<String, Vec<usize>>,
 }
 
-/// How much each of a page's sentences has in common with a report's.
-pub(crate) struct Likeness(HashMap<usize, f32>);
-
 impl<'a> Page<'a> {
     pub fn new(text: &'a str) -> Self {
-        let (words, mut sentences, mut places) = (blanked(text, &NOISE), Vec::new(), HashMap::<_, Vec<_>>::new());
-        let mut start = 0;
-        while start < text.len() {
-            let window = &text[start..text.floor_char_boundary(start + LONGEST_SENTENCE_BYTES)];
-            let stops = [". ", ".\n", "\n\n", "。"].iter().filter_map(|stop| Some(window.find(stop)? + stop.len()));
-            let end = start + stops.min().unwrap_or(window.len());
-            stems(&words[start..end])
-                .into_iter()
-                .for_each(|stem| places.entry(stem).or_default().push(sentences.len()));
-            sentences.push(start..end);
-            start = end;
-        }
-        Self { text, words, letters: OnceCell::new(), figures: OnceCell::new(), sentences, places }
-    }
-
-    pub fn likeness(&self, sentence: &str) -> Likeness {
-        let mut scores = HashMap::new();
-        let stems = stems(sentence);
-        for places in stems.iter().filter_map(|stem| self.places.get(stem)).filter(|it| it.len() <= MOST_PLACES) {
-            places.iter().for_each(|place| *scores.entry(*place).or_default() += 1.0 / (places.len() as f32).sqrt());
-        }
-        Likeness(scores)
-    }
-
-    /// Of several places with a figure, the one most like the sentence.
-    pub fn find(&self, claim: &Claim, likeness: &Likeness) -> Option<Range<usize>> {
-        match claim {
-            Claim::Quote(quote) => self.letters.get_or_init(|| Letters::of(&self.words)).find(quote, &self.words),
-            Claim::Figure(_, figure) => {
-                let all = self.figures.get_or_init(|| figures::in_page(&self.words));
-                let score = |it: &Figure| {
-                    let sentence = self.sentences.partition_point(|sentence| sentence.end <= it.span.start);
-                    likeness.0.get(&sentence).copied().unwrap_or_default()
-                };
-                let agreeing = all.iter().rev().filter(|other| figure.agrees_with(other));
-                agreeing.max_by(|a, b| score(a).total_cmp(&score(b))).map(|found| found.span.clone())
+        let words = blanked(text, &NOISE);
+        let (pieces, mut stems, mut places) = (pieces(&words), HashMap::new(), HashMap::<_, Vec<_>>::new());
+        for (number, piece) in pieces.iter().enumerate() {
+            for word in words::of(&piece.text) {
+                let stem: &String = stems.entry(word.plain.clone()).or_insert_with(|| word.stem());
+                let places = places.entry(stem.clone()).or_default();
+                places.extend((places.last() != Some(&number)).then_some(number));
             }
         }
+        Self { text, words, letters: OnceCell::new(), figures: OnceCell::new(), pieces, places }
     }
 
-    pub fn nearest(&self, Likeness(scores): &Likeness) -> Option<Passage> {
-        let (place, _) = scores.iter().max_by(|a, b| a.1.total_cmp(b.1).then(b.0.cmp(a.0)))?;
-        Some(self.passage(self.sentences[*place].clone()))
+    pub fn places(&self, stem: &str) -> &[usize] {
+        self.places.get(stem).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each with its piece, in order.
+    pub fn figures(&self) -> &[(usize, Figure)] {
+        let of =
+            |(number, piece): (usize, &Piece)| figures::in_page(&piece.text).into_iter().map(move |it| (number, it));
+        self.figures.get_or_init(|| self.pieces.iter().enumerate().flat_map(of).collect())
+    }
+
+    pub fn find_quote(&self, quote: &str) -> Option<Range<usize>> {
+        self.letters.get_or_init(|| Letters::of(&self.words)).find(quote, &self.words)
+    }
+
+    /// The pieces as running text, in the page's order, each after its topic.
+    pub fn prose(&self, chosen: &[usize]) -> String {
+        let mut all: Vec<_> = chosen.iter().flat_map(|at| self.pieces[*at].topic.into_iter().chain([*at])).collect();
+        all.sort_unstable();
+        all.dedup();
+        let ended = |at: &usize| match &self.pieces[*at] {
+            Piece { text, .. } if text.ends_with(['.', '!', '?', ':', '。', '"', '”']) => text.clone(),
+            Piece { text, is_topic, .. } => format!("{text}{}", if *is_topic { ':' } else { '.' }),
+        };
+        all.iter().map(ended).collect::<Vec<_>>().join(" ")
     }
 
     pub fn passage(&self, span: Range<usize>) -> Passage {
@@ -121,10 +118,97 @@ impl<'a> Page<'a> {
     }
 }
 
-/// The first five letters of each longer word.
-fn stems(text: &str) -> BTreeSet<String> {
-    let words = text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 3);
-    words.map(|word| word.chars().take(5).flat_map(char::to_lowercase).collect()).collect()
+/// Paragraphs, items, headings and rows, with their wrapped lines joined.
+fn blocks(text: &str) -> Vec<&str> {
+    let (mut blocks, mut start, mut at, mut last) = (Vec::new(), 0, 0, "");
+    for line in text.split_inclusive('\n') {
+        let is_open = last.len() >= SHORTEST_WRAPPED_BYTES && !last.ends_with(['.', '!', '?', ':', '"', '”']);
+        let is_plain = !line.trim().is_empty() && !line.starts_with('|') && !MARKER.is_match(line);
+        let may_go_on = !last.is_empty() && !last.starts_with(['#', '|']);
+        if !(is_plain && may_go_on && (is_open || line.trim_start().starts_with(char::is_lowercase))) {
+            blocks.push(&text[start..at]);
+            start = at;
+        }
+        (at, last) = (at + line.len(), line.trim());
+    }
+    blocks.push(&text[start..]);
+    blocks.retain(|block| block.contains(char::is_alphanumeric) || block.starts_with('|'));
+    blocks
+}
+
+fn pieces(text: &str) -> Vec<Piece> {
+    let span = |part: &str| {
+        let start = part.as_ptr().addr() - text.as_ptr().addr();
+        start..start + part.len()
+    };
+    let (mut pieces, mut topic, mut columns) = (Vec::new(), None, Vec::new());
+    let mut in_code = false;
+    let mut blocks = blocks(text).into_iter().map(str::trim).peekable();
+    while let Some(block) = blocks.next() {
+        if let Some(row) = block.strip_prefix('|') {
+            let cells: Vec<_> = row.trim_end_matches('|').split('|').map(str::trim).collect();
+            let is_header = blocks.next_if(|next| next.chars().all(|letter| "|-: \r\n".contains(letter))).is_some();
+            // A table of names and values has no header, though Markdown gives it one.
+            if is_header && !(cells.len() == 2 && cells[1].starts_with(char::is_numeric)) {
+                columns = cells;
+                continue;
+            }
+            for (at, cell) in cells.iter().enumerate().skip(usize::from(cells.len() > 1)) {
+                let text = plain(&cell_in_words(cells[0], columns.get(at).copied().unwrap_or_default(), cell));
+                let piece = Piece { span: span(cell), text, topic, follows: false, is_topic: false };
+                pieces.extend((!cell.is_empty()).then_some(piece));
+            }
+            continue;
+        }
+        columns.clear();
+        in_code ^= block.matches("```").count() % 2 == 1;
+        let marker = MARKER.find(block).map_or("", |marker| marker.as_str());
+        let body = &block[marker.len()..];
+        let is_term = !in_code
+            && body.len() <= LONGEST_TERM_BYTES
+            && !body.contains(['.', '!', '?', ':', ';', '。', '='])
+            && !marker.contains(['-', '*', '>', '•'])
+            && blocks.peek().is_some_and(|next| next.len() > LONGEST_TERM_BYTES);
+        if body.is_empty() || ASIDE_HEADING.is_match(body) {
+            continue;
+        }
+        if is_term || marker.starts_with('#') && !in_code && body.len() <= LONGEST_PIECE_BYTES {
+            topic = Some(pieces.len());
+            pieces.push(Piece { span: span(body), text: plain(body), topic: None, follows: false, is_topic: true });
+            continue;
+        }
+        for (at, part) in statements::sentences(body).into_iter().flat_map(shortened).enumerate() {
+            pieces.push(Piece { span: span(part), text: plain(part), topic, follows: at > 0, is_topic: false });
+        }
+    }
+    pieces
+}
+
+/// A report's cells and a source's are put in the same words, so that they can be compared.
+pub(crate) fn cell_in_words(row: &str, column: &str, value: &str) -> String {
+    let [row, column] = [row, column].map(|name| &name[..name.floor_char_boundary(LONGEST_PIECE_BYTES / 4)]);
+    let value = &value[..value.floor_char_boundary(4 * LONGEST_PIECE_BYTES)];
+    match column {
+        _ if row == value || row.is_empty() && column.is_empty() => value.into(),
+        "" => format!("{row}: {value}"),
+        _ => format!("{row}, {column}: {value}"),
+    }
+}
+
+fn shortened(mut rest: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let window = &rest[..rest.floor_char_boundary(LONGEST_PIECE_BYTES)];
+        let after = |stop: &&str| window.rfind(stop).filter(|at| *at > window.len() / 3).map(|at| at + stop.len());
+        let cut = [". ", "; ", ", ", " "].iter().find_map(after).filter(|_| window.len() < rest.len());
+        let part;
+        (part, rest) = rest.split_at(cut.unwrap_or(window.len()));
+        Some(part).filter(|part| !part.is_empty())
+    })
+}
+
+pub(crate) fn plain(text: &str) -> String {
+    let text = text.replace("-\n", "").replace("**", "").replace(['`', '[', ']', '\\'], "");
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// Spaces in place of each match, so that all else keeps its place.

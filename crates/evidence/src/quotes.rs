@@ -44,17 +44,22 @@ pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
     spans
 }
 
-/// One word between quotation marks is more often a name or irony than a quotation.
+/// One word between quotation marks is more often a name or irony than a quotation, and a title is a name.
 pub(crate) fn in_sentence(sentence: &str) -> Vec<&str> {
     let is_long = |quote: &&str| {
         quote.split_whitespace().filter(|word| word.contains(char::is_alphanumeric)).count() > 1
             || quote.chars().filter(|letter| is_unspaced(*letter)).count() > 3
     };
-    spans(sentence).into_iter().map(|span| sentence[span].trim()).filter(is_long).collect()
+    let is_title = |quote: &&str| {
+        let long_words = || quote.split_whitespace().filter(|word| word.len() > 3);
+        long_words().count() > 1
+            && long_words().all(|word| word.starts_with(|first: char| first.is_uppercase() || first.is_ascii_digit()))
+    };
+    spans(sentence).into_iter().map(|span| sentence[span].trim()).filter(|it| is_long(it) && !is_title(it)).collect()
 }
 
 /// Of a script that puts no spaces between words.
-fn is_unspaced(letter: char) -> bool {
+pub(crate) fn is_unspaced(letter: char) -> bool {
     matches!(letter, '\u{e00}'..='\u{eff}' | '\u{3040}'..='\u{9fff}')
 }
 

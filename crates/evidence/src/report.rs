@@ -2,13 +2,17 @@
 
 use std::{collections::HashSet, path::Path, sync::Arc};
 
+use pagu_documents::{Document, Label, MAX_BYTES};
 use pagu_protocol::text;
 use pagu_sandbox::Workspace;
 
 use crate::{Error, Result, address, check::MOST_CHECKS, statements};
 
 const MOST_BYTES: u64 = 2 << 20;
+/// How far after the start of its block a link's words are looked for.
+const LONGEST_BLOCK_BYTES: usize = 8_000;
 
+#[derive(Clone)]
 pub struct Report {
     pub folder: Arc<dyn Workspace>,
     /// From the top of the folder.
@@ -17,20 +21,51 @@ pub struct Report {
 }
 
 impl Report {
+    /// A report in Markdown or plain text.
     pub fn read(folder: Arc<dyn Workspace>, path: &str) -> Result<Self> {
+        let path = Self::inside(&*folder, path)?;
+        let text = text::decode(&folder.read(Path::new(&path), MOST_BYTES)?);
+        match text.contains('\0') || text.starts_with("%PDF-") {
+            true => Err(Error::Invalid(format!("{path} is not text, nor named as a Word, PDF or HTML file"))),
+            false => Ok(Self { folder, path, text }),
+        }
+    }
+
+    /// A report in any format. The lines of one that is not text are those that `pagu read` prints.
+    pub async fn open(folder: Arc<dyn Workspace>, path: &str) -> Result<Self> {
+        if !has_ending(path, &["docx", "odt", "rtf", "pdf", "html", "htm", "epub", "pptx"]) {
+            return Self::read(folder, path);
+        }
+        let path = Self::inside(&*folder, path)?;
+        let document = pagu_documents::read(&folder.read(Path::new(&path), MAX_BYTES)?, Label::file(&path)).await?;
+        match with_links(&document) {
+            _ if document.is_only_pictures() => Err(Error::Invalid(format!("{path} is a scan, with no text to check"))),
+            text if text.len() as u64 > MOST_BYTES => {
+                Err(Error::Invalid(format!("{path} has over 2 MiB of text. Split it")))
+            }
+            text => Ok(Self { folder, path, text }),
+        }
+    }
+
+    fn inside(folder: &dyn Workspace, path: &str) -> Result<String> {
         let inside = Path::new(path).strip_prefix(folder.root()).ok().and_then(Path::to_str);
         let tidied = address::tidied(inside.unwrap_or(path)).filter(|_| inside.is_some() || !path.starts_with('/'));
         // A workspace also reaches the folders that the owner opened to its tools.
         let is_inside =
             |path: &String| !folder.root().join(path).canonicalize().is_ok_and(|real| !real.starts_with(folder.root()));
-        let Some(path) = tidied.filter(is_inside) else {
-            return Err(Error::Invalid(format!("{path} leads out of {}", folder.root().display())));
-        };
-        let text = text::decode(&folder.read(Path::new(&path), MOST_BYTES)?);
-        match text.contains('\0') || text.starts_with("%PDF-") {
-            true => Err(Error::Invalid(format!("{path} is not text. Only Markdown and plain text can be checked"))),
-            false => Ok(Self { folder, path, text }),
-        }
+        tidied
+            .filter(is_inside)
+            .ok_or_else(|| Error::Invalid(format!("{path} leads out of {}", folder.root().display())))
+    }
+
+    /// The web addresses that it cites, as it writes them, each once.
+    pub fn addresses_cited(&self) -> Vec<String> {
+        let mut seen = HashSet::new();
+        self.sources().filter(|source| address::is_web(source) && seen.insert(source.clone())).collect()
+    }
+
+    fn sources(&self) -> impl Iterator<Item = String> {
+        statements::of(&self.text).0.into_iter().flat_map(|it| it.sources).take(MOST_CHECKS).map(|(source, _)| source)
     }
 
     /// Every file that one of its links may mean.
@@ -39,13 +74,36 @@ impl Report {
     }
 
     pub(crate) fn keys_cited(&self) -> HashSet<String> {
-        let sources = statements::of(&self.text).into_iter().flat_map(|statement| statement.sources);
-        sources.take(MOST_CHECKS).flat_map(|(source, _)| self.keys(&source)).collect()
+        self.sources().flat_map(|source| self.keys(&source)).collect()
     }
 
     pub(crate) fn keys(&self, source: &str) -> Vec<String> {
         address::keys(source, &self.path, self.folder.root())
     }
+}
+
+/// A document keeps its links apart from its text. This writes them into it, as Markdown does.
+fn with_links(document: &Document) -> String {
+    let (text, mut linked, mut done) = (&document.text, String::new(), 0);
+    for link in &document.links {
+        let from = text.floor_char_boundary(link.at).max(done);
+        let block = &text[from..text.floor_char_boundary(from + LONGEST_BLOCK_BYTES)];
+        // The link "1" is not the 1 of "1,248", and the link "survey" is more likely in brackets than in the sentence.
+        let places = Vec::from_iter(
+            block.match_indices(&link.text).map(|(at, _)| (&block[..at], &block[at + link.text.len()..])),
+        );
+        let is_apart = |(before, after): &&(&str, &str)| {
+            !before.ends_with(char::is_alphanumeric)
+                && !after.trim_start_matches([',', '.']).starts_with(char::is_numeric)
+        };
+        let is_aside = |(before, _): &&(&str, &str)| before.ends_with(['(', '[']) && !before.contains('\n');
+        let found = places.iter().find(is_aside).or(places.iter().find(is_apart)).or(places.first());
+        let end_of_block = (block.split("\n\n").next().unwrap_or_default().trim_end().len(), "");
+        let (at, label) = found.map_or(end_of_block, |(before, _)| (before.len(), &link.text));
+        linked += &format!("{}[{label}](<{}>)", &text[done..from + at], link.url);
+        done = from + at + label.len();
+    }
+    linked + &text[done..]
 }
 
 pub fn is_markdown(path: &str) -> bool {

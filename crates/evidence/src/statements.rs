@@ -6,8 +6,10 @@ use pagu_protocol::text::one_line;
 use regex::Captures;
 
 use crate::{
-    blocks::{self, Block, Blocks, CLOSE, MARK, OPEN, Target, unmarked},
+    blocks::{self, Block, Blocks, CELL, CLOSE, MARK, OPEN, Target, unmarked},
+    page::cell_in_words,
     quotes,
+    sentence::{Sentence, words_of},
 };
 
 /// A footnote that names more sources stands for only this many.
@@ -22,109 +24,169 @@ pattern!(
     TRAILING,
     r"^\s*[(\[—–]?\s*(?:(?i:sources?|see|via):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s)*)+[)\]]?\.?\s*"
 );
-pattern!(CREDIT, r"(?i)^\W*(?:sources?|references?|from|via|url)\s*(?::\s*|\W*$)");
+pattern!(CREDIT, r"(?i)^\W*(?:sources?|references?|from|via|url|quellen?|fuentes?|fonte|bron)\s*(?::\s*|\W*$)");
 pattern!(CALLOUT, r"^(?:\[!|\w+(?:[ ;]\w+)?:)");
 pattern!(FILE_NAME, r"(?i)[\w./-]+\.(?:pdf|txt|md|markdown|csv|tsv|json|html?|xml|rst|log)\b");
 pattern!(REFERENCE, r"(?i)\((?:1[5-9]|20)[0-9]{2}\)|\bet al\b|\bdoi\b|\bisbn\b|, (?:1[5-9]|20)[0-9]{2}\b");
-pattern!(ASIDE, r"\([^()]*\x{e000}[^()]*\)");
-pattern!(YEAR, r"\b(?:1[5-9]|20)[0-9]{2}\b");
 
+/// Sentences, items or cells, and the sources that they share.
 pub(crate) struct Statement {
-    /// With its marks.
-    text: String,
+    /// Never empty.
+    pub parts: Vec<Sentence>,
     /// Each source as it is written, and where its mention ends in the report.
-    pub sources: Vec<(String, usize)>,
+    pub sources: Sources,
     /// An entry in a list of sources, whose numbers are dates, volumes and pages.
     pub is_entry: bool,
 }
 
+type Sources = Vec<(String, usize)>;
+
 impl Statement {
-    pub fn shown(&self) -> String {
-        let words = MARK.replace_all(&self.text, |mark: &Captures| words_of(&mark[2]).to_owned());
-        one_line(&words.replace(" ()", "").replace(" .", "."), 600)
-    }
-
-    /// Without what only names a source: an address, a reference's number, the year in "Smith 2019".
-    pub fn claimed(&self) -> String {
-        let text = ASIDE.replace_all(&self.text, |aside: &Captures| {
-            let marks_kept = MARK.replace_all(&aside[0], |mark: &Captures| format!(" {} ", words_of(&mark[2])));
-            YEAR.replace_all(&marks_kept, "").into_owned()
-        });
-        let label = |mark: &Captures| match words_of(&mark[2]) {
-            "" => " ".into(),
-            title if title.starts_with(char::is_uppercase) => YEAR.replace_all(title, "").into_owned(),
-            words => words.into(),
+    /// What is to be checked, and how each is shown. An entry claims only what it quotes.
+    pub fn claims(&self) -> Vec<(String, String)> {
+        let of = |part: &Sentence| match part.claimed() {
+            text if self.is_entry => {
+                quotes::in_sentence(&text).iter().map(|quote| (format!("“{quote}”"), part.shown())).collect()
+            }
+            // It only introduces the others.
+            text if text.ends_with(':') && self.parts.len() > 1 && !text.contains(char::is_numeric) => Vec::new(),
+            text => vec![(text, part.shown())],
         };
-        MARK.replace_all(&text, label).into_owned()
+        self.parts.iter().flat_map(of).collect()
     }
 }
 
-/// A link's label, unless it is only an address, a file's name or a reference's number.
-fn words_of(label: &str) -> &str {
-    let is_number = label.trim_matches(['[', ']', '^']).parse::<u8>().is_ok_and(|number| number < 100);
-    let is_address = !label.contains(' ') && label.contains(['/', '.', ':']) && label.contains(char::is_alphabetic);
-    if is_number || is_address { "" } else { label }
+struct Reader<'a> {
+    read: &'a Blocks,
+    notes: HashMap<String, Vec<String>>,
+    statements: Vec<Statement>,
+    entries: Vec<Statement>,
+    uncited: Vec<Sentence>,
+    /// The latest blocks of one group, each with where its sentences begin among the uncited.
+    latest: Vec<(&'a Block, usize)>,
+    /// The group and the number of the last statement that ended in a colon.
+    introduced: Option<(usize, usize)>,
+    columns: Vec<String>,
 }
 
-/// Every sentence that cites something, in order, and the entries that no sentence refers to.
-pub(crate) fn of(report: &str) -> Vec<Statement> {
+/// Every sentence that cites something, in order, with the entries that no sentence refers to; and the factual
+/// sentences that cite nothing.
+pub(crate) fn of(report: &str) -> (Vec<Statement>, Vec<Sentence>) {
     let mut read = blocks::read(report);
     let notes = notes(&mut read);
-    let (mut statements, mut entries) = (Vec::<Statement>::new(), Vec::new());
-    // The words of the latest blocks that cite nothing themselves, by group.
-    let mut uncited: Vec<(&Block, String)> = Vec::new();
-    let mut introduced = None;
-    for block in &read.blocks {
-        let plain = unmarked(&block.text);
-        let is_signature = plain.starts_with(['—', '–']) && uncited.last().is_some_and(|(last, _)| last.is_quote);
-        let is_credit = block.defines.is_none() && !block.lists_sources && (is_signature || CREDIT.is_match(&plain));
-        if is_credit || block.defines.is_some() || block.lists_sources {
-            let mut sources = sources_in(&block.text, &read, &notes);
-            if sources.is_empty() && (is_credit || block.defines.is_none()) {
-                sources.extend(named_file(&CREDIT.replace(&plain, "")).map(|file| (file, block.end)));
-            }
-            if is_credit && !sources.is_empty() {
-                let is_inside = block.is_item && uncited.last().is_some_and(|(last, _)| last.group == block.group);
-                let covered = uncited.split_off(if is_inside { uncited.len() - 1 } else { 0 });
-                let text = covered.into_iter().map(|(_, words)| words).collect::<Vec<_>>().join(" | ");
-                let text = text.trim_matches([' ', '|']);
-                statements.extend((!text.is_empty()).then(|| Statement::new(text, sources.clone(), false)));
-            }
-            entries.push(Statement::new(&block.text, sources, true));
-            continue;
-        }
-        if block.is_heading || uncited.last().is_some_and(|(last, _)| last.group != block.group) {
-            uncited.clear();
-        }
-        let (text, mut rest) =
-            (if block.is_quote { as_quotation(&block.text) } else { block.text.clone() }, Vec::new());
-        let lead = introduced.filter(|(group, _)| group + 1 == block.group && (block.is_item || block.is_quote));
-        for sentence in if block.is_row { vec![&*text] } else { sentences(&text) } {
-            let sources = sources_in(sentence, &read, &notes);
-            match lead.and_then(|(_, at)| statements.get_mut(at)) {
-                Some(Statement { text, .. }) if sources.is_empty() => text.extend([" | ", sentence]),
-                _ if sources.is_empty() => rest.push(sentence),
-                _ => {
-                    if lead.is_none() && unmarked(sentence).trim_end().ends_with(':') {
-                        introduced = Some((block.group, statements.len()));
-                    }
-                    statements.push(Statement::new(sentence, sources, false));
-                }
-            }
-        }
-        uncited.extend((!block.is_heading).then(|| (block, rest.join(" "))));
-    }
+    let (statements, entries, uncited, latest, columns) = Default::default();
+    let mut reader = Reader { read: &read, notes, statements, entries, uncited, latest, introduced: None, columns };
+    read.blocks.iter().for_each(|block| reader.take(block));
+    let Reader { mut statements, mut entries, mut uncited, .. } = reader;
     let cited: HashSet<_> = statements.iter().flat_map(|it| &it.sources).map(|(source, _)| source.clone()).collect();
-    for entry in entries.iter_mut().filter(|entry| quotes::in_sentence(&entry.claimed()).is_empty()) {
+    for entry in entries.iter_mut().filter(|entry| entry.claims().is_empty()) {
         entry.sources.retain(|(source, _)| !cited.contains(source));
     }
     statements.extend(entries.into_iter().filter(|entry| !entry.sources.is_empty()));
-    statements
+    uncited.retain(Sentence::is_factual);
+    (statements, uncited)
 }
 
-impl Statement {
-    fn new(text: &str, sources: Vec<(String, usize)>, is_entry: bool) -> Self {
-        Self { text: text.into(), sources, is_entry }
+impl<'a> Reader<'a> {
+    fn take(&mut self, block: &'a Block) {
+        let plain = unmarked(&block.text);
+        let is_signature = plain.starts_with(['—', '–']) && self.latest.last().is_some_and(|(last, _)| last.is_quote);
+        let is_credit = block.defines.is_none() && !block.lists_sources && (is_signature || CREDIT.is_match(&plain));
+        if is_credit || block.defines.is_some() || block.lists_sources {
+            return self.entry(block, &plain, is_credit);
+        }
+        if block.is_heading || self.latest.last().is_some_and(|(last, _)| last.group != block.group) {
+            self.latest.clear();
+        }
+        self.latest.extend((!block.is_heading).then_some((block, self.uncited.len())));
+        if block.is_row {
+            return self.row(block);
+        }
+        let text = if block.is_quote { as_quotation(&block.text) } else { block.text.clone() };
+        let lead = self.introduced.filter(|(group, _)| group + 1 == block.group && (block.is_item || block.is_quote));
+        for words in sentences(&text) {
+            let end = block.place_of(words.as_ptr().addr() - text.as_ptr().addr() + words.len());
+            let (sentence, sources) =
+                (Sentence { text: words.into(), end, group: block.group }, self.sources_in(words));
+            match lead.and_then(|(_, at)| self.statements.get_mut(at)) {
+                Some(statement) if sources.is_empty() => statement.parts.push(sentence),
+                _ if sources.is_empty() => self.uncited.extend((!block.is_heading).then_some(sentence)),
+                _ => {
+                    if lead.is_none() && unmarked(words).trim_end().ends_with(':') {
+                        self.introduced = Some((block.group, self.statements.len()));
+                    }
+                    self.statements.push(Statement { parts: vec![sentence], sources, is_entry: false });
+                }
+            }
+        }
+    }
+
+    fn sources_in(&self, text: &str) -> Sources {
+        sources_in(text, self.read, &self.notes)
+    }
+
+    /// A line that names sources. A credit, such as "Source: …", covers what stands above it.
+    fn entry(&mut self, block: &Block, plain: &str, is_credit: bool) {
+        let mut sources = self.sources_in(&block.text);
+        if sources.is_empty() && (is_credit || block.defines.is_none()) {
+            sources.extend(named_file(&CREDIT.replace(plain, "")).map(|file| (file, block.end)));
+        }
+        if is_credit && !sources.is_empty() {
+            let inside = self.latest.last().filter(|(last, _)| block.is_item && last.group == block.group);
+            let from = inside.or(self.latest.first()).map_or(self.uncited.len(), |(_, from)| *from);
+            let parts = Vec::from_iter(self.uncited.drain(from..).filter(Sentence::is_factual));
+            self.latest.clear();
+            self.statements.extend((!parts.is_empty()).then(|| Statement {
+                parts,
+                sources: sources.clone(),
+                is_entry: false,
+            }));
+        }
+        let parts = vec![Sentence { text: block.text.replace(CELL, " "), end: block.end, group: block.group }];
+        self.entries.push(Statement { parts, sources, is_entry: true });
+    }
+
+    /// A cell rests on its own links. Without any, it rests on those that stand for its whole row or column: in a
+    /// cell of their own, in the first or the last cell alone, or in the header.
+    fn row(&mut self, block: &Block) {
+        let cells = Vec::from_iter(block.text.split_terminator(CELL));
+        if block.is_header {
+            self.columns = cells.iter().map(|cell| (*cell).into()).collect();
+            return;
+        }
+        let sentence = |text: &str, end| Sentence { text: text.into(), end, group: block.group };
+        let says = |cell: &str| MARK.replace_all(cell, "").contains(char::is_alphanumeric);
+        let linked = Vec::from_iter((0..cells.len()).filter(|at| MARK.is_match(cells[*at])));
+        let name = sentence(cells.first().unwrap_or(&""), 0).claimed();
+        let (mut for_row, mut rest, mut length) = (Vec::new(), Vec::new(), 0);
+        for (at, cell) in cells.iter().enumerate() {
+            length += cell.len() + CELL.len_utf8();
+            let (header, mut sources) = (self.columns.get(at).map_or("", String::as_str), self.sources_in(cell));
+            if !says(cell) || at == 0 || linked == [at] && at + 1 == cells.len() {
+                for_row.append(&mut sources);
+            }
+            if !says(cell) || at == 0 && cells.len() > 1 {
+                continue;
+            }
+            let (column, end) = (sentence(header, 0).claimed(), block.place_of(length - CELL.len_utf8()));
+            if sources.is_empty() {
+                sources.extend(self.sources_in(header).into_iter().map(|(source, _)| (source, end)));
+            }
+            let part = sentence(&cell_in_words(&name, &column, &sentence(cell, 0).claimed()), end);
+            match sources.is_empty() {
+                true => rest.push(part),
+                false => self.statements.push(Statement { parts: vec![part], sources, is_entry: false }),
+            }
+        }
+        let lead = self.introduced.filter(|(group, _)| group + 1 == block.group);
+        match lead.and_then(|(_, at)| self.statements.get_mut(at)) {
+            _ if !for_row.is_empty() => {
+                rest.extend(rest.is_empty().then(|| sentence(if linked.len() > 1 { "" } else { &name }, block.end)));
+                self.statements.push(Statement { parts: rest, sources: for_row, is_entry: false });
+            }
+            Some(statement) => statement.parts.append(&mut rest),
+            None => self.uncited.append(&mut rest),
+        }
     }
 }
 
@@ -159,7 +221,7 @@ fn target<'a>(mark: &Captures, mentions: &'a [blocks::Mention]) -> Option<(&'a T
     mentions.get(mark[1].parse::<usize>().ok()?).map(|mention| (&mention.target, mention.end))
 }
 
-fn sources_in(text: &str, read: &Blocks, notes: &HashMap<String, Vec<String>>) -> Vec<(String, usize)> {
+fn sources_in(text: &str, read: &Blocks, notes: &HashMap<String, Vec<String>>) -> Sources {
     let (mut sources, mut seen) = (Vec::new(), HashSet::new());
     for (target, end) in MARK.captures_iter(text).filter_map(|mark| target(&mark, &read.mentions)) {
         let named = match target {
@@ -195,7 +257,7 @@ fn as_quotation(text: &str) -> String {
 }
 
 /// A citation that follows a full stop belongs to the sentence before it.
-fn sentences(text: &str) -> Vec<&str> {
+pub(crate) fn sentences(text: &str) -> Vec<&str> {
     let mut unbroken = quotes::spans(text);
     unbroken.extend(MARK.find_iter(text).map(|mark| mark.start()..mark.end() - CLOSE.len_utf8()));
     unbroken.sort_by_key(|span| span.start);
@@ -216,7 +278,13 @@ fn sentences(text: &str) -> Vec<&str> {
                 end += trailing.end();
             }
         }
-        if !text[end..].trim_start().starts_with(char::is_lowercase) {
+        // A sentence may begin with a name such as pg_dump, but a short word before the stop may be an abbreviation.
+        let is_whole_word = before.chars().rev().take_while(|letter| letter.is_alphanumeric()).count() > 4;
+        let next = text[end..].trim_start();
+        let is_name = next.chars().take_while(|letter| !letter.is_whitespace()).take(40).any(|letter| letter == '_');
+        if !next.starts_with(char::is_lowercase)
+            || stop.as_str() == ". " && (is_whole_word || is_name || before.ends_with([CLOSE, ')']))
+        {
             sentences.push(text[start..end].trim());
             start = end;
         }

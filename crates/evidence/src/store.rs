@@ -54,7 +54,7 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
-        db.migrate("receipts", &[SCHEMA, STRUCTURE])?;
+        db.migrate("receipts", &[SCHEMA, STRUCTURE, crate::judges::SCHEMA])?;
         Ok(Self { db, clock })
     }
 
@@ -110,8 +110,8 @@ impl Evidence {
     /// Newest first.
     pub(crate) fn versions(&self, key: &str) -> Result<Vec<Receipt>> {
         let sql = "SELECT source, at, hash FROM (
-                       SELECT * FROM receipts WHERE key = ? ORDER BY cited DESC, at DESC LIMIT ?
-                   ) ORDER BY at DESC";
+                       SELECT *, rowid AS number FROM receipts WHERE key = ? ORDER BY cited DESC, at DESC LIMIT ?
+                   ) ORDER BY at DESC, number DESC";
         let receipt =
             |(source, at, hash)| Receipt { source, at: Timestamp::from_millisecond(at).unwrap_or_default(), hash };
         self.db.read(|tx| {
@@ -146,7 +146,11 @@ impl Evidence {
     /// Notes that a report rests on these receipts.
     pub fn hold(&self, verdict: &Verdict) -> Result<()> {
         let mut hashes = verdict.citations.iter().filter_map(|citation| Some(&citation.receipt.as_ref()?.hash));
-        let sql = "UPDATE receipts SET cited = 1 WHERE hash = ?";
+        // The newest version stays too, or an outdated claim would turn green again.
+        let sql = "UPDATE receipts SET cited = 1 WHERE hash = ?1 OR rowid IN (
+                       SELECT later.rowid FROM receipts cited JOIN receipts later USING (key)
+                       WHERE cited.hash = ?1 ORDER BY later.at DESC LIMIT 2
+                   )";
         Ok(self.db.write(|tx| hashes.try_for_each(|hash| tx.prepare_cached(sql)?.execute([hash]).map(drop)))?)
     }
 
@@ -170,9 +174,13 @@ impl Evidence {
                     needed.extend(self.versions(&as_document)?.into_iter().next().map(|receipt| receipt.hash));
                 }
                 let cites_any = |report: &Report| report.keys_cited().iter().any(|key| keys.contains(key.as_str()));
-                let citations = match report.filter(cites_any).map(|report| self.check(&report, &[])) {
-                    None | Some(Err(Error::Invalid(_))) => continue,
-                    Some(checked) => checked?.citations,
+                let Some(report) = report.filter(cites_any) else { continue };
+                for key in report.keys_cited() {
+                    needed.extend(self.versions(&key)?.into_iter().next().map(|newest| newest.hash));
+                }
+                let citations = match self.check(&report, &[]) {
+                    Err(Error::Invalid(_)) => continue,
+                    checked => checked?.citations,
                 };
                 needed.extend(citations.into_iter().filter_map(|citation| Some(citation.receipt?.hash)));
             }

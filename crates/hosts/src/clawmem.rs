@@ -56,7 +56,10 @@ pub fn translate(Sources { environment, .. }: &mut Sources) {
     if let Some(effort) = theirs("LLM_REASONING_EFFORT") {
         environment.entry("PAGU_REASONING_EFFORT".into()).or_insert(effort.into());
     }
-    for name in ["PAGU_EMBEDDER", "PAGU_RERANKER"].into_iter().filter(|_| theirs("NO_LOCAL_MODELS") == Some("true")) {
+    for name in ["PAGU_EMBEDDER", "PAGU_RERANKER", "PAGU_CHECKER"]
+        .into_iter()
+        .filter(|_| theirs("NO_LOCAL_MODELS") == Some("true"))
+    {
         environment.entry(name.into()).or_insert("none".into());
     }
 }

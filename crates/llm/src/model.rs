@@ -206,10 +206,30 @@ pub trait Reranker: Send + Sync {
     }
 }
 
+/// The chances that a claim follows from a passage, and that the passage contradicts it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Entailment {
+    pub follows: f32,
+    pub contradicted: f32,
+}
+
+/// A model that judges English claims.
+#[async_trait]
+pub trait Checker: Send + Sync {
+    fn name(&self) -> &str;
+
+    /// Each pair is a passage and a claim.
+    async fn judge(&self, pairs: &[(String, String)]) -> Result<Vec<Entailment>, ModelError>;
+}
+
 /// Models that run in this process. Nothing is downloaded or loaded before its first use.
 /// A name is a hub name or a path; `None` asks for the default.
 pub trait LocalModels: Send + Sync {
     fn model(&self, name: Option<&str>, context_window: Option<u32>) -> Arc<dyn Model>;
     fn embedder(&self, name: Option<&str>) -> Arc<dyn Embedder>;
     fn reranker(&self, name: Option<&str>) -> Arc<dyn Reranker>;
+
+    fn checker(&self, _name: Option<&str>) -> Option<Arc<dyn Checker>> {
+        None
+    }
 }

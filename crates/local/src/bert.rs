@@ -9,7 +9,7 @@ use serde_json::Value;
 use tokenizers::{EncodeInput, Encoding, Tokenizer, TruncationParams};
 
 use crate::{
-    math::{self, Inputs, Isa, Matrix, PAGE, Page},
+    math::{self, Inputs, Isa, Matrix, Page},
     weights::{Weights, read_json},
 };
 
@@ -29,13 +29,13 @@ struct Shape {
     layer_norm_eps: f32,
 }
 
-struct Linear(Matrix, Vec<f32>);
+pub struct Linear(Matrix, Vec<f32>);
 
-struct Norm(Vec<f32>, Vec<f32>);
+pub struct Norm(Vec<f32>, Vec<f32>);
 
-struct Layer {
-    query: Linear,
-    key: Linear,
+pub struct Layer {
+    pub query: Linear,
+    pub key: Linear,
     value: Linear,
     mix: Linear,
     mix_norm: Norm,
@@ -59,10 +59,60 @@ pub struct Bert {
 }
 
 impl Linear {
-    fn apply(&self, inputs: &Inputs) -> Vec<f32> {
+    pub fn read(weights: &Weights, isa: Isa, name: &str, [rows, columns]: [usize; 2]) -> Result<Self> {
+        let matrix = weights.get(&format!("{name}.weight"), &[rows, columns])?.matrix(isa)?;
+        Ok(Self(matrix, weights.get(&format!("{name}.bias"), &[rows])?.floats()?))
+    }
+
+    pub fn apply(&self, inputs: &Inputs) -> Vec<f32> {
         let mut outputs = self.0.times(inputs);
         outputs.chunks_mut(self.1.len()).for_each(|row| math::add(row, &self.1));
         outputs
+    }
+}
+
+impl Norm {
+    pub fn read(weights: &Weights, name: &str, width: usize) -> Result<Self> {
+        let part = |part| weights.get(&format!("{name}.LayerNorm.{part}"), &[width])?.floats();
+        Ok(Self(part("weight")?, part("bias")?))
+    }
+
+    pub fn apply(&self, states: &mut [f32], epsilon: f32) {
+        math::layer_norm(states, &self.0, &self.1, epsilon);
+    }
+}
+
+impl Layer {
+    /// Models differ in what they call the query, key and value.
+    pub fn read(weights: &Weights, isa: Isa, name: &str, parts: [&str; 3], [width, inner]: [usize; 2]) -> Result<Self> {
+        let linear = |part: &str, shape| Linear::read(weights, isa, &format!("{name}.{part}"), shape);
+        let [query, key, value] = parts.map(|part| linear(&format!("attention.self.{part}"), [width, width]));
+        Ok(Self {
+            query: query?,
+            key: key?,
+            value: value?,
+            mix: linear("attention.output.dense", [width, width])?,
+            mix_norm: Norm::read(weights, &format!("{name}.attention.output"), width)?,
+            up: linear("intermediate.dense", [inner, width])?,
+            down: linear("output.dense", [width, inner])?,
+            down_norm: Norm::read(weights, &format!("{name}.output"), width)?,
+        })
+    }
+
+    /// The queries, keys and values.
+    pub fn project(&self, inputs: &Inputs) -> [Vec<f32>; 3] {
+        [&self.query, &self.key, &self.value].map(|linear| linear.apply(inputs))
+    }
+
+    /// All that follows attention, whose result is `mixed`.
+    pub fn finish(&self, isa: Isa, states: &mut [f32], mixed: &[f32], epsilon: f32) {
+        let (width, inner) = (self.down.1.len(), self.up.1.len());
+        math::add(states, &self.mix.apply(&Inputs::new(isa, mixed, width)));
+        self.mix_norm.apply(states, epsilon);
+        let mut raised = self.up.apply(&Inputs::new(isa, states, width));
+        math::gelu(isa, &mut raised);
+        math::add(states, &self.down.apply(&Inputs::new(isa, &raised, inner)));
+        self.down_norm.apply(states, epsilon);
     }
 }
 
@@ -92,26 +142,10 @@ impl Bert {
         let (isa, weights) = (Isa::detect(), Weights::safetensors(folder)?);
         let root = if weights.has("embeddings.word_embeddings.weight") { "" } else { "bert." };
         let floats = |name: &str, shape: &[usize]| weights.get(&format!("{root}{name}"), shape)?.floats();
-        let linear = |name: &str, rows, columns| {
-            let matrix = weights.get(&format!("{name}.weight"), &[rows, columns])?.matrix(isa)?;
-            anyhow::Ok(Linear(matrix, weights.get(&format!("{name}.bias"), &[rows])?.floats()?))
-        };
-        let norm = |name: &str| {
-            let part = |part| floats(&format!("{name}.LayerNorm.{part}"), &[width]);
-            anyhow::Ok(Norm(part("weight")?, part("bias")?))
-        };
+        let linear = |name: &str, rows, columns| Linear::read(&weights, isa, name, [rows, columns]);
         let layer = |index| {
-            let linear = |name, rows, columns| linear(&format!("{root}encoder.layer.{index}.{name}"), rows, columns);
-            Ok(Layer {
-                query: linear("attention.self.query", width, width)?,
-                key: linear("attention.self.key", width, width)?,
-                value: linear("attention.self.value", width, width)?,
-                mix: linear("attention.output.dense", width, width)?,
-                mix_norm: norm(&format!("encoder.layer.{index}.attention.output"))?,
-                up: linear("intermediate.dense", inner, width)?,
-                down: linear("output.dense", width, inner)?,
-                down_norm: norm(&format!("encoder.layer.{index}.output"))?,
-            })
+            let name = format!("{root}encoder.layer.{index}");
+            Layer::read(&weights, isa, &name, ["query", "key", "value"], [width, inner])
         };
         let scorer =
             || anyhow::Ok((linear(&format!("{root}pooler.dense"), width, width)?, linear("classifier", 1, width)?));
@@ -120,7 +154,7 @@ impl Bert {
             words: weights.get(&words, &[weights.rows(&words)?, width])?.matrix(isa)?,
             positions: floats("embeddings.position_embeddings.weight", &[shape.max_position_embeddings, width])?,
             segments: floats("embeddings.token_type_embeddings.weight", &[shape.type_vocab_size, width])?,
-            norm: norm("embeddings")?,
+            norm: Norm::read(&weights, &format!("{root}embeddings"), width)?,
             layers: (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?,
             pools_first_token: optional(POOLING)?["pooling_mode_cls_token"] == true,
             scorer: weights.has("classifier.weight").then(scorer).transpose()?,
@@ -181,8 +215,7 @@ impl Bert {
     }
 
     fn states(&self, batch: &[Encoding]) -> Vec<f32> {
-        let Shape { hidden_size: width, intermediate_size: inner, layer_norm_eps: epsilon, .. } = self.shape;
-        let normalise = |states: &mut [f32], norm: &Norm| math::layer_norm(states, &norm.0, &norm.1, epsilon);
+        let Shape { hidden_size: width, layer_norm_eps: epsilon, .. } = self.shape;
         let mut states = Vec::new();
         for text in batch {
             for (position, (&word, &segment)) in text.get_ids().iter().zip(text.get_type_ids()).enumerate() {
@@ -190,18 +223,12 @@ impl Bert {
                 states.extend(self.words.row(word as usize).zip(extras).map(|(word, (a, b))| word + a + b));
             }
         }
-        normalise(&mut states, &self.norm);
+        self.norm.apply(&mut states, epsilon);
         for layer in &self.layers {
-            let inputs = Inputs::new(self.isa, &states, width);
-            let [queries, keys, values] = [&layer.query, &layer.key, &layer.value].map(|linear| linear.apply(&inputs));
+            let [queries, keys, values] = layer.project(&Inputs::new(self.isa, &states, width));
             let texts = self.split(batch, &queries).zip(self.split(batch, &keys)).zip(self.split(batch, &values));
             let mixed: Vec<_> = texts.map(|((queries, keys), values)| self.attend(queries, keys, values)).collect();
-            math::add(&mut states, &layer.mix.apply(&Inputs::new(self.isa, &mixed.concat(), width)));
-            normalise(&mut states, &layer.mix_norm);
-            let mut raised = layer.up.apply(&Inputs::new(self.isa, &states, width));
-            math::gelu(self.isa, &mut raised);
-            math::add(&mut states, &layer.down.apply(&Inputs::new(self.isa, &raised, inner)));
-            normalise(&mut states, &layer.down_norm);
+            layer.finish(self.isa, &mut states, &mixed.concat(), epsilon);
         }
         states
     }
@@ -209,10 +236,7 @@ impl Bert {
     fn attend(&self, queries: &[f32], keys: &[f32], values: &[f32]) -> Vec<f32> {
         let (width, heads) = (self.shape.hidden_size, self.shape.num_attention_heads);
         let tokens = queries.len() / width;
-        let mut pages = vec![Page::new(heads, width / heads); tokens.div_ceil(PAGE)];
-        for (token, (keys, values)) in keys.chunks(width).zip(values.chunks(width)).enumerate() {
-            pages[token / PAGE].put(token % PAGE, keys, values);
-        }
+        let pages = Page::all(keys, values, width, heads);
         math::attend(self.isa, queries, width, &pages.iter().collect::<Vec<_>>(), |_| tokens)
     }
 }

@@ -2,7 +2,9 @@
 
 mod bert;
 mod chat;
+mod checker;
 mod choice;
+mod deberta;
 mod decoder;
 mod encoder;
 mod hub;
@@ -19,10 +21,11 @@ use std::{
 };
 
 use pagu_config::{Config, Provider};
-use pagu_llm::{Embedder, LocalModels, Model, ModelError, Reranker};
+use pagu_llm::{Checker, Embedder, LocalModels, Model, ModelError, Reranker};
 
 pub use crate::decoder::{Backend, Decoder};
 use crate::{
+    checker::LocalChecker,
     encoder::Encoder,
     hub::Hub,
     model::{LanguageModel, Shared},
@@ -31,6 +34,7 @@ use crate::{
 
 const DEFAULT_EMBEDDER: &str = "intfloat/e5-small-v2";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
+const DEFAULT_CHECKER: &str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli";
 
 /// Every model of this process. Each is loaded once, however many ask for it, and has its own threads, so a search
 /// never waits behind a reply.
@@ -41,6 +45,7 @@ pub struct Engine {
     small: Option<bool>,
     models: Mutex<HashMap<Option<String>, Arc<Shared>>>,
     encoders: Mutex<HashMap<String, Arc<Encoder>>>,
+    checkers: Mutex<HashMap<String, Arc<LocalChecker>>>,
 }
 
 impl Engine {
@@ -61,6 +66,7 @@ impl Engine {
             small,
             models: Mutex::default(),
             encoders: Mutex::default(),
+            checkers: Mutex::default(),
         }
     }
 
@@ -83,6 +89,12 @@ impl LocalModels for Engine {
 
     fn reranker(&self, name: Option<&str>) -> Arc<dyn Reranker> {
         self.encoder(name.unwrap_or(DEFAULT_RERANKER))
+    }
+
+    fn checker(&self, name: Option<&str>) -> Option<Arc<dyn Checker>> {
+        let name = name.unwrap_or(DEFAULT_CHECKER);
+        let new = || Arc::new(LocalChecker::new(name, self.hub.clone(), self.limits));
+        Some(lock(&self.checkers).entry(name.into()).or_insert_with(new).clone())
     }
 }
 

@@ -49,6 +49,7 @@ pub fn shards(folder: &Path) -> Result<BTreeSet<String>> {
 pub struct Weights(HashMap<String, Stored>);
 
 /// A tensor in its file. It is read piece by piece, so loading never holds a model twice.
+#[derive(Clone)]
 pub struct Stored {
     file: Arc<File>,
     start: u64,
@@ -158,6 +159,11 @@ impl Stored {
 
     pub fn floats(&self) -> Result<Vec<f32>> {
         self.decode(&self.bytes(self.all_rows())?)
+    }
+
+    pub fn row(&self, row: usize) -> Result<Vec<f32>> {
+        ensure!(self.all_rows().contains(&row), "its tokenizer knows more words than its weights");
+        self.decode(&self.bytes(row..row + 1)?)
     }
 
     pub fn tensor(&self, device: &Device) -> Result<QTensor> {

@@ -19,11 +19,13 @@ async def use(client: Client, colour: str) -> None:
         return (await call("memory_remember", content=content, **more)).split()[2].rstrip(".,")
 
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert len(tools) == 9 and all(tool.description for tool in tools.values())
+    assert len(tools) == 10 and all(tool.description for tool in tools.values())
     assert tools["memory_search"].input_schema["required"] == ["query"]
     assert [name for name, it in tools.items() if it.annotations and it.annotations.destructive_hint] == [
         "memory_forget"
     ]
+
+    assert "1 unfetched" in await call("verify_report", text="The tower has 219 steps (https://example.org/tower).")
 
     old = await remember(f"The {colour} shed key is under the pot.", kind="decision")
     new = await remember(f"The {colour} shed key hangs by the door.", replaces=old)

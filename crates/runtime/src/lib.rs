@@ -6,6 +6,7 @@
 
 mod addresses;
 mod approver;
+mod checking;
 mod files;
 mod review;
 mod runtime;
@@ -16,6 +17,7 @@ mod web;
 
 pub use addresses::KnownAddresses;
 pub use approver::{Answer, Approver, Question, Why};
+pub use checking::{Fetching, owners_word};
 pub use files::Files;
 pub use runtime::{Gate, OnChange, Place, Runtime};
 pub use scope::{Advisor, Chooser, Scope};

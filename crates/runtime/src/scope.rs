@@ -93,9 +93,9 @@ impl Scope {
         Self { models: Some(models), ..self }
     }
 
-    /// Takes these for the owner's own words, so that the addresses in them need no yes.
+    /// Takes these for the owner's own words, which are a source, and whose addresses need no yes.
     pub fn told(mut self, words: &str) -> Self {
-        self.told.extend(words.contains('.').then(|| words.into()));
+        self.told.push(words.into());
         self
     }
 

@@ -34,6 +34,7 @@ impl TestHome {
             ("PAGU_HOME", home.path().display().to_string()),
             ("PAGU_PROVIDER", "none".into()),
             ("PAGU_EMBEDDER", "none".into()),
+            ("PAGU_CHECKER", "none".into()),
             ("PAGU_ALLOW_HOSTS", home.site.0.address.to_string()),
             ("PAGU_SEARCH_URL", home.site.0.url("")),
         ];

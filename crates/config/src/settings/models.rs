@@ -32,6 +32,8 @@ pub struct ModelSettings {
     pub reranker: Option<String>,
     /// The server of a `custom:` reranker, when it is not `base_url`.
     pub reranker_url: Option<String>,
+    /// The model that checks a sentence against a passage, or `none` for rules alone.
+    pub checker: Option<String>,
     pub usd_per_day: Option<Limit<f64>>,
     pub usd_per_week: Option<Limit<f64>>,
     pub usd_per_month: Option<Limit<f64>>,

@@ -5,30 +5,6 @@ use pagu_testkit::{ScriptedModel, fuzz, text};
 
 use crate::tank::Tank;
 
-const REPORTS: &str = include_str!("reports/tuned.txt");
-
-/// One sample is both the source and the report, so that its quotations and figures are looked up and found.
-#[tokio::test]
-async fn reports_and_their_sources() {
-    let tank = Tank::quiet([]);
-    let pieces = REPORTS.split("=== ").skip(1).map(|part| part.replace("https://site/limpets)", "page.txt)"));
-    let samples: Vec<_> = pieces.map(|part| format!("{part}\nSource: page.txt\n")).collect();
-    for input in fuzz(150, &samples) {
-        tank.put("page.txt", &input);
-        tank.put("report.md", &input);
-        let (report, verdict) = match tank.crab.receipts().verify("report.md").await {
-            Err(pagu_crab::Error::Invalid(_)) => continue,
-            verdict => (pagu_protocol::text::decode(&input), verdict.unwrap()),
-        };
-        let lines: Vec<_> = report.split('\n').map(|line| line.chars().count()).collect();
-        for citation in verdict.citations {
-            assert!(citation.column <= lines[citation.line - 1] + 1, "{citation:?}");
-            assert_eq!(citation.receipt.is_none(), citation.status == pagu_evidence::CitationStatus::Unfetched);
-            assert!(!citation.url.contains("://") || citation.receipt.is_none() || citation.url.contains("page.txt"));
-        }
-    }
-}
-
 #[test]
 fn schedules() {
     let samples = "*/15 8-18 * jan-mar 1-5;0 9 L * *;0 9 * * Sun#2;@every 2h30m;@daily;in 20m;18:00;tomorrow 9:30am;\

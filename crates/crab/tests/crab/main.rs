@@ -12,7 +12,6 @@ mod hatching;
 mod heartbeat;
 mod jobs;
 mod mind;
-mod planted;
 mod proposals;
 mod receipts;
 mod refusals;

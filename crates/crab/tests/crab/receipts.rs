@@ -1,6 +1,9 @@
 use std::time::Duration;
 
-use pagu_evidence::CitationStatus::{self, Misquoted, Unfetched, Verified};
+use pagu_evidence::{
+    CitationStatus::{self, Misquoted, Outdated, Unfetched, Verified},
+    Judges,
+};
 use pagu_protocol::Clock;
 use pagu_testkit::{Say, ScriptedModel, Site, call, text};
 use serde_json::json;
@@ -37,7 +40,15 @@ impl Tank {
     }
 
     async fn states(&self, path: &str) -> Vec<CitationStatus> {
-        self.crab.receipts().verify(path).await.unwrap().citations.iter().map(|citation| citation.status).collect()
+        self.crab
+            .receipts()
+            .verify(path, &Judges::default())
+            .await
+            .unwrap()
+            .citations
+            .iter()
+            .map(|citation| citation.status)
+            .collect()
     }
 }
 
@@ -45,7 +56,9 @@ impl Tank {
 async fn a_faulty_report_is_written_and_its_faults_go_back_to_the_model() {
     let site = shore();
     let (read, unread) = (site.0.url("/limpets"), site.0.url("/pools"));
-    let draft = format!("# Homing\n\nOf 1,842 limpets, most came home ({read}).\n\nPools are deep ({unread}).\n");
+    let draft = format!(
+        "# Homing\n\nOf 1,842 limpets, most came home ({read}).\n\nThe deepest pool holds snails ({unread}).\n"
+    );
     let mend = call("edit_file", json!({"path": "a.md", "old": "1,842", "new": "1248"}));
     let tank =
         beside(&site, [fetch(&read), write("a.md", &draft), text("Later."), fetch(&unread), mend, text("Done.")]);
@@ -53,15 +66,16 @@ async fn a_faulty_report_is_written_and_its_faults_go_back_to_the_model() {
     assert_eq!((tank.read("a.md"), tank.states("a.md").await), (draft, vec![Misquoted, Unfetched]));
     let told = &tank.told()[2];
     assert!(told.contains(&format!("line 3, misquoted: {read}: the source does not hold 1,842")), "{told}");
+    assert!(told.contains("passage: Of 1,248 limpets, most came home."), "{told}");
     assert!(told.contains(&format!("line 5, unfetched: {unread}")), "{told}");
 
     tank.work().await;
     assert!(!tank.told()[5].contains("receipts"), "{}", tank.told()[5]);
-    let citation = tank.crab.receipts().verify("a.md").await.unwrap().citations.remove(0);
+    let citation = tank.crab.receipts().verify("a.md", &Judges::default()).await.unwrap().citations.remove(0);
     let (receipt, passage) = (citation.receipt.unwrap(), &citation.passages[0]);
     assert_eq!(
         (citation.status, &*passage.text, &*receipt.source, receipt.at),
-        (Verified, "1,248", &*read, tank.clock.now())
+        (Verified, "Of 1,248 limpets, most came home.", &*read, tank.clock.now())
     );
     let stored = tank.crab.runtime().evidence.text(&receipt.hash).unwrap().unwrap();
     assert_eq!(Sha256::digest(stored).iter().map(|byte| format!("{byte:02x}")).collect::<String>(), receipt.hash);
@@ -86,7 +100,7 @@ async fn markdown_from_a_command_is_checked_and_what_cites_nothing_is_unsourced(
     let tank = Tank::quiet([command, write("projects.md", "# Current Focus\nCrabs"), text("Done.")]);
     tank.work().await;
     assert!(tank.told()[1].contains("claims.MD cites nothing") && !tank.told()[2].contains("unsourced"));
-    assert!(tank.crab.receipts().verify("claims.MD").await.unwrap().unsourced);
+    assert!(tank.crab.receipts().verify("claims.MD", &Judges::default()).await.unwrap().unsourced);
 }
 
 #[tokio::test]
@@ -157,7 +171,7 @@ async fn only_text_inside_the_box_and_within_the_limits_is_checked() {
     let outside = [("../crab.toml", "leads out"), ("/etc/hostname", "leads out"), ("link.md", "leads out")];
     for (path, why) in outside.into_iter().chain([("blob.md", "not text"), ("many.md", "Split it"), ("no.md", "no.md")])
     {
-        let error = tank.crab.receipts().verify(path).await.unwrap_err().to_string();
+        let error = tank.crab.receipts().verify(path, &Judges::default()).await.unwrap_err().to_string();
         assert!(error.contains(why), "{path}: {error}");
     }
 }
@@ -172,26 +186,36 @@ async fn uncited_pages_expire_and_cited_ones_stay_while_they_are_cited() {
     let after = async |days: u32| {
         tank.clock.advance(days * DAY);
         tank.settle().await;
-        tank.put(".probe.md", format!("One ({cited}). Two ({uncited})."));
+        tank.put(".probe.md", format!("Most came home ({cited}). It holds 731 snails ({uncited})."));
         tank.states(".probe.md").await
     };
     assert_eq!(after(29).await, [Verified, Verified]);
     assert_eq!(after(3).await, [Verified, Unfetched]);
     assert_eq!(after(100).await, [Verified, Unfetched]);
-    let hash = tank.crab.receipts().verify("a.md").await.unwrap().citations.remove(0).receipt.unwrap().hash;
+    let hash = tank
+        .crab
+        .receipts()
+        .verify("a.md", &Judges::default())
+        .await
+        .unwrap()
+        .citations
+        .remove(0)
+        .receipt
+        .unwrap()
+        .hash;
     std::fs::remove_file(tank.crab.box_path().join("a.md")).unwrap();
     assert_eq!(after(32).await, [Unfetched, Unfetched]);
     assert_eq!(tank.crab.runtime().evidence.text(&hash).unwrap(), None);
 }
 
 #[tokio::test]
-async fn a_document_that_changes_still_bears_out_what_was_quoted_from_it() {
+async fn a_document_that_changes_outdates_what_was_quoted_from_it() {
     let tank = Tank::quiet([text("Seen."), text("Seen.")]);
     for count in ["41 crabs", "58 crabs"] {
         tank.put("count.txt", count);
         tank.settle().await;
         tank.clock.advance(DAY);
     }
-    tank.put("a.md", "First 41 ([count](count.txt)). Then 58 ([count](count.txt)). Never 60 ([count](count.txt)).");
-    assert_eq!(tank.states("a.md").await, [Verified, Verified, Misquoted]);
+    tank.put("a.md", [41, 58, 60].map(|count| format!("There were {count} crabs ([count](count.txt)). ")).concat());
+    assert_eq!(tank.states("a.md").await, [Outdated, Verified, Misquoted]);
 }

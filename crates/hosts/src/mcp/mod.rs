@@ -2,6 +2,7 @@
 
 mod crabs;
 mod memory;
+mod reports;
 mod research;
 
 use std::sync::Arc;
@@ -47,7 +48,7 @@ impl Server {
             let (spec, read_only) = (tool.spec().clone(), tool.read_only());
             let hints = ToolAnnotations::new().read_only(read_only).destructive(spec.name == "memory_forget");
             let schema = spec.parameters.as_object().cloned().unwrap_or_default();
-            let hints = hints.open_world(spec.name == "research");
+            let hints = hints.open_world(["research", "verify_report"].contains(&&*spec.name));
             Tool::new(spec.name, spec.description, schema).with_annotations(hints)
         };
         self.offered(None).iter().map(describe).collect()
@@ -81,9 +82,11 @@ impl Server {
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
         let host = self.host(client);
         let client = Client { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
-        let tools = memory::tools(&client)
-            .into_iter()
-            .chain([crabs::say(client.clone()), research::tool(self.providers.clone())]);
+        let tools = memory::tools(&client).into_iter().chain([
+            crabs::say(client.clone()),
+            research::tool(self.providers.clone()),
+            reports::verify(client.clone(), self.providers.clone()),
+        ]);
         tools.filter(|tool| self.caller.may_write || tool.read_only()).collect()
     }
 

@@ -27,6 +27,7 @@ const MOST_NOTICES: usize = 32;
 pub struct Models {
     chain: Vec<Retrying>,
     chore: Option<Retrying>,
+    checker: Option<Arc<dyn crate::Checker>>,
     meter: Meter,
     clock: Arc<dyn Clock>,
     notices: Mutex<Vec<String>>,
@@ -58,13 +59,22 @@ impl Models {
     }
 
     pub(crate) fn of(chain: Vec<Retrying>, chore: Option<Retrying>, meter: Meter, clock: Arc<dyn Clock>) -> Self {
-        Self { chain, chore, meter, clock, notices: Mutex::default(), answering: Mutex::default() }
+        Self { chain, chore, checker: None, meter, clock, notices: Mutex::default(), answering: Mutex::default() }
     }
 
     /// Adds a model to try when those before it fail, under the same caps.
     pub fn with_fallback(mut self, model: Arc<dyn Model>) -> Self {
         self.chain.push(Retrying::new(model, Billing { caps: self.caps(), ..Billing::default() }));
         self
+    }
+
+    pub fn with_checker(self, checker: Option<Arc<dyn crate::Checker>>) -> Self {
+        Self { checker, ..self }
+    }
+
+    /// It runs in this process and costs nothing.
+    pub fn checker(&self) -> Option<Arc<dyn crate::Checker>> {
+        self.checker.clone()
     }
 
     /// Names the model for [`Models::ask_chore`].

@@ -23,7 +23,7 @@ use self::{
     retrievers::Lazy,
     vendors::{VENDORS, Vendor},
 };
-use crate::{Embedder, LocalModels, Meter, Model, ModelError, Models, Reranker, Turns, client::Retrying};
+use crate::{Checker, Embedder, LocalModels, Meter, Model, ModelError, Models, Reranker, Turns, client::Retrying};
 
 const REMEMBERED_SETTINGS: usize = 64;
 const PROVISIONAL_FOR: SignedDuration = SignedDuration::from_mins(1);
@@ -118,7 +118,7 @@ impl Providers {
         let models = match built.remove(&key) {
             // Nothing new was learned, and the owner has been told of the trouble already.
             Some(old) if old.provisional && provisional && old.models.main() == models.main() => old.models,
-            _ => Arc::new(models),
+            _ => Arc::new(models.with_checker(self.checker(config))),
         };
         // Listed prices change on given days.
         let until = if provisional { now + PROVISIONAL_FOR } else { self.meter().midnight() };
@@ -129,7 +129,8 @@ impl Providers {
     /// The door to a model that the caller brings, under the owner's caps.
     pub fn around(&self, model: Arc<dyn Model>, config: &Config) -> Arc<Models> {
         let terms = pricing::terms(config, model.info().price.map(Into::into));
-        Arc::new(Models::of(vec![Retrying::new(model, terms)], None, self.meter().clone(), self.clock.clone()))
+        let models = Models::of(vec![Retrying::new(model, terms)], None, self.meter().clone(), self.clock.clone());
+        Arc::new(models.with_checker(self.checker(config)))
     }
 
     /// `None` if it is set to `none`, or would run in this process and this build cannot.
@@ -161,6 +162,14 @@ impl Providers {
             )) as _),
         };
         self.shelf(config).reranker.get_or_init(make).clone()
+    }
+
+    /// `None` if it is set to `none`, or this build runs no models.
+    pub fn checker(&self, config: &Config) -> Option<Arc<dyn Checker>> {
+        match config.models.checker.as_deref() {
+            Some(name) if name.eq_ignore_ascii_case("none") => None,
+            name => self.local.as_ref()?.checker(name),
+        }
     }
 
     /// The model is empty where it is the provider's default.

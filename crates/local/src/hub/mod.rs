@@ -19,6 +19,7 @@ use crate::{
 pub enum Kind {
     Decoder,
     Encoder,
+    Checker,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -154,6 +155,7 @@ impl Hub {
         let optional: &[_] = match kind {
             Kind::Decoder => &["tokenizer_config.json"],
             Kind::Encoder => &[POOLING, LENGTH],
+            Kind::Checker => &[],
         };
         for file in optional {
             match self.download(&repository, file).await {

@@ -27,6 +27,15 @@ impl Page {
         Self { head_width, lines: vec![[f16::ZERO; 32]; heads * 2 * head_width].into() }
     }
 
+    /// The pages of one whole text.
+    pub fn all(keys: &[f32], values: &[f32], width: usize, heads: usize) -> Vec<Self> {
+        let mut pages = vec![Self::new(heads, width / heads); (keys.len() / width).div_ceil(PAGE)];
+        for (token, (keys, values)) in keys.chunks(width).zip(values.chunks(width)).enumerate() {
+            pages[token / PAGE].put(token % PAGE, keys, values);
+        }
+        pages
+    }
+
     pub fn put(&mut self, slot: usize, keys: &[f32], values: &[f32]) {
         let width = self.head_width;
         let mut halves = [f16::ZERO; 32];
@@ -54,7 +63,7 @@ impl Page {
         self.lines.len() / (2 * self.head_width)
     }
 
-    fn keys(&self, head: usize) -> &[Line] {
+    pub(super) fn keys(&self, head: usize) -> &[Line] {
         &self.lines[head * 2 * self.head_width..][..self.head_width]
     }
 
@@ -94,11 +103,22 @@ pub fn attend(
 }
 
 fn attend_head(isa: Isa, queries: &[f32], pages: &[&Page], head: usize, seen: impl Fn(usize) -> usize) -> Vec<f32> {
-    let width = pages[0].head_width;
-    let rows = queries.len() / width;
+    let rows = queries.len() / pages[0].head_width;
     let pages = &pages[..seen(rows - 1).div_ceil(PAGE)];
-    let span = pages.len() * PAGE;
-    let mut scores = vec![0.0; rows * span];
+    mix(isa, queries, vec![0.0; rows * pages.len() * PAGE], pages, head, seen)
+}
+
+/// One head's attention, with `scores`, as `[query][slot]`, added to those of the queries and keys.
+pub(super) fn mix(
+    isa: Isa,
+    queries: &[f32],
+    mut scores: Vec<f32>,
+    pages: &[&Page],
+    head: usize,
+    seen: impl Fn(usize) -> usize,
+) -> Vec<f32> {
+    let width = pages[0].head_width;
+    let (rows, span) = (queries.len() / width, pages.len() * PAGE);
     for (index, page) in pages.iter().enumerate() {
         combine(isa, rows, (queries, width), page.keys(head), (&mut scores[index * PAGE..], span));
     }
@@ -124,7 +144,7 @@ fn attend_head(isa: Isa, queries: &[f32], pages: &[&Page], head: usize, seen: im
 }
 
 /// For each row, adds the lines, weighted by its factors, to its 32 sums. Factors and sums come with their strides.
-fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
+pub(super) fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
     for first in (0..rows).step_by(3) {
         let (factors, sums) = ((&factors.0[first * factors.1..], factors.1), (&mut sums.0[first * sums.1..], sums.1));
         match rows - first {

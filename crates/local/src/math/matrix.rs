@@ -12,7 +12,7 @@ use super::{
 };
 
 /// Groups that lie side by side and share each block of inputs while it is in the nearest cache.
-const PANEL_GROUPS: usize = 4;
+pub const PANEL_GROUPS: usize = 4;
 const PANEL_ROWS: usize = PANEL_GROUPS * GROUP_ROWS;
 
 /// Running sums of one group for one token.
@@ -30,8 +30,8 @@ pub struct Matrix {
 
 /// The vectors of some tokens, laid out as `[block][token]`.
 pub struct Inputs {
-    tokens: usize,
-    blocks: Vec<Input>,
+    pub(super) tokens: usize,
+    pub(super) blocks: Vec<Input>,
 }
 
 impl Inputs {
@@ -128,6 +128,8 @@ impl Matrix {
                 match self.format {
                     Format::Four => avx2::four(panel, inputs, sums),
                     Format::Six => avx2::six(panel, inputs, sums),
+                    // One token is bound by memory, and has no use for wider registers.
+                    Format::Eight if self.isa.vnni && inputs.tokens > 1 => super::avx512::eight(panel, inputs, sums),
                     Format::Eight => avx2::eight(panel, inputs, sums),
                 }
             };

@@ -3,11 +3,15 @@
 mod attention;
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+mod distances;
 mod layout;
 mod matrix;
 mod vector;
 
 pub use attention::{PAGE, Page, attend};
+pub use distances::{Distances, REACH};
 pub use layout::{BLOCK, Block, Format};
 pub use matrix::{Inputs, Matrix};
 pub use vector::{add, gelu, layer_norm, rms_norm, swiglu};
@@ -18,12 +22,17 @@ pub struct Isa {
     /// True only once the processor has reported AVX2, FMA and F16C.
     #[cfg(target_arch = "x86_64")]
     avx2: bool,
+    /// True only once it has reported AVX-512 with DQ and VNNI.
+    #[cfg(target_arch = "x86_64")]
+    vnni: bool,
 }
 
 impl Isa {
     pub const PORTABLE: Self = Self {
         #[cfg(target_arch = "x86_64")]
         avx2: false,
+        #[cfg(target_arch = "x86_64")]
+        vnni: false,
     };
 
     pub fn detect() -> Self {
@@ -32,6 +41,10 @@ impl Isa {
             avx2: is_x86_feature_detected!("avx2")
                 && is_x86_feature_detected!("fma")
                 && is_x86_feature_detected!("f16c"),
+            #[cfg(target_arch = "x86_64")]
+            vnni: is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vnni"),
         }
     }
 

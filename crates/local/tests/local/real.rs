@@ -117,3 +117,18 @@ async fn smollm_reads_a_prompt_alike_from_gguf_and_safetensors() {
     assert_eq!(converted.usage.input_tokens, original.usage.input_tokens);
     assert!(converted.message.text.contains("Tokyo"), "{converted:?}");
 }
+
+/// The last passage is long enough for distances that share a row of the position table.
+#[tokio::test]
+async fn the_checker_agrees_with_transformers() {
+    let Some(engine) = engine() else { return };
+    let claims = Vec::<(usize, String)>::deserialize(&REFERENCE["claims"]).unwrap();
+    let passage = |times| vec![REFERENCE["text"].as_str().unwrap(); times].join(" ");
+    let pairs: Vec<_> = claims.into_iter().map(|(times, claim)| (passage(times), claim)).collect();
+    let found = engine.checker(None).unwrap().judge(&pairs).await.unwrap();
+    let expected = Vec::<[f32; 2]>::deserialize(&REFERENCE["entailment"]).unwrap();
+    assert_eq!(found.len(), expected.len());
+    for (it, [follows, contradicted]) in found.into_iter().zip(expected) {
+        assert!((it.follows - follows).abs() + (it.contradicted - contradicted).abs() < 0.08, "{it:?} for {follows}");
+    }
+}

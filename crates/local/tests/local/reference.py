@@ -27,6 +27,13 @@ CONFIGS: dict[str, dict[str, Any]] = {
 TOKENS = [(index * index * 7 + index * 3 + 1) % 268 for index in range(170)]
 LENGTHS = [1, 33, 169, 170]
 TEXT, QUERY = "A hermit crab trades its shell for a larger one as it grows.", "Why do crabs change shells?"
+# Each with how many times TEXT is repeated as its passage.
+CLAIMS = [
+    (1, "Hermit crabs change shells."),
+    (1, "It takes a smaller shell."),
+    (1, "Crabs grow fast."),
+    (16, "Crabs like large shells."),
+]
 
 
 def weights(name: str, shape: torch.Size) -> torch.Tensor:
@@ -60,6 +67,14 @@ def score(name: str) -> float:
     return rounded(transformers.AutoModelForSequenceClassification.from_pretrained(name)(**tokens).logits[0])[0]
 
 
+def entailment(name: str) -> list[list[float]]:
+    """For each claim, the chances that it follows and that it is contradicted."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
+    pairs = [tokenizer(" ".join([TEXT] * times), claim, return_tensors="pt") for times, claim in CLAIMS]
+    return [rounded(model(**pair).logits[0].softmax(0)[[0, 2]]) for pair in pairs]
+
+
 with torch.no_grad():
     reference = {
         "transformers": transformers.__version__,
@@ -70,6 +85,8 @@ with torch.no_grad():
         "score": score("cross-encoder/ms-marco-MiniLM-L6-v2"),
         "sentence-transformers/all-MiniLM-L6-v2": query_vector("sentence-transformers/all-MiniLM-L6-v2"),
         "intfloat/e5-small-v2": query_vector("intfloat/e5-small-v2", "query: "),
+        "claims": CLAIMS,
+        "entailment": entailment("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
     }
 lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in reference.items())
 Path(__file__).with_name("reference.json").write_text(f"{{\n{lines}\n}}\n")

@@ -28,10 +28,9 @@ pub struct Args {
 
 pub async fn run(Args { report, out, quote_private, common }: Args, config: Config) -> Result<ExitCode> {
     Format::of(&out)?;
-    let (runtime, report) = verify::open(&report, &common, &config)?;
+    let (runtime, report, verdict) = verify::check(&report, None, &common, &config).await?;
     let is_itself = out.canonicalize().is_ok_and(|out| out == report.folder.root().join(&report.path));
     ensure!(!is_itself, "{} is the report itself. Name another file", out.display());
-    let verdict = runtime.evidence.check(&report, &[])?;
     let export = Export::new(&report.text, &verdict, &runtime.evidence, quote_private)?;
     write(&export, &out, &config).await?;
     let summary = verdict.summary();

@@ -111,7 +111,7 @@ enum Command {
     Export(export::Args),
     /// Print a file or a web page as Markdown
     Read(read::Args),
-    /// Check a report's citations against the pages that a crab or a run fetched
+    /// Check that a report's sources say what it says
     Verify(verify::Args),
     /// Talk with a crab in the terminal
     Chat(chat::Args),

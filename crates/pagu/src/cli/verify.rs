@@ -1,78 +1,194 @@
-//! `pagu verify`: the state of each citation in a report, with the stored passage.
+//! `pagu verify`: whether a report's sources say what it says.
 
 use std::{
+    collections::HashMap,
+    io::{BufRead, BufReader},
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
 };
 
 use anyhow::{Context, Result, bail};
+use indicatif::{ProgressBar, ProgressStyle};
 use pagu_config::Config;
 use pagu_crab::Crab;
-use pagu_evidence::{Citation, Passage};
+use pagu_documents::{Label, MAX_BYTES};
+use pagu_evidence::{Given, Judges, MOST_TEXT_BYTES, Receipt, Report, Verdict};
+use pagu_llm::{Budget, Charged, Providers};
 use pagu_protocol::{SystemClock, text::one_line};
-use pagu_runtime::{Place, Runtime};
+use pagu_runtime::{Fetching, Place, Runtime};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::rhythm::Common;
 
-const AROUND_CHARS: usize = 60;
+/// Lines of `--claims` that are held in memory at once.
+const CLAIMS_AT_ONCE: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The report: a file that a run wrote, or one in the crab's box or project
-    file: String,
-    /// Exit with 1 unless it cites something and every citation is verified
+    /// The report, in Markdown, Word, PDF or HTML: any file, or one in the crab's box or project
+    #[arg(required_unless_present = "claims")]
+    file: Option<String>,
+    /// Read the sources that are not kept yet
+    #[arg(long)]
+    fetch: bool,
+    /// Read all sources again
+    #[arg(long)]
+    fresh: bool,
+    /// Exit with 1 unless it makes claims and every one is cited and verified
     #[arg(long)]
     strict: bool,
     /// Print the whole stored text of the citation with this number
     #[arg(long, value_name = "N", conflicts_with = "strict")]
     open: Option<usize>,
+    /// Judge lines of {"claim", "source"}, and print {"status", "score", "passage"} for each. `-` is standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["file", "fetch", "fresh", "strict", "open"])]
+    claims: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
 }
 
-pub async fn run(Args { file, strict, open, common }: Args, config: &Config) -> Result<ExitCode> {
-    let (verdict, evidence) = match whose(&file, &common, config)? {
-        Some((crab, path)) => (crab.receipts().verify(&path).await?, crab.runtime().evidence.clone()),
-        None => {
-            let runtime = Runtime::beside_ledger(
-                config.clone().into(),
-                super::wiring::providers(config)?.meter(),
-                Place::Folder(folder_of(&file)?),
-            )?;
-            let report = runtime.report(&Path::new(&file).canonicalize()?)?;
-            (runtime.evidence.check(&report, &[])?, runtime.evidence)
-        }
-    };
+pub async fn run(Args { file, fetch, fresh, strict, open, claims, common }: Args, config: &Config) -> Result<ExitCode> {
+    if let Some(path) = claims {
+        let providers = super::wiring::providers(config)?;
+        let judges = judges(&providers, config, None).await;
+        return judge_lines(&path, &in_folder(".".into(), config, &providers)?, &judges).await;
+    }
+    let file = file.unwrap_or_default();
+    let fetching = (fetch || fresh).then_some(Fetching { again: fresh, for_person: true });
+    let (runtime, _, verdict) = check(&file, fetching, &common, config).await?;
     if let Some(number) = open {
         let citation = number.checked_sub(1).and_then(|at| verdict.citations.get(at));
         let Some(citation) = citation else { bail!("there is no citation {number} ({})", verdict.summary()) };
-        let text = citation.receipt.as_ref().map(|receipt| evidence.text(&receipt.hash)).transpose()?.flatten();
+        let text = citation.receipt.as_ref().map(|receipt| runtime.evidence.text(&receipt.hash)).transpose()?.flatten();
         let Some(text) = text else {
             bail!(
-                "no text is stored for {}. A file of yours is stored when the crab next wakes",
+                "no text is stored for {}. --fetch reads a page, and a file of yours is stored when the crab next wakes",
                 one_line(&citation.url, 200)
             )
         };
         return common.ended(json!({"receipt": citation.receipt, "text": text}), &text, true);
     }
-    let entries = verdict.citations.iter().zip(1..).map(|(citation, number)| entry(number, citation));
-    let text = format!("{}{file}: {}", entries.collect::<String>(), verdict.summary());
-    common.ended(json!(verdict), &text, !strict || !verdict.unsourced && verdict.faults().next().is_none())
+    if !fetch && !fresh && verdict.citations.iter().any(|citation| citation.receipt.is_none()) {
+        eprintln!("Some sources are not kept. --fetch reads them.");
+    }
+    let text = format!("{}{file}: {}", verdict.listing(), verdict.summary());
+    common.ended(json!(verdict), &text, !strict || verdict.is_sound())
 }
 
-/// A report, and the place whose receipts it rests on.
-pub fn open(file: &str, common: &Common, config: &Config) -> Result<(Runtime, pagu_evidence::Report)> {
-    let (runtime, path) = match whose(file, common, config)? {
-        Some((crab, path)) => (crab.runtime().clone(), path.into()),
-        None => {
-            let (providers, place) = (super::wiring::providers(config)?, Place::Folder(folder_of(file)?));
-            (Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?, Path::new(file).canonicalize()?)
-        }
+/// A report with its verdict, and the place whose receipts it rests on.
+pub async fn check(
+    file: &str,
+    fetching: Option<Fetching>,
+    common: &Common,
+    config: &Config,
+) -> Result<(Runtime, Report, Verdict)> {
+    let providers = super::wiring::providers(config)?;
+    let (crab, path) = match whose(file, common, config)? {
+        Some((crab, path)) => (Some(crab), PathBuf::from(path)),
+        None => (None, Path::new(file).canonicalize()?),
     };
-    let report = runtime.report(&path)?;
-    Ok((runtime, report))
+    let runtime = match &crab {
+        Some(crab) => crab.runtime().clone(),
+        None => in_folder(folder_of(file)?, config, &providers)?,
+    };
+    let report = runtime.any_report(&path).await?;
+    let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{msg} {pos}/{len} {wide_bar}")?);
+    let mut failures = HashMap::new();
+    if let Some(how) = fetching {
+        failures = runtime.fetch_sources(&report, how, showing(&bar, "reading sources")).await?;
+    }
+    let given = match &crab {
+        Some(crab) => crab.receipts().given(&report).await?,
+        None if fetching.is_some() => Given { unkept: files_beside(&report, &runtime).await, said: Vec::new() },
+        None => Given::default(),
+    };
+    let judges = judges(&providers, &runtime.config, crab.as_ref()).await;
+    let judges = Judges { progress: Some(Arc::new(showing(&bar, "checking claims"))), ..judges };
+    let mut verdict = runtime.evidence.judge(&report, given, &judges).await?;
+    bar.finish_and_clear();
+    verdict.note_unreachable(&failures);
+    verdict.note.iter().for_each(|note| eprintln!("{note}"));
+    if crab.is_none() && fetching.is_some() {
+        runtime.evidence.hold(&verdict)?;
+    }
+    Ok((runtime, report, verdict))
+}
+
+fn in_folder(folder: PathBuf, config: &Config, providers: &Providers) -> Result<Runtime> {
+    Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), Place::Folder(folder))?)
+}
+
+fn showing(bar: &ProgressBar, what: &'static str) -> impl Fn(usize, usize) + Send + Sync + use<> {
+    let bar = bar.clone();
+    move |done, all| {
+        bar.set_message(what);
+        bar.set_length(all as u64);
+        bar.set_position(done as u64);
+    }
+}
+
+/// A chat model that cannot be had costs only the second look.
+async fn judges(providers: &Providers, config: &Config, crab: Option<&Crab>) -> Judges {
+    let Some(checker) = providers.checker(config) else { return Judges::default() };
+    let crab = crab.map(|crab| crab.identity().id.clone());
+    let budget = Budget { crab, purpose: "checking".into(), for_owner: true, allowance: None };
+    let chat = providers.models(config).await.ok().and_then(|models| Judges::of(Charged::new(models, budget)).chat);
+    Judges { checker: Some(checker), chat, ..Judges::default() }
+}
+
+/// The files in its folder that someone's report cites.
+async fn files_beside(report: &Report, runtime: &Runtime) -> Vec<(Receipt, String)> {
+    let mut sources = Vec::new();
+    for file in report.files_cited() {
+        if let Ok(bytes) = report.folder.read(Path::new(&file), MAX_BYTES)
+            && let Ok(document) = pagu_documents::read(&bytes, Label::file(&file)).await
+            && !document.is_only_pictures()
+        {
+            let text = &document.text[..document.text.floor_char_boundary(MOST_TEXT_BYTES)];
+            sources.push((Receipt::of(&file, text, runtime.clock.now()), text.into()));
+        }
+    }
+    sources
+}
+
+async fn judge_lines(path: &Path, runtime: &Runtime, judges: &Judges) -> Result<ExitCode> {
+    #[derive(Deserialize)]
+    struct Line {
+        claim: String,
+        source: String,
+    }
+    let input: Box<dyn BufRead + Send> = match path == Path::new("-") {
+        true => Box::new(BufReader::new(std::io::stdin())),
+        false => Box::new(BufReader::new(
+            std::fs::File::open(path).with_context(|| format!("cannot read {}", path.display()))?,
+        )),
+    };
+    let mut lines = input.lines().zip(1..).filter(|(line, _)| !line.as_ref().is_ok_and(|line| line.trim().is_empty()));
+    let mut told = None;
+    loop {
+        let pair = |(line, number): (std::io::Result<String>, usize)| {
+            let parse = || anyhow::Ok(serde_json::from_str(line?.trim_start_matches('\u{feff}'))?);
+            let Line { claim, mut source } =
+                parse().with_context(|| format!("line {number} is not JSON with the texts `claim` and `source`"))?;
+            source.truncate(source.floor_char_boundary(MOST_TEXT_BYTES));
+            anyhow::Ok((claim, source))
+        };
+        let pairs: Vec<_> = lines.by_ref().take(CLAIMS_AT_ONCE).map(pair).collect::<Result<_>>()?;
+        if pairs.is_empty() {
+            return Ok(ExitCode::SUCCESS);
+        }
+        let (findings, note) = runtime.evidence.judge_claims(pairs, judges).await?;
+        if let Some(note) = note.filter(|_| told.is_none()) {
+            eprintln!("{}", told.insert(note));
+        }
+        for it in findings {
+            let passage = it.passage.map(|passage| passage.text).unwrap_or_default();
+            let line = json!({"status": it.status, "score": it.score, "passage": passage, "fault": it.fault, "signs": it.signs});
+            crate::printing::write(&format!("{line}\n"))?;
+        }
+    }
 }
 
 /// The crab whose report this is, and its path for that crab. A file that is here and in no crab's reach is a run's.
@@ -101,23 +217,4 @@ fn whose(file: &str, common: &Common, config: &Config) -> Result<Option<(Crab, S
 fn folder_of(file: &str) -> Result<PathBuf> {
     let (real, here) = (Path::new(file).canonicalize()?, std::env::current_dir()?);
     Ok(if real.starts_with(&here) { here } else { real.parent().unwrap_or(&real).into() })
-}
-
-fn entry(number: usize, citation: &Citation) -> String {
-    let mut text = format!("{number}. {}, line {}: {}\n", citation.status.name(), citation.line, citation.url);
-    let mut row = |name: &str, value: String| text += &format!("   {name:8} {value}\n");
-    row("report", one_line(&citation.sentence, 300));
-    citation.fault().into_iter().for_each(|fault| row("fault", fault));
-    citation.passages.iter().for_each(|passage| row("source", marked(passage)));
-    citation.nearest.iter().for_each(|passage| row("nearest", one_line(&passage.text, 300)));
-    if let Some(receipt) = &citation.receipt {
-        row("kept", format!("{:.0}, sha256 {:.12}", receipt.at, receipt.hash));
-    }
-    text + "\n"
-}
-
-fn marked(Passage { before, text, after }: &Passage) -> String {
-    let backwards = |text: &str| text.chars().rev().collect::<String>();
-    let before = backwards(&one_line(&backwards(before), AROUND_CHARS));
-    format!("{before} »{}« {}", one_line(text, 300), one_line(after, AROUND_CHARS)).trim().into()
 }

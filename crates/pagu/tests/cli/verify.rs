@@ -30,7 +30,9 @@ fn verify_gives_each_citations_state_with_or_without_a_server() {
     drop(server);
 
     let shown = verify(&[]).ok();
-    for part in ["Of »1,248« limpets", "does not hold 900", "3 citations: 1 verified, 1 misquoted, 1 unfetched"] {
+    for part in
+        ["»Of 1,248 limpets", "does not hold 900", "1 of 2 claims verified; citations: 1 misquoted, 1 unfetched"]
+    {
         assert!(shown.contains(part) && !shown.contains('\u{1b}'), "{part} in {shown}");
     }
     assert!(verify(&["--open", "2"]).ok().contains("Of 1,248 limpets, most came"));
@@ -45,6 +47,52 @@ fn verify_gives_each_citations_state_with_or_without_a_server() {
     fs::write(&path, format!("It cost €70 ({read}).")).unwrap();
     assert!(verify(&[]).ok().contains("does not hold €70"));
     fs::write(&path, "There were 1248.").unwrap();
-    assert_eq!(verify(&["--json"]).json(), json!({"citations": [], "unsourced": true}));
+    let uncited = json!([{"line": 1, "column": 16, "sentence": "There were 1248."}]);
+    assert_eq!(
+        verify(&["--json"]).json(),
+        json!({"citations": [], "uncited": uncited, "claims": 1, "verified": 0, "unsourced": true})
+    );
     assert_eq!(verify(&["--strict"]).code, Some(1));
+}
+
+#[test]
+fn anyones_report_is_checked_with_its_sources_read_and_a_dead_link_is_no_wrong_claim() {
+    let site = Site::new(&[("/tower", "Tower", "The tower has 219 steps. The lamp burns oil.")]);
+    let (page, dead) = (site.0.url("/tower"), site.0.url("/gone"));
+    let home = TestHome::with_site(site);
+    let html = format!(
+        "<p>The lamp burns oil (<a href='{page}'>guide</a>). The tower has 500 steps (<a href='{page}#top'>guide</a>).</p>\
+         <p>It is painted red<sup><a href='{dead}'>1</a></sup>. It was built in 1802.</p>"
+    );
+    fs::write(home.project().join("memo.html"), html).unwrap();
+    let verify = |more: &[&str]| pagu(&home, &[&["verify", "memo.html"], more].concat());
+    assert!(verify(&[]).ok().contains("0 of 4 claims verified; 1 uncited; citations: 3 unfetched"));
+    let shown = verify(&["--fetch"]).ok();
+    let order = ["2. misquoted", "3. unfetched", "could not be read", "404", "uncited", "1. verified", "1 of 4 claims"];
+    assert!(order.map(|part| shown.find(part).expect(&shown)).is_sorted(), "{shown}");
+    assert_eq!(verify(&["--json"]).json()["verified"], 1);
+
+    let call = json!({"text": format!("The tower has 500 steps ({page})."), "fetch": true}).to_string();
+    assert!(pagu(&home, &["mcp", "--call", "verify_report", &call]).ok().contains("The tower has 219 steps."));
+
+    fs::write(home.project().join("count.txt"), "We counted 41 crabs.").unwrap();
+    fs::write(home.project().join("memo.md"), "We counted 41 crabs ([count](count.txt)).").unwrap();
+    pagu(&home, &["verify", "memo.md", "--fetch", "--strict"]).ok();
+}
+
+#[test]
+fn claims_are_judged_line_by_line_and_offline_by_the_rules() {
+    let home = TestHome::default()
+        .set("PAGU_CHECKER", "no/such-model")
+        .set("HF_HUB_OFFLINE", "1")
+        .set("PAGU_PROVIDER", "none");
+    let line = |claim| format!("{}\r\n", json!({"claim": claim, "source": "The tower has 219 steps."}));
+    let lines = ["The tower has 219 steps.", "The tower has 500 steps.", "Owls nest in the tower."].map(line).concat();
+    fs::write(home.project().join("claims.jsonl"), format!("\u{feff}{lines}\n")).unwrap();
+    let printed = pagu(&home, &["verify", "--claims", "claims.jsonl"]).ok();
+    let found = printed.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+    let found: Vec<_> = found.map(|it| json!([it["status"], it["score"].as_f64().unwrap() >= 0.5])).collect();
+    assert_eq!(json!(found), json!([["verified", true], ["misquoted", false], ["unconfirmed", false]]));
+    fs::write(home.project().join("claims.jsonl"), lines + "{}").unwrap();
+    assert!(pagu(&home, &["verify", "--claims", "claims.jsonl"]).failed().contains("line 4"));
 }

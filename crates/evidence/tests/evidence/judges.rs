@@ -1,0 +1,111 @@
+//! How models are asked. They are scripted here; `bench/claims` measures the real one.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
+
+use pagu_evidence::{CitationStatus::*, Evidence, Given, Judges, Verdict};
+use pagu_llm::{Budget, Caps, Charged, Checker, Entailment, Meter, ModelError, Models};
+use pagu_protocol::SystemClock;
+use pagu_testkit::{ScriptedModel, text};
+use serde_json::json;
+
+use crate::support::{keeping, report, states};
+
+const PAGE: &str = "Limpets return to their scar before the rock dries. Crabs hide under weed by day.";
+
+/// It goes by a word in the claim.
+#[derive(Default)]
+struct Scripted(AtomicUsize);
+
+#[async_trait::async_trait]
+impl Checker for Scripted {
+    fn name(&self) -> &str {
+        "scripted"
+    }
+
+    async fn judge(&self, pairs: &[(String, String)]) -> Result<Vec<Entailment>, ModelError> {
+        self.0.fetch_add(pairs.len(), Relaxed);
+        let mut answers = Vec::new();
+        for (_, claim) in pairs {
+            let (follows, contradicted) = match claim {
+                it if it.contains("offline") => return Err(ModelError::Unavailable("no hub".into())),
+                it if it.contains("forever") => std::future::pending().await,
+                it if it.contains("go back") => (0.99, 0.0),
+                it if it.contains("after") => (0.0, 0.99),
+                _ => (0.01, 0.01),
+            };
+            answers.push(Entailment { follows, contradicted });
+        }
+        Ok(answers)
+    }
+}
+
+fn with(checker: &Arc<Scripted>) -> Judges {
+    Judges { checker: Some(checker.clone()), ..Judges::default() }
+}
+
+fn cited(claims: &[&str]) -> String {
+    claims.iter().map(|claim| format!("{claim} (https://site/a).\n")).collect()
+}
+
+async fn judge(evidence: &Evidence, claims: &[&str], judges: &Judges) -> Verdict {
+    evidence.judge(&report(&cited(claims)), Given::default(), judges).await.unwrap()
+}
+
+#[tokio::test]
+async fn the_model_decides_a_paraphrase_and_is_asked_only_what_is_new() {
+    let (evidence, checker) = (keeping(&[("/a", PAGE)]), Arc::default());
+    let mut claims = [
+        "Limpets go back to their scar before the rock dries",
+        "Limpets return to their scar after the rock dries",
+        "Crabs like weed",
+        "Some 40 limpets go back to their scar",
+    ];
+    let verdict = judge(&evidence, &claims, &with(&checker)).await;
+    assert_eq!(states(&verdict), [Verified, Misquoted, Unconfirmed, Misquoted]);
+    assert_eq!(verdict.summary(), "1 of 4 claims verified; citations: 2 misquoted, 1 unconfirmed");
+    assert_eq!(verdict.citations[2].nearest.as_ref().unwrap().text, "Crabs hide under weed by day.");
+    assert_eq!(evidence.check(&report(&cited(&claims)), &[]).unwrap(), verdict);
+    assert_eq!(states(&judge(&evidence, &claims, &Judges::default()).await)[0], Unconfirmed);
+
+    checker.0.store(0, Relaxed);
+    claims[2] = "Crabs eat weed";
+    judge(&evidence, &claims, &with(&checker)).await;
+    assert_eq!(checker.0.load(Relaxed), 1);
+}
+
+#[tokio::test]
+async fn a_model_that_fails_or_hangs_leaves_the_rules_and_a_note() {
+    let judges = Judges { patience: Some(Duration::from_millis(50)), ..with(&Arc::default()) };
+    for (claim, why) in [("Crabs hide offline", "no hub"), ("Crabs hide forever", "more time")] {
+        let verdict = judge(&keeping(&[("/a", PAGE)]), &[claim, "Crabs hide under weed"], &judges).await;
+        assert_eq!(states(&verdict), [Unconfirmed, Verified]);
+        assert!(verdict.note.unwrap().contains(why));
+    }
+}
+
+#[tokio::test]
+async fn a_second_look_counts_only_with_words_that_are_there_and_is_paid_for_once() {
+    let look = |number, quote, supported| json!({"number": number, "quote": quote, "supported": supported});
+    let looks = [
+        look(1, "hide under weed by day", true),
+        look(2, "crabs eat all weed", true),
+        look(3, "Crabs hide under", false),
+    ];
+    let (model, clock) = (ScriptedModel::new([text(&json!({"claims": looks}).to_string())]), Arc::new(SystemClock));
+    let models = Models::new(model.clone(), Meter::in_memory(clock.clone()), Caps::default(), clock);
+    let budget = Budget { crab: None, purpose: "task".into(), for_owner: true, allowance: None };
+    let judges = Judges::of(Charged::new(models.with_checker(Some(Arc::new(Scripted::default()))).into(), budget));
+    let evidence = keeping(&[("/a", PAGE)]);
+    for _ in 0..2 {
+        let verdict =
+            judge(&evidence, &["Crabs shelter in daylight", "Crabs eat weed", "Crabs fear weed"], &judges).await;
+        assert_eq!((states(&verdict), verdict.note), (vec![Verified, Unconfirmed, Unconfirmed], None));
+    }
+    assert_eq!(model.requests().len(), 1);
+}

@@ -1,0 +1,4 @@
+mod judges;
+mod planted;
+mod rules;
+mod support;

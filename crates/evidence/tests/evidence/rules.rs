@@ -1,0 +1,120 @@
+//! What is decided without a model.
+
+use pagu_evidence::{CitationStatus::*, Given};
+
+use crate::support::{check, keep, keeping, report, states};
+
+const LIGHTHOUSE: &str = "The tower has 219 steps.";
+
+/// Each case is a source, a sentence that it bears out, and one that it does not.
+#[test]
+fn a_figure_counts_only_with_its_unit_sign_and_subject_and_a_sentence_only_in_its_sense() {
+    let cases = [
+        ("## 10. Speed\n\nWAL is 3 times faster.", "WAL is 3 times faster", "WAL is 10 times faster"),
+        ("WAL is 2% slower.", "WAL is 2 percent slower", "WAL is 2 times slower"),
+        (
+            "WAL came in version 3.7.0. It has 9 modes and 2 files.",
+            "WAL came in version 3.7.0",
+            "WAL came in version 3.9.2",
+        ),
+        ("The timeout is 0 for the second through fifth tries.", "The timeout is 0", "The timeout is 5 seconds"),
+        ("The night fell to −4 °C.", "The night fell to -4 °C", "The night fell to 4 °C"),
+        ("The bridge opened on 3 May 1931.", "The bridge opened on 3 May 1931", "The bridge opened on 3 June 1931"),
+        ("该市人口为4.5亿。", "该市人口为4.5亿", "该市人口为4.5万"),
+        ("The farm has 20 MW.", "The farm has 20 megawatts", "The farm has 20 GW"),
+        (
+            "Die Stadt hat 3,2 Millionen Einwohner.",
+            "Die Stadt hat 3.200.000 Einwohner",
+            "Die Stadt hat 32 Millionen Einwohner",
+        ),
+        ("WAL does not work over a network.", "WAL doesn't work over a network", "WAL works over a network"),
+        ("WAL does not work over a network.", "“WAL does not work”", "“work over a network”"),
+        ("The trip was 1.6 m long.", "“The trip was 1.6 m long”", "“The trip was 16 m long”"),
+        ("Logging is on by default.", "Logging is on by default", "Logging is off by default"),
+        ("Logging is off by default.", "Logging is off by default", "Logging is on by default"),
+        ("Crabs eat young snails.", "Crabs eat snails", "Snails eat crabs"),
+        ("The drug may cure colds.", "The drug may cure colds", "The drug cures colds"),
+        ("Reed described MVCC.", "Reed described MVCC", "Hermit crabs invented MVCC"),
+        ("North quay is 14 m deep. South quay is 9 m deep.", "South quay is 9 m deep", "North quay is 9 m deep"),
+        ("~~The limit is 5 MB.~~ The limit is 9 MB.", "The limit is 9 MB", "The limit is 5 MB"),
+    ];
+    for (source, right, wrong) in cases {
+        let status = |claim| states(&check(source, &format!("{claim} (https://site/a).")))[0];
+        assert_eq!(status(right), Verified, "{right}");
+        assert_ne!(status(wrong), Verified, "{wrong}");
+    }
+}
+
+#[test]
+fn a_cell_is_judged_with_its_row_and_column() {
+    let source = "| Quay | Depth | Calls |\n|---|---|---|\n| North | 14 | 612 |\n| South | 9 | 905 |";
+    let table = |rows: &str| check(source, &format!("| Quay | Depth | Calls | Source |\n|-|-|-|-|\n{rows}"));
+    let right = table("| North | 14 | 612 | https://site/a |\n| South | 9 [a](https://site/a) | 905 | |");
+    assert_eq!((states(&right), right.claims, right.verified), (vec![Verified; 2], 4, 3));
+    assert_eq!(right.uncited[0].sentence, "South, Calls: 905");
+    let swapped = table("| North | 612 | 14 | https://site/a |\n| South | 14 | 905 | https://site/a |");
+    assert_eq!((states(&swapped).contains(&Verified), swapped.verified), (false, 1));
+}
+
+#[test]
+fn every_common_way_of_citing_is_followed() {
+    let marks = ["【2】", "【2†source】", " [1-2]", "²", " [Source 2]", " [2, p. 4]", " [2]"];
+    for (mark, heading) in marks.into_iter().zip(["Sources", "Quellen", "参考文献"].into_iter().cycle()) {
+        let list = format!("## {heading}\n\n1. https://site/b\n2. https://site/a\n");
+        for (steps, status) in [(219, Verified), (500, Misquoted)] {
+            let verdict = check(LIGHTHOUSE, &format!("The tower has {steps} steps{mark}.\n\n{list}"));
+            let cited = verdict.citations.iter().find(|it| it.line == 1 && it.url.ends_with("/a"));
+            assert_eq!(cited.map(|it| it.status), Some(status), "{mark} under {heading}");
+        }
+    }
+    assert_eq!(
+        states(&check("The lake covers 5 km².", "The lake covers 5 km² [1].\n\n[1]: https://site/a")),
+        [Verified]
+    );
+}
+
+#[test]
+fn facts_without_a_source_are_listed_and_counted_but_opinion_and_framing_are_not() {
+    let text = "# The tower\n\nThis memo looks at the tower. It was built in 1802. The tower has 219 steps \
+                (https://site/a). Its lamp is the brightest on the coast. I think that it is worth a visit. \
+                You should go early.\n\nIs it open in winter?\n\nFurther reading:\n\n- https://site/a";
+    let verdict = check(LIGHTHOUSE, text);
+    let uncited: Vec<_> = verdict.uncited.iter().map(|it| (it.line, &*it.sentence)).collect();
+    assert_eq!(uncited, [(3, "It was built in 1802."), (3, "Its lamp is the brightest on the coast.")]);
+    assert_eq!(verdict.uncited[0].column, "This memo looks at the tower. It was built in 1802.".len());
+    assert_eq!((&*verdict.summary(), verdict.is_sound()), ("1 of 3 claims verified; 2 uncited", false));
+}
+
+#[test]
+fn a_source_that_is_only_listed_is_not_green() {
+    let verdict = check(LIGHTHOUSE, "## Sources\n\n- https://site/a");
+    assert_eq!((states(&verdict), verdict.faults().count(), verdict.is_sound()), (vec![Unconfirmed], 0, false));
+}
+
+#[test]
+fn a_sum_a_translation_and_the_owners_figure_are_not_blamed() {
+    let source = "The delay is three times the interval, which is 200 ms. Of 100 slots, 3 slots are reserved.";
+    let status = |claim: &str| states(&check(source, &format!("{claim} (https://site/a).")))[0];
+    assert_eq!(status("So the delay is 600 ms"), Unconfirmed);
+    assert_eq!(status("So the delay is 700 ms"), Misquoted);
+    assert_eq!(check(source, "That leaves 97 slots (https://site/a).").citations[0].found, ["97 (100 − 3 = 97)"]);
+    let german = check("Die Stadt hat 3,2 Millionen Einwohner.", "The city has 3.2 million people (https://site/a).");
+    assert_eq!(states(&german), [Unconfirmed]);
+
+    let text = "We have 40 writers. We have 90 readers. The 100 slots cover our 40 writers (https://site/a).";
+    let given = Given { said: vec!["We have 40 writers. Do we have 90 readers?".into()], ..Given::default() };
+    let verdict = keeping(&[("/a", source)]).check_with(&report(text), &given).unwrap();
+    assert_eq!((states(&verdict), verdict.verified, verdict.uncited.len()), (vec![Unconfirmed], 1, 1));
+    assert_eq!(states(&check(source, text)), [Misquoted]);
+}
+
+#[test]
+fn what_a_source_no_longer_says_is_outdated() {
+    let evidence = keeping(&[("/a", LIGHTHOUSE)]);
+    keep(&evidence, "/a", "The tower has 220 steps.");
+    let text = [219, 220, 221].map(|steps| format!("The tower has {steps} steps (https://site/a).\n")).concat();
+    let verdict = evidence.check(&report(&text), &[]).unwrap();
+    assert_eq!((states(&verdict), verdict.verified), (vec![Outdated, Verified, Misquoted], 1));
+    let old = &verdict.citations[0];
+    assert_eq!([&old.passages[0].text, &old.nearest.as_ref().unwrap().text], [LIGHTHOUSE, "The tower has 220 steps."]);
+}
