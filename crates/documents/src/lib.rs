@@ -16,6 +16,7 @@ mod passages;
 #[cfg(feature = "pdf")]
 mod pdf;
 mod rtf;
+mod scripts;
 mod table;
 mod tree;
 mod view;

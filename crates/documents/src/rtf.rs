@@ -6,9 +6,10 @@ use encoding_rs::{Encoding, WINDOWS_1252};
 
 use crate::{
     Result,
+    scripts::{Runs, Script},
     table::Table,
     tree::MAX_DEPTH,
-    writer::{Runs, Script, Writer},
+    writer::Writer,
 };
 
 /// Groups that hold no text for a reader, though they are not marked as optional.

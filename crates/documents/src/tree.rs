@@ -8,6 +8,7 @@ pub(crate) const MAX_NODES: usize = 5_000_000;
 pub(crate) const ROOT: usize = 0;
 const NONE: u32 = u32::MAX;
 
+#[derive(Clone)]
 pub(crate) enum Content {
     Element { name: LocalName, space: Namespace, attributes: Vec<Attribute> },
     Text(StrTendril),
@@ -180,6 +181,10 @@ impl<'a> Node<'a> {
 
     pub fn previous(self) -> Option<Self> {
         self.other(self.entry().previous)
+    }
+
+    pub fn depth(self) -> u32 {
+        self.entry().depth
     }
 
     pub fn ancestors(self) -> impl Iterator<Item = Self> {

@@ -33,68 +33,6 @@ pub(crate) struct Writer {
     cell: Option<String>,
 }
 
-/// Where a run of text stands on its line.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Script {
-    #[default]
-    Normal,
-    Raised,
-    Lowered,
-    Struck,
-}
-
-impl Script {
-    /// Plain text that keeps the meaning: `10^6` is not 106.
-    pub fn mark(self, run: &str) -> String {
-        let text = run.trim();
-        let is_sign = || !text.contains(char::is_alphanumeric) || text.starts_with('[');
-        let is_suffix = || ["st", "nd", "rd", "th", "er", "e", "TM"].contains(&text);
-        let marked = match self {
-            _ if text.is_empty() => return run.into(),
-            Self::Normal => return run.into(),
-            Self::Struck => format!("~~{text}~~"),
-            _ if is_sign() || self == Self::Raised && is_suffix() => return run.into(),
-            Self::Lowered if text.bytes().all(|byte| byte.is_ascii_digit()) => {
-                text.bytes().filter_map(|digit| char::from_u32('₀' as u32 + u32::from(digit - b'0'))).collect()
-            }
-            Self::Lowered => format!("_{}", grouped(text)),
-            Self::Raised => format!("^{}", grouped(text)),
-        };
-        run.replacen(text, &marked, 1)
-    }
-}
-
-/// In brackets, unless it is one word or number.
-pub(crate) fn grouped(text: &str) -> String {
-    let text = text.trim();
-    let is_one = text.trim_start_matches(['-', '−']).chars().all(|letter| letter.is_alphanumeric() || letter == '.');
-    let is_grouped = text.starts_with('(') && text.find(')') == Some(text.len() - 1);
-    if is_one || is_grouped || text.chars().count() == 1 { text.into() } else { format!("({text})") }
-}
-
-/// A paragraph that arrives in runs. Programs cut runs anywhere, so those of one script are marked together.
-#[derive(Default)]
-pub(crate) struct Runs {
-    text: String,
-    open: (Script, usize),
-}
-
-impl Runs {
-    pub fn push(&mut self, script: Script, run: &str) {
-        if script != self.open.0 {
-            let marked = self.open.0.mark(&self.text.split_off(self.open.1));
-            self.text += &marked;
-            self.open = (script, self.text.len());
-        }
-        self.text += run;
-    }
-
-    pub fn take(&mut self) -> String {
-        self.push(Script::Normal, "");
-        std::mem::take(self).text
-    }
-}
-
 /// The number of a list's item, in the style of `1`, `a`, `A`, `i` or `I`.
 pub(crate) fn numeral(number: i64, style: &str) -> String {
     let numeral = match (style, number) {

@@ -1,13 +1,11 @@
-//! What a page says about itself: its title, date and authors, and whether it is only a way to another.
+//! What a page says about itself: its title, date and authors, and whether it only waits for its scripts.
 
 use serde_json::Value;
 
 use crate::{tree::Node, writer::Writer};
 
 /// A page with more text than this has something to say, whatever else it does.
-const PLACEHOLDER_BYTES: usize = 400;
-/// A later refresh reloads news or ends a session.
-const LONGEST_REFRESH_SECONDS: f32 = 10.0;
+pub(super) const PLACEHOLDER_BYTES: usize = 400;
 
 pub(super) fn describe(root: Node, out: &mut Writer) {
     if let Some(base) =
@@ -60,17 +58,8 @@ fn each(value: &Value) -> &[Value] {
 /// Called when the main text has been written.
 pub(super) fn notice_placeholder(root: Node, out: &mut Writer) {
     let text = out.document.text.to_lowercase();
-    let is_refresh = |meta: &Node| meta.attribute("http-equiv").eq_ignore_ascii_case("refresh");
-    let is_for_all = |meta: &Node| text.len() < PLACEHOLDER_BYTES || meta.ancestors().all(|it| it.name() != "noscript");
-    let refresh =
-        root.all("meta").filter(is_refresh).filter(is_for_all).find_map(|meta| refresh(meta.attribute("content")));
-    let refresh = refresh.filter(|(seconds, _)| {
-        *seconds <= 1.0 || *seconds <= LONGEST_REFRESH_SECONDS && text.len() < 2 * PLACEHOLDER_BYTES
-    });
     let frames: Vec<_> =
         root.all("frame").chain(root.all("iframe")).filter_map(|frame| Some((frame, frame.get("src")?))).collect();
-    let target = refresh.and_then(|(_, target)| out.base.as_ref()?.join(target).ok());
-    out.document.redirect = target.filter(|target| Some(target) != out.here.as_ref()).map(String::from);
 
     let is_code =
         |script: Node| matches!(script.attribute("type"), "" | "module" | "text/javascript" | "application/javascript");
@@ -94,16 +83,6 @@ pub(super) fn notice_placeholder(root: Node, out: &mut Writer) {
         }
         out.link(&name, address);
     }
-}
-
-/// From `5; url='next.html'`.
-fn refresh(content: &str) -> Option<(f32, &str)> {
-    let (seconds, rest) = content.split_once([';', ','])?;
-    let target = rest
-        .split_once('=')
-        .filter(|(key, _)| key.trim().eq_ignore_ascii_case("url"))
-        .map_or(rest, |(_, target)| target);
-    Some((seconds.trim().parse().ok()?, target.trim().trim_matches(['\'', '"'])))
 }
 
 pub(super) fn asks_to_wait(line: &str) -> bool {

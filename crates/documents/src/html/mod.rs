@@ -1,9 +1,12 @@
 //! A web page: its main text, and after it whatever else a reader would see.
 
+mod decoration;
+mod fields;
 mod furniture;
 mod head;
 mod main_text;
 mod parse;
+mod refresh;
 mod render;
 mod tables;
 mod visible;
@@ -32,6 +35,7 @@ pub(crate) fn write_page(bytes: &[u8], label: Label, out: &mut Writer) -> Result
     let page = Page::new(root, &hidden);
     Renderer::new(out, &|node| hidden.has(node) || page.is_margin(node), &|node| page.is_main(node)).write(root)?;
     head::notice_placeholder(root, out);
+    refresh::notice(root, out)?;
     out.show_title();
 
     let end = out.document.text.len();

@@ -1,11 +1,14 @@
 //! HTML as a [`Tree`], built as a browser builds it.
 
-use std::{borrow::Cow, cell::RefCell};
+use std::{borrow::Cow, cell::RefCell, collections::HashMap};
 
 use html5ever::{
-    Attribute, LocalName, Namespace, ParseOpts, QualName,
+    Attribute, LocalName, Namespace, QualName, TokenizerResult,
+    buffer_queue::BufferQueue,
     interface::{ElemName, ElementFlags, NodeOrText, QuirksMode, TreeSink},
-    tendril::{StrTendril, TendrilSink},
+    tendril::StrTendril,
+    tokenizer::{StartTag, Tag, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts},
+    tree_builder::{TreeBuilder, TreeBuilderOpts},
 };
 
 use crate::{
@@ -15,20 +18,96 @@ use crate::{
 
 /// The limits are checked between pieces.
 const PIECE_BYTES: usize = 16 << 10;
+/// Frames written out inside frames are read this deep.
+const MAX_FRAME_DEPTH: usize = 3;
+/// Past this depth, a style that is open many times over is not opened again.
+const CROWDED_DEPTH: u32 = 150;
+const STYLES: [&str; 11] = ["font", "span", "b", "i", "u", "em", "strong", "small", "big", "tt", "center"];
 
-pub(crate) fn parse(mut html: &str) -> Result<Tree> {
-    let mut options = ParseOpts::default();
-    options.tree_builder.scripting_enabled = false;
-    let mut parser = html5ever::parse_document(Builder(RefCell::new(Tree::new())), options);
+pub(crate) fn parse(html: &str) -> Result<Tree> {
+    parse_framed(html, 0)
+}
+
+fn parse_framed(mut html: &str, frames_above: usize) -> Result<Tree> {
+    let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+    let builder = TreeBuilder::new(Builder(RefCell::new(Tree::new())), options);
+    let (tokenizer, input) = (Tokenizer::new(Unclosed(builder), TokenizerOpts::default()), BufferQueue::default());
     while !html.is_empty() {
         let piece;
         (piece, html) = html.split_at(html.floor_char_boundary(PIECE_BYTES));
-        parser.process(piece.into());
-        parser.tokenizer.sink.sink.0.borrow().check_limits()?;
+        input.push_back(piece.into());
+        while !matches!(tokenizer.feed(&input), TokenizerResult::Done) {}
+        tokenizer.sink.0.sink.0.borrow().check_limits()?;
     }
-    let mut tree = parser.finish();
+    tokenizer.end();
+    let mut tree = tokenizer.sink.0.sink.0.replace(Tree::new());
     place_streamed(&mut tree);
+    if frames_above < MAX_FRAME_DEPTH {
+        place_frames(&mut tree, frames_above)?;
+    }
     tree.check_limits().map(|()| tree)
+}
+
+/// Old pages open a `<font>` on every line and close none. This keeps such tags from nesting without end.
+struct Unclosed(TreeBuilder<usize, Builder>);
+
+impl Unclosed {
+    fn is_needless(&self, tag: &Tag) -> bool {
+        let tree = self.0.sink.0.borrow();
+        // A new paragraph starts shallow, and then opens again all that the one before left open.
+        let recent = (0..tree.len()).rev().take(8).map(|id| tree.node(id));
+        let last = recent.max_by_key(|it| it.depth()).unwrap_or(tree.root());
+        let may_hide =
+            |it: &Attribute| &*it.name.local == "hidden" || it.value.contains("none") || it.value.contains("hid");
+        last.depth() > CROWDED_DEPTH
+            && tag.kind == StartTag
+            && STYLES.contains(&&*tag.name)
+            && last.ancestors().take(200).filter(|it| it.name() == &*tag.name).nth(10).is_some()
+            && !tag.attrs.iter().any(may_hide)
+    }
+}
+
+impl TokenSink for Unclosed {
+    type Handle = usize;
+
+    fn process_token(&self, token: Token, line: u64) -> TokenSinkResult<usize> {
+        if matches!(&token, Token::TagToken(tag) if self.is_needless(tag)) {
+            return TokenSinkResult::Continue;
+        }
+        self.0.process_token(token, line)
+    }
+
+    fn end(&self) {
+        self.0.end();
+    }
+
+    fn adjusted_current_node_present_but_not_in_html_namespace(&self) -> bool {
+        self.0.adjusted_current_node_present_but_not_in_html_namespace()
+    }
+}
+
+/// A frame whose page is written out in `srcdoc` becomes a box that holds that page's body.
+fn place_frames(tree: &mut Tree, frames_above: usize) -> Result {
+    let has_room = |frame: &Node| ["width", "height"].iter().all(|it| frame.number::<u32>(it).is_none_or(|it| it > 1));
+    let frames =
+        tree.root().all("iframe").filter(has_room).filter_map(|it| Some((it.id, it.get("srcdoc")?.to_owned())));
+    for (frame, html) in frames.collect::<Vec<_>>() {
+        let page = parse_framed(&html, frames_above + 1)?;
+        let Some(body) = page.root().find("body").filter(|it| it.text().contains(char::is_alphanumeric)) else {
+            continue;
+        };
+        tree.node(frame).children().map(|it| it.id).collect::<Vec<_>>().into_iter().for_each(|id| tree.detach(id));
+        if let Content::Element { name, .. } = tree.content_mut(frame) {
+            *name = "div".into();
+        }
+        let mut copies = vec![frame; page.len()];
+        for node in body.descendants() {
+            copies[node.id] = tree.add(node.content().clone());
+            tree.insert(copies[node.id], node.parent().map_or(frame, |parent| copies[parent.id]), None);
+        }
+        tree.check_limits()?;
+    }
+    Ok(())
 }
 
 /// A streamed page sends a placeholder `B:0` or `P:0` first, and later the hidden `S:0` that a script puts in its place.
@@ -38,7 +117,7 @@ fn place_streamed(tree: &mut Tree) {
         marks.iter().find_map(|mark| id.rsplit_once(mark)).map(|(prefix, number)| format!("{prefix}{number}"))
     };
     let places = tree.root().all("template").filter_map(|node| Some((key(node, &["B:", "P:"])?, node.id)));
-    let mut places: std::collections::HashMap<_, _> = places.collect();
+    let mut places: HashMap<_, _> = places.collect();
     let is_hidden =
         |node: &Node| node.get("hidden").is_some() || node.parent().is_some_and(|it| it.get("hidden").is_some());
     let parts = tree

@@ -1,10 +1,14 @@
 //! Elements as Markdown.
 
-use super::visible::{has_class, has_style};
+use super::{
+    fields,
+    visible::{has_class, has_style},
+};
 use crate::{
     Result, math,
+    scripts::{Marks, Script},
     tree::Node,
-    writer::{Script, Writer, numeral},
+    writer::{Writer, numeral},
 };
 
 pub(super) struct Renderer<'a> {
@@ -15,6 +19,7 @@ pub(super) struct Renderer<'a> {
     pub is_wanted: &'a dyn Fn(Node) -> bool,
     /// The paragraph so far.
     line: String,
+    marks: Marks,
     /// Anchors belong to the text that follows them.
     anchors: Vec<String>,
     /// Inside a heading, blocks do not end the line.
@@ -75,6 +80,21 @@ pub(super) fn heading_level(name: &str) -> Option<usize> {
     if let [b'h', digit @ b'1'..=b'6'] = name.as_bytes() { Some(usize::from(digit - b'0')) } else { None }
 }
 
+fn is_styled_as_block(node: Node) -> bool {
+    ["block", "flex", "grid", "list-item", "flow-root", "table-row"].iter().any(|it| has_style(node, "display", it))
+}
+
+/// Its style leaves room beside it, or lays it out as a box of its own.
+fn is_spaced(node: Node) -> bool {
+    let has_room = |side: &&str| has_style(node, side, "") && !has_style(node, side, "0");
+    let lays_out =
+        |parent: Node| ["flex", "grid", "inline-flex", "inline-grid"].iter().any(|it| has_style(parent, "display", it));
+    node.get("style").is_some()
+        && (["margin-left", "margin-right", "padding-left", "padding-right", "float"].iter().any(has_room)
+            || has_style(node, "display", "table"))
+        || node.parent().is_some_and(lays_out) && !node.ancestors().any(|it| it.name() == "code")
+}
+
 fn script(node: Node) -> Script {
     let is_styled = |property, value| node.name() == "span" && has_style(node, property, value);
     match node.name() {
@@ -94,6 +114,7 @@ impl<'a> Renderer<'a> {
             is_skipped,
             is_wanted,
             line: String::new(),
+            marks: Marks::default(),
             anchors: Vec::new(),
             is_one_line: false,
             may_part: false,
@@ -145,14 +166,15 @@ impl<'a> Renderer<'a> {
         if !is_blank {
             self.place_anchors();
         }
-        self.line.extend(text.chars().map(|letter| if letter == '\n' { ' ' } else { letter }));
+        self.marks.push(&mut self.line, Script::Normal, &text.replace('\n', " "));
     }
 
     /// What the node's children write, which is taken off the line.
     fn inner(&mut self, node: Node) -> Result<String> {
         let (start, was_one_line) = (self.line.len(), std::mem::replace(&mut self.is_one_line, true));
+        let marks = std::mem::take(&mut self.marks);
         self.children(node)?;
-        self.is_one_line = was_one_line;
+        (self.is_one_line, self.marks) = (was_one_line, marks);
         Ok(self.line.split_off(start))
     }
 
@@ -194,7 +216,10 @@ impl<'a> Renderer<'a> {
             _ if script(node) != Script::Normal && node.descendants().all(|it| !is_block(it.name())) => {
                 self.script(node)?
             }
-            "math" => self.text(&math::formula(node)),
+            "math" => {
+                self.place_anchors();
+                self.marks.formula(&mut self.line, &math::formula(node));
+            }
             "img" => self.picture(node),
             "input" if node.attribute("type") == "checkbox" && !node.attribute("class").contains("toggle") => {
                 self.text(if node.get("checked").is_some() {
@@ -205,6 +230,7 @@ impl<'a> Renderer<'a> {
                     ""
                 });
             }
+            "input" | "select" => fields::value(node).into_iter().for_each(|value| self.text(&format!(" {value} "))),
             "rt" => self.text(&format!("({})", node.text())),
             "q" => {
                 self.text("“");
@@ -251,11 +277,20 @@ impl<'a> Renderer<'a> {
                 self.line.extend(self.line.ends_with(char::is_alphanumeric).then_some(' '));
             }
         }
+        let is_line = is_styled_as_block(node);
+        if is_line {
+            self.end_line();
+        }
+        let is_spaced = is_spaced(node);
+        self.may_part |= is_spaced;
         if let Some(target) = node.get("href").filter(|_| node.name() == "a") {
             self.out.link(&node.descendants().filter_map(Node::as_text).take(8).collect::<String>(), target);
         }
         self.children(node)?;
-        self.may_part = false;
+        self.may_part = is_spaced;
+        if is_line {
+            self.end_line();
+        }
         Ok(())
     }
 
@@ -264,13 +299,16 @@ impl<'a> Renderer<'a> {
         let is_after_text = self.line.ends_with(|last: char| !last.is_whitespace());
         let text = self.inner(node)?;
         let is_reference = node.find("a").is_some() || node.parent().is_some_and(|parent| parent.name() == "a");
-        self.line += &match script(node) {
-            Script::Raised if is_reference && text.trim().parse::<u32>().is_ok() => format!("[{}]", text.trim()),
-            Script::Raised if is_after_text || text.len() < 4 => Script::Raised.mark(&text),
-            Script::Lowered if is_after_text => Script::Lowered.mark(&text),
-            Script::Raised | Script::Lowered => text,
-            _ => Script::Struck.mark(&text),
+        let is_short = text.len() < 4 || !text.contains(char::is_alphabetic);
+        let (script, text) = match script(node) {
+            Script::Raised if is_reference && text.trim().parse::<u32>().is_ok() => {
+                (Script::Normal, format!("[{}]", text.trim()))
+            }
+            Script::Raised if is_short => (Script::Raised, text),
+            Script::Raised | Script::Lowered if !is_after_text => (Script::Normal, text),
+            script => (script, text),
         };
+        self.marks.push(&mut self.line, script, &text);
         Ok(())
     }
 
@@ -298,7 +336,7 @@ impl<'a> Renderer<'a> {
 
     fn verbatim(&mut self, parent: Node, code: &mut String) {
         for node in parent.children() {
-            let is_line = is_block(node.name()) && node.name() != "td";
+            let is_line = is_block(node.name()) && node.name() != "td" || is_styled_as_block(node);
             match node.name() {
                 "" => code.extend(node.as_text()),
                 "br" => code.push('\n'),

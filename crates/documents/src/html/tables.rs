@@ -2,7 +2,7 @@
 
 use super::{
     render::{Renderer, heading_level},
-    visible::has_class,
+    visible::{has_class, takes_no_room},
 };
 use crate::{
     Result,
@@ -93,12 +93,14 @@ impl Renderer<'_> {
                 table.end_group();
             }
             row.get("id").into_iter().for_each(|id| self.out.anchor(id));
-            table.push(cells(row).map(|cell| self.cell(cell)).collect::<Result<Vec<_>>>()?)?;
+            let is_skipped = self.is_skipped;
+            let placed = cells(row).filter(|cell| !(is_skipped(*cell) && takes_no_room(*cell)));
+            table.push(placed.map(|cell| self.cell(cell)).collect::<Result<Vec<_>>>()?)?;
         }
         table.write(self.out)
     }
 
-    /// One that is left out keeps its column, so that the rest stay under their headings.
+    /// One that is left blank keeps its column, so that the rest stay under their headings.
     fn cell(&mut self, cell: Node) -> Result<Cell> {
         let outer = self.out.begin_cell();
         self.node(cell)?;

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use super::decoration::is_decoration;
 use crate::tree::Node;
 
 /// Attributes in which a control names what it opens.
@@ -25,7 +26,7 @@ pub(super) fn has_style(node: Node, property: &str, start: &str) -> bool {
 
 fn is_never_text(node: Node) -> bool {
     match node.name() {
-        "head" | "title" | "script" | "style" | "svg" | "iframe" | "select" | "datalist" | "audio" | "video"
+        "head" | "title" | "script" | "style" | "svg" | "iframe" | "option" | "datalist" | "audio" | "video"
         | "canvas" => true,
         "rp" | "noembed" | "noframes" | "map" => true,
         "template" => node.get("shadowrootmode").is_none(),
@@ -33,21 +34,26 @@ fn is_never_text(node: Node) -> bool {
     }
 }
 
-fn is_concealed(node: Node) -> bool {
+pub(super) fn is_concealed(node: Node) -> bool {
     node.name() == "noscript"
         || node.name() == "dialog" && node.get("open").is_none()
-        || node.attributes().any(|(name, value)| match name {
-            "hidden" => value != "until-found",
-            "aria-hidden" => value == "true",
-            "style" => has_style(node, "display", "none") || has_style(node, "visibility", "hidden"),
-            "class" => {
-                let classes = || value.split_ascii_whitespace();
-                let is_undone = |class: &str| class.contains(':') || class.starts_with("d-") && class != "d-none";
-                classes().any(|class| ["hidden", "d-none", "hide", "is-hidden"].contains(&class))
-                    && !classes().any(is_undone)
-            }
-            _ => false,
-        })
+        || has_style(node, "visibility", "hidden")
+        || takes_no_room(node)
+}
+
+/// It is not merely blank: what follows it moves into its place.
+pub(super) fn takes_no_room(node: Node) -> bool {
+    node.attributes().any(|(name, value)| match name {
+        "hidden" => value != "until-found",
+        "style" => has_style(node, "display", "none"),
+        "class" => {
+            let classes = || value.split_ascii_whitespace();
+            let is_undone = |class: &str| class.contains(':') || class.starts_with("d-") && class != "d-none";
+            classes().any(|class| ["hidden", "d-none", "hide", "is-hidden"].contains(&class))
+                && !classes().any(is_undone)
+        }
+        _ => false,
+    })
 }
 
 /// A permalink, a button to copy code, or line numbers.
@@ -97,7 +103,8 @@ impl Hidden {
                     &["tab", "tabs", "accordion", "collapse", "collapsible", "answer", "faq", "spoiler", "mathml"],
                 )
         };
-        if !is_concealed(node) || matches!(node.name(), "html" | "body") || is_fold() {
+        let is_unread = is_concealed(node) || node.attribute("aria-hidden") == "true" && is_decoration(node);
+        if !is_unread || matches!(node.name(), "html" | "body") || is_fold() {
             return bytes;
         }
         self.0[node.id] = true;

@@ -7,9 +7,10 @@ use crate::{
     Result,
     archive::Archive,
     math,
+    scripts::{Runs, Script},
     table::Table,
     tree::Node,
-    writer::{Runs, Script, Writer},
+    writer::Writer,
 };
 
 /// The text of one paragraph.

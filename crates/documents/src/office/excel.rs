@@ -8,8 +8,9 @@ use super::{
 use crate::{
     Result,
     archive::Archive,
+    scripts::{Runs, Script},
     tree::Node,
-    writer::{Runs, Script, Writer},
+    writer::Writer,
     xml,
 };
 

@@ -5,8 +5,9 @@ use encoding_rs::WINDOWS_1252;
 use super::{LOCKED, u16_at, u32_at, utf16};
 use crate::{
     Result,
+    scripts::{Runs, Script},
     table::Table,
-    writer::{Runs, Script, Writer},
+    writer::Writer,
 };
 
 const CHARACTER_PAGES: usize = 0xFA;

@@ -7,9 +7,10 @@ use crate::{
     Result,
     archive::{Archive, resolve},
     math,
+    scripts::{Runs, Script},
     table::{Cell, Table},
     tree::Node,
-    writer::{Runs, Script, Writer, numeral},
+    writer::{Writer, numeral},
     xml,
 };
 

@@ -10,9 +10,10 @@ use crate::{
     Result,
     archive::Archive,
     math,
+    scripts::{Runs, Script},
     table::{Cell, Table},
     tree::Node,
-    writer::{Runs, Script, Writer},
+    writer::Writer,
     xml,
 };
 
@@ -201,7 +202,7 @@ impl<'a> Word<'a, '_> {
                     let state = if child.child("checked").is_some() { "checked" } else { "default" };
                     runs.push(Script::Normal, if is_on(Some(child), state) { "☑" } else { "☐" });
                 }
-                "oMath" => runs.push(Script::Normal, &math::formula(child)),
+                "oMath" => runs.formula(&math::formula(child)),
                 "footnoteReference" | "endnoteReference" => {
                     self.notes.push(format!("{}{}", child.name().trim_end_matches("Reference"), child.attribute("id")));
                     runs.push(Script::Normal, &format!("[^{}]", self.notes.len()));

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::spans::{COLUMN_GAP, Span, in_reading_order};
-use crate::writer::Script;
+use crate::scripts::Script;
 
 pub(super) const LEADER: char = '⋯';
 const MAX_NESTING: usize = 8;
@@ -75,7 +75,7 @@ fn joined(mut spans: Vec<Span>) -> Vec<Span> {
             continue;
         } else if span.size < 0.9 * before.size && lift.abs() > 0.1 * before.size {
             let script = if lift > 0.0 { Script::Raised } else { Script::Lowered };
-            before.append(&script.mark(&span.text), span.left - before.right - 0.1 * span.size);
+            before.append_as(script, &span.text, span.left - before.right - 0.1 * span.size);
         } else if before.size < 0.9 * span.size && lift < -0.1 * span.size {
             // A footnote's number.
             before.text = format!("{} {}", Script::Raised.mark(&before.text), span.text);

@@ -4,6 +4,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::font::Font;
 use crate::find::is_unspaced;
+use crate::scripts::{Marks, Script};
 
 /// In ems, like every distance here.
 const WORD_GAP: f32 = 0.13;
@@ -35,6 +36,7 @@ pub(super) struct Span {
     pub is_monospaced: bool,
     /// Its place in the order of drawing.
     pub order: usize,
+    pub marks: Marks,
 }
 
 #[derive(Default)]
@@ -76,7 +78,19 @@ impl Spans {
             if glyph.text.contains(is_leftward) { glyph.text.chars().rev().collect() } else { glyph.text.into() };
         let Some(span) = self.all.last_mut().filter(is_next) else {
             let order = self.all.len();
-            return self.all.push(Span { text, left, right, baseline, size, turn, is_bold, is_monospaced, order });
+            let marks = Marks::default();
+            return self.all.push(Span {
+                text,
+                left,
+                right,
+                baseline,
+                size,
+                turn,
+                is_bold,
+                is_monospaced,
+                order,
+                marks,
+            });
         };
         let is_on_top = left < span.right - 0.2 * size;
         match span.text.chars().next_back().and_then(combining) {
@@ -100,11 +114,15 @@ impl Spans {
 
 impl Span {
     pub fn append(&mut self, text: &str, gap: f32) {
+        self.append_as(Script::Normal, text, gap);
+    }
+
+    pub fn append_as(&mut self, script: Script, text: &str, gap: f32) {
         let needs_no_space = self.text.ends_with(is_unspaced) && text.starts_with(is_unspaced) && gap < 0.6 * self.size;
         if gap > WORD_GAP * self.size && !needs_no_space {
             self.text.push(' ');
         }
-        self.text += text;
+        self.marks.push(&mut self.text, script, text);
     }
 }
 

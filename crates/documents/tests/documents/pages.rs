@@ -28,6 +28,86 @@ async fn what_a_reader_sees_as_apart_stays_apart() {
 }
 
 #[tokio::test]
+async fn a_number_keeps_its_value() {
+    check(&[
+        (
+            "10<sup>6</sup>5, 10<sup>6</sup>.5, x<sub>i</sub>y, e<sup>2x</sup>, 5 m<sup>2</sup>.",
+            "10^(6)5, 10^(6).5, x_(i)y, e^(2x), 5 m^2.",
+        ),
+        ("3<sup>1</sup>/<sub>2</sub> cups, <sup>3</sup>⁄<sub>4</sub>, m<sup>3</sup>/s", "3 1/2 cups, 3/4, m^3/s"),
+        ("10<sup>-</sup><sup>3</sup>, 2<sup>2<sup>3</sup></sup>, 10 <sup>−12</sup>", "10^-3, 2^(2^3), 10 ^−12"),
+        ("<span style=display:block>12</span><span style='display: block'>34</span>56", "12\n\n34\n\n56"),
+        ("<p style=display:flex><b>12</b><b>34</b><p><b style=margin-right:4px>5</b>6<b>7</b>", "12 34\n\n5 67"),
+        ("3<math><mfrac><mn>1</mn><mn>2</mn></mfrac></math>5", "3 1/2 5"),
+    ])
+    .await;
+    let half = "<mfrac><mn>1</mn><mn>2</mn></mfrac>";
+    for (formula, expected) in [
+        ("<mfrac><mrow><mi>a</mi><mo>+</mo><mn>1</mn></mrow><mrow><mn>2</mn><mi>b</mi></mrow></mfrac>", "(a+1)/(2b)"),
+        ("<mfrac><mn>1</mn><mrow><mi>a</mi><mi>b</mi></mrow></mfrac>", "1/(ab)"),
+        ("<msup>½<mn>3</mn></msup>", "(1/2)^3"),
+        ("<msup><mrow><mo>(</mo>½<mo>)</mo></mrow><mn>3</mn></msup>", "(1/2)^3"),
+        ("<msup><mn>-2</mn><mn>2</mn></msup>", "(-2)^2"),
+        ("<msup><mi>sin</mi><mn>2</mn></msup><mi>x</mi>", "sin^2 x"),
+        ("½<mi>x</mi>", "(1/2) x"),
+        ("<mn>2</mn>½", "2 1/2"),
+        ("<msqrt><mn>2</mn><mi>b</mi></msqrt>", "√(2b)"),
+        ("<mroot><mi>x</mi><mrow><mi>n</mi><mo>+</mo><mn>1</mn></mrow></mroot>", "x^(1/(n+1))"),
+        ("<mfrac linethickness=0><mn>5</mn><mn>2</mn></mfrac>", "[5; 2]"),
+        ("<mmultiscripts><mi>C</mi><mprescripts/><mn>6</mn><mn>14</mn></mmultiscripts>", "_6^14 C"),
+    ] {
+        check(&[(&format!("<math>{}</math>", formula.replace('½', half)), expected)]).await;
+    }
+    assert_eq!(text("a.rtf", r"{\rtf1 10{\super 6}5 and 3{\super 1}/{\sub 2}}").await, "10^(6)5 and 3 1/2");
+}
+
+#[tokio::test]
+async fn what_the_eye_sees_is_kept_without_icons_and_copies() {
+    check(&[
+        ("<p>Depth <span aria-hidden=true>42 m</span>, <span aria-hidden=true>−</span>5", "Depth 42 m, −5"),
+        ("<p><span class=material-icons aria-hidden=true>home</span>Oban<span aria-hidden=true> »</span>", "Oban"),
+        ("<p><span class=sr-only>Costs $19.99</span><span aria-hidden=true>$19<sup>99</sup></span>", "Costs $19.99"),
+        ("<p aria-hidden=true>Ebb<p aria-hidden=true>Ebb<div class=modal aria-hidden=true>Sign in</div>", "Ebb"),
+        ("<span><math><mi>x</mi></math></span><span aria-hidden=true>x again</span>", "x"),
+        ("Port<select><option>Oban<option selected>Mull</select>Boats<input value=17>", "Port Mull Boats 17"),
+        ("<select multiple><option>Oban<option selected>Mull</select>", "Oban, ☑ Mull"),
+        ("a<select><option value=''>Choose</select><input type=hidden value=b><input type=password value=c>", "a"),
+        (
+            "<p>a</p><iframe srcdoc='<title>t</title><p>Low &amp;amp; high'>b</iframe><iframe hidden srcdoc=c></iframe>",
+            "a\n\nLow & high",
+        ),
+    ])
+    .await;
+}
+
+#[tokio::test]
+async fn a_refresh_replaces_no_article_and_is_never_the_text() {
+    let refresh = |target: &str| format!("<meta http-equiv=refresh content='0{target}'>");
+    let unscripted = format!("<noscript>{}</noscript>", refresh(";url=/plain"));
+    let article = page(format!("{unscripted}{STORY}")).await;
+    assert!(article.redirect.is_none() && article.text.starts_with("Hermit"), "{article:?}");
+    assert_eq!(page(format!("{unscripted}<p>Loading…")).await.redirect.as_deref(), Some("https://sea.test/plain"));
+
+    has(&refusal("a.html", refresh(";url=t.html") + "Redirecting…").await, "sends its reader on to `t.html`");
+    for target in ["", ";url=b", ";url=/a/b#top"] {
+        has(
+            &refusal("https://sea.test/a/b", format!("<html>{}Redirecting…", refresh(target))).await,
+            "only reloads itself",
+        );
+    }
+    has(&page(refresh("") + STORY).await.text, "Hermit");
+}
+
+#[tokio::test]
+async fn styles_that_are_never_closed_are_read() {
+    for start in ["<font size=2>", "<b><i>", "<span class=a>", "<p><font color=#N>"] {
+        let lines: String = (0..1_500).map(|n| format!("{}line {n}<br>", start.replace('N', &n.to_string()))).collect();
+        let text = page(lines + "<span hidden>unseen</span>").await.text;
+        assert!(text.lines().filter(|it| !it.is_empty()).eq((0..1_500).map(|n| format!("line {n}"))), "{start}");
+    }
+}
+
+#[tokio::test]
 async fn lists_keep_their_numbers_and_code_its_lines() {
     check(&[
         ("<ol start=3><li>a<li value=7>b<ul><li>c</ul><li>d</ol>", "3. a\n7. b\n   - c\n8. d"),
@@ -48,6 +128,8 @@ async fn every_cell_stays_under_its_heading() {
             "<tr><td rowspan=2>Oban<td>Monday<td>12<tr><td>Tuesday<td>17",
             "| Oban | Monday | 12 |\n| Oban | Tuesday | 17 |",
         ),
+        ("<tr><td>Oban<td style=display:none>7<td hidden>8<td>Mon<td>12", "| Oban | Mon | 12 |"),
+        ("<tr><td>Oban<td style=visibility:hidden>Mon<td>12", "| Oban | | 12 |"),
         ("<tr><td colspan=2>All<td>29<tr><td><td>a|b<td>0", "| All | All | 29 |\n| | a\\|b | 0 |"),
         ("<tr><td><p>Oban</p><td><p>Mon</p><p>Tue</p><td><ul><li>1<li>2</ul>", "| Oban | Mon; Tue | 1; 2 |"),
         (
@@ -165,7 +247,7 @@ async fn an_encoding_may_be_named_late_or_not_at_all() {
 
 #[tokio::test]
 async fn endless_nesting_is_refused_by_its_limit() {
-    for tag in ["<div>", "<b><i>", "<table><td>", "<svg>"] {
+    for tag in ["<div>", "<b><div>", "<table><td>", "<svg>"] {
         has(&refusal("a.html", tag.repeat(200_000)).await, "nested over 1000 deep");
     }
     assert_eq!(page("<div><b>".repeat(490) + "deep").await.text, "deep");
