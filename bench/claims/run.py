@@ -35,10 +35,11 @@ def cpu_seconds() -> float:
 
 class Pagu:
     def __init__(self, program: str, folder: Path) -> None:
-        self.program, self.folder = str(Path(program).resolve()), folder
+        self.program, self.home, self.folder = str(Path(program).resolve()), folder / "home", folder / "work"
+        self.folder.mkdir()
 
     def __call__(self, *arguments: str, given: str = "") -> str:
-        own = {"PAGU_HOME": str(self.folder / "home"), "PAGU_PROVIDER": "none"}
+        own = {"PAGU_HOME": str(self.home), "PAGU_PROVIDER": "none"}
         command, variables = [self.program, *arguments], os.environ | own
         return subprocess.check_output(command, input=given, text=True, env=variables, cwd=self.folder)
 

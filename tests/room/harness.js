@@ -94,6 +94,7 @@ export class Pagu {
       base_url: `http://${model.host}/v1`,
       model: "scripted",
       embedder: "none",
+      checker: "none",
       allow_hosts: model.host,
       search_url: `http://${model.host}`,
       pace: "0s",
