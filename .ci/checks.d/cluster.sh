@@ -7,15 +7,14 @@ if grep -E '^(temporalio-[a-z-]+|object_store|tonic) v' <<<"$libraries" ||
   exit 1
 fi
 
-# Later checks get the default binary back.
-built=$(mktemp -d)
-cp target/debug/pagu "$built/default"
-trap 'mv "$built/default" target/debug/pagu; rm -r "$built"' EXIT
-# The whole workspace and an example, so that every library is the one that `cargo test` built.
-cargo build --quiet --workspace --features pagu/cluster --bin pagu --example offline
-cargo clippy --quiet --workspace --features pagu/cluster --all-targets -- --deny warnings
+# These libraries change the features of most others, so all is built again: unoptimised, and without what is not needed.
+cluster=(--quiet --locked --package pagu --package pagu-cluster --no-default-features --features pagu/cluster
+  --target-dir target/cluster --config 'profile.dev.package."*".opt-level=0')
+cargo build "${cluster[@]}"
+cargo clippy "${cluster[@]}" -- --deny warnings
 
 export PATH="$CACHE/cluster/bin:$PATH"
-python3 tests/cluster/slow_store.py target/debug/pagu
-bench/failover --pagu target/debug/pagu
-python3 tests/cluster/scenes.py target/debug/pagu
+pagu=target/cluster/debug/pagu
+python3 tests/cluster/slow_store.py "$pagu"
+bench/failover --pagu "$pagu"
+python3 tests/cluster/scenes.py "$pagu"
