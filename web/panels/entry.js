@@ -22,7 +22,7 @@ import { Portrait } from "../parts/portrait.js";
  */
 
 /** @type {Record<string, string>} */
-const TRIGGERS = { file: "a new file", message: "your message", wake: "waking up", focus: "focus mode" };
+const TRIGGERS = { file: "a new file", message: "a message", wake: "waking up", focus: "focus mode" };
 /** @type {Record<string, string>} */
 const APPROVALS = { pending: "asks for your yes", approved: "is approved", refused: "is refused", expired: "got no answer in time" };
 

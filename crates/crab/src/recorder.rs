@@ -93,7 +93,7 @@ impl<'a> CycleRecorder<'a> {
         let mut life: Life = Slot::Life.get(tx)?;
         life.replied(reply.usage);
         // Only now has the model surely seen what the inbox gave it, so only now does that leave the inbox.
-        self.crab.keep_heard(tx, &mut life, cycle)?;
+        self.crab.keep_heard(tx, &mut life, cycle, "")?;
         Slot::Life.set(tx, &life)?;
         let text = Thought::parse(&reply.message.text).text;
         let is_remark = !text.is_empty() && !reply.message.calls.is_empty();
@@ -103,9 +103,13 @@ impl<'a> CycleRecorder<'a> {
 
 impl Crab {
     /// Moves the messages that a cycle has heard from the inbox to the vault, each under the name of its sender.
-    pub(crate) fn keep_heard(&self, tx: &Connection, life: &mut Life, cycle: &Cycle) -> Result<()> {
+    pub(crate) fn keep_heard(&self, tx: &Connection, life: &mut Life, cycle: &Cycle, remark: &str) -> Result<()> {
         for Unheard { from, item, .. } in inbox::take(tx, cycle.heard)? {
             let Item::Message(content) = item else { continue };
+            let content = match &from {
+                Origin::Agent(_) => format!("{remark}{} said: {content}", crate::news::speaker(&from)),
+                _ => format!("{remark}{content}"),
+            };
             let (source, importance) = match from {
                 Origin::Agent(name) => (Source::Host(name), AGENT_IMPORTANCE),
                 _ => (Source::Owner, OWNER_IMPORTANCE),

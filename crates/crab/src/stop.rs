@@ -84,7 +84,12 @@ impl Crab {
         // The model was at work on what the cycle had heard, so that is over, and is remembered. A message that
         // waits for a cap or a failing model has not been begun.
         if life.state != State::Resting {
-            self.keep_heard(tx, life, &talk.cycle)?;
+            self.keep_heard(tx, life, &talk.cycle, "(Stopped by the owner, so not to be done.) ")?;
+            // Whoever waits for an answer gets one, and no later prompt shows the request as still open.
+            if !talk.cycle.answers.is_empty() {
+                let (text, answers) = ("Stopped. I will not go on with that.".into(), talk.cycle.answers.clone());
+                self.journal.log(Event::Said { text, until: None, answers })?;
+            }
         }
         // A message closes the open calls, so that each has its result in the journal.
         let before = talk.conversation.messages().len();

@@ -84,6 +84,10 @@ impl Web<'_> {
         if NetworkGuard::settles(scope.config(), url) || known.has(url).map_err(io::Error::other)? {
             return Ok(());
         }
+        // The owner may have said "always" since the task began.
+        if scope.config().reload().is_ok_and(|config| NetworkGuard::settles(&config, url)) {
+            return Ok(());
+        }
         let is_seen = !scope.call.granted.lock().is_empty();
         if scope.chooser == Chooser::Model && !is_seen && !known.is_wanted_again(url).map_err(io::Error::other)? {
             return Err(io::Error::other(include_str!("../prompts/made-up.md").trim()));

@@ -276,8 +276,9 @@ impl JobRuns<'_> {
                 run.action.needs_model() || matches!(run.action, Action::Remind { .. } | Action::Claude { .. });
             match (ok, was_failing) {
                 (false, false) => self.crab.assignments().tell_owner(&format!(
-                    "The job `{}` failed: {}",
+                    "The job `{}` {}: {}",
                     job.id,
+                    if outcome == Outcome::Interrupted { "was cut short" } else { "failed" },
                     one_line(&short, 400)
                 ))?,
                 (true, _) if job.tell && !has_own_words && !short.trim().is_empty() => {

@@ -1,6 +1,6 @@
 //! A crab's own tools for jobs and workflows. They are on demand, so they cost a request nothing.
 
-use pagu_protocol::{JobState, text::one_line};
+use pagu_protocol::{JobState, Origin, text::one_line};
 use pagu_runtime::{Chooser, Scope};
 use pagu_tools::{Output, Toolbox};
 use schemars::JsonSchema;
@@ -86,7 +86,9 @@ async fn schedule(
     };
     crab.actions().check(&action, Author::Crab).await?;
     // A routine that schedules the next one recurs just as well, so only the owner's own request needs no yes.
-    let pending = action.needs_model() && !scope.origin().is_owner();
+    let is_outsiders =
+        matches!(scope.origin(), Origin::Agent(_) | Origin::Webhook(_)) && !matches!(action, Action::Remind { .. });
+    let pending = is_outsiders || action.needs_model() && !scope.origin().is_owner();
     let job = crab.jobs().add(NewJob { author: Author::Crab, pending, ..NewJob::new(when, action) })?;
     Ok(Output::ok(format!("{} {}.", job.id, crab.standing(&job))))
 }

@@ -62,6 +62,9 @@ impl Client {
         loop {
             match crab.inbox().reply_to(&id)? {
                 Reply { is_whole: false, .. } if clock.now() < deadline => clock.sleep(LOOK_EVERY).await,
+                Reply { words, is_whole: true } if words.is_empty() => {
+                    return Ok(format!("{name} has read it, and said nothing.").into());
+                }
                 Reply { words, .. } if words.is_empty() => {
                     return Ok(
                         format!("Sent. {name} has not answered yet. Call again later, without a message.").into()

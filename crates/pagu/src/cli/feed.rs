@@ -126,7 +126,7 @@ fn describe(event: &Event, crab: &str) -> Option<(&'static str, &'static str, St
         Event::CycleStart { cycle, trigger, mood } => {
             let why = match trigger {
                 Trigger::File => "a file from you",
-                Trigger::Message => "your message",
+                Trigger::Message => "a message",
                 Trigger::Wake => "waking up",
                 Trigger::Focus => "focus mode",
                 Trigger::Free | Trigger::Assignment => mood.as_deref().unwrap_or_default(),

@@ -49,8 +49,10 @@ fn a_hundred_kills_lose_no_message_and_repeat_no_tool_call() {
     };
 
     let (mut dice, mut acknowledged) = (fastrand::Rng::with_seed(9), 0);
-    for _ in 0..100 {
-        let (server, life) = (Server::start(&home), Duration::from_micros(dice.u64(..160_000)));
+    for kill in 0..100 {
+        // Some lives are long enough for a command even on a busy machine.
+        let longest = if kill % 10 == 0 { 1_000_000 } else { 160_000 };
+        let (server, life) = (Server::start(&home), Duration::from_micros(dice.u64(..longest)));
         std::thread::scope(|threads| {
             threads.spawn(|| {
                 std::thread::sleep(life);
@@ -69,6 +71,7 @@ fn a_hundred_kills_lose_no_message_and_repeat_no_tool_call() {
     let heard = eventually("the last message", || {
         Some(Value::from(model.requests()).to_string()).filter(|all| all.contains(&last))
     });
+    eventually("a command", || home.path().join("crabs/coral/box/ran.txt").exists().then_some(()));
     let events = server.events("coral");
     drop(server);
 

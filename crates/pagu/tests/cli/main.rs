@@ -42,6 +42,7 @@ mod run;
 mod sandbox;
 mod service;
 mod skills_and_servers;
+mod stop;
 mod support;
 mod terminal;
 mod undo;

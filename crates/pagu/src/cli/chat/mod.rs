@@ -6,7 +6,7 @@ mod screen;
 #[cfg(feature = "server")]
 mod socket;
 
-use std::{process::ExitCode, sync::Arc, time::Duration};
+use std::{collections::VecDeque, io::IsTerminal, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use pagu_config::Config;
@@ -68,9 +68,13 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let (mut editor, history) = (DefaultEditor::new()?, crab.forgetting().chat_history());
     let _ = editor.load_history(&history);
     let mut chat = Chat { screen: Screen::new(&crab, &mut editor), crab, line };
+    let mut ahead = VecDeque::new();
     loop {
         let typed;
-        (editor, typed) = chat.read(editor).await?;
+        (editor, typed) = match ahead.pop_front() {
+            Some(line) => (editor, Ok(line)),
+            None => chat.read(editor).await?,
+        };
         let typed = match typed {
             Err(ReadlineError::Interrupted) => continue,
             Err(ReadlineError::Eof) => break,
@@ -83,10 +87,26 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
         match typed.trim() {
             "" => {}
             "/exit" | "/quit" => break,
-            typed => chat.obey(typed).await.unwrap_or_else(|error| eprintln!("{error:#}")),
+            typed => chat.obey(typed, &mut ahead).await.unwrap_or_else(|error| eprintln!("{error:#}")),
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Other lines that are typed while the crab works wait in `ahead`.
+async fn stop_is_typed(ahead: &mut VecDeque<String>) {
+    let (stdin, mut line) = (std::io::stdin(), [0; 4096]);
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        // A terminal counts only whole lines, so the read cannot block.
+        if rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0) {
+            let length = rustix::io::read(&stdin, &mut line).unwrap_or(0);
+            match String::from_utf8_lossy(&line[..length]).trim() {
+                "/stop" => return,
+                other => ahead.push_back(other.into()),
+            }
+        }
+    }
 }
 
 impl Chat {
@@ -104,7 +124,7 @@ impl Chat {
         }
     }
 
-    async fn obey(&mut self, typed: &str) -> Result<()> {
+    async fn obey(&mut self, typed: &str, ahead: &mut VecDeque<String>) -> Result<()> {
         // Listening from now, so that Ctrl-C stops the work and not the chat.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let crab = self.crab.clone();
@@ -115,9 +135,13 @@ impl Chat {
             }
         };
         tokio::select! {
-            done = work => done,
-            _ = interrupt.recv() => crab.inbox().send(Input::Stop, None).map(|_| self.screen.interrupted()).map_err(Into::into),
+            done = work => return done,
+            _ = interrupt.recv() => {}
+            () = stop_is_typed(ahead), if std::io::stdin().is_terminal() => {}
         }
+        crab.inbox().send(Input::Stop, None)?;
+        self.screen.interrupted();
+        Ok(())
     }
 
     /// Whether all of the answer has been shown, by the event with this number.

@@ -158,7 +158,10 @@ pub fn pause(args: CrabsArgs, on: bool, config: &Config) -> Result<()> {
         (_, true, false) => println!("Not paused."),
         (_, false, true) => {
             let whom = if args.all { "--all" } else { changed[0].as_str() };
-            println!("Paused {}. Messages wait until `pagu resume {whom}`.", some_of(&changed));
+            println!(
+                "Paused {}. A running command is ended. Messages wait until `pagu resume {whom}`.",
+                some_of(&changed)
+            );
         }
         (_, false, false) => println!("Resumed {}.", some_of(&changed)),
     }
