@@ -85,6 +85,8 @@ test("with no model, a failing one or a broken crab, the page says what to mend"
   pagu.env.PAGU_PROVIDER = "custom";
   pagu.hatch("Zed");
   fs.writeFileSync(pagu.path("crabs/zed/crab.toml"), "identity = [");
+  // pagu asks again with an empty conversation, to learn whether the fault was in what it sent.
+  model.say({ status: 401, message: "Incorrect API key" });
   model.say({ status: 401, message: "Incorrect API key" });
   await pagu.start();
   await open();

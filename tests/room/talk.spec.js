@@ -88,12 +88,13 @@ test("pause, snapshot, focus and resume work from the keyboard alone", async ({ 
   await tabTo(button(page, "Snapshot"));
   await page.keyboard.press("Enter");
   await expect(page.getByRole("status")).toContainText("will see this picture");
-  model.say("One last thought.");
-  await pagu.nth("coral", "cycle_end");
   expect(await pagu.api("crabs/coral")).toMatchObject({ paused: true, focus_mode: true, cycles: 1 });
 
   await tabTo(button(page, "Resume"), "Shift+Tab");
   await page.keyboard.press("Enter");
+  await expect.poll(() => model.requests.length).toBe(2);
+  model.say("One last thought.");
+  expect((await pagu.nth("coral", "thought")).text).toBe("One last thought.");
   await expect.poll(() => lastRequest(model)).toContain("data:image/png;base64,iVBOR");
   expect((await pagu.nth("coral", "cycle_start", 2)).trigger).toBe("focus");
 

@@ -90,7 +90,9 @@ pub(super) fn book(crab: &Crab, model: Option<&str>, printed: &str, reserved: Op
     if let Some(reserved) = reserved {
         // Where a cost is unknown, all that was set aside stays booked.
         if let Some(usd) = used.iter().map(|(_, usage)| usage.usd).sum::<Option<f64>>() {
-            reserved.settle(&Usage { usd: Some(usd), ..Usage::default() });
+            let mut total = Usage::default();
+            used.iter().for_each(|(_, usage)| total += *usage);
+            reserved.settle(&Usage { usd: Some(usd), ..total });
         }
         return Ok(());
     }
