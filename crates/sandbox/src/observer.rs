@@ -15,8 +15,8 @@ pub trait Observer: Send + Sync {
 
 /// Hears of no secret, and of nothing in `.git`. Paths are real, and may lie outside the roots.
 pub trait Record: Send {
-    /// The path is about to change.
-    fn before(&mut self, path: &Path, loss: Loss) -> io::Result<Heed>;
+    /// The path is about to change. `is_tracked` asks git's index.
+    fn before(&mut self, path: &Path, loss: Loss, is_tracked: &dyn Fn() -> bool) -> io::Result<Heed>;
 
     /// Follows each `before` that was noted, unless pagu dies first. While a command goes on writing, it also comes
     /// twice a second, if need be with no path.

@@ -28,7 +28,7 @@ const AFTERGLOW_MILLIS: i64 = 1_000;
 const SILENCE_MILLIS: i64 = 24 * 3_600_000;
 /// What a change leaves is on the disk, and is copied only for its diff.
 const MOST_SHOWN_BYTES: u64 = 1 << 20;
-/// Folders that tools make again.
+/// Folders that tools make again, but for what git tracks in them.
 #[rustfmt::skip]
 const REMADE: [&str; 9] = [
     ".venv", "node_modules", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".tox", ".next", ".gradle",
@@ -68,10 +68,10 @@ pub(crate) struct State {
 }
 
 impl Record for Writer {
-    fn before(&mut self, real: &Path, loss: Loss) -> io::Result<Heed> {
+    fn before(&mut self, real: &Path, loss: Loss, is_tracked: &dyn Fn() -> bool) -> io::Result<Heed> {
         let history = self.history.clone();
         let Some((root, inside)) = history.split(real) else { return Ok(Heed::Ignored) };
-        if self.is_command && self.is_remade(root, inside) {
+        if self.is_command && self.is_remade(root, inside) && !is_tracked() {
             return Ok(Heed::Ignored);
         }
         let (found, is_on) = (Stamp::at(real), history.most_bytes > 0);

@@ -12,6 +12,7 @@ use pagu_config::Config;
 use super::gate::{CERTIFICATE_VARIABLES, Mirrors};
 use crate::{
     git::Settings,
+    guard::{IGNORE_LIST, ignored_names},
     reach::{Reach, user_home},
     workspace::at,
 };
@@ -190,23 +191,18 @@ fn lend_hooks(home: &Dir, installed: &Path) -> io::Result<()> {
 
 /// Gives git the owner's settings. It also ignores the secrets that it could not read, so that `git add -A` works.
 fn introduce_to_git(home: &Dir, owners: &Settings, reach: &Reach) -> io::Result<()> {
-    // Many files with a key's ending are public, and are meant to be added.
-    let secrets = reach.hidden.0.iter().filter(|name| !name.starts_with('*'));
-    let anywhere =
-        |name: &String| name.strip_prefix('!').map_or(format!("**/{name}\n"), |name| format!("!**/{name}\n"));
-    let ignored = secrets.map(anywhere).collect::<String>() + &owners.ignored;
     // Housekeeping is left to the owner's git. In the background it would be killed halfway when the work ends.
     let own =
-        "[safe]\ndirectory = *\n[core]\nexcludesFile = ~/.config/git/ignored\n[gc]\nauto = 0\nautoDetach = false\n";
+        format!("[safe]\ndirectory = *\n[core]\nexcludesFile = ~/{IGNORE_LIST}\n[gc]\nauto = 0\nautoDetach = false\n");
     let settings = format!("{}{own}", owners.global);
     // git reads both files, and `git config --global` writes to this one if it exists.
     if home.symlink_metadata(".gitconfig").is_err() {
         crate::disk::replace(home, Path::new(".gitconfig"), b"")?;
     }
-    for (name, text) in [("config", settings), ("ignored", ignored)] {
-        let path = Path::new(".config/git").join(name);
-        if !crate::disk::read(home, &path, 1 << 20).is_ok_and(|old| old == text.as_bytes()) {
-            crate::disk::replace(home, &path, text.as_bytes())?;
+    for (name, text) in [(".config/git/config", settings), (IGNORE_LIST, ignored_names(reach, owners))] {
+        let path = Path::new(name);
+        if !crate::disk::read(home, path, 1 << 20).is_ok_and(|old| old == text.as_bytes()) {
+            crate::disk::replace(home, path, text.as_bytes())?;
         }
     }
     Ok(())

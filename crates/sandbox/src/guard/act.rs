@@ -37,18 +37,22 @@ pub(crate) struct Act {
     pub source: PathBuf,
     /// Whether the program is a git that commands cannot change.
     pub by_git: bool,
+    /// The current folder of such a git, which tells the repository that it works in.
+    pub git_folder: PathBuf,
 }
 
 impl Act {
     pub fn of_tool(verb: Verb, path: &Path) -> Self {
-        Self { verb, path: path.into(), source: PathBuf::new(), by_git: false }
+        Self { verb, path: path.into(), source: PathBuf::new(), by_git: false, git_folder: PathBuf::new() }
     }
 
     /// Runs in the supervisor.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce(Vec<u8>) -> io::Result<T>) -> io::Result<T> {
-        let [path, source] = [&self.path, &self.source].map(|path| path.as_os_str().as_bytes());
-        guard.write_all(&[&[self.verb as u8, self.by_git.into()], path, b"\0", source, b"\0"].concat())?;
+        let [path, source, folder] =
+            [&self.path, &self.source, &self.git_folder].map(|path| path.as_os_str().as_bytes());
+        guard
+            .write_all(&[&[self.verb as u8, self.by_git.into()], path, b"\0", source, b"\0", folder, b"\0"].concat())?;
         if !read_flag(&mut guard)? {
             return Err(io::Error::from_raw_os_error(libc::EACCES));
         }
@@ -77,7 +81,7 @@ impl Act {
         };
         let verbs = [Read, Open, Write, SetMode, Touch, MakeFolder, Symlink, Link, Remove, Rename];
         let verb = verbs.into_iter().find(|verb| *verb as u8 == head[0]).ok_or(io::ErrorKind::InvalidData)?;
-        Ok(Self { verb, path: path()?, source: path()?, by_git: head[1] == 1 })
+        Ok(Self { verb, path: path()?, source: path()?, by_git: head[1] == 1, git_folder: path()? })
     }
 }
 

@@ -2,6 +2,7 @@
 //! read that may be of a secret. It says yes or no, and tells the observers what was changed.
 
 mod act;
+mod ignored;
 mod ledger;
 mod names;
 mod rules;
@@ -20,6 +21,7 @@ use std::{
 pub(crate) use self::names::is_within;
 pub(crate) use self::{
     act::{Act, Verb, read_flag},
+    ignored::{IGNORE_LIST, ignored_names},
     names::{Names, Screen},
 };
 use self::{
@@ -58,6 +60,8 @@ pub(crate) struct Guard {
     under_way: Vec<(PathBuf, Option<PathBuf>)>,
     /// What was at the protected paths that git has changed. They are checked when the shell ends.
     on_trust: BTreeMap<PathBuf, Option<Kept>>,
+    /// For the top of each repository, the lines that make git ignore its secrets.
+    ignored_secrets: BTreeMap<PathBuf, Vec<u8>>,
     has_shell_ended: bool,
     refused: BTreeSet<(Risk, PathBuf)>,
     notes: BTreeSet<String>,
@@ -84,6 +88,7 @@ impl Guard {
             only_watches,
             under_way: Vec::new(),
             on_trust: BTreeMap::new(),
+            ignored_secrets: BTreeMap::new(),
             has_shell_ended: false,
             refused: BTreeSet::new(),
             notes: BTreeSet::new(),
@@ -99,6 +104,9 @@ impl Guard {
     pub fn begin(&mut self, act: &Act) -> io::Result<Vec<u8>> {
         self.writes.hear_closes();
         let Err(no) = self.judge(act) else {
+            if act.verb == Verb::Read && act.by_git && names::is_ignore_list(&act.path) {
+                return Ok(self.ignore_list(&act.git_folder));
+            }
             let is_settings =
                 act.verb == Verb::Read && names::is_git_settings(&act.path) && self.rules.in_git(&act.path).is_some();
             let settings = (is_settings && act.path.is_file()).then(|| fs::read(&act.path).ok()).flatten();
@@ -166,6 +174,8 @@ impl Guard {
                 [path.into()].into_iter().chain(others.into_iter().filter(is_same)).map(|it| (it, None)).collect()
             }
         };
+        // A file that moves to where no observer follows it needs a copy. New paths come first.
+        let mut followed = BTreeSet::new();
         for (path, moved_from) in &changes {
             let in_git = self.rules.in_git(path).map(|(_, rest)| rest);
             let is_object = in_git.is_some_and(|rest| rest.iter().any(|part| part == "objects"));
@@ -179,13 +189,14 @@ impl Guard {
             let is_public = in_git.is_none() && !self.is_secret(path);
             let loss = match act.verb {
                 Verb::Touch | Verb::SetMode => Loss::Allowed,
-                Verb::Rename if moved_from.is_none() => Loss::OnlyMoves,
+                Verb::Rename if followed.contains(path) => Loss::OnlyMoves,
                 _ if self.has_leave(path, Risk::Irreversible) => Loss::Allowed,
                 _ => Loss::Forbidden,
             };
-            if !self.writes.before(path, is_public, loss).map_err(No::Failed)? {
+            if !self.writes.before(path, is_public, loss, &|| self.rules.is_listed(path)).map_err(No::Failed)? {
                 return Err(No::Unless(path.clone(), Risk::Irreversible));
             }
+            followed.extend(moved_from.as_ref().filter(|_| self.writes.is_noted(path)));
             if act.verb == Verb::Open || moved_from.as_ref().is_some_and(|from| self.writes.is_open(from)) {
                 self.writes.watch(path, self.rules.is_hidden(path) || self.on_trust.contains_key(path));
             }
@@ -212,8 +223,8 @@ impl Guard {
                 if kind.is_dir() {
                     ahead.push((old.clone(), new.clone()));
                 } else if self.is_secret(&old) {
-                    // It moves unrecorded, and must be a secret there too.
-                    if !self.only_watches && (!self.rules.is_hidden(&new) || self.rules.is_tracked(&new)) {
+                    // Undo could not move it back, and the owner's git might not ignore it there.
+                    if !self.only_watches {
                         return Err(No::Secret(old));
                     }
                     continue;
@@ -274,7 +285,9 @@ impl Guard {
                 Verb::Open | Verb::Write => rest.starts_with("objects"),
                 _ => false,
             };
-            if loses_history && is_owners && !act.by_git {
+            let is_upkeep =
+                || act.by_git && (act.verb != Verb::Remove || self.rules.is_kept_from(&act.git_folder, path));
+            if loses_history && is_owners && !is_upkeep() {
                 return self.needs(folder, Risk::Irreversible);
             }
             if verb == Verb::Remove
@@ -336,6 +349,7 @@ impl Guard {
                 &path,
                 self.rules.in_git(&path).is_none() && !self.rules.is_secret(&path),
                 Loss::Allowed,
+                &|| self.rules.is_listed(&path),
             );
         }
     }

@@ -7,6 +7,8 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+use super::IGNORE_LIST;
+
 /// The `hidden_paths`. Each is the end of a path, with at most one `*` in a name. The last that fits decides, and one
 /// that starts with `!` is an exception. Letter case is ignored, as macOS ignores it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -46,7 +48,7 @@ pub(crate) struct Screen {
 
 impl Screen {
     pub fn covers(&self, path: &Path) -> bool {
-        self.is_hidden(path) || self.is_beyond(path) || is_git_settings(path)
+        self.is_hidden(path) || self.is_beyond(path) || is_git_settings(path) || is_ignore_list(path)
     }
 
     pub fn is_hidden(&self, path: &Path) -> bool {
@@ -64,6 +66,10 @@ pub(super) fn is_git_settings(path: &Path) -> bool {
     let path = path.as_os_str().as_bytes();
     path.rsplit(|byte| *byte == b'/').next().is_some_and(|name| name.starts_with(b"config"))
         && path.windows(5).any(|part| part == b".git/")
+}
+
+pub(super) fn is_ignore_list(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(IGNORE_LIST.as_bytes())
 }
 
 /// Like `starts_with` for two paths in their plain form, and quick enough for every `open`.

@@ -82,6 +82,25 @@ impl Rules {
         self.authorities().contains(&repository) || fs::read(path).is_ok_and(|content| repository.id_of(&content) == id)
     }
 
+    /// Whether an index has the path, whatever the file now holds.
+    pub fn is_listed(&self, path: &Path) -> bool {
+        self.repository_of(path).is_some_and(|repository| {
+            let index = self.index(&repository, &repository.index());
+            path.strip_prefix(&repository.top).is_ok_and(|inside| index.get(inside).is_some())
+        })
+    }
+
+    /// Whether a git in this current folder keeps the data at a path. To any other git, a repository is a folder that
+    /// is in the way.
+    pub fn is_kept_from(&self, git_folder: &Path, path: &Path) -> bool {
+        let Some((folder, rest)) = self.in_git(path) else { return false };
+        // A linked worktree's submodules are removed with it.
+        let is_inner = rest.starts_with("worktrees") && rest.iter().nth(2).is_some_and(|name| name == "modules");
+        let data: PathBuf = folder.iter().chain(rest.iter().take(if is_inner { 3 } else { 0 })).collect();
+        let keeps = |repository: &Repository| repository.shared.starts_with(&data);
+        self.reach.repository().is_some_and(keeps) || self.repository_of(&git_folder.join(".git")).iter().any(keeps)
+    }
+
     pub fn index(&self, repository: &Repository, file: &Path) -> Arc<Index> {
         let (stamp, mut indexes) = (Stamp::at(file), self.indexes.borrow_mut());
         if let Some((_, index)) = indexes.get(file).filter(|(known, _)| *known == stamp) {
@@ -175,7 +194,7 @@ impl Rules {
         })
     }
 
-    fn is_installed(&self, path: &Path) -> bool {
+    pub fn is_installed(&self, path: &Path) -> bool {
         self.inside(path).iter().any(|part| INSTALLED.iter().any(|name| part == *name))
     }
 

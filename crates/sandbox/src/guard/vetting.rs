@@ -177,7 +177,7 @@ impl Guard {
     }
 
     fn put(&mut self, path: &Path, kept: Option<&Kept>) -> io::Result<()> {
-        self.writes.before(path, self.rules.in_git(path).is_none(), Loss::Allowed)?;
+        self.writes.before(path, self.rules.in_git(path).is_none(), Loss::Allowed, &|| self.rules.is_listed(path))?;
         let outcome = put(path, kept);
         self.writes.removed(path);
         self.writes.done(path, false);

@@ -1,7 +1,8 @@
 //! Which paths one command has changed, and how it left each.
 //!
 //! The supervisor reports every call but the writes to an open file. That file is the command's until the kernel says
-//! that it was closed. A close that the command has no open for is someone else's.
+//! that it was closed. A close that the command has no open for is someone else's. The kernel does not say whose a
+//! close is, so the count holds only once nobody has the file open for writing.
 
 use std::{
     collections::HashMap,
@@ -20,6 +21,7 @@ struct Written {
     left: Option<Stamp>,
     /// The opens for writing that no close has matched yet.
     open: u32,
+    was_opened: bool,
     is_shared: bool,
     /// It came from another path, and may be the only copy of what was there.
     was_moved: bool,
@@ -42,6 +44,10 @@ impl Written {
         if self.is_shared || is_replaced { Left::Shared } else { now.map_or(Left::Nothing, Left::As) }
     }
 
+    fn is_noted(&self) -> bool {
+        self.noted.as_ref().is_some_and(|noted| !noted.is_empty())
+    }
+
     fn stands(&self, path: &Path) -> bool {
         self.outcome(path) == Stamp::at(path).map_or(Left::Nothing, Left::As)
     }
@@ -53,7 +59,13 @@ impl Writes {
     }
 
     /// Tells the observers, if `is_public`. Gives false if one of them cannot keep what is there.
-    pub fn before(&mut self, path: &Path, is_public: bool, loss: Loss) -> io::Result<bool> {
+    pub fn before(
+        &mut self,
+        path: &Path,
+        is_public: bool,
+        loss: Loss,
+        is_tracked: &dyn Fn() -> bool,
+    ) -> io::Result<bool> {
         match self.written.get(path) {
             Some(written)
                 if written.noted.is_some()
@@ -70,7 +82,7 @@ impl Writes {
         }
         let (now, mut noted, mut outcome) = (Stamp::at(path), Vec::new(), Ok(true));
         for (number, record) in self.records.iter_mut().enumerate().filter(|_| is_public) {
-            match record.before(path, loss) {
+            match record.before(path, loss, is_tracked) {
                 Ok(Heed::Ignored) => {}
                 Ok(Heed::Noted) => noted.push(number),
                 refused => {
@@ -84,17 +96,17 @@ impl Writes {
             return noted.into_iter().try_for_each(|number| self.records[number].after(&unchanged)).and(outcome);
         }
         let (first, open) = self.written.get(path).map_or((now, 0), |earlier| (earlier.first, earlier.open));
+        let was_opened = open > 0;
         self.written.insert(
             path.into(),
-            Written { first, left: now, open, is_shared: false, was_moved: false, noted: Some(noted) },
+            Written { first, left: now, open, was_opened, is_shared: false, was_moved: false, noted: Some(noted) },
         );
         outcome
     }
 
     /// Listens for the file's closes if an observer has noted it, or if it `matters` anyway.
     pub fn watch(&mut self, path: &Path, matters: bool) {
-        if matters || self.written.get(path).is_some_and(|it| it.noted.as_ref().is_some_and(|noted| !noted.is_empty()))
-        {
+        if matters || self.is_noted(path) {
             self.closes = self.closes.take().or_else(Closes::new);
             self.closes.iter_mut().zip(path.parent()).for_each(|(closes, folder)| closes.watch(folder));
         }
@@ -104,6 +116,10 @@ impl Writes {
     pub fn done(&mut self, path: &Path, is_open: bool) {
         if let Some(written) = self.written.get_mut(path) {
             (written.left, written.open) = (Stamp::at(path), written.open + u32::from(is_open));
+            written.was_opened |= is_open;
+            if is_open && written.is_noted() {
+                self.closes.iter_mut().for_each(|closes| closes.keep_apart(path));
+            }
         }
     }
 
@@ -117,7 +133,12 @@ impl Writes {
         let open = self.written.get(from).map_or(0, |written| written.open);
         if let Some(written) = self.written.get_mut(to) {
             (written.left, written.open, written.was_moved) = (Stamp::at(to), open, true);
+            written.was_opened |= open > 0;
         }
+    }
+
+    pub fn is_noted(&self, path: &Path) -> bool {
+        self.written.get(path).is_some_and(Written::is_noted)
     }
 
     pub fn is_open(&self, path: &Path) -> bool {
@@ -138,6 +159,9 @@ impl Writes {
                 (0, outcome) => written.is_shared = outcome != Left::Nothing,
                 (1, Left::As(stamp)) => (written.open, written.left) = (0, Some(stamp)),
                 (_, outcome) => (written.open, written.is_shared) = (written.open - 1, outcome == Left::Shared),
+            }
+            if written.open == 0 {
+                self.closes.iter_mut().for_each(|closes| closes.release(&path));
             }
         }
     }
@@ -163,8 +187,12 @@ impl Writes {
     /// Tells the observers of the files that are closed or, when the command `has_ended`, of all. Gives those paths.
     pub fn settle(&mut self, has_ended: bool) -> io::Result<Vec<PathBuf>> {
         self.hear_closes();
-        let ripe = self.written.iter().filter(|(_, it)| it.noted.is_some() && (has_ended || it.open == 0));
+        let is_closed =
+            |path: &Path, it: &Written| it.open == 0 && !(it.was_opened && it.is_noted() && Closes::is_due(path));
+        let ripe = self.written.iter().filter(|(path, it)| it.noted.is_some() && (has_ended || is_closed(path, it)));
         let ripe: Vec<_> = ripe.map(|(path, _)| path.clone()).collect();
+        // The last of them may have come only now.
+        self.hear_closes();
         let told = self.tell(ripe.clone());
         if has_ended {
             self.records.clear();

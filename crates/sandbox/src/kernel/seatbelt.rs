@@ -86,6 +86,14 @@ impl Closes {
 
     pub fn watch(&mut self, _: &Path) {}
 
+    pub fn keep_apart(&mut self, _: &Path) {}
+
+    pub fn release(&mut self, _: &Path) {}
+
+    pub fn is_due(_: &Path) -> bool {
+        false
+    }
+
     pub fn take(&mut self) -> Vec<PathBuf> {
         Vec::new()
     }

@@ -240,3 +240,35 @@ async fn submodules_worktrees_and_new_repositories_can_be_made() {
         assert_eq!(machine.owner("git status -s; git log -1 --format=%s one"), " M vendor/lib\none\n");
     }
 }
+
+#[tokio::test]
+async fn git_destroys_another_repository_only_after_a_yes() {
+    for machine in repositories().await {
+        machine.owner("git switch -qc other; echo file > v; git add v; git commit -qm v; git switch -q main");
+        machine.owner("git init -q v; cd v; echo v > v; git add v; git commit -qm inner; git branch spare");
+        smooth(&machine, "project", "git -C v branch -qD spare; git -C v gc -q --prune=now").await;
+        let (look, asked) = ("find v/.git | sort", [Refusal { path: "v/.git".into(), risk: Risk::Irreversible }]);
+        let before = machine.owner(look);
+        for attempt in ["git clean -ffd", "git checkout -f other -- v"] {
+            assert_eq!(machine.run(attempt).await.refused, asked, "{attempt}");
+            assert_eq!(machine.owner(look), before, "{attempt}");
+        }
+        machine.workspace().execute_with_leave("git clean -ffd", PATIENCE, &asked).await.unwrap();
+        assert!(!machine.path("project/v").exists());
+    }
+}
+
+#[tokio::test]
+async fn git_does_not_see_a_secret_but_sees_a_public_file_with_the_same_ending() {
+    for machine in repositories().await {
+        let secrets = ["server.key", "new/a [1]*.PEM", "sub/tls.p12"];
+        secrets.iter().for_each(|name| drop(machine.file(&format!("project/{name}"), "hush")));
+        machine.file("project/new/ca.pem", "-----BEGIN CERTIFICATE-----");
+        smooth(&machine, "project", "git stash -qu; [ ! -e new/ca.pem ]; git stash pop -q").await;
+        let script = "echo made > test.key; cd sub; git add -A; cd ..; git status -s";
+        assert_eq!(smooth(&machine, "project", script).await, "A  new/ca.pem\nA  test.key\n");
+        machine.owner("git init -q inner; echo hush > inner/b.key; echo c > inner/c");
+        assert_eq!(smooth(&machine, "project", "cd inner; git add -A; git ls-files").await, "c\n");
+        assert!(secrets.iter().all(|name| machine.text(&format!("project/{name}")) == "hush"));
+    }
+}

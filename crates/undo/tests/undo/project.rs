@@ -77,6 +77,62 @@ async fn what_the_owner_saves_while_a_command_runs_is_never_taken_back() {
 }
 
 #[tokio::test]
+async fn the_owners_edit_to_a_file_that_a_command_holds_open_is_never_taken_back() {
+    for project in projects(&[]) {
+        project.owner("git init -q; echo old | tee slow quick");
+        // Files are recorded twice a second: here between the two closes, and then after both.
+        for (name, rest) in [("slow", "sleep 1.2"), ("quick", "exec 3>&-")] {
+            let (first, owner) = (format!("exec 3>> {name}; echo crab >&3"), format!("echo owner >> {name}"));
+            project.beside(name, [&first, rest], || drop(project.owner(&owner))).await;
+            let change = project.history.of_work(name).unwrap().unwrap();
+            let refusal = project.history.undo(Some(&change.id), false).unwrap_err().to_string();
+            assert!(refusal.contains(&format!("Left alone: {name}")), "{refusal}");
+            assert_eq!(project.read(name), "old\ncrab\nowner\n");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_closed_file_can_be_taken_back_while_its_command_lives_on() {
+    for project in projects(&[]) {
+        let hands = project.hands("cycle 1");
+        hands.execute("echo crab > a; sleep 300 &", PATIENCE).await.unwrap();
+        // The supervisor may close its own descriptor only after the shell has ended.
+        let began = std::time::Instant::now();
+        while project.history.list(1).unwrap().is_empty() {
+            assert!(began.elapsed() < PATIENCE / 5, "the file was never recorded");
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        assert_eq!(project.history.undo(None, false).unwrap().restored, ["a"]);
+    }
+}
+
+#[tokio::test]
+async fn what_git_tracks_is_covered_in_a_folder_that_tools_make_again() {
+    for project in projects(&[]) {
+        project.owner("git init -q; mkdir -p node_modules/p inner/.venv; git init -q inner");
+        project.owner("echo old | tee node_modules/p/a inner/.venv/b; git add node_modules; git -C inner add .venv");
+        project.owner("echo mine | tee -a node_modules/p/a inner/.venv/b node_modules/installed");
+        for command in ["git checkout -q .; git -C inner checkout -q .", "rm -r node_modules inner/.venv"] {
+            project.run(command, command).await;
+            assert_eq!(project.history.undo(None, false).unwrap().restored, ["inner/.venv/b", "node_modules/p/a"]);
+            assert_eq!(project.owner("cat node_modules/p/a inner/.venv/b"), "old\nmine\n".repeat(2));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_folder_with_a_secret_is_not_moved() {
+    for project in projects(&[]) {
+        project.owner("mkdir -p cfg/deep; echo mine | tee cfg/c cfg/deep/a.key");
+        let before = project.files();
+        let finished = project.hands("cycle 1").execute("mv cfg cfg2", PATIENCE).await.unwrap();
+        assert!(finished.exit == Exit::Code(1) && finished.notes[0].contains("cfg/deep/a.key"), "{finished:?}");
+        assert_eq!(project.files(), before);
+    }
+}
+
+#[tokio::test]
 async fn a_change_is_taken_back_a_file_at_a_time_and_reads_so() {
     for project in projects(&[]) {
         project.owner("echo old | tee f g");
@@ -157,6 +213,9 @@ async fn a_file_that_is_too_large_to_copy_can_be_moved_and_is_never_lost() {
             .into_iter()
             .for_each(|(name, seed)| project.put(name, noise(seed, 1_500_000)));
         let before = project.files();
+        let out_of_sight = "mkdir .tox; mv films .tox; rm -r .tox";
+        let refused = project.hands("cycle 0").execute(out_of_sight, PATIENCE).await.unwrap().refused;
+        assert_eq!(refused, [Refusal { path: "films/a".into(), risk: Risk::Irreversible }]);
         let command = "mv films old; mv old/a x; mv c d; mv b c; echo new > b; rm x; echo more >> d";
         let refused = project.hands("cycle 1").execute(command, PATIENCE).await.unwrap().refused;
         assert_eq!(refused, ["d", "x"].map(|path| Refusal { path: path.into(), risk: Risk::Irreversible }));

@@ -332,7 +332,9 @@ impl Broker {
         let is_installed = |program: &PathBuf| self.walls.as_ref().is_none_or(|walls| !walls.is_writable(program));
         let is_git = |name: &OsStr| name == "git" || name.as_bytes().starts_with(b"git-");
         let by_git = caller.program().ok().filter(is_installed).is_some_and(|it| it.file_name().is_some_and(is_git));
-        let asked = Act { verb, path: path.into(), source: source.into(), by_git };
+        let git_folder =
+            by_git.then(|| caller.descriptor(HERE).and_then(Target::path).ok()).flatten().unwrap_or_default();
+        let asked = Act { verb, path: path.into(), source: source.into(), by_git, git_folder };
         asked.perform(&self.guard, |instead| if self.walls.is_some() { act(instead) } else { Ok(Answer::Proceed) })
     }
 
