@@ -156,6 +156,9 @@ pub(crate) fn names(text: &str) -> Vec<&str> {
         for found in NAME.find_iter(sentence) {
             let name = found.as_str().trim_end_matches("'s").trim_end_matches("’s");
             let is_opening = found.start() == 0 && !name.chars().skip(1).any(char::is_uppercase);
+            let asking =
+                name.split_once(' ').filter(|(first, _)| found.start() == 0 && crate::shelf::terms(first).is_empty());
+            let name = asking.map_or(name, |(_, rest)| rest);
             if !is_opening && name.len() > 2 && !names.contains(&name) {
                 names.push(name);
             }

@@ -105,7 +105,11 @@ impl Research {
         let words = escaped(&window(text, ask, most_words));
         // The nearest heading or term says what "this parameter" is.
         let about = term.trim_start_matches(|it: char| !it.is_alphabetic());
-        let lead = if about.is_empty() { String::new() } else { format!("### {}\n\n", escaped(about)) };
+        let lead = if about.is_empty() || ["Note", "Tip", "Warning", "Caution", "Description"].contains(&about) {
+            String::new()
+        } else {
+            format!("### {}\n\n", escaped(about))
+        };
         format!("{lead}> {words} [p{}]", self.project.number(excerpt))
     }
 }

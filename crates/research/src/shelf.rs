@@ -20,9 +20,9 @@ const TERM_REACH: usize = 4;
 /// Words this close together are taken to make one statement.
 const NEAR_WORDS: usize = 12;
 /// Words with which a question asks, and which its answer has no reason to repeat.
-const ASKING: [&str; 14] = [
-    "purpos", "mani", "much", "happen", "differ", "explain", "tell", "pleas", "know", "exact", "realli", "actual",
-    "compar", "describ",
+const ASKING: [&str; 13] = [
+    "purpos", "mani", "much", "happen", "explain", "tell", "pleas", "know", "exact", "realli", "actual", "compar",
+    "describ",
 ];
 
 pattern!(SECOND_HAND, r"(?i)reddit\.|quora\.|medium\.com|pinterest\.|facebook\.|linkedin\.|forum|blogspot\.");
@@ -91,13 +91,16 @@ impl Shelf {
             let own = defined_in(passage.text);
             let (term, distance) =
                 own.first().filter(|term| text.starts_with(**term)).map_or(carried, |term| (*term, 0));
-            carried = own.last().map_or((term, distance + 1), |term| (*term, 1));
+            // A term in the middle of a passage is less surely one.
+            carried =
+                own.last().map_or((term, distance + 1), |last| (*last, if text.starts_with(last) { 1 } else { 2 }));
             let term = if distance > TERM_REACH { "" } else { term };
             let span = passage.at..passage.at + passage.text.len();
             let links = document.links.iter().filter(|link| span.contains(&link.at));
             let links: Vec<_> = links.map(|link| (link.text.clone(), link.url.clone())).collect();
             // A table of contents names every subject and says nothing on any.
-            let is_index = links.iter().map(|(words, _)| words.len()).sum::<usize>() * 2 > text.len();
+            let is_index = links.iter().map(|(words, _)| words.len()).sum::<usize>() * 2 > text.len()
+                || links.len() * 40 > text.len();
             let words = self.learn(&mut splitter, &text);
             if words.len() < 2 {
                 continue;
@@ -110,7 +113,7 @@ impl Shelf {
             let context = context.into_iter().filter(|it| !it.is_empty() && *it != source.title).collect::<Vec<_>>();
             let weight = match () {
                 () if is_index => 0.3,
-                () if text.starts_with("```") || text.ends_with("```") => 0.75,
+                () if !is_prose(&text) => 0.7,
                 () if opens_section => 1.1,
                 () => 1.0,
             };
@@ -179,7 +182,7 @@ impl Shelf {
             }
             let book = &self.books[&entry.excerpt.source];
             book.title.iter().chain(&book.site).filter_map(slot).for_each(|slot| counts[slot] += 0.6);
-            let damping = 0.55 + 0.35 * entry.words.len() as f32 / usual;
+            let damping = 0.55 + 0.35 * (entry.words.len() as f32 / usual).max(0.7);
             let (mut score, mut covered) = (0.0, 0.0);
             for (slot, rarity) in rarities.iter().enumerate().filter(|(slot, _)| counts[*slot] > 0.0) {
                 score += rarity * (counts[slot] / (counts[slot] + damping) + if pairs[slot] { 0.2 } else { 0.0 });
@@ -241,6 +244,14 @@ pub(crate) fn terms(text: &str) -> Vec<String> {
 /// In a few files on one subject, the subject's own words are not rare at all, and still count.
 fn tempered(rarity: &f32) -> f32 {
     2.0 + rarity
+}
+
+/// Code, signatures and captions repeat a subject's words more than the sentences that explain it.
+fn is_prose(text: &str) -> bool {
+    let signs = text.bytes().filter(|byte| b"=()[]{}<>`*;:'\"".contains(byte)).count();
+    text.starts_with('|')
+        || signs * 16 < text.len()
+            && text.lines().any(|line| line.ends_with(['.', '。', '!', ':']) || line.contains(". "))
 }
 
 fn figures(text: &str) -> impl Iterator<Item = &str> {

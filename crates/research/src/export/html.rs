@@ -68,7 +68,8 @@ fn html(export: &Export, block: &Block) -> String {
 
 fn span(export: &Export, span: &Span) -> String {
     match span {
-        Span::Note(index) => mark(index + 1, &export.notes[*index]),
+        // It must not begin a line.
+        Span::Note(index) => format!("<span class=held>&#8288;{}</span>", mark(index + 1, &export.notes[*index])),
         Span::Text(text, style) => {
             let tags = [(style.is_code, "code"), (style.is_italic, "em"), (style.is_bold, "strong")];
             let tags = tags.into_iter().filter(|(is_set, _)| *is_set);
