@@ -262,7 +262,8 @@ fn figures(text: &str) -> impl Iterator<Item = &str> {
 pub(crate) fn body(passage: &Passage) -> String {
     let lines =
         passage.lead.into_iter().chain(passage.text.lines().skip_while(|it| it.is_empty() || STRUCTURE.is_match(it)));
-    lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+    let lines = lines.map(|line| line.trim().strip_prefix("> ").unwrap_or(line.trim()));
+    lines.filter(|line| !["", ">"].contains(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Short lines that are no sentences and lead into a paragraph, such as a setting's name or a function's signature.

@@ -71,6 +71,7 @@ pub(super) fn blocks(report: &str, marks: &[(usize, usize)]) -> Vec<Block> {
             if let Some(Span::Text(before, _)) = reader.spans.last_mut() {
                 before.truncate(before.trim_end().len());
             }
+            reader.spans.pop_if(|last| matches!(last, Span::Text(text, _) if text.is_empty()));
             reader.spans.push(Span::Note(*note));
         }
         match event {

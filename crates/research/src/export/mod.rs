@@ -177,8 +177,9 @@ impl Note {
         let is_named = |at: &usize| named.as_ref().is_some_and(|named| bodies[*at].contains(&**named));
         let is_found = |at: &usize| !words.is_empty() && bodies[*at].contains(&words);
         let all = || 0..passages.len();
-        let at =
-            all().filter(is_named).find(is_found).or_else(|| all().find(is_named)).or_else(|| all().find(is_found));
+        let borne_out = || all().find(is_found).filter(|_| !citation.passages.is_empty());
+        let at = all().filter(is_named).find(is_found).or_else(borne_out);
+        let at = at.or_else(|| all().find(is_named)).or_else(|| all().find(is_found));
         let passage = match at.map(|at| (&bodies[at], bodies[at].split_once(&words).filter(|_| !words.is_empty()))) {
             Some((_, Some((before, after)))) => Some([before.into(), words.clone(), after.into()]),
             Some((body, None)) => Some([body.clone(), String::new(), String::new()]),
