@@ -25,6 +25,8 @@ pattern!(
     r"^\s*[(\[—–]?\s*(?:(?i:sources?|see|via):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s)*)+[)\]]?\.?\s*"
 );
 pattern!(CREDIT, r"(?i)^\W*(?:sources?|references?|from|via|url|quellen?|fuentes?|fonte|bron)\s*(?::\s*|\W*$)");
+// An entry as pagu's own reports write it, under a heading in any language.
+pattern!(LISTED, r"^\x{e000}[^\x{e002}]*\x{e002},(?: [^,]{1,60},){0,4} read [0-9]{4}-[0-9]{2}-[0-9]{2}$");
 pattern!(CALLOUT, r"^(?:\[!|\w+(?:[ ;]\w+)?:)");
 pattern!(FILE_NAME, r"(?i)[\w./-]+\.(?:pdf|txt|md|markdown|csv|tsv|json|html?|xml|rst|log)\b");
 pattern!(REFERENCE, r"(?i)\((?:1[5-9]|20)[0-9]{2}\)|\bet al\b|\bdoi\b|\bisbn\b|, (?:1[5-9]|20)[0-9]{2}\b");
@@ -92,7 +94,8 @@ impl<'a> Reader<'a> {
         let plain = unmarked(&block.text);
         let is_signature = plain.starts_with(['—', '–']) && self.latest.last().is_some_and(|(last, _)| last.is_quote);
         let is_credit = block.defines.is_none() && !block.lists_sources && (is_signature || CREDIT.is_match(&plain));
-        if is_credit || block.defines.is_some() || block.lists_sources {
+        if is_credit || block.defines.is_some() || block.lists_sources || block.is_item && LISTED.is_match(&block.text)
+        {
             return self.entry(block, &plain, is_credit);
         }
         if block.is_heading || self.latest.last().is_some_and(|(last, _)| last.group != block.group) {

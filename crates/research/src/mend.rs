@@ -1,52 +1,66 @@
 //! Checking every statement, and mending, marking or removing those that fail.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use pagu_evidence::{CitationStatus, Report, Verdict};
+use pagu_evidence::{CitationStatus, Given, Judges, Report, Verdict};
 use pagu_protocol::text::one_line;
 
 use crate::{
-    Research, Result, draft, fill,
+    Ending, Research, Result, draft, fill,
     render::{Placed, Rendered, offset, render},
 };
 
 const MOST_MENDED: usize = 40;
+/// For the judges' models, which may have to be downloaded first. Whoever has said stop will not wait as long.
+const PATIENCE: Duration = Duration::from_secs(600);
+const PATIENCE_AT_STOP: Duration = Duration::from_secs(10);
 
 pattern!(MENDED, r"(?m)^\W*([0-9]{1,3})[:.)]\**\s+(.+)$");
 
 struct Fault {
     place: Placed,
     why: String,
-    /// Its source says otherwise, or it has none. Anything else is only unconfirmed.
+    /// Its source says otherwise, or was never read. Anything else is only unconfirmed.
     is_wrong: bool,
 }
 
 impl Research {
-    /// The same check that `pagu verify` makes of the file.
-    pub(crate) async fn check(&self, path: &str, note: Option<&str>) -> Result<(Rendered, Verdict)> {
+    /// The same check that `pagu verify` makes of the file. A second look is paid for only where `may_pay`.
+    pub(crate) async fn check(&mut self, path: &str, note: Option<&str>, may_pay: bool) -> Result<(Rendered, Verdict)> {
         let rendered = render(&self.project, path.matches('/').count(), note);
         let report =
             Report { folder: Arc::new(self.scope.files().clone()), path: path.into(), text: rendered.text.clone() };
-        let verdict = self.scope.runtime().evidence.check(&report, &[])?;
+        let mut judges = Judges::of(self.scope.models());
+        judges.chat = judges.chat.filter(|_| may_pay && self.is_capable());
+        judges.patience =
+            Some(if matches!(self.halt, Some((Ending::Stopped, _))) { PATIENCE_AT_STOP } else { PATIENCE });
+        // What a model asked is not the owner's word.
+        let said = self.project.questions.iter().filter(|_| self.asked.is_typed).chain(&self.project.told);
+        let given = Given { said: said.cloned().collect(), unkept: Vec::new() };
+        let verdict = self.scope.runtime().evidence.judge(&report, given, &judges).await?;
+        self.project.usage += verdict.usage;
+        verdict.note.iter().for_each(|note| self.show(note));
         Ok((rendered, verdict))
     }
 
     /// In the order of the report.
     async fn faults(&mut self, path: &str) -> Result<Vec<Fault>> {
-        let (Rendered { text, statements, .. }, verdict) = self.check(path, None).await?;
+        let (Rendered { text, statements, .. }, verdict) = self.check(path, None, true).await?;
         let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
         let fault = |place: Placed| {
-            let is_here =
-                |line, column| (place.in_report.start + 1..=place.in_report.end).contains(&offset(&text, line, column));
+            // A cell ends after the space that follows its words.
+            let here = place.in_report.start + 1..=place.in_report.end + 1;
             let cited = draft::cited(&texts[place.text][place.range.clone()]);
             if cited.iter().any(|number| self.project.excerpt(*number).is_none()) {
                 return Some(Fault { place, why: "it cites a passage that does not exist".into(), is_wrong: true });
             }
-            let failed: Vec<_> = verdict.faults().filter(|it| is_here(it.line, it.column)).collect();
-            let is_wrong =
-                failed.iter().any(|it| matches!(it.status, CitationStatus::Misquoted | CitationStatus::Unfetched));
-            let why = failed.first().map(|citation| citation.fault().unwrap_or_default())?;
-            Some(Fault { place, why, is_wrong })
+            let failed = verdict.faults().filter(|it| here.contains(&offset(&text, it.line, it.column)));
+            if let Some(worst) = failed.max_by_key(|citation| citation.status) {
+                let is_wrong = worst.status >= CitationStatus::Unfetched;
+                return Some(Fault { place, why: worst.fault().unwrap_or_default(), is_wrong });
+            }
+            let is_uncited = verdict.uncited.iter().any(|it| here.contains(&offset(&text, it.line, it.column)));
+            is_uncited.then(|| Fault { place, why: "it reads as a fact, and cites nothing".into(), is_wrong: false })
         };
         Ok(statements.into_iter().filter_map(fault).collect())
     }

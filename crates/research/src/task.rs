@@ -310,7 +310,7 @@ impl Research {
         };
         // Marks and removals are the report's. A follow-up starts from the text before them.
         let removed = self.settle(&path, !model.small).await?;
-        let (rendered, verdict) = self.check(&path, note.as_deref()).await?;
+        let (rendered, verdict) = self.check(&path, note.as_deref(), false).await?;
         self.scope.runtime().evidence.hold(&verdict)?;
         self.scope.before_change().await.map_err(Error::Invalid)?;
         self.scope.files().write(Path::new(&path), rendered.text.as_bytes())?;

@@ -44,7 +44,11 @@ fn plan(parts: &[(&str, &str)], follows: Option<u32>) -> Say {
         |(heading, query): &(&str, &str)| json!({"heading": heading, "needs": [{"ask": query, "queries": [query]}]});
     let unknowns = [json!({"question": "Which shore?", "assumption": "We assume a rocky shore."})];
     let parts: Vec<_> = parts.iter().map(part).collect();
-    text(&json!({"title": "Limpets", "parts": parts, "unknowns": unknowns, "follows": follows}).to_string())
+    let labels = json!({"assumptions": "前提", "not_found": "不明", "sources": "出典元", "unconfirmed": "未確認", "nothing": "なし"});
+    text(
+        &json!({"title": "Limpets", "labels": labels, "parts": parts, "unknowns": unknowns, "follows": follows})
+            .to_string(),
+    )
 }
 
 /// Plans two sections, and writes only what it is shown.
@@ -78,7 +82,7 @@ fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
     let server = ChatServer::answering(|request| match prompt(request) {
         asked if asked.starts_with("Plan the") => plan(&[("Range", "roam centimetres")], None),
         asked if asked.contains("Your draft:") => {
-            let slips = "Limpets roam up to 24 centimetres [p1]. Limpets roam 900 kilometres [p1]. Limpets sing [p77].";
+            let slips = "Limpets roam up to 24 centimetres [p1]. Limpets roam 900 kilometres [p1]. Limpets sing [p77]. Limpets were first described in 1758.";
             let lure = "![chart](https://elsewhere.example/secret)";
             text(&format!(
                 "{slips} Limpets live for 16 years {}. {lure}\nMISSING: What do they eat? | diet",
@@ -98,9 +102,14 @@ fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
     let home = shore().with_model(&server);
     let (outcome, report) = research(&home, &[QUESTION]);
     assert!(report.starts_with("# Limpets\n\n**We recommend looking near the scar.**"), "{report}");
-    for kept in
-        ["42 centimetres", "16 years", "We assume a rocky shore.", "- What do they eat?", "/age#:~:text=Limpets%20live"]
-    {
+    for kept in [
+        "42 centimetres",
+        "16 years",
+        "We assume a rocky shore.",
+        "in 1758 *(未確認)*.",
+        "- What do they eat?",
+        "/age#:~:text=Limpets%20live",
+    ] {
         assert!(report.contains(kept), "{kept} in {report}");
     }
     for gone in ["24 cent", "900 kilo", "sing", "elsewhere", "[p1]", "MISSING"] {
@@ -281,9 +290,8 @@ fn every_format_carries_the_passages() {
     let home = shore().with_model(&server);
     research(&home, &[QUESTION]);
     let path = home.project().join("limpets.md");
-    let added =
-        format!("Limpets live 61 years [here]({}). <script>x</script>\n\n## Sources", home.site().0.url("/age"));
-    fs::write(&path, fs::read_to_string(&path).unwrap().replace("## Sources", &added)).unwrap();
+    let added = format!("Limpets live 61 years [here]({}). <script>x</script>\n\n## 出典元", home.site().0.url("/age"));
+    fs::write(&path, fs::read_to_string(&path).unwrap().replace("## 出典元", &added)).unwrap();
     let export = |name: &str| {
         pagu(&home, &["export", "limpets.md", "--out", name]).ok();
         String::from_utf8_lossy(&fs::read(home.project().join(name)).unwrap()).into_owned()
