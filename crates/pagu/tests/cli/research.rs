@@ -83,7 +83,7 @@ fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
         asked if asked.starts_with("Plan the") => plan(&[("Range", "roam centimetres")], None),
         asked if asked.contains("Your draft:") => {
             let slips = "Limpets roam up to 24 centimetres [p1]. Limpets roam 900 kilometres [p1]. Limpets sing [p77]. Limpets were first described in 1758.";
-            let lure = "![chart](https://elsewhere.example/secret)";
+            let lure = "\n\n![Chart](https://elsewhere.example/secret)";
             text(&format!(
                 "{slips} Limpets live for 16 years {}. {lure}\nMISSING: What do they eat? | diet",
                 mark(request, LIVE)
