@@ -26,14 +26,14 @@ pattern!(VERSION, r"/v?([0-9]{1,2}(?:\.[0-9]{1,2}){1,2})/|/docs?/v?([0-9]{1,2})/
 impl Research {
     pub(crate) async fn gather(&mut self, need: &Need) -> Result<()> {
         // The runs of all folders share their receipts, but a crab's are its own earlier work.
-        if self.scope.budget.crab.is_some() && (self.asked.web || self.asked.from.is_empty()) {
+        if self.scope.budget.crab.is_some() && !self.project.is_offline {
             for kept in self.scope.runtime().evidence.sources(&need.ask, KEPT_SOURCES)? {
                 let read = kept.at.strftime("%F").to_string();
                 let link = if kept.name.contains("://") { kept.name.clone() } else { crate::files::link(&kept.name) };
                 self.shelve(Source { link, name: kept.name, read, ..Source::default() }, &kept.document);
             }
         }
-        if !self.asked.web {
+        if self.project.is_offline {
             return Ok(());
         }
         // What a crab wonders about by itself, all day long, gets fewer.

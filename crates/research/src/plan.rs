@@ -55,6 +55,10 @@ impl Research {
     pub(crate) async fn plan(&mut self, earlier: Vec<Project>) -> Result<()> {
         let question = self.project.question().to_owned();
         let plan = if self.is_capable() { self.ask_for_plan(&earlier).await? } else { None };
+        if plan.is_none() && self.project.written.is_none() {
+            let same = earlier.iter().find(|project| project.questions == self.project.questions);
+            self.project.written = same.and_then(|project| project.written.clone());
+        }
         let follows = plan.as_ref().and_then(|plan| plan.follows?.checked_sub(1));
         if let Some(followed) =
             earlier.into_iter().nth(if self.is_follow_up { 0 } else { follows.unwrap_or(usize::MAX) })
@@ -124,6 +128,7 @@ impl Research {
         let new = std::mem::replace(&mut self.project, earlier);
         let project = &mut self.project;
         project.questions.extend(new.questions);
+        project.is_offline = new.is_offline || project.is_offline && self.asked.from.is_empty();
         (project.stage, project.usage, project.troubles) = (new.stage, new.usage, new.troubles);
         project.tried.retain(|tried| project.sources.iter().any(|source| source.name == *tried));
         let fresh: Vec<_> =

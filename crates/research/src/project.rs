@@ -19,6 +19,8 @@ pub(crate) struct Project {
     pub decision: String,
     pub unknowns: Vec<Unknown>,
     pub labels: Labels,
+    /// It rests on the owner's files alone, so no search may carry their words out.
+    pub is_offline: bool,
     pub libraries: Vec<Library>,
     pub since: Option<String>,
     /// Like each part's text, Markdown that cites excerpts as `[p7]`.

@@ -224,6 +224,9 @@ impl Research {
     }
 
     async fn begin(&mut self) -> Result<()> {
+        // An earlier try may have left sources here that are no longer on the shelf.
+        (self.project.sources, self.shelf) = Default::default();
+        self.project.is_offline = !self.asked.web;
         let mut earlier = Vec::<Project>::new();
         for record in records(&self.scope)?.into_iter().filter(|record| record.id != self.id) {
             let project = self.scope.runtime().tasks.saved::<Project>(&record.id)?;
@@ -252,7 +255,7 @@ impl Research {
             self.read_given(&path, &reports).await?;
         }
         self.plan(earlier).await?;
-        if self.asked.web {
+        if !self.project.is_offline {
             self.read(ADDRESS.find_iter(&self.asked.question).take(10).map(|it| it.as_str().into()).collect()).await;
         }
         Ok(())

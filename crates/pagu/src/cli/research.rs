@@ -106,7 +106,7 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
         folder: crab
             .as_ref()
             .map(|crab| crab.box_path().join("research"))
-            .and_then(|it| inside(&it))
+            .map(|it| inside(&it).unwrap_or_else(|| it.to_string_lossy().into()))
             .unwrap_or_default(),
         follow: follow
             .map(|path| inside(&path).with_context(|| format!("{} is not in {}", path.display(), root.display())))

@@ -161,6 +161,8 @@ fn without_a_model_it_quotes_or_says_that_nothing_was_found() {
     let (_, report) = research(&home, &[QUESTION]);
     assert_eq!(report.matches(&format!("> {ROAM} [[1]](")).count(), 1, "{report}");
     assert!(!report.contains("steamed"));
+    research(&home, &[QUESTION]);
+    assert_eq!(fs::read_dir(home.project()).unwrap().count(), 1);
     let (outcome, report) = research(&home, &["Who painted the Sistine ceiling?"]);
     assert!(report.contains("Nothing was found") && outcome["verdict"]["citations"] == json!([]), "{report}");
     assert!(pagu(&home, &["research", "?"]).failed().contains("no question"));
@@ -325,6 +327,8 @@ fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
         let file = String::from_utf8_lossy(&fs::read(home.project().join(name)).unwrap()).into_owned();
         assert!(file.contains("may.txt") && !file.contains("secret") && !file.contains("diary"), "{file}");
     }
+    let (outcome, _) = research(&home, &["How long do limpets live?", "--follow", "out/r.md"]);
+    assert_eq!(outcome["sources_read"], 1, "a follow-up stays off the web too");
     pagu(&home, &["export", "out/r.md", "--out", "r.html", "--quote-private"]).ok();
     assert!(fs::read_to_string(home.project().join("r.html")).unwrap().contains("secret cove"));
 }
