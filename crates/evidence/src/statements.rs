@@ -249,7 +249,9 @@ fn as_quotation(text: &str) -> String {
     let (words, credit) = text.split_at(text.find(OPEN).unwrap_or(text.len()));
     let signed = words.rfind(['—', '–']).filter(|at| words.len() - at < 80 && words[..*at].ends_with([' ', '\n']));
     let signed = signed.filter(|at| !credit.is_empty() || words[..*at].ends_with('\n'));
-    let is_apart = signed.is_some() || words.trim_end().ends_with(['.', '!', '?', '(']) || unmarked(credit).len() < 2;
+    let is_apart = signed.is_some()
+        || words.trim_end().ends_with(['.', '!', '?', '('])
+        || !unmarked(credit).contains(char::is_alphabetic);
     let ends_there = !credit.rsplit(CLOSE).next().unwrap_or_default().contains(char::is_alphabetic);
     if !is_apart || !ends_there || CALLOUT.is_match(text) || quotes::spans(text).first().is_some_and(|it| it.start < 4)
     {

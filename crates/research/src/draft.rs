@@ -117,8 +117,12 @@ pub(crate) fn swept(text: &str) -> String {
 
 /// Outside text on one line, such that Markdown shows it as it is.
 pub(crate) fn escaped(text: &str) -> String {
-    pattern!(ACTIVE, r"[\\`*\[\]<|]|\b_|_\b|^[#>+-]|&[#\w]+;");
-    ACTIVE.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), r"\$0").into_owned()
+    pattern!(ACTIVE, r"[\\`*\[\]<|]|\b_+|_+\b|^[#>+-]|&[#\w]+;");
+    let escape = |found: &regex::Captures| match found[0].starts_with('_') {
+        true => "\\_".repeat(found[0].len()),
+        false => format!("\\{}", &found[0]),
+    };
+    ACTIVE.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), escape).into_owned()
 }
 
 pub(crate) fn uncited(text: &str) -> String {

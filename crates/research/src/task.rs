@@ -304,10 +304,10 @@ impl Research {
         let is_quoted = self.project.texts().any(|text| text.contains("> "));
         let note = match &self.halt {
             Some((_, why)) => {
-                Some(format!("{why}, so this report is unfinished. Ask the same question again to go on."))
+                Some(format!("{why}, so this report is unfinished; ask the same question again to go on."))
             }
             None if !self.has_model() && is_quoted => {
-                Some("These are the passages that best match the question, quoted. No model has read them.".into())
+                Some("No model wrote this report: it quotes the passages that best match the question.".into())
             }
             None => None,
         };
