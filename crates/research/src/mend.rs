@@ -7,7 +7,7 @@ use pagu_protocol::text::one_line;
 
 use crate::{
     Ending, Research, Result, draft, fill,
-    render::{Placed, Rendered, offset, render},
+    render::{AT_WORDS, Placed, Rendered, link, offset, render},
 };
 
 const MOST_MENDED: usize = 40;
@@ -22,6 +22,8 @@ struct Fault {
     why: String,
     /// Its source says otherwise, or was never read. Anything else is only unconfirmed.
     is_wrong: bool,
+    /// Where another of its sources bears it out: the statement without the citations that fail.
+    rescued: Option<String>,
 }
 
 impl Research {
@@ -52,15 +54,43 @@ impl Research {
             let here = place.in_report.start + 1..=place.in_report.end + 1;
             let cited = draft::cited(&texts[place.text][place.range.clone()]);
             if cited.iter().any(|number| self.project.excerpt(*number).is_none()) {
-                return Some(Fault { place, why: "it cites a passage that does not exist".into(), is_wrong: true });
+                return Some(Fault {
+                    place,
+                    why: "it cites a passage that does not exist".into(),
+                    is_wrong: true,
+                    rescued: None,
+                });
             }
             let failed = verdict.faults().filter(|it| here.contains(&offset(&text, it.line, it.column)));
             if let Some(worst) = failed.max_by_key(|citation| citation.status) {
                 let is_wrong = worst.status >= CitationStatus::Unfetched;
-                return Some(Fault { place, why: worst.fault().unwrap_or_default(), is_wrong });
+                let sound = verdict
+                    .citations
+                    .iter()
+                    .filter(|it| it.fault.is_none() && here.contains(&offset(&text, it.line, it.column)));
+                let sound: Vec<_> = sound.map(|citation| &citation.url).collect();
+                let rescued = (!sound.is_empty()).then(|| {
+                    let link = |number: &usize| {
+                        self.project.excerpt(*number).map(|it| link(&self.project.sources[it.source], 0) + AT_WORDS)
+                    };
+                    let failing = cited.iter().filter(|it| {
+                        !link(it).is_some_and(|link| {
+                            sound.iter().any(|url| url.trim_start_matches("../").starts_with(&link))
+                        })
+                    });
+                    failing.fold(texts[place.text][place.range.clone()].to_owned(), |text, it| {
+                        text.replace(&format!(" [p{it}]"), "")
+                    })
+                });
+                return Some(Fault { place, why: worst.fault().unwrap_or_default(), is_wrong, rescued });
             }
             let is_uncited = verdict.uncited.iter().any(|it| here.contains(&offset(&text, it.line, it.column)));
-            is_uncited.then(|| Fault { place, why: "it reads as a fact, and cites nothing".into(), is_wrong: false })
+            is_uncited.then(|| Fault {
+                place,
+                why: "it reads as a fact, and cites nothing".into(),
+                is_wrong: false,
+                rescued: None,
+            })
         };
         Ok(statements.into_iter().filter_map(fault).collect())
     }
@@ -70,7 +100,7 @@ impl Research {
         self.show("Checking each sentence against its source");
         let mut faults = self.faults(path).await?;
         let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
-        faults.retain(|it| !is_quotation(&texts[it.place.text], &it.place));
+        faults.retain(|it| it.rescued.is_none() && !is_quotation(&texts[it.place.text], &it.place));
         faults.sort_by_key(|fault| !fault.is_wrong);
         faults.truncate(MOST_MENDED);
         faults.sort_by_key(|fault| fault.place.in_report.start);
@@ -106,11 +136,11 @@ impl Research {
         let texts: Vec<_> = self.project.texts().map(|text| text.clone()).collect();
         // Code copied the quotations from their sources.
         let faults = faults.into_iter().filter(|it| !is_quotation(&texts[it.place.text], &it.place));
-        let edits = faults.map(|Fault { place, is_wrong, .. }| {
+        let edits = faults.map(|Fault { place, is_wrong, rescued, .. }| {
             let old = &texts[place.text][place.range.clone()];
             let words = old.trim_end_matches(['.', '。', '*']);
             let marked = format!("{words}{mark}{}", &old[words.len()..]);
-            (place, if is_wrong || !keeps_unconfirmed { String::new() } else { marked })
+            (place, rescued.unwrap_or(if is_wrong || !keeps_unconfirmed { String::new() } else { marked }))
         });
         let edits: Vec<_> = edits.collect();
         let removed = edits.iter().filter(|(_, new)| new.is_empty()).count();

@@ -102,7 +102,7 @@ pub(crate) fn site(address: &str) -> Option<String> {
     Some(url::Url::parse(address).ok()?.domain()?.trim_start_matches("www.").into())
 }
 
-fn link(source: &Source, depth: usize) -> String {
+pub(crate) fn link(source: &Source, depth: usize) -> String {
     let up = if source.link.contains("://") { String::new() } else { "../".repeat(depth) };
     up + &source.link.replace('(', "%28").replace(')', "%29").replace('|', "%7C")
 }

@@ -124,6 +124,25 @@ fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
 }
 
 #[test]
+fn a_total_stays_and_a_needless_citation_costs_only_itself() {
+    let server = ChatServer::answering(|request| match prompt(request) {
+        asked if asked.starts_with("Plan the") => plan(&[("Cost", "storage euros, hull metres")], None),
+        asked if asked.contains("section \"Cost\"") => {
+            let (price, hull) = (mark(request, "Storage costs"), mark(request, "The hull is"));
+            let facts =
+                format!("Storage costs 62 euros a metre, plus 180 euros {price}. The hull is 9 metres long {hull}.");
+            text(&format!("{facts} So the storage comes to 738 euros {price}{hull}."))
+        }
+        _ => text("We recommend paying."),
+    });
+    let home = TestHome::default().with_model(&server);
+    fs::write(home.project().join("price.txt"), "Storage costs 62 euros a metre, plus 180 euros.").unwrap();
+    fs::write(home.project().join("hull.txt"), "The hull is 9 metres long.").unwrap();
+    let (outcome, report) = research(&home, &["What does storage cost?", "--from", "."]);
+    assert!(report.contains("738 euros [[") && outcome["removed"] == 0, "{report}");
+}
+
+#[test]
 fn a_recorded_run_gives_the_same_report() {
     let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recorded");
     let run: Value = serde_json::from_slice(&fs::read(format!("{folder}/storage.json")).unwrap()).unwrap();
