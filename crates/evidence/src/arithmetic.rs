@@ -33,19 +33,7 @@ pub(crate) fn working(result: &Figure, known: &[&Figure]) -> Option<String> {
             (format!("100 × {x} ÷ {y}"), 100.0 * x / y, are_alike && is_share),
             (format!("100 × |{x} − {y}| ÷ {y}"), 100.0 * (x - y).abs() / y, are_alike && is_share),
         ];
-        // A rate, how much of it, and a fee on top.
-        let fees = known
-            .iter()
-            .filter(|c| known.len() <= MOST_OPERANDS / 2 && ![a, b].iter().any(|it| std::ptr::eq(*it, **c)));
-        let with_fee = fees.map(|c| {
-            (
-                format!("{x} × {y} + {}", c.value()),
-                x * y + c.value(),
-                keeps_unit && c.is_amount() && result.may_share_unit(c),
-            )
-        });
-        let (sum, ..) =
-            sums.into_iter().chain(with_fee).find(|(_, value, makes_sense)| *makes_sense && result.may_be(*value))?;
+        let (sum, ..) = sums.into_iter().find(|(_, value, makes_sense)| *makes_sense && result.may_be(*value))?;
         Some(format!("{sum} = {}", result.value()))
     })
 }

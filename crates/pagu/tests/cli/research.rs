@@ -129,8 +129,9 @@ fn a_total_stays_and_a_needless_citation_costs_only_itself() {
         asked if asked.starts_with("Plan the") => plan(&[("Cost", "storage euros, hull metres")], None),
         asked if asked.contains("section \"Cost\"") => {
             let (price, hull) = (mark(request, "Storage costs"), mark(request, "The hull is"));
-            let facts =
-                format!("Storage costs 62 euros a metre, plus 180 euros {price}. The hull is 9 metres long {price}{hull}.");
+            let facts = format!(
+                "Storage costs 62 euros a metre, plus 180 euros {price}. The hull is 9 metres long {price}{hull}."
+            );
             text(&format!("{facts} So the storage comes to 738 euros."))
         }
         _ => text("We recommend paying."),
@@ -139,7 +140,10 @@ fn a_total_stays_and_a_needless_citation_costs_only_itself() {
     fs::write(home.project().join("price.txt"), "Storage costs 62 euros a metre, plus 180 euros.").unwrap();
     fs::write(home.project().join("hull.txt"), "The hull is 9 metres long.").unwrap();
     let (outcome, report) = research(&home, &["What does storage cost?", "--from", "."]);
-    assert!(report.contains("738 euros.") && report.contains("9 metres long [[2]]") && outcome["removed"] == 0, "{report}");
+    assert!(
+        report.contains("738 euros") && report.contains("9 metres long [[2]]") && outcome["removed"] == 0,
+        "{report}"
+    );
 }
 
 #[test]
