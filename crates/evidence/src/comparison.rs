@@ -31,7 +31,7 @@ pub(crate) struct Comparison {
     pub found: Vec<String>,
     /// Those that the source lacks, or gives otherwise.
     pub wrong: Vec<String>,
-    /// Figures that stand only far from the claim's subject.
+    /// Figures and identifiers that stand only far from the claim's subject.
     pub astray: Vec<String>,
     /// The claim is a quotation, and is found.
     pub is_quoted: bool,
@@ -92,6 +92,7 @@ impl Comparison {
             absent_names: (names & !matches.anywhere()).count_ones(),
             scattered: ((names | figures) & !narrow & !worked_out).count_ones(),
         };
+        it.find_swapped_names(claim, &page.pieces[choice.best].text, names & !narrow);
         it.align(claim, &page.pieces[choice.best].text, matches.within(&[choice.best]), matches.own(choice.best));
         let mut covered = 0;
         for &piece in choice.wide.iter().take(MOST_PASSAGES) {
@@ -171,6 +172,17 @@ impl Comparison {
             }
         }
         worked_out
+    }
+
+    /// The model hardly tells `pg_dump` from `pg_restore`. So an identifier that is `absent` from the nearest sentence
+    /// is astray if that sentence is about another.
+    fn find_swapped_names(&mut self, claim: &Claim, sentence: &str, absent: Terms) {
+        let is_other =
+            |word: &words::Word| word.plain.contains('_') && claim.terms.iter().all(|it| it.stem != word.plain);
+        if words::of(sentence).iter().any(is_other) {
+            self.astray
+                .extend(claim.each(absent).filter(|term| term.stem.contains('_')).map(|term| claim.written(term)));
+        }
     }
 
     /// `held` are the terms of the nearest sentence with its topic, and `own` those of the sentence alone.

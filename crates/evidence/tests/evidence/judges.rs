@@ -109,3 +109,11 @@ async fn a_second_look_counts_only_with_words_that_are_there_and_is_paid_for_onc
     }
     assert_eq!(model.requests().len(), 1);
 }
+
+#[tokio::test]
+async fn the_models_yes_does_not_make_one_identifier_another() {
+    let evidence = keeping(&[("/a", "With pg_dump, changes return to their old state.\n\nArchives need pg_restore.")]);
+    let claims = ["pg_dump", "pg_restore"].map(|name| format!("With {name}, changes go back to their old state"));
+    let verdict = judge(&evidence, &[&claims[0], &claims[1]], &with(&Arc::default())).await;
+    assert_eq!(states(&verdict), [Verified, Unconfirmed]);
+}

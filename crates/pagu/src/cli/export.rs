@@ -26,10 +26,12 @@ pub struct Args {
     common: Common,
 }
 
-pub async fn run(Args { report, out, quote_private, common }: Args, config: Config) -> Result<ExitCode> {
+pub async fn run(Args { report: file, out, quote_private, common }: Args, config: Config) -> Result<ExitCode> {
     Format::of(&out)?;
-    let (runtime, report, verdict) = verify::check(&report, None, &common, &config).await?;
-    let is_itself = out.canonicalize().is_ok_and(|out| out == report.folder.root().join(&report.path));
+    let (runtime, report, verdict) = verify::check(&file, None, &common, &config).await?;
+    let is_itself = out.canonicalize().is_ok_and(|out| {
+        out == report.folder.root().join(&report.path) || Path::new(&file).canonicalize().is_ok_and(|file| file == out)
+    });
     ensure!(!is_itself, "{} is the report itself. Name another file", out.display());
     let export = Export::new(&report.text, &verdict, &runtime.evidence, quote_private)?;
     write(&export, &out, &config).await?;

@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    io::{BufRead, BufReader},
+    io::{BufRead, BufReader, Read},
     path::{Path, PathBuf},
     process::ExitCode,
     sync::Arc,
@@ -17,6 +17,7 @@ use pagu_evidence::{Given, Judges, MOST_TEXT_BYTES, Receipt, Report, Verdict};
 use pagu_llm::{Budget, Charged, Providers};
 use pagu_protocol::{SystemClock, text::one_line};
 use pagu_runtime::{Fetching, Place, Runtime};
+use pagu_sandbox::{DiskWorkspace, MemoryWorkspace, Workspace};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -53,7 +54,7 @@ pub async fn run(Args { file, fetch, fresh, strict, open, claims, common }: Args
     if let Some(path) = claims {
         let providers = super::wiring::providers(config)?;
         let judges = judges(&providers, config, None).await;
-        return judge_lines(&path, &in_folder(".".into(), config, &providers)?, &judges).await;
+        return judge_lines(&path, &at(Place::Folder(".".into()), config, &providers)?, &judges).await;
     }
     let file = file.unwrap_or_default();
     let fetching = (fetch || fresh).then_some(Fetching { again: fresh, for_person: true });
@@ -85,13 +86,12 @@ pub async fn check(
     config: &Config,
 ) -> Result<(Runtime, Report, Verdict)> {
     let providers = super::wiring::providers(config)?;
-    let (crab, path) = match whose(file, common, config)? {
-        Some((crab, path)) => (Some(crab), PathBuf::from(path)),
-        None => (None, Path::new(file).canonicalize()?),
-    };
-    let runtime = match &crab {
-        Some(crab) => crab.runtime().clone(),
-        None => in_folder(folder_of(file)?, config, &providers)?,
+    let (crab, runtime, path) = match whose(file, common, config)? {
+        Some((crab, path)) => (Some(crab.clone()), crab.runtime().clone(), PathBuf::from(path)),
+        None => {
+            let (place, path) = place_of(file, config)?;
+            (None, at(place, config, &providers)?, path)
+        }
     };
     let report = runtime.any_report(&path).await?;
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{msg} {pos}/{len} {wide_bar}")?);
@@ -116,8 +116,8 @@ pub async fn check(
     Ok((runtime, report, verdict))
 }
 
-fn in_folder(folder: PathBuf, config: &Config, providers: &Providers) -> Result<Runtime> {
-    Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), Place::Folder(folder))?)
+fn at(place: Place, config: &Config, providers: &Providers) -> Result<Runtime> {
+    Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?)
 }
 
 fn showing(bar: &ProgressBar, what: &'static str) -> impl Fn(usize, usize) + Send + Sync + use<> {
@@ -213,8 +213,17 @@ fn whose(file: &str, common: &Common, config: &Config) -> Result<Option<(Crab, S
     Ok(Some((crab, path.with_context(missing)?)))
 }
 
-/// The current folder if the file is below it, as a run there would see it, or else the file's own.
-fn folder_of(file: &str) -> Result<PathBuf> {
+/// The current folder if the file is below it, as a run there would see it, or else the file's own. Where neither may
+/// be a workspace, as the user's home may not, the file stands alone.
+fn place_of(file: &str, config: &Config) -> Result<(Place, PathBuf)> {
     let (real, here) = (Path::new(file).canonicalize()?, std::env::current_dir()?);
-    Ok(if real.starts_with(&here) { here } else { real.parent().unwrap_or(&real).into() })
+    let is_fit = |folder: &&Path| real.starts_with(folder) && DiskWorkspace::open(folder, config).is_ok();
+    if let Some(folder) = [&*here].into_iter().chain(real.parent()).find(is_fit) {
+        return Ok((Place::Folder(folder.into()), real));
+    }
+    let (alone, name, mut bytes) =
+        (MemoryWorkspace::default(), PathBuf::from(real.file_name().unwrap_or_default()), Vec::new());
+    std::fs::File::open(&real)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    alone.write(&name, &bytes)?;
+    Ok((Place::Given(Arc::new(alone)), name))
 }

@@ -75,6 +75,11 @@ fn anyones_report_is_checked_with_its_sources_read_and_a_dead_link_is_no_wrong_c
     let call = json!({"text": format!("The tower has 500 steps ({page})."), "fetch": true}).to_string();
     assert!(pagu(&home, &["mcp", "--call", "verify_report", &call]).ok().contains("The tower has 219 steps."));
 
+    let above_home = home.path().parent().unwrap().to_owned();
+    fs::write(above_home.join("own.md"), format!("The lamp burns oil ({page}).")).unwrap();
+    let there = command(&home, &["verify", "own.md", "--strict"]).current_dir(above_home).output().unwrap();
+    assert!(there.status.success(), "{there:?}");
+
     fs::write(home.project().join("count.txt"), "We counted 41 crabs.").unwrap();
     fs::write(home.project().join("memo.md"), "We counted 41 crabs ([count](count.txt)).").unwrap();
     pagu(&home, &["verify", "memo.md", "--fetch", "--strict"]).ok();
