@@ -17,7 +17,7 @@ const LONGEST_RANGE: usize = 20;
 pattern!(pub(crate) MARK, r"\x{e000}([0-9]+)\x{e001}([^\x{e000}\x{e002}]*)\x{e002}");
 pattern!(
     IN_TEXT,
-    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|[\[【［](?i:(?:sources?|refs?\.?|quelle) ?)?(?<numbers>[0-9]{1,3}(?:(?:[,;，、] ?| ?[-–] ?)[0-9]{1,3})*)(?:[,:] ?(?i:pp?\.|pages?|S\.|§|ch\.|sec\.)[^\]]{1,20}|(?::[0-9]+)?†[^】\]]{0,60})?[\]】］]|(?<raised>[⁰¹²³⁴-⁹]{1,3}(?:[,˒⁻][⁰¹²³⁴-⁹]{1,3})*)"#
+    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|[\[【［](?i:(?:sources?|refs?\.?|quelle) ?)?(?<numbers>[0-9]{1,3}(?:(?:[,;，、] ?| ?[-–] ?)[0-9]{1,3})*)(?:[,:] ?(?i:pp?\.|pages?|S\.|§|ch\.|sec\.)[^\]]{1,20}|(?::[0-9]+)?†[^】\]]{0,60})?[\]】］]|(?<raised>[⁰¹²³⁴-⁹]{1,3}(?:[,˒⁻][⁰¹²³⁴-⁹]{1,3})*|\^[0-9]{1,3}\b|\^\([0-9][0-9, –-]{0,40}\))"#
 );
 pattern!(HREF, r#"(?i)<a\s[^>]*?href\s*=\s*["']([^"']+)["'][^>]*>|</?[a-z!][^>]*>"#);
 pattern!(STARTS_ENTRY, r"(?i)^(?:\[[0-9]{1,3}\]|sources?\s*(?::|$))");
@@ -289,7 +289,7 @@ fn is_power(before: &str) -> bool {
 
 /// Those of a list such as "1, 3-5", in plain or raised digits.
 fn numbers(list: &str) -> Vec<usize> {
-    let list: String = list.nfkd().collect();
+    let list: String = list.trim_matches(['^', '(', ')']).nfkd().collect();
     let range = |part: &str| {
         let mut ends = part.split(['-', '–', '−']).filter_map(|end| end.trim().parse::<usize>().ok());
         let first = ends.next()?;

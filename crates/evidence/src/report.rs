@@ -86,7 +86,8 @@ impl Report {
 fn with_links(document: &Document) -> String {
     let (text, mut linked, mut done) = (&document.text, String::new(), 0);
     for link in &document.links {
-        let from = text.floor_char_boundary(link.at).max(done);
+        let start = text[text.floor_char_boundary(link.at)..].trim_start_matches('\n');
+        let from = (text.len() - start.len()).max(done);
         let block = &text[from..text.floor_char_boundary(from + LONGEST_BLOCK_BYTES)];
         // The link "1" is not the 1 of "1,248", and the link "survey" is more likely in brackets than in the sentence.
         let places = Vec::from_iter(

@@ -42,13 +42,18 @@ pub(super) fn write(archive: &mut Archive, document: &str, relations: &Relations
 
     // The ids of links in other parts are not the body's.
     let none = Relations::default();
+    let mut of =
+        |kind| relations.first(kind).map_or(Ok(Relations::default()), |part| Relations::of(word.archive, part));
+    let (of_footnotes, of_endnotes) = (of("footnotes")?, of("endnotes")?);
     let mut word = Word { relations: &none, ..word };
     let notes = footnotes.root().all("footnote").chain(endnotes.root().all("endnote"));
     let notes: HashMap<_, _> = notes.map(|note| (format!("{}{}", note.name(), note.attribute("id")), note)).collect();
     for (note, number) in std::mem::take(&mut word.notes).iter().zip(1..) {
+        word.relations = if note.starts_with("footnote") { &of_footnotes } else { &of_endnotes };
         let text = notes.get(note).map(|note| word.line(*note, out)).transpose()?;
         out.paragraph(&format!("[^{number}]: {}", text.unwrap_or_default()));
     }
+    word.relations = &none;
     for comment in comments.root().all("comment") {
         let text = word.line(comment, out)?;
         out.paragraph(&format!("Comment by {}: {text}", comment.attribute("author")));

@@ -58,7 +58,7 @@ fn a_cell_is_judged_with_its_row_and_column() {
 
 #[test]
 fn every_common_way_of_citing_is_followed() {
-    let marks = ["【2】", "【2†source】", " [1-2]", "²", " [Source 2]", " [2, p. 4]", " [2]"];
+    let marks = ["【2】", "【2†source】", " [1-2]", "²", "^2", "^(1,2)", " [Source 2]", " [2, p. 4]", " [2]"];
     for (mark, heading) in marks.into_iter().zip(["Sources", "Quellen", "参考文献"].into_iter().cycle()) {
         let list = format!("## {heading}\n\n1. https://site/b\n2. https://site/a\n");
         for (steps, status) in [(219, Verified), (500, Misquoted)] {

@@ -219,7 +219,7 @@ fn place_of(file: &str, config: &Config) -> Result<(Place, PathBuf)> {
     let (real, here) = (Path::new(file).canonicalize()?, std::env::current_dir()?);
     let is_fit = |folder: &&Path| real.starts_with(folder) && DiskWorkspace::open(folder, config).is_ok();
     if let Some(folder) = [&*here].into_iter().chain(real.parent()).find(is_fit) {
-        return Ok((Place::Folder(folder.into()), real));
+        return Ok((Place::Folder(folder.into()), real.clone()));
     }
     let (alone, name, mut bytes) =
         (MemoryWorkspace::default(), PathBuf::from(real.file_name().unwrap_or_default()), Vec::new());
