@@ -95,7 +95,7 @@ impl Inbox<'_> {
     }
 }
 
-/// Refuses what [`Crab::send`] would.
+/// Refuses what [`Inbox::send`] would.
 pub fn check_input(input: &Input, key: Option<&str>) -> Result<()> {
     let problem = match input {
         _ if key.is_some_and(|key| key.len() > MAX_KEY_BYTES) => format!("a key is at most {MAX_KEY_BYTES} bytes"),
