@@ -102,7 +102,8 @@ def main() -> None:
     names, site, passed = options.names or list(suite["tasks"]), serve(suite["pages"]), 0
     with tempfile.TemporaryDirectory() as home:
         model = {"PAGU_PROVIDER": "local", "PAGU_MODEL": "HuggingFaceTB/SmolLM2-360M-Instruct"}
-        own = {"PAGU_HOME": home, "PAGU_EMBEDDER": "none", "PAGU_CHECKER": "none", "PAGU_ALLOW_HOSTS": site, "PAGU_SEARCH_URL": f"http://{site}"}
+        own = {"PAGU_HOME": home, "PAGU_EMBEDDER": "none", "PAGU_CHECKER": "none"}
+        own |= {"PAGU_ALLOW_HOSTS": site, "PAGU_SEARCH_URL": f"http://{site}"}
         environment = ({} if "PAGU_PROVIDER" in os.environ else model) | dict(os.environ) | own
         for name in names:
             problems, steps = attempt(options.pagu.resolve(), suite["tasks"][name], site, environment)
