@@ -16,7 +16,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -312,14 +312,11 @@ class Scenes:
 
         self.cluster.until("the front to count every call", is_counted)
 
-        tomorrow = datetime.now(UTC) - timedelta(hours=west - 4)
-        key, cap = ("MONTH", "monthly cap") if tomorrow.day > 1 else ("WEEK", "weekly cap")
-        if tomorrow.day > 1 or tomorrow.weekday() > 0:
-            for name in models:
-                self.cluster.stop(name)
-            later = {"TZ": f"FAR{west - 4}", f"PAGU_USD_PER_{key}": "0.435"}
-            self.cluster.start_worker("one", models["one"].settings() | later)
-            assert 42 <= spend_until(crabs[:1], cap) <= 43
+        for name in models:
+            self.cluster.stop(name)
+        later = {"PAGU_USD_PER_DAY": "0.8", "PAGU_USD_PER_WEEK": "0.435"}
+        self.cluster.start_worker("one", models["one"].settings() | later)
+        assert 42 <= spend_until(crabs[:1], "weekly cap") <= 43
 
 
 def main() -> None:
