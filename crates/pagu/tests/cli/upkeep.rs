@@ -88,7 +88,8 @@ fn a_crab_is_retired_in_the_middle_of_a_command_and_comes_back_whole() {
     pagu(&home, &["revive", "coral"]).ok();
     pagu(&home, &["resume"]).ok();
     pagu(&home, &["say", "Awake?"]).ok();
-    assert_eq!(server.nth("coral", "said", 1)["text"], "Back again.");
+    assert!(server.nth("coral", "said", 1)["text"].to_string().contains("Stopped"));
+    assert_eq!(server.nth("coral", "said", 2)["text"], "Back again.");
     assert_eq!(server.nth("coral", "message", 1)["text"], "Take a long nap");
     assert!(pagu(&home, &["revive", "coral"]).failed().contains("pagu crabs --retired"));
 }
