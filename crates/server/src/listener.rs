@@ -26,7 +26,7 @@ use tokio::{
 /// The most that macOS grants. Connections get half.
 const WANTED_FILES: u64 = 10_240;
 /// Connections that have not shown the token yet. One more closes the oldest.
-const MOST_STRANGERS: usize = 256;
+const MOST_STRANGERS: usize = 2_048;
 /// Even in a flood, a connection has this long to show it.
 const GRACE: Duration = Duration::from_millis(500);
 
