@@ -3,6 +3,7 @@
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
+use pagu_sandbox::Hold;
 use tokio::{
     sync::{Mutex, Semaphore, watch},
     task::{AbortHandle, JoinSet},
@@ -43,10 +44,10 @@ pub struct Background {
 pub(crate) struct Halt(Option<watch::Receiver<()>>);
 
 impl Halt {
-    /// Completes once the owner has stopped the task or paused the crab.
+    /// Completes once the owner has stopped the task, or paused the crab while no command runs.
     pub async fn of(&self, crab: &Crab, task: &str) {
         let mut looked = self.0.clone();
-        while !crab.is_paused().unwrap_or(false)
+        while !crab.obey_pause().unwrap_or(false)
             && !crab.runtime.tasks.any("id = ? AND stopping", [task]).unwrap_or(false)
         {
             match &mut looked {
@@ -87,7 +88,7 @@ impl Background {
                 self.is_held_up = true;
                 continue;
             };
-            let (crab, halt) = (crab.clone(), Halt(Some(self.looked.subscribe())));
+            let (crab, halt) = (crab.clone().held_by(&Hold::default()), Halt(Some(self.looked.subscribe())));
             self.workers.spawn(async move {
                 if let Err(error) = crab.work_off(lane, &halt).await {
                     tracing::warn!("{} cannot go on with its jobs for now: {error}", crab.identity.id);
@@ -113,7 +114,7 @@ impl Background {
         for monitor in wanted {
             if self.monitors.iter().all(|(running, _)| *running != monitor) {
                 self.settings = Some((**crab.config()).clone());
-                let crab = crab.clone();
+                let crab = crab.clone().held_by(&Hold::default());
                 self.monitors.push((
                     monitor.clone(),
                     self.tasks.spawn(async move { crab.monitors().keep_running(monitor).await }),

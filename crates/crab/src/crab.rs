@@ -11,6 +11,7 @@ use pagu_llm::{Budget, Providers};
 use pagu_memory::Vault;
 use pagu_protocol::{Clock, Event, Location, Origin, State};
 use pagu_runtime::{Gate, Place, Runtime, Scope};
+use pagu_sandbox::Hold;
 use pagu_store::Db;
 use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
@@ -103,6 +104,12 @@ impl Crab {
         self
     }
 
+    /// The same crab, whose commands stand still apart from those of its other work.
+    pub(crate) fn held_by(mut self, hold: &Hold) -> Self {
+        self.runtime.hold = hold.clone();
+        self
+    }
+
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
     }
@@ -162,7 +169,11 @@ impl Crab {
                 id: self.identity.id.clone(),
                 name: self.identity.name.clone(),
                 genome: self.identity.genome.to_string(),
-                state: if paused { State::Paused } else { life.state },
+                state: match life.state {
+                    _ if paused => State::Paused,
+                    State::Idle if !self.tasks_under_way()?.is_empty() => State::Working,
+                    state => state,
+                },
                 location: life.location,
                 focus_mode: Slot::Focus.get(tx)?,
                 paused,

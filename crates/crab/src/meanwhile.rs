@@ -38,7 +38,7 @@ impl Crab {
                     () = over.notified() => return Ok(()),
                     () = tokio::time::sleep(wait) => wait = LOOK_EVERY,
                 }
-                let Some(busy_with) = recorder.held_up() else { continue };
+                let (Some(busy_with), false) = (recorder.held_up(), self.is_paused()?) else { continue };
                 let mut crab = Self { busy_with, ..self.clone() };
                 crab.journal.task = None;
                 if crab.open_cycle()?.is_some() || crab.db.read(inbox::newest)? > 0 {

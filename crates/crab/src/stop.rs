@@ -22,13 +22,17 @@ pub(crate) const STOPPED: &str = "the owner stopped it";
 impl Crab {
     /// What a stop would end.
     pub fn under_way(&self) -> Result<Vec<String>> {
-        let tasks = self.runtime.tasks.select::<IgnoredAny>(&format!("ended IS NULL AND {UNDER_WAY}"), [])?;
         let chore = match self.db.read(|tx| Slot::Life.get::<Life>(tx))?.state {
             State::Reflecting => Some("the reflection".into()),
             State::Planning => Some("the plan".into()),
             _ => None,
         };
-        Ok(tasks.into_iter().map(|task| task.id).chain(chore).collect())
+        Ok(self.tasks_under_way()?.into_iter().chain(chore).collect())
+    }
+
+    pub(crate) fn tasks_under_way(&self) -> Result<Vec<String>> {
+        let tasks = self.runtime.tasks.select::<IgnoredAny>(&format!("ended IS NULL AND {UNDER_WAY}"), [])?;
+        Ok(tasks.into_iter().map(|task| task.id).collect())
     }
 
     /// What to tell an owner who says stop now.
@@ -49,7 +53,14 @@ impl Crab {
 
     /// Whether a driver should drop the step under way, which ends its model call or its command.
     pub fn must_drop_step(&self) -> Result<bool> {
-        self.db.read(|tx| Ok(Slot::Stop.get(tx)? || Slot::Paused.get(tx)?))
+        Ok(self.db.read(|tx| Slot::Stop.get(tx))? || self.obey_pause()?)
+    }
+
+    /// A command stands still for a pause, and goes on after it. Says whether the work must be dropped instead, to be
+    /// taken up again from its last step.
+    pub(crate) fn obey_pause(&self) -> Result<bool> {
+        let is_paused = self.is_paused()?;
+        Ok(!self.runtime.hold.set(is_paused) && is_paused)
     }
 
     /// Ends the wait after a failure of the model.

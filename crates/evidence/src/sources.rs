@@ -5,7 +5,7 @@ use pagu_documents::Document;
 use regex::{RegexSetBuilder, escape};
 use rusqlite::{OptionalExtension, Row};
 
-use crate::{Evidence, Result, address};
+use crate::{Evidence, Result, address, store::IS_HERE};
 
 const MOST_WORDS: usize = 16;
 /// The newest version of each source.
@@ -40,8 +40,8 @@ impl Source {
 impl Evidence {
     /// By its address, or by its path if it is a document that the owner gave.
     pub fn source(&self, name: &str) -> Result<Option<Source>> {
-        let sql = format!("{NEWEST} WHERE key IN (?, ?) GROUP BY true");
-        let keys = (address::of_page(name), address::of_file(name));
+        let sql = format!("{NEWEST} WHERE {IS_HERE} AND key IN (?2, ?3) GROUP BY true");
+        let keys = (&self.folder, address::of_page(name), address::of_file(name));
         Ok(self.db.read(|tx| tx.prepare_cached(&sql)?.query_row(keys, Source::of).optional())?)
     }
 
@@ -61,9 +61,12 @@ impl Evidence {
             .build()
             .map_err(|why| crate::Error::Invalid(why.to_string()))?;
         let found = self.db.read(|tx| {
-            let mut select = tx.prepare_cached("SELECT source, text FROM (SELECT source, hash, max(at) AS at FROM receipts GROUP BY source) JOIN pages USING (hash) ORDER BY at DESC")?;
+            let mut select = tx.prepare_cached(&format!(
+                "SELECT source, text FROM (SELECT source, hash, max(at) AS at FROM receipts WHERE {IS_HERE} GROUP BY source)
+                 JOIN pages USING (hash) ORDER BY at DESC"
+            ))?;
             let held = |row: &Row| Ok((row.get::<_, String>(0)?, stems.matches(row.get_ref(1)?.as_str()?)));
-            select.query_map([], held)?.take(if words.is_empty() { most } else { usize::MAX }).collect::<Result<Vec<_>, _>>()
+            select.query_map([&self.folder], held)?.take(if words.is_empty() { most } else { usize::MAX }).collect::<Result<Vec<_>, _>>()
         })?;
         let holders: Vec<_> =
             (0..words.len()).map(|word| found.iter().filter(|(_, held)| held.matched(word)).count()).collect();

@@ -1,6 +1,6 @@
 //! The pages and documents that tasks were shown. They lie in a database, where no tool reaches.
 
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{collections::HashSet, path::Path, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pagu_config::HomeTime;
@@ -25,6 +25,17 @@ const SCHEMA: &str = "
 /// `structure` is the document but for its text, if the two together are all of it.
 const STRUCTURE: &str =
     "ALTER TABLE receipts ADD COLUMN structure TEXT; ALTER TABLE receipts ADD COLUMN validators TEXT;";
+/// One-off tasks share a database, and each sees only what was read in its own folder.
+const FOLDERS: &str = "
+    CREATE TABLE receipt_folders (key TEXT, hash TEXT, folder TEXT, PRIMARY KEY (key, hash, folder)) WITHOUT ROWID;
+    CREATE TRIGGER receipt_removed AFTER DELETE ON receipts BEGIN
+        DELETE FROM receipt_folders WHERE key = old.key AND hash = old.hash;
+    END;
+";
+/// Whether a row of `receipts` was read in the folder `?1`, or there is no folder to ask about.
+pub(crate) const IS_HERE: &str = "(?1 IS NULL OR EXISTS (
+    SELECT 1 FROM receipt_folders it WHERE it.key = receipts.key AND it.hash = receipts.hash AND folder = ?1
+))";
 pub const MOST_TEXT_BYTES: usize = 6 << 20;
 const MOST_UNCITED_BYTES: i64 = 256 << 20;
 /// A citation is checked against this many versions of a page: those found cited before, then the newest.
@@ -50,12 +61,18 @@ impl Receipt {
 pub struct Evidence {
     pub(crate) db: Db,
     clock: Arc<dyn Clock>,
+    pub(crate) folder: Option<Arc<str>>,
 }
 
 impl Evidence {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
-        db.migrate("receipts", &[SCHEMA, STRUCTURE, crate::judges::SCHEMA])?;
-        Ok(Self { db, clock })
+        db.migrate("receipts", &[SCHEMA, STRUCTURE, crate::judges::SCHEMA, FOLDERS])?;
+        Ok(Self { db, clock, folder: None })
+    }
+
+    /// Leaves out what was read in other folders. A report may still cite a page of the web that was.
+    pub fn read_in(self, folder: &Path) -> Self {
+        Self { folder: Some(folder.to_string_lossy().into()), ..self }
     }
 
     /// Keeps a page under both the address that was asked for and the one that answered.
@@ -90,6 +107,10 @@ impl Evidence {
                     &structure,
                     validators,
                 ))?;
+                if let Some(folder) = &self.folder {
+                    let sql = "INSERT OR IGNORE INTO receipt_folders VALUES (?, ?, ?)";
+                    tx.prepare_cached(sql)?.execute((key, &hash, folder))?;
+                }
             }
             Ok(())
         })
@@ -109,14 +130,17 @@ impl Evidence {
 
     /// Newest first.
     pub(crate) fn versions(&self, key: &str) -> Result<Vec<Receipt>> {
-        let sql = "SELECT source, at, hash FROM (
-                       SELECT *, rowid AS number FROM receipts WHERE key = ? ORDER BY cited DESC, at DESC LIMIT ?
-                   ) ORDER BY at DESC, number DESC";
+        let sql = format!(
+            "SELECT source, at, hash FROM (
+                 SELECT *, rowid AS number FROM receipts WHERE {IS_HERE} AND key = ?2 ORDER BY cited DESC, at DESC LIMIT ?3
+             ) ORDER BY at DESC, number DESC"
+        );
+        let asked = (address::path_in(key).and(self.folder.as_deref()), key, MOST_VERSIONS);
         let receipt =
             |(source, at, hash)| Receipt { source, at: Timestamp::from_millisecond(at).unwrap_or_default(), hash };
         self.db.read(|tx| {
-            let mut select = tx.prepare_cached(sql)?;
-            Ok(select.query_map((key, MOST_VERSIONS), |row| row.try_into().map(receipt))?.collect::<Result<_, _>>()?)
+            let mut select = tx.prepare_cached(&sql)?;
+            Ok(select.query_map(asked, |row| row.try_into().map(receipt))?.collect::<Result<_, _>>()?)
         })
     }
 

@@ -211,6 +211,8 @@ pub enum State {
     #[default]
     Idle,
     Thinking,
+    /// On a job or an approved call, with no cycle.
+    Working,
     Reflecting,
     Planning,
     Listening,

@@ -8,7 +8,7 @@ use pagu_evidence::Evidence;
 use pagu_llm::Meter;
 use pagu_memory::Vault;
 use pagu_protocol::{Clock, Origin};
-use pagu_sandbox::{DiskWorkspace, Workspace};
+use pagu_sandbox::{DiskWorkspace, Hold, Workspace};
 use pagu_store::Db;
 use pagu_undo::{History, Recorded};
 use parking_lot::Mutex;
@@ -43,6 +43,8 @@ pub struct Runtime {
     /// lost copies the intent to a safer place.
     pub gate: Option<Gate>,
     pub on_change: Option<OnChange>,
+    /// Makes the commands of its tasks stand still.
+    pub hold: Hold,
     pub(crate) place: Arc<Place>,
     /// A task keeps its workspace from step to step, and with it whatever runs there in the background.
     kept: Arc<Mutex<HashMap<String, Files>>>,
@@ -50,15 +52,21 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn open(config: Arc<Config>, db: Db, clock: Arc<dyn Clock>, place: Place) -> Result<Self> {
+        let evidence = Evidence::open(db.clone(), clock.clone())?;
         Ok(Self {
             tasks: Tasks::open(db.clone(), clock.clone())?,
-            evidence: Evidence::open(db.clone(), clock.clone())?,
+            evidence: match &place {
+                Place::Crab { .. } => evidence,
+                Place::Folder(root) => evidence.read_in(&root.canonicalize().unwrap_or(root.clone())),
+                Place::Given(workspace) => evidence.read_in(workspace.root()),
+            },
             addresses: KnownAddresses::open(db)?,
             config,
             clock,
             vault: None,
             gate: None,
             on_change: None,
+            hold: Hold::default(),
             place: place.into(),
             kept: Arc::default(),
         })
@@ -116,7 +124,7 @@ impl Runtime {
         };
         let (name, on_change) = (task.to_owned(), self.on_change.clone());
         let work = move || on_change.iter().try_for_each(|hear| hear(&name)).map(|()| name.clone());
-        Ok(Files::recorded(Recorded::new(disk, self.history(), work)))
+        Ok(Files::recorded(Recorded::new(disk.held_by(self.hold.clone()), self.history(), work)))
     }
 
     pub(crate) fn crab(&self) -> Option<&str> {

@@ -48,12 +48,18 @@ impl DiskWorkspace {
         reach.add_root(folder.as_ref())?;
         reach.roots.dedup();
         reach.the_box = reach.roots.last().cloned();
-        Ok(Self { shell: Shell::default(), ..self })
+        Ok(self)
     }
 
     /// Tells `observer` of each path that a tool or a command changes.
     pub fn observed_by(mut self, observer: Arc<dyn Observer>) -> Self {
         self.observers.push(observer);
+        self
+    }
+
+    /// Lets `hold` make its commands stand still.
+    pub fn held_by(mut self, hold: crate::Hold) -> Self {
+        self.shell.hold = hold;
         self
     }
 

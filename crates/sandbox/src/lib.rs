@@ -15,7 +15,7 @@ mod quota;
 mod reach;
 mod workspace;
 
-pub use command::{Confinement, command_hosts};
+pub use command::{Confinement, Hold, command_hosts};
 pub use disk::DiskWorkspace;
 pub use git::Repository;
 pub use memory::MemoryWorkspace;

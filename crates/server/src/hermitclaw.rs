@@ -86,9 +86,9 @@ fn local(at: Timestamp, format: &str) -> String {
 }
 
 fn state_name(state: pagu_protocol::State) -> &'static str {
-    use pagu_protocol::State::{Listening, Planning, Reflecting, Thinking};
+    use pagu_protocol::State::{Listening, Planning, Reflecting, Thinking, Working};
     match state {
-        Thinking | Listening => "thinking",
+        Thinking | Working | Listening => "thinking",
         Reflecting => "reflecting",
         Planning => "planning",
         _ => "idle",

@@ -9,7 +9,7 @@ use axum::{
 };
 use pagu_crab::Status;
 use pagu_llm::{Spend, SpendRow};
-use pagu_protocol::State::{Idle, Listening, Paused, Planning, Reflecting, Resting, Thinking};
+use pagu_protocol::State::{Idle, Listening, Paused, Planning, Reflecting, Resting, Thinking, Working};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
@@ -65,7 +65,7 @@ impl Page {
     }
 
     fn crabs(&mut self, crabs: &[Status]) {
-        let states = [Idle, Thinking, Reflecting, Planning, Listening, Resting, Paused].map(|state| {
+        let states = [Idle, Thinking, Working, Reflecting, Planning, Listening, Resting, Paused].map(|state| {
             let count = crabs.iter().filter(|crab| crab.state == state).count();
             (labels(&[("state", &format!("{state:?}").to_lowercase())]), count as f64)
         });

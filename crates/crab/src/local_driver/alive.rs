@@ -6,6 +6,7 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
+use pagu_sandbox::Hold;
 use tokio::{
     sync::{Notify, OwnedSemaphorePermit},
     task::{JoinError, JoinSet},
@@ -72,7 +73,8 @@ impl LocalDriver {
         background: &Arc<Mutex<Background>>,
         joining: Option<OwnedSemaphorePermit>,
     ) -> Result<Timestamp> {
-        let steps = self.clone().step_until_idle(id.into(), doorbell.clone(), background.clone());
+        let hold = Hold::default();
+        let steps = self.clone().step_until_idle(id.into(), doorbell.clone(), background.clone(), hold.clone());
         // The next crab may join as soon as this one has to wait for anything.
         let mut waking = JoinSet::from_iter([async { tokio::join!(biased; steps, async { drop(joining) }).0 }]);
         let mut has_rung = false;
@@ -84,7 +86,7 @@ impl LocalDriver {
             let Ok(crab) = self.crab(id) else { continue };
             // The step reports whatever keeps this from working.
             let _ = follow(background, &crab);
-            if crab.must_drop_step().unwrap_or(false) {
+            if crab.held_by(&hold).must_drop_step().unwrap_or(false) {
                 waking.shutdown().await;
                 // The next step is due at once. Another ring would drop it too, before it could heed the owner.
                 return Ok(self.clock.now());
@@ -101,13 +103,14 @@ impl LocalDriver {
         id: String,
         doorbell: Arc<Doorbell>,
         background: Arc<Mutex<Background>>,
+        hold: Hold,
     ) -> Result<Timestamp> {
         let _awake = tokio::select! {
             biased;
             () = doorbell.by_owner.notified() => self.awake.take(true).await,
             turn = self.awake.take(false) => turn,
         };
-        let (crab, opened) = (self.crab(&id)?, Instant::now());
+        let (crab, opened) = (self.crab(&id)?.held_by(&hold), Instant::now());
         let crabs = self.doorbells().len() as u32;
         let world = World { providers: self.providers.clone(), since: self.started, seed: self.seed, crabs };
         loop {

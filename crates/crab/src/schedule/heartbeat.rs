@@ -14,13 +14,7 @@ use super::{
     invalid, when,
 };
 use crate::Journal;
-use crate::{
-    Crab, Result,
-    journal::Slot,
-    life::Life,
-    prompt::{fill, fit},
-    thought::is_same,
-};
+use crate::{Crab, Result, journal::Slot, life::Life, prompt::fill, thought::is_same};
 use pagu_config::Config;
 use pagu_protocol::Clock;
 use pagu_store::Db;
@@ -62,6 +56,8 @@ struct Pulse {
     /// The checklist in which the last beat found nothing.
     clean: Option<Vec<String>>,
     alerts: Vec<Alert>,
+    /// How many items the last beat had no room for.
+    left_out: usize,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -99,7 +95,7 @@ impl Heartbeats<'_> {
             file => text::decode(&file?),
         };
         let (items, settings, now) = (items(&text), &self.config.rhythm, self.clock.now());
-        let Pulse { last, clean, mut alerts } = self.db.read(|tx| Slot::Pulse.get(tx))?;
+        let Pulse { last, clean, mut alerts, .. } = self.db.read(|tx| Slot::Pulse.get(tx))?;
         alerts.retain(|alert| alert.item.is_empty() || items.contains(&alert.item));
         let (every, active_hours) = (settings.heartbeat.value(), settings.active_hours.clone().value());
         let cooldown = settings.heartbeat_cooldown.value().filter(|_| clean.as_ref() == Some(&items));
@@ -136,18 +132,30 @@ impl Heartbeats<'_> {
         if life.next_attempt > now {
             return Ok(Some(life.next_attempt));
         }
-        let checklist = (1..).zip(&items).map(|(number, item)| format!("{number}: {item}\n")).collect::<String>();
+        let mut bytes = 0;
+        let fitting = items.iter().take_while(|item| {
+            bytes += item.len();
+            bytes <= MOST_BYTES
+        });
+        let lines = Vec::from_iter((1..).zip(fitting).map(|(number, item)| format!("{number}: {item}\n")));
+        let left_out = items.len() - lines.len();
         let told = alerts.iter().map(|Alert { item, text, .. }| match items.iter().position(|it| it == item) {
             Some(place) => format!("{}: {text}\n", place + 1),
             None => format!("{text}\n"),
         });
-        let values = [("checklist", fit(&checklist, MOST_BYTES)), ("told", told.collect())];
+        let values = [("checklist", lines.concat()), ("told", told.collect())];
         self.journal.commit(|tx| {
+            if left_out > 0 && left_out != Slot::Pulse.get::<Pulse>(tx)?.left_out {
+                self.crab.assignments().tell_owner(&format!(
+                    "I do not check HEARTBEAT.md from “{}” on. Shorten it to {MOST_BYTES} bytes, since I read it at every beat.",
+                    text::one_line(&items[lines.len()], 80)
+                ))?;
+            }
             if !assignment::is_waiting(tx, PURPOSE)? {
                 let prompt = fill(include_str!("../../prompts/heartbeat.md"), &values);
                 assignment::add(tx, &prompt, PURPOSE, None, Kind::Heartbeat(items), Origin::Schedule(PURPOSE.into()))?;
             }
-            Slot::Pulse.set(tx, &Pulse { last: Some(now), clean: None, alerts })
+            Slot::Pulse.set(tx, &Pulse { last: Some(now), clean: None, alerts, left_out })
         })?;
         Ok(self.get()?.next)
     }

@@ -124,3 +124,14 @@ fn an_item_counts_however_its_bullet_and_spaces_were_typed() {
         assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Is it up?"], "{opening:?}");
     }
 }
+
+#[tokio::test]
+async fn the_owner_is_told_once_where_a_checklist_is_too_long_to_read() {
+    let mut tank = Tank::new(ScriptedModel::answering(|_| text("ALL_QUIET")), &ALL_DAY);
+    let file: String = (100..300).map(|number| format!("- Look at buoy {number} {}\n", "~".repeat(83))).collect();
+    std::fs::write(tank.crab.heartbeats().path(), file).unwrap();
+    a_day_with_a_restart_at_noon(&mut tank).await;
+    let said = tank.field("said", "text");
+    assert!(said.len() == 1 && said[0].to_string().contains("from “Look at buoy 260"), "{said:?}");
+    assert!(tank.told()[0].contains("buoy 259") && !tank.told()[0].contains("buoy 260"));
+}

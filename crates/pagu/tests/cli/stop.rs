@@ -52,3 +52,62 @@ fn a_job_that_another_agent_asks_for_waits_for_the_owner() {
     pagu(&home, &["mcp", "--call", "crab_say", r#"{"message": "Run date hourly"}"#]).ok();
     assert_eq!(server.nth("coral", "job_changed", 1)["state"], "pending");
 }
+
+/// It counts for as long as it runs, and ends once `enough` is there.
+const COUNTING: &str = "touch begun; until [ -e enough ]; do echo >>count; sleep 0.02; done; echo whole";
+
+/// Pauses the crab, sees the command stand still, and then lets the command end.
+fn hold_and_go_on(home: &TestHome) {
+    let the_box = home.path().join("crabs/coral/box");
+    let counted_in = |millis| {
+        let count = || std::fs::read(the_box.join("count")).unwrap_or_default().len();
+        let before = count();
+        std::thread::sleep(std::time::Duration::from_millis(millis));
+        count() - before
+    };
+    pagu(home, &["pause"]).ok();
+    eventually("the command to stand still", || (counted_in(500) == 0).then_some(()));
+    std::fs::write(the_box.join("enough"), "").unwrap();
+    assert_eq!(counted_in(1_000), 0);
+    pagu(home, &["resume"]).ok();
+}
+
+#[test]
+fn a_pause_holds_the_command_of_a_job_and_it_ends_whole_afterwards() {
+    let home = TestHome::default().set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    pagu(&home, &["cron", "add", "in 1s", "--tool", "execute", "--args", &json!({"command": COUNTING}).to_string()])
+        .ok();
+    wait_for_command(&home);
+    assert_eq!(pagu(&home, &["status", "coral", "--json"]).json()["state"], "working");
+    hold_and_go_on(&home);
+    assert!(server.nth("coral", "job_end", 1)["output"].to_string().contains("whole"));
+}
+
+#[test]
+fn a_pause_holds_the_command_of_a_cycle_and_no_model_is_called_meanwhile() {
+    let model = ChatServer::new([call("execute", json!({"command": COUNTING})), text("Counted.")]);
+    let home = TestHome::default().with_model(&model).set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    server.say("coral", "Count");
+    wait_for_command(&home);
+    hold_and_go_on(&home);
+    assert_eq!(server.nth("coral", "said", 1)["text"], "Counted.");
+    assert!(server.nth("coral", "tool_result", 1).to_string().contains("whole"));
+    assert_eq!(model.requests().len(), 2);
+}
+
+#[test]
+fn a_stop_ends_a_command_that_is_held() {
+    let home = TestHome::default().set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    pagu(&home, &["cron", "add", "in 1s", "--tool", "execute", "--args", &json!({"command": ENDLESS}).to_string()])
+        .ok();
+    wait_for_command(&home);
+    pagu(&home, &["pause"]).ok();
+    pagu(&home, &["stop"]).ok();
+    assert!(server.nth("coral", "job_end", 1)["output"].to_string().contains("the owner stopped it"));
+}

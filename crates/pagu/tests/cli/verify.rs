@@ -101,3 +101,22 @@ fn claims_are_judged_line_by_line_and_offline_by_the_rules() {
     fs::write(home.project().join("claims.jsonl"), lines + "{}").unwrap();
     assert!(pagu(&home, &["verify", "--claims", "claims.jsonl"]).failed().contains("line 4"));
 }
+
+#[test]
+fn what_was_read_in_one_folder_is_not_seen_from_another() {
+    let home = TestHome::default();
+    std::fs::write(home.project().join("notes.md"), "The merger with Limpet Holdings closes on 3 May.").unwrap();
+    pagu(&home, &["research", "When does the merger close?", "--from", "notes.md", "--out", "r.md"]).ok();
+    let other = home.user().join("blog");
+    std::fs::create_dir_all(&other).unwrap();
+    std::fs::write(other.join("post.md"), "The merger closes on 3 June ([notes](notes.md)).").unwrap();
+    let seen_from = |folder: &std::path::Path, arguments: &[&str]| {
+        let output = crate::support::command(&home, arguments).current_dir(folder).output().unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap().contains("Limpet Holdings")
+    };
+    for asked in ["{}", r#"{"find": "merger"}"#, r#"{"source": "notes.md"}"#] {
+        assert!(seen_from(&home.project(), &["tool", "sources", asked]));
+        assert!(!seen_from(&other, &["tool", "sources", asked]));
+    }
+    assert!(!seen_from(&other, &["verify", "post.md"]));
+}

@@ -3,6 +3,7 @@
 mod advice;
 mod capture;
 mod gate;
+mod hold;
 mod home;
 mod launcher;
 mod limits;
@@ -24,7 +25,6 @@ use pagu_config::SandboxMode;
 use parking_lot::Mutex;
 use tokio::task::{AbortHandle, spawn_blocking};
 
-pub use self::gate::command_hosts;
 pub(crate) use self::limits::{Limits, bytes};
 use self::{
     gate::Passage,
@@ -33,6 +33,7 @@ use self::{
     supervisor::{Job, Plan},
     view::View,
 };
+pub use self::{gate::command_hosts, hold::Hold};
 use crate::{
     Exit, Finished, Observer, Refusal,
     guard::Guard,
@@ -71,6 +72,7 @@ pub(crate) struct Shell {
     opened: tokio::sync::Mutex<Option<Arc<Opened>>>,
     /// Held while a command changes a path.
     turn: Arc<Mutex<()>>,
+    pub hold: Hold,
 }
 
 /// What lasts from a workspace's first command to its end.
@@ -98,6 +100,19 @@ pub(crate) async fn confinement(reach: &Reach) -> io::Result<Confinement> {
 
 impl Shell {
     pub async fn run(
+        &self,
+        reach: &Arc<Reach>,
+        observers: &[Arc<dyn Observer>],
+        order: Order<'_>,
+    ) -> io::Result<Finished> {
+        let _under_way = self.hold.enter();
+        let finished = self.carry_out(reach, observers, order).await;
+        // It may have ended just as it was held.
+        self.hold.until(false).await;
+        finished
+    }
+
+    async fn carry_out(
         &self,
         reach: &Arc<Reach>,
         observers: &[Arc<dyn Observer>],
@@ -132,7 +147,8 @@ impl Shell {
         let (guard, began) = (Arc::new(Mutex::new(guard)), SystemTime::now());
         let room = Room::new(reach, quota, used, &guard, is_off);
         let mut started = running::start(&opened.session, Some(guard.clone()), self.turn.clone())?;
-        let (report, output) = started.follow(&plan, order.timeout, order.on_output, room.clone().overrun()).await?;
+        let (report, output) =
+            started.follow(&plan, order.timeout, order.on_output, room.clone().overrun(), &self.hold).await?;
         let Started { running, output: rest, .. } = started;
         let running = Arc::new(running);
         let lingers = report.lingers && self.keep(&running, rest, room);
@@ -195,10 +211,17 @@ impl Shell {
         if lingering.len() >= MOST_LINGERING {
             return false;
         }
-        let stop = Arc::downgrade(running);
+        let (stop, hold) = (Arc::downgrade(running), self.hold.clone());
         let task = tokio::spawn(async move {
             let mut nowhere = tokio::io::sink();
+            let obey = async {
+                for is_held in [true, false].into_iter().cycle() {
+                    hold.until(is_held).await;
+                    stop.upgrade().inspect(|running| running.hold(is_held));
+                }
+            };
             tokio::select! {
+                () = obey => {}
                 _ = tokio::io::copy(&mut output, &mut nowhere) => {}
                 why = room.overrun() => {
                     tracing::warn!("{why}");

@@ -1,7 +1,7 @@
 //! pagu's side of one command: its output, its report, and the thread in which its guard answers the supervisor.
 
 use std::{
-    io::{self, BufReader},
+    io::{self, BufReader, Write},
     net::Shutdown,
     os::{fd::AsFd, unix::net::UnixStream},
     sync::{Arc, mpsc},
@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    OnOutput,
+    Hold, OnOutput,
     capture::Capture,
     session::Session,
     supervisor::{Plan, Report},
@@ -99,6 +99,7 @@ impl Started {
         timeout: Duration,
         on_output: OnOutput<'_>,
         limit: impl Future<Output = String>,
+        hold: &Hold,
     ) -> io::Result<(Report, String)> {
         self.socket.write_all((serde_json::to_string(plan)? + "\n").as_bytes()).await?;
         let (mut capture, mut buffer) = (Capture::default(), vec![0; 64 * 1024]);
@@ -109,8 +110,17 @@ impl Started {
         let mut reports = tokio::io::BufReader::new(&mut self.socket).lines();
         let (mut limit, mut stopped) = (std::pin::pin!(limit), None);
         let (mut deadline, mut timed_out) = (std::pin::pin!(tokio::time::sleep(timeout)), false);
+        // While it is held, the time that it has left.
+        let mut left = None;
         let report = loop {
             tokio::select! {
+                () = hold.until(left.is_none()) => {
+                    self.running.hold(left.is_none());
+                    match left.take() {
+                        Some(left) => deadline.set(tokio::time::sleep(left)),
+                        None => left = Some(deadline.deadline().duration_since(tokio::time::Instant::now())),
+                    }
+                }
                 report = reports.next_line() => break report?,
                 read = self.output.read(&mut buffer) => match read? {
                     0 => break reports.next_line().await?,
@@ -120,7 +130,7 @@ impl Started {
                     stopped = Some(why);
                     self.running.kill();
                 }
-                () = &mut deadline => {
+                () = &mut deadline, if left.is_none() => {
                     if std::mem::replace(&mut timed_out, true) {
                         break None;
                     }
@@ -150,6 +160,11 @@ impl Running {
     pub fn kill(&self) {
         // The supervisor may have just finished.
         let _ = self.orders.shutdown(Shutdown::Write);
+    }
+
+    pub fn hold(&self, on: bool) {
+        // The supervisor may have just finished.
+        let _ = (&self.orders).write(&[on.into()]);
     }
 
     /// Blocks until every process has died and what they wrote is recorded, or for `patience`.

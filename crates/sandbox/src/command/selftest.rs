@@ -69,7 +69,8 @@ async fn prove(namespaces: bool, landlock: Option<u8>) -> io::Result<()> {
     let (session, _) = tokio::task::spawn_blocking(move || Session::start(Some(&walls))).await??;
     let plan = Plan { job: Job::Probe(probe), folder: inside, variables: Vec::new(), brief: Brief::default() };
     let mut started = running::start(&session, None, Default::default())?;
-    let (report, output) = started.follow(&plan, Duration::from_secs(60), &|_| {}, std::future::pending()).await?;
+    let (report, output) =
+        started.follow(&plan, Duration::from_secs(60), &|_| {}, std::future::pending(), &Default::default()).await?;
     match report.exit {
         Exit::Code(0) => Ok(()),
         Exit::Code(_) => Err(io::Error::other(output.trim())),

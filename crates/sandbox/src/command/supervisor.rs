@@ -2,6 +2,7 @@
 //!
 //! pagu sends a [`Plan`] as a line of JSON, and gets a [`Report`] when the shell ends. When pagu's end of the socket
 //! closes, for a limit, a cancellation, the end of the workspace or pagu's own death, all that is left is killed.
+//! Before that, a byte of 1 makes the command's processes stand still, and a 0 lets them go on.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
@@ -69,8 +70,8 @@ pub(super) fn serve(mut socket: UnixStream, descriptors: Vec<OwnedFd>, walls: Op
 }
 
 fn supervise(socket: &UnixStream, guard: UnixStream, walls: Option<Walls>, session: Pid) -> io::Result<Report> {
-    let mut line = String::new();
-    BufReader::new(socket).read_line(&mut line)?;
+    let (mut orders, mut line) = (BufReader::new(socket.try_clone()?), String::new());
+    orders.read_line(&mut line)?;
     let plan: Plan = serde_json::from_str(&line)?;
     kernel::adopt_orphans()?;
     let (ours, theirs) = UnixStream::pair()?;
@@ -83,16 +84,17 @@ fn supervise(socket: &UnixStream, guard: UnixStream, walls: Option<Walls>, sessi
     if let Some(questions) = questions {
         std::thread::Builder::new().spawn(move || kernel::answer(questions, walls, plan.brief, answers, session))?;
     }
-    let mut orders = socket.try_clone()?;
     std::thread::Builder::new().spawn(move || {
         let started = Instant::now();
-        let is_quiet =
-            |error: io::Error| matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted);
-        let mut broken = None;
-        while broken.is_none()
-            && orders.set_read_timeout(limits.pause(started)).and_then(|()| orders.read(&mut [0])).is_err_and(is_quiet)
-        {
-            broken = limits.broken();
+        let (mut broken, mut order) = (None, [0]);
+        while broken.is_none() {
+            match orders.get_ref().set_read_timeout(limits.pause(started)).and_then(|()| orders.read(&mut order)) {
+                Ok(1) => kernel::signal_all(command, if order == [1] { Signal::STOP } else { Signal::CONT }),
+                Err(error) if matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted) => {
+                    broken = limits.broken();
+                }
+                _ => break,
+            }
         }
         let _ = STOPPED.set(broken);
         if !cfg!(target_os = "linux") {

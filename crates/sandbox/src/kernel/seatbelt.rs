@@ -106,6 +106,10 @@ pub(crate) fn adopt_orphans() -> io::Result<()> {
 /// There is no way to find a process that left the command's group. It stays confined.
 pub(crate) fn kill_children() {}
 
+pub(crate) fn signal_all(command: rustix::process::Pid, signal: rustix::process::Signal) {
+    let _ = rustix::process::kill_process_group(command, signal);
+}
+
 /// Nor to count them.
 pub(crate) fn load() -> (u64, u64) {
     (0, 0)

@@ -37,7 +37,7 @@ pub struct Args {
 pub struct ListArgs {
     /// Only those in this state; `trouble` are those that cannot think
     #[arg(long, ignore_case = true, value_parser =
-        ["idle", "thinking", "reflecting", "planning", "listening", "resting", "paused", "trouble"])]
+        ["idle", "thinking", "working", "reflecting", "planning", "listening", "resting", "paused", "trouble"])]
     state: Option<String>,
     /// The retired ones instead
     #[arg(long, conflicts_with = "state")]

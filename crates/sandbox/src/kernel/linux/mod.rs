@@ -24,7 +24,7 @@ pub(crate) use self::offline::shut_in;
 pub(crate) use self::{
     broker::answer,
     closes::Closes,
-    processes::{kill_children, load},
+    processes::{kill_children, load, signal_all},
 };
 use super::Walls;
 

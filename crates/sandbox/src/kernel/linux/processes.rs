@@ -1,8 +1,13 @@
 //! The supervisor's descendants. It adopts their orphans, so none can leave the family by forking or `setsid`.
 
-use std::{collections::HashMap, fs};
+use std::{
+    collections::{HashMap, HashSet},
+    fs,
+};
 
 use rustix::process::{Pid, Signal, getpid, kill_process, kill_process_group};
+
+const MOST_SWEEPS: usize = 16;
 
 struct Process {
     id: Pid,
@@ -107,5 +112,19 @@ pub(crate) fn kill_children() {
             let _ = kill_process_group(group, Signal::KILL);
         }
         let _ = kill_process(child.id, Signal::KILL);
+    }
+}
+
+/// Goes on until it finds no new process, since one may have forked meanwhile.
+pub(crate) fn signal_all(_command: Pid, signal: Signal) {
+    let mut reached = HashSet::new();
+    for _ in 0..MOST_SWEEPS {
+        let new = Vec::from_iter(descendants(getpid()).into_iter().filter(|id| reached.insert(*id)));
+        if new.is_empty() {
+            break;
+        }
+        for id in new {
+            let _ = kill_process(id, signal);
+        }
     }
 }
