@@ -171,7 +171,7 @@ impl Crab {
                 genome: self.identity.genome.to_string(),
                 state: match life.state {
                     _ if paused => State::Paused,
-                    State::Idle if !self.tasks_under_way()?.is_empty() => State::Working,
+                    State::Idle | State::Resting if self.is_on_a_job()? => State::Working,
                     state => state,
                 },
                 location: life.location,

@@ -27,12 +27,12 @@ impl Crab {
             State::Planning => Some("the plan".into()),
             _ => None,
         };
-        Ok(self.tasks_under_way()?.into_iter().chain(chore).collect())
+        let tasks = self.runtime.tasks.select::<IgnoredAny>(&format!("ended IS NULL AND {UNDER_WAY}"), [])?;
+        Ok(tasks.into_iter().map(|task| task.id).chain(chore).collect())
     }
 
-    pub(crate) fn tasks_under_way(&self) -> Result<Vec<String>> {
-        let tasks = self.runtime.tasks.select::<IgnoredAny>(&format!("ended IS NULL AND {UNDER_WAY}"), [])?;
-        Ok(tasks.into_iter().map(|task| task.id).collect())
+    pub(crate) fn is_on_a_job(&self) -> Result<bool> {
+        Ok(self.runtime.tasks.any(&format!("ended IS NULL AND kind != 'cycle' AND {UNDER_WAY}"), [])?)
     }
 
     /// What to tell an owner who says stop now.

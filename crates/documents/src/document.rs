@@ -33,7 +33,7 @@ pub struct Document {
     pub is_placeholder: bool,
 }
 
-/// Each `at` is the place in the text, in bytes, of the block that holds the thing.
+/// Each `at` is the place in the text, in bytes, of the thing or of the block that holds it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
     pub text: String,

@@ -216,6 +216,10 @@ impl Writer {
 
     /// Only links to other pages are kept.
     pub fn link(&mut self, text: &str, target: &str) {
+        self.link_at(self.document.text.len(), text, target);
+    }
+
+    pub fn link_at(&mut self, at: usize, text: &str, target: &str) {
         if target.starts_with('#') || target.len() > MAX_URL_BYTES || self.document.links.len() >= MAX_LINKS {
             return;
         }
@@ -224,7 +228,7 @@ impl Writer {
         let page = |url: &Url| url[..url::Position::AfterQuery].to_owned();
         let is_elsewhere = |url: &Url| self.here.as_ref().is_none_or(|here| page(here) != page(url));
         if let Some(url) = url.filter(|url| !text.is_empty() && url.scheme().starts_with("http") && is_elsewhere(url)) {
-            self.document.links.push(Link { text, url: url.into(), at: self.document.text.len() });
+            self.document.links.push(Link { text, url: url.into(), at });
         }
     }
 

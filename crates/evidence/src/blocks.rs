@@ -17,7 +17,7 @@ const LONGEST_RANGE: usize = 20;
 pattern!(pub(crate) MARK, r"\x{e000}([0-9]+)\x{e001}([^\x{e000}\x{e002}]*)\x{e002}");
 pattern!(
     IN_TEXT,
-    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|[\[【［](?i:(?:sources?|refs?\.?|quelle) ?)?(?<numbers>[0-9]{1,3}(?:(?:[,;，、] ?| ?[-–] ?)[0-9]{1,3})*)(?:[,:] ?(?i:pp?\.|pages?|S\.|§|ch\.|sec\.)[^\]]{1,20}|(?::[0-9]+)?†[^】\]]{0,60})?[\]】］]|(?<raised>[⁰¹²³⁴-⁹]{1,3}(?:[,˒⁻][⁰¹²³⁴-⁹]{1,3})*|\^[0-9]{1,3}\b|\^\([0-9][0-9, –-]{0,40}\))"#
+    r#"(?<url>(?i:https?://|\bwww\.)[!#-&(-;=?-\\^-{}~'\p{Latin}\p{Greek}\p{Cyrillic}]+)|\[(?<note>\^[^\]\s]{1,40})\]|[\[【［](?i:(?:sources?|refs?\.?|quelle) ?)?(?<numbers>[0-9]{1,3}(?:(?:[,;，、] ?| ?[-–] ?)[0-9]{1,3})*)(?:[,:] ?(?i:pp?\.|pages?|S\.|§|ch\.|sec\.)[^\]]{1,20}|(?::[0-9]+)?†[^】\]]{0,60})?[\]】］]|\((?i:sources?|refs?\.?) (?<named>[0-9]{1,3}(?:(?:, ?|[-–])[0-9]{1,3})*)\)|(?<raised>[⁰¹²³⁴-⁹]{1,3}(?:[,˒⁻][⁰¹²³⁴-⁹]{1,3})*|\^[0-9]{1,3}\b|\^\([0-9][0-9, –-]{0,40}\))"#
 );
 pattern!(HREF, r#"(?i)<a\s[^>]*?href\s*=\s*["']([^"']+)["'][^>]*>|</?[a-z!][^>]*>"#);
 pattern!(STARTS_ENTRY, r"(?i)^(?:\[[0-9]{1,3}\]|sources?\s*(?::|$))");
@@ -236,7 +236,7 @@ impl Reader {
             end = rest.find(written).map_or(range.end, |at| end + at + written.len());
             self.push(&text[done..whole.start()], end.saturating_sub(written.len()));
             done = whole.start() + written.len();
-            match (found.name("note"), found.name("numbers").or(found.name("raised"))) {
+            match (found.name("note"), found.name("numbers").or(found.name("named")).or(found.name("raised"))) {
                 (Some(label), _) => self.mark(Target::Note(label.as_str().to_lowercase()), end),
                 (_, Some(list)) => {
                     numbers(list.as_str()).iter().for_each(|it| self.mark(Target::Note(it.to_string()), end))

@@ -7,7 +7,7 @@ use pagu_protocol::Usage;
 use crate::{
     Citation,
     CitationStatus::{Outdated, Unconfirmed, Unfetched, Verified},
-    Error, Evidence, Finding, Judges, Receipt, Report, Result, Uncited, Verdict, address,
+    Error, Evidence, Finding, Judges, OtherFault, Receipt, Report, Result, Uncited, Verdict, address,
     claim::Claim,
     comparison::Comparison,
     page::Page,
@@ -279,6 +279,7 @@ impl Examination {
             receipt: None,
             passages: Vec::new(),
             nearest: None,
+            other_faults: Vec::new(),
             unreachable: None,
         };
         let Some((newest, first)) = source.versions.first() else { return citation };
@@ -300,6 +301,8 @@ impl Examination {
                 (finding, receipt, shown) = (Finding { status: Outdated, fault, ..finding }, old.0, old.1);
             }
             is_verified[number] |= finding.status == Verified;
+            let fault = |fault| OtherFault { sentence: part.shown.clone(), status: finding.status, fault };
+            citation.other_faults.extend(finding.fault.clone().map(fault));
             citation.found.extend(shown.found.iter().cloned());
             citation
                 .missing
@@ -314,6 +317,7 @@ impl Examination {
                 citation.passages.extend(shown.passages.iter().cloned());
             }
         }
+        citation.other_faults.retain(|other| other.sentence != citation.sentence);
         citation
     }
 }

@@ -87,6 +87,16 @@ impl Claim {
         }
     }
 
+    /// Whether this term is as the 15 of "PostgreSQL 15", which a page about it need not say.
+    pub fn numbers_a_name(&self, at: usize) -> bool {
+        let Some([name, number]) = at.checked_sub(1).and_then(|before| self.terms.get(before..=at)) else {
+            return false;
+        };
+        matches!(name.kind, Kind::Name)
+            && self.text.get(name.span.end..number.span.start) == Some(" ")
+            && number.figure().is_some_and(|it| !it.has_unit() && !it.is_year())
+    }
+
     pub fn those(&self, test: impl Fn(&Term) -> bool) -> Terms {
         self.terms.iter().enumerate().filter(|(_, term)| test(term)).map(|(at, _)| 1 << at).sum()
     }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use pagu_protocol::text::one_line;
 
 use crate::{
-    arithmetic,
+    arithmetic::{self, Working},
     claim::{Claim, Kind, Terms},
     figures::{self, Figure},
     page::{Page, Passage},
@@ -92,7 +92,9 @@ impl Comparison {
             absent_names: (names & !matches.anywhere()).count_ones(),
             scattered: ((names | figures) & !narrow & !worked_out).count_ones(),
         };
-        it.find_swapped_names(claim, &page.pieces[choice.best].text, names & !narrow);
+        // The model hardly tells `pg_dump` from `pg_restore`.
+        let identifiers = claim.those(|term| term.stem.contains('_'));
+        it.astray.extend(claim.each(identifiers & !wide).map(|term| claim.written(term)));
         it.align(claim, &page.pieces[choice.best].text, matches.within(&[choice.best]), matches.own(choice.best));
         let mut covered = 0;
         for &piece in choice.wide.iter().take(MOST_PASSAGES) {
@@ -111,7 +113,7 @@ impl Comparison {
             let list = if found.is_some() { &mut self.found } else { &mut self.wrong };
             list.push(format!("“{}”", one_line(quote, 200)));
             let Some(span) = found else { continue };
-            // Letters alone do not tell 1.6 from 16, nor show a "not" that was cut off.
+            // Letters alone do not tell 1.6 from 16, nor show a "not" that was cut off or left out.
             let Passage { before, text, .. } = page.passage(span.clone());
             let sign = before.chars().next_back().filter(|sign| "-−$€£".contains(*sign)).unwrap_or(' ');
             let theirs = figures::in_page(&format!("{sign}{}", crate::page::plain(&text)));
@@ -120,6 +122,7 @@ impl Comparison {
             is_fair &=
                 ours.iter().all(|it| it.ends_near(quote.len()) || theirs.iter().any(|other| it.agrees_with(other)))
                     && ours.iter().all(|it| theirs.iter().any(|other| it.has_digits_of(other)))
+                    && denials(&text) == denials(quote)
                     && !lead.iter().rev().take(WORDS_BEFORE).any(words::Word::denies);
             spans.push(span);
         }
@@ -139,10 +142,11 @@ impl Comparison {
         let (narrow, wide, mut worked_out) = (matches.within(&choice.narrow), matches.within(&choice.wide), 0);
         for (at, term) in claim.terms.iter().enumerate() {
             let Kind::Figure(figure) = &term.kind else { continue };
-            let among = |pieces: &[usize]| -> Vec<&Figure> {
-                page.figures().iter().filter(|(piece, _)| pieces.contains(piece)).map(|it| &it.1).collect()
+            let among = |pieces: &[usize]| -> Vec<(&Figure, &str)> {
+                let there = page.figures().iter().filter(|(piece, _)| pieces.contains(piece));
+                there.map(|(piece, figure)| (figure, &*page.pieces[*piece].text)).collect()
             };
-            let is_rival = |other: &&Figure| {
+            let is_rival = |(other, _): &(&Figure, &str)| {
                 figure.is_like(other)
                     && !claim.terms.iter().filter_map(|it| it.figure()).any(|it| it.agrees_with(other))
             };
@@ -150,39 +154,22 @@ impl Comparison {
             let is_displaced = is_close && !has(narrow) && among(&[choice.best]).iter().any(is_rival);
             if has(wide) && !is_displaced {
                 self.found.push(claim.written(term));
-            } else if let Some(sum) = [&choice.narrow, &choice.wide]
+            } else if let Some(Working { sum, said }) = [&choice.narrow, &choice.wide]
                 .into_iter()
-                .find_map(|pieces| arithmetic::working(figure, &among(pieces)))
+                .find_map(|pieces| arithmetic::working(figure, &claim.text, &among(pieces)))
             {
-                // A wrong figure may be some sum of two others by chance.
-                let own = Vec::from_iter(claim.each(wide).filter_map(|term| term.figure()));
-                if !arithmetic::is_announced(&claim.text) && arithmetic::working(figure, &own).is_none() {
-                    self.astray.push(claim.written(term));
-                    continue;
-                }
-                let note = format!(" That makes {} ({sum}).", claim.written(term));
+                let note = format!(" {}", said.replace("{}", &claim.written(term)));
                 self.narrow += &note;
                 self.wide += &note;
                 self.found.push(format!("{} ({sum})", claim.written(term)));
                 worked_out |= 1 << at;
-            } else if is_displaced && !has(wide) || !has(matches.anywhere()) {
+            } else if is_displaced && !has(wide) || !has(matches.anywhere()) && !claim.numbers_a_name(at) {
                 self.wrong.push(claim.written(term));
             } else {
                 self.astray.push(claim.written(term));
             }
         }
         worked_out
-    }
-
-    /// The model hardly tells `pg_dump` from `pg_restore`. So an identifier that is `absent` from the nearest sentence
-    /// is astray if that sentence is about another.
-    fn find_swapped_names(&mut self, claim: &Claim, sentence: &str, absent: Terms) {
-        let is_other =
-            |word: &words::Word| word.plain.contains('_') && claim.terms.iter().all(|it| it.stem != word.plain);
-        if words::of(sentence).iter().any(is_other) {
-            self.astray
-                .extend(claim.each(absent).filter(|term| term.stem.contains('_')).map(|term| claim.written(term)));
-        }
     }
 
     /// `held` are the terms of the nearest sentence with its topic, and `own` those of the sentence alone.
@@ -227,6 +214,10 @@ impl Comparison {
         let denies_there = around().any(|word| word.denies() && word.span.start <= *stretch.end());
         self.is_reversed = is_ordered && denies == denies_there && denies != claim.denies;
     }
+}
+
+fn denials(text: &str) -> usize {
+    words::of(text).iter().filter(|word| word.denies()).count()
 }
 
 fn share(held: Terms, of: Terms) -> f32 {

@@ -4,66 +4,14 @@ use std::ops::Range;
 
 use regex::Captures;
 
+use crate::{units::Known, words};
+
 const ONES: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen \
     sixteen seventeen eighteen nineteen";
 const ORDINALS: &str = "zeroth first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth \
     thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth";
 const TENS: &str = "twenty thirty forty fifty sixty seventy eighty ninety";
 const MONTHS: &str = "january february march april may june july august september october november december";
-/// Each unit's spellings, without a plural's `s`. Power and energy share theirs, as "megawatt hours" is read by its first word.
-const UNITS: &[&str] = &[
-    "% percent pct pc prozent",
-    "$ usd dollar",
-    "€ eur euro",
-    "£ gbp",
-    "mm millimetre millimeter",
-    "cm centimetre centimeter",
-    "m metre meter",
-    "km kilometre kilometer",
-    "mile mi",
-    "ft feet foot",
-    "inch inche",
-    "mg milligram",
-    "g gram",
-    "kg kilogram kilo",
-    "tonne ton",
-    "second sec s",
-    "minute min",
-    "hour hr",
-    "day",
-    "week",
-    "month",
-    "year yr",
-    "°c ℃ celsius",
-    "°f ℉ fahrenheit",
-    "nm nanometre nanometer",
-    "ms millisecond",
-    "ml millilitre milliliter",
-    "litre liter",
-    "ha hectare",
-    "acre",
-    "wh watt",
-    "kw kwh kilowatt",
-    "mw mwh megawatt",
-    "gw gwh gigawatt",
-    "tw twh terawatt",
-    "kb kib kilobyte",
-    "mb mib megabyte",
-    "gb gib gigabyte",
-    "tb tib terabyte",
-    "hz hertz",
-    "khz kilohertz",
-    "mhz megahertz",
-    "ghz gigahertz",
-    "time x × fold",
-    "byte",
-    "bit",
-    "mph",
-    "knot",
-    "lb",
-    "µs μs microsecond",
-    "ns nanosecond",
-];
 /// How far "about 1,200" may be from the source's figure, as a share of it.
 const MOST_ROUNDING: f64 = 0.05;
 
@@ -79,6 +27,7 @@ pattern!(RANGE, r"^\s?(?:[-–—]|to|and|or)\s?[$€£]?[0-9][0-9.,]*");
 pattern!(UNIT, r"^[\s-]?(?i:degrees )?([%$€£℃℉×]|[µμ]s|° ?[CF]|(?i:per ?cent)|[a-zA-Z]+)");
 pattern!(VERSION, r"^[0-9]{1,3}\.[0-9]{1,2}(?:\.[0-9]{1,3}){1,2}$");
 pattern!(MINUS, r"(?:^|[\s(=:~≈])(?:[-−–]|minus )[$€£]?$");
+pattern!(BELOW_ZERO, r"^\s?(?:°\s?[CF]?|℃|degrees(?: Celsius| Fahrenheit)?) below (?:zero|freezing)");
 pattern!(WORD, r"[A-Za-z]+");
 pattern!(DATE, r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4}");
 pattern!(
@@ -94,7 +43,7 @@ pattern!(
 #[derive(Clone, Copy, PartialEq)]
 enum Unit {
     Unknown,
-    Known(usize),
+    Known(Known),
     /// A month's name, or a number in a date.
     Calendar,
     /// "Fifth", which is no amount.
@@ -108,6 +57,8 @@ pub(crate) struct Figure {
     /// Each value that it may mean, with the worth of its last digit: "1.250" is 1250 in much of the world.
     readings: Vec<(f64, f64)>,
     unit: Unit,
+    /// What a figure with no unit counts: the plural that follows it.
+    noun: Option<String>,
     is_spelled: bool,
     /// How far off it may be, in its last digit.
     slack: f64,
@@ -115,13 +66,14 @@ pub(crate) struct Figure {
 
 impl Figure {
     fn new(span: Range<usize>, readings: Vec<(f64, f64)>, unit: Unit) -> Self {
-        Self { span, readings, unit, is_spelled: false, slack: 0.0 }
+        Self { span, readings, unit, noun: None, is_spelled: false, slack: 0.0 }
     }
 
     /// Whether a source that says `other` bears this figure out.
     pub fn agrees_with(&self, other: &Self) -> bool {
         let units_agree = match (self.unit, other.unit) {
             (Unit::Known(ours), Unit::Known(theirs)) => ours == theirs,
+            (Unit::Known(_), Unit::Unknown) => other.noun.is_none(),
             (Unit::Version, _) | (_, Unit::Version) => self.unit == other.unit,
             (Unit::Known(_), Unit::Calendar | Unit::Rank) | (Unit::Calendar | Unit::Rank, Unit::Known(_)) => false,
             (ours, Unit::Calendar) => ours == Unit::Calendar || !other.is_spelled,
@@ -169,17 +121,40 @@ impl Figure {
     }
 
     pub fn is_percentage(&self) -> bool {
-        self.unit == Unit::Known(0)
+        matches!(self.unit, Unit::Known(unit) if unit.is("%"))
     }
 
-    pub fn may_share_unit(&self, other: &Self) -> bool {
-        self.unit == other.unit || self.unit == Unit::Unknown || other.unit == Unit::Unknown
+    /// As in "three times".
+    pub fn is_multiple(&self) -> bool {
+        matches!(self.unit, Unit::Known(unit) if unit.is("times"))
+    }
+
+    /// It says how many there are of something, or how often.
+    pub fn is_tally(&self) -> bool {
+        self.noun.is_some() || self.is_multiple()
+    }
+
+    pub fn has_unit(&self) -> bool {
+        self.unit != Unit::Unknown
+    }
+
+    pub fn is_year(&self) -> bool {
+        self.unit == Unit::Unknown && self.noun.is_none() && (1500.0..2100.0).contains(&self.value())
+    }
+
+    pub fn counts_the_same_as(&self, other: &Self) -> bool {
+        self.unit == other.unit && (self.noun == other.noun || self.noun.is_none() || other.noun.is_none())
+    }
+
+    /// Whether it is `other` in another unit, as rounded as it is written.
+    pub fn converts_from(&self, other: &Self) -> bool {
+        let (Unit::Known(ours), Unit::Known(theirs)) = (self.unit, other.unit) else { return false };
+        ours.factors_from(theirs).into_iter().any(|factor| self.may_be(other.value() * factor))
     }
 
     /// Whether one could stand in the other's place.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_year = |it: &Self| it.unit == Unit::Unknown && (1500.0..2100.0).contains(&it.value());
-        self.unit == other.unit && is_year(self) == is_year(other) && !other.is_count()
+        self.unit == other.unit && self.is_year() == other.is_year() && !other.is_count()
     }
 }
 
@@ -191,6 +166,7 @@ pub(crate) fn in_sentence(sentence: &str) -> Vec<Figure> {
             sentence[..figure.span.start].trim_end().ends_with(char::is_numeric)
                 || sentence[figure.span.end..].trim_start_matches([' ', '.']).starts_with(char::is_numeric)
         }
+        true if sentence[..figure.span.start].ends_with("below ") => figure.value() > 0.0,
         true => figure.value() > 1.0 || figure.unit != Unit::Unknown,
         false => !sentence[..figure.span.start].ends_with('_'),
     });
@@ -254,8 +230,11 @@ fn measured(text: &str, mut span: Range<usize>, mut readings: Vec<(f64, f64)>) -
         span.end += if range == 0 { scale.get_match().len() } else { 0 };
         (after, slack) = (&after[scale.get_match().len()..], 0.5);
     }
+    let (mut noun, is_below_zero) = (None, BELOW_ZERO.is_match(after));
     if let Some(word) = UNIT.captures(after).filter(|_| unit == Unit::Unknown) {
         unit = unit_named(&word[1]);
+        let is_plural = |word: &words::Word| word.plain.ends_with('s') && word.plain.len() > 3 && !word.is_filler();
+        noun = words::of(&word[1]).pop().filter(|word| unit == Unit::Unknown && is_plural(word)).map(|it| it.plain);
         span.end += if range == 0 && unit != Unit::Unknown { word.get_match().len() } else { 0 };
     }
     // "2019–21" ends in 2021.
@@ -268,7 +247,7 @@ fn measured(text: &str, mut span: Range<usize>, mut readings: Vec<(f64, f64)>) -
         for (value, digit) in &mut readings {
             *digit *= (1..12).map(|zeros| 10f64.powi(zeros)).rfind(|ten| *value % (*digit * ten) == 0.0).unwrap_or(1.0);
         }
-    } else if unit == Unit::Known(0) {
+    } else if unit == unit_named("%") {
         slack = 0.5;
     }
     // In "5 -7" and "5% –7%" the dash makes a range.
@@ -278,7 +257,8 @@ fn measured(text: &str, mut span: Range<usize>, mut readings: Vec<(f64, f64)>) -
         readings.iter_mut().for_each(|(value, _)| *value = -*value);
         span.start -= minus.as_str().trim_start_matches(|first: char| !"-−–m".contains(first)).len();
     }
-    Figure { slack, ..Figure::new(span, readings, unit) }
+    readings.iter_mut().filter(|_| is_below_zero).for_each(|(value, _)| *value = -value.abs());
+    Figure { slack, noun, ..Figure::new(span, readings, unit) }
 }
 
 fn factor(scale: &Captures) -> f64 {
@@ -303,9 +283,7 @@ fn power_of(scale: &str) -> Option<i32> {
 }
 
 fn unit_named(word: &str) -> Unit {
-    let word = word.to_lowercase().replace(' ', "");
-    let word = word.strip_suffix('s').filter(|stem| stem.len() > 1 && word != "celsius").unwrap_or(&word);
-    UNITS.iter().position(|names| names.split(' ').any(|name| name == word)).map_or(Unit::Unknown, Unit::Known)
+    Known::named(word).map_or(Unit::Unknown, Unit::Known)
 }
 
 /// With a decimal point and with a decimal comma, where the groups of digits allow it.

@@ -27,6 +27,7 @@ mod sentence;
 mod sources;
 mod statements;
 mod store;
+mod units;
 mod verdict;
 mod words;
 
@@ -36,7 +37,7 @@ pub use page::Passage;
 pub use report::{Report, is_markdown};
 pub use sources::Source;
 pub use store::{Evidence, MOST_TEXT_BYTES, Receipt};
-pub use verdict::{Citation, CitationStatus, Finding, Uncited, Verdict};
+pub use verdict::{Citation, CitationStatus, Finding, OtherFault, Uncited, Verdict};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

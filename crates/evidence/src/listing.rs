@@ -30,6 +30,9 @@ fn entry((citation, number): (&Citation, usize)) -> String {
     citation.fault.iter().for_each(|fault| row("fault", fault.clone()));
     citation.passages.iter().for_each(|passage| row("source", marked(passage)));
     citation.nearest.iter().for_each(|passage| row("nearest", one_line(&passage.text, 300)));
+    for other in &citation.other_faults {
+        row("also", format!("{} ({}: {})", one_line(&other.sentence, 300), other.status.name(), other.fault));
+    }
     if let Some(receipt) = &citation.receipt {
         row("kept", format!("{:.0}, sha256 {:.12}", receipt.at, receipt.hash));
         citation.unreachable.iter().for_each(|why| row("link", format!("could not be read again: {why}")));

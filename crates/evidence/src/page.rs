@@ -28,6 +28,9 @@ pattern!(
     MARKER,
     r"^\s*(?:#+ +(?:[0-9]{1,2}(?:\.[0-9]{1,2})*\. +|[0-9]{1,2}(?:\.[0-9]{1,2})+ +)?|[-*+>•] +|[0-9]{1,3}[.)] +|```.*)"
 );
+pattern!(IDENTIFIER, r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+");
+// A term that is defined, as in "wal_level", "fsync (boolean)" or "PRAGMA busy_timeout".
+pattern!(DEFINED, r"^(?:[A-Z]+ )?(?:\w+\.)?([A-Za-z]\w*_\w+|[a-z]\w* ?\()");
 pattern!(ASIDE_HEADING, r"(?i)^(?:note|tip|important|warning|caution|example)s?$");
 
 /// A stretch of a stored text, with what stands around it.
@@ -48,6 +51,9 @@ pub(crate) struct Piece {
     /// It follows another sentence of its paragraph.
     pub follows: bool,
     pub is_topic: bool,
+    /// The stem of the one thing that it is about, if it has such a name: its row, the setting that it stands under,
+    /// or the identifier last named in its paragraph.
+    pub subject: Option<String>,
 }
 
 pub(crate) struct Page<'a> {
@@ -155,7 +161,8 @@ fn pieces(text: &str) -> Vec<Piece> {
             }
             for (at, cell) in cells.iter().enumerate().skip(usize::from(cells.len() > 1)) {
                 let text = plain(&cell_in_words(cells[0], columns.get(at).copied().unwrap_or_default(), cell));
-                let piece = Piece { span: span(cell), text, topic, follows: false, is_topic: false };
+                let subject = Some(words::of(cells[0])).filter(|it| it.len() == 1 && at > 0).map(|it| it[0].stem());
+                let piece = Piece { span: span(cell), text, topic, follows: false, is_topic: false, subject };
                 pieces.extend((!cell.is_empty()).then_some(piece));
             }
             continue;
@@ -174,11 +181,17 @@ fn pieces(text: &str) -> Vec<Piece> {
         }
         if is_term || marker.starts_with('#') && !in_code && body.len() <= LONGEST_PIECE_BYTES {
             topic = Some(pieces.len());
-            pieces.push(Piece { span: span(body), text: plain(body), topic: None, follows: false, is_topic: true });
+            let text = plain(body);
+            let subject = DEFINED.captures(&text).and_then(|it| words::of(&it[1]).pop()).map(|it| it.stem());
+            pieces.push(Piece { span: span(body), text, topic: None, follows: false, is_topic: true, subject });
             continue;
         }
+        let (defined, mut named) = (topic.and_then(|topic| pieces[topic].subject.clone()), None);
         for (at, part) in statements::sentences(body).into_iter().flat_map(shortened).enumerate() {
-            pieces.push(Piece { span: span(part), text: plain(part), topic, follows: at > 0, is_topic: false });
+            let text = plain(part);
+            named = IDENTIFIER.find(&text).map(|it| it.as_str().to_lowercase()).or(named);
+            let subject = defined.clone().or(named.clone());
+            pieces.push(Piece { span: span(part), text, topic, follows: at > 0, is_topic: false, subject });
         }
     }
     pieces

@@ -1,6 +1,6 @@
 //! Choosing the pieces of a page that bear on a claim.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use crate::{
     claim::{Claim, Kind, Terms},
@@ -30,6 +30,7 @@ pub(crate) struct Choice {
 pub(crate) struct Matches<'a> {
     page: &'a Page<'a>,
     held: BTreeMap<usize, Terms>,
+    anywhere: Terms,
     /// Rare terms say more about where a claim came from.
     weights: Vec<f32>,
     figures: Terms,
@@ -53,11 +54,17 @@ impl<'a> Matches<'a> {
             });
             places.into_iter().for_each(|place| *held.entry(place).or_default() |= 1 << at);
         }
-        Self { page, held, weights, figures: claim.those(|term| term.figure().is_some()) }
+        // What a page says of one setting, row or command, it does not say of its neighbour.
+        let subjects = HashSet::<_>::from_iter(page.pieces.iter().filter_map(|piece| piece.subject.as_deref()));
+        let named =
+            claim.those(|term| term.stem.contains('_') || term.figure().is_none() && subjects.contains(&*term.stem));
+        let anywhere = held.values().fold(0, |all, terms| all | terms);
+        held.retain(|piece, terms| named == 0 || *terms & named != 0 || !is_about_another(claim, page, *piece));
+        Self { page, held, anywhere, weights, figures: claim.those(|term| term.figure().is_some()) }
     }
 
     pub fn anywhere(&self) -> Terms {
-        self.held.values().fold(0, |all, terms| all | terms)
+        self.anywhere
     }
 
     pub fn own(&self, piece: usize) -> Terms {
@@ -133,4 +140,8 @@ impl<'a> Matches<'a> {
         }
         Some(Choice { best, narrow, wide })
     }
+}
+
+fn is_about_another(claim: &Claim, page: &Page, piece: usize) -> bool {
+    page.pieces[piece].subject.as_ref().is_some_and(|subject| claim.terms.iter().all(|term| term.stem != *subject))
 }

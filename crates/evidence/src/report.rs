@@ -98,11 +98,21 @@ fn with_links(document: &Document) -> String {
                 && !after.trim_start_matches([',', '.']).starts_with(char::is_numeric)
         };
         let is_aside = |(before, _): &&(&str, &str)| before.ends_with(['(', '[']) && !before.contains('\n');
-        let found = places.iter().find(is_aside).or(places.iter().find(is_apart)).or(places.first());
+        let is_exact = |(before, _): &&(&str, &str)| before.is_empty() && from == link.at;
+        let found = places
+            .iter()
+            .find(is_exact)
+            .or(places.iter().find(is_aside))
+            .or(places.iter().find(is_apart))
+            .or(places.first());
         let end_of_block = (block.split("\n\n").next().unwrap_or_default().trim_end().len(), "");
         let (at, label) = found.map_or(end_of_block, |(before, _)| (before.len(), &link.text));
-        linked += &format!("{}[{label}](<{}>)", &text[done..from + at], link.url);
-        done = from + at + label.len();
+        // The brackets of "[1]" and the sign of "^1" belong to it.
+        let (before, after) = (&text[done..from + at], &text[from + at + label.len()..]);
+        let is_bracketed = before.ends_with('[') && after.starts_with(']');
+        let before = before.strip_suffix(if is_bracketed { '[' } else { '^' }).unwrap_or(before);
+        linked += &format!("{before}[{label}](<{}>)", link.url);
+        done = from + at + label.len() + usize::from(is_bracketed);
     }
     linked + &text[done..]
 }

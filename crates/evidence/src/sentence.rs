@@ -20,7 +20,12 @@ pattern!(STRAY_SPACE, r"\s+([.,;:!?])(\s|$)");
 // Opinion and advice.
 pattern!(
     STANCE,
-    r"(?i)\b(?:I|we) (?:\w+ )?(?:think|believe|recommend|suggest|advise|suspect|expect|prefer|propose|would)\b|\b(?:you|we) (?:should|could|might|may want|need to)\b|\bin (?:my|our) (?:view|opinion|judge?ment)\b|\b(?:my|our) (?:own )?(?:advice|guess|recommendation|view)\b|^\W*(?:recommendation|advice|verdict|next steps?)\b|^(?:consider|use|try|keep|stay|choose|avoid|start|switch|move|run|check|make sure|prefer|revisit|do not|don't)\b|\bis (?:worth|advisable)\b"
+    r"(?i)\b(?:I|we) (?:\w+ )?(?:think|believe|judge|conclude|favou?r|recommend|suggest|advise|suspect|expect|prefer|propose|would)\b|\b(?:you|we) (?:should|could|might|may want|need to)\b|\bin (?:my|our) (?:view|opinion|judge?ment)\b|\b(?:my|our) (?:own )?(?:advice|guess|recommendation|view)\b|^\W*(?:recommendation|advice|verdict|next steps?)\b|^(?:consider|use|try|keep|stay|choose|avoid|start|switch|move|run|check|make sure|prefer|revisit|do not|don't)\b|\bis (?:worth|advisable)\b|^(?:this|that|all this) (?:favou?rs|argues|speaks) "
+);
+// What follows is stated as a fact, however it is led in.
+pattern!(
+    ASSERTS,
+    r"(?i)\b(?:note|notice|know|remember|consider|aware|mind|shows?|showed|finds|confirms?|proves?) that\b"
 );
 // What a report says of itself.
 pattern!(
@@ -65,7 +70,7 @@ impl Sentence {
         let gives_reason = [" because ", " since ", ", as "].iter().any(|word| text.contains(word));
         let is_stance = STANCE.is_match(&text) && !(has_figure && gives_reason);
         let is_long = count >= FEWEST_WORDS || has_figure && count > 1 || !quotes::in_sentence(&text).is_empty();
-        is_long && !is_stance && !FRAMING.is_match(&text)
+        is_long && (ASSERTS.is_match(&text) && !text.ends_with('?') || !is_stance && !FRAMING.is_match(&text))
     }
 }
 

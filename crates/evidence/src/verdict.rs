@@ -63,9 +63,19 @@ pub struct Citation {
     pub passages: Vec<Passage>,
     /// What is most like the sentence, when nothing bears it out.
     pub nearest: Option<Passage>,
+    /// The other sentences or cells that it covers and does not bear out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_faults: Vec<OtherFault>,
     /// Why the source could not be read just now.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unreachable: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct OtherFault {
+    pub sentence: String,
+    pub status: CitationStatus,
+    pub fault: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -110,6 +120,7 @@ impl Verdict {
         };
         use CitationStatus::{Misquoted, Outdated, Unconfirmed, Unfetched};
         let faults = Vec::from_iter([Misquoted, Unfetched, Unconfirmed, Outdated].into_iter().filter_map(counted));
+        let dead = self.citations.iter().filter(|it| it.unreachable.is_some() && it.receipt.is_some()).count();
         let parts = [
             Some(format!(
                 "{} of {} claim{} verified",
@@ -119,6 +130,7 @@ impl Verdict {
             )),
             (!self.uncited.is_empty()).then(|| format!("{} uncited", self.uncited.len())),
             (!faults.is_empty()).then(|| format!("citations: {}", faults.join(", "))),
+            (dead > 0).then(|| format!("{dead} checked against a copy, since the link could not be read")),
         ];
         Vec::from_iter(parts.into_iter().flatten()).join("; ")
     }

@@ -66,8 +66,11 @@ fn advice(file: &str, verdict: &Verdict, is_judged: bool) -> Option<String> {
         let (url, fault) = (one_line(&it.url, 200), it.fault().unwrap_or_default());
         let nearest = it.nearest.as_ref().map(|passage| format!("  passage: {}\n", one_line(&passage.text, 400)));
         let sentence = one_line(&it.sentence, 200);
+        let others = it.other_faults.iter().take(FAULTS_TOLD);
+        let others: String =
+            others.map(|it| format!("  also: {}: {}\n", one_line(&it.sentence, 200), it.fault)).collect();
         format!(
-            "- line {}, {}: {url}: {fault}\n  sentence: {sentence}\n{}",
+            "- line {}, {}: {url}: {fault}\n  sentence: {sentence}\n{}{others}",
             it.line,
             it.status.name(),
             nearest.unwrap_or_default()

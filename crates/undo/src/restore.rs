@@ -95,7 +95,12 @@ impl History {
                 }
             }
             if !is_moved {
-                return Err(Error::Refused(format!("there is nothing of {} to {verb}.{}", all.work, all.left_out())));
+                let way = "`pagu undo --list` shows the other changes, and `pagu undo ID` picks one";
+                return Err(Error::Refused(format!(
+                    "there is nothing of {} to {verb}: {way}.{}",
+                    all.work,
+                    all.left_out()
+                )));
             }
             // Counting up, so that a redo finds the one that was taken back last.
             let sql = "UPDATE changes SET undone = EXISTS (SELECT 1 FROM edits WHERE change = ?1 AND edits.undone)

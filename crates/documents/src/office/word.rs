@@ -29,6 +29,8 @@ struct Word<'a, 'z> {
     notes: Vec<String>,
     /// Lines in a style for code, which make one block together.
     code: String,
+    /// The field that is open: its instruction, and the words that it shows.
+    field: Option<(String, String)>,
 }
 
 pub(super) fn write(archive: &mut Archive, document: &str, relations: &Relations, out: &mut Writer) -> Result {
@@ -37,7 +39,7 @@ pub(super) fn write(archive: &mut Archive, document: &str, relations: &Relations
     let (footnotes, endnotes) = (part("footnotes")?, part("endnotes")?);
     let styles = styles.root().all("style").map(|style| (style.attribute("styleId"), style)).collect();
     let lists = Lists::new(numbering.root());
-    let mut word = Word { archive, relations, styles, lists, notes: Vec::new(), code: String::new() };
+    let mut word = Word { archive, relations, styles, lists, notes: Vec::new(), code: String::new(), field: None };
     word.body(xml::parse(document)?.root(), out)?;
 
     // The ids of links in other parts are not the body's.
@@ -198,7 +200,11 @@ impl<'a> Word<'a, '_> {
     ) {
         for child in node.elements() {
             match child.name() {
-                "t" => runs.push(outer, &child.text()),
+                "t" => {
+                    self.field.iter_mut().for_each(|(_, words)| *words += &child.text());
+                    runs.push(outer, &child.text());
+                }
+                "instrText" => self.field.iter_mut().for_each(|(instruction, _)| *instruction += &child.text()),
                 "tab" | "ptab" => runs.push(Script::Normal, "\t"),
                 "br" | "cr" => runs.push(Script::Normal, "\n"),
                 "noBreakHyphen" => runs.push(outer, "-"),
@@ -230,14 +236,28 @@ impl<'a> Word<'a, '_> {
                 }
                 name if name.ends_with("Pr") || UNREAD.contains(&name) => {}
                 name => {
-                    if let Some(address) = self.relations.target(child).filter(|_| name == "hyperlink") {
-                        out.link(&child.all("t").map(Node::text).collect::<String>(), address);
+                    let words = || child.all("t").map(Node::text).collect::<String>();
+                    match (name, child.attribute("fldCharType")) {
+                        ("hyperlink", _) => {
+                            self.relations.target(child).into_iter().for_each(|to| out.link(&words(), to))
+                        }
+                        ("fldSimple", _) => link_of_field(child.attribute("instr"), &words(), out),
+                        (_, "begin") => self.field = Some(Default::default()),
+                        (_, "end") => {
+                            self.field.take().iter().for_each(|(order, words)| link_of_field(order, words, out))
+                        }
+                        _ => {}
                     }
                     self.inline(child, outer, runs, floating, out);
                 }
             }
         }
     }
+}
+
+fn link_of_field(instruction: &str, words: &str, out: &mut Writer) {
+    let address = instruction.trim().strip_prefix("HYPERLINK").and_then(|rest| rest.split('"').nth(1));
+    address.into_iter().for_each(|address| out.link(words, address));
 }
 
 /// A character of the fonts Symbol and Wingdings, which have codes of their own.

@@ -1,4 +1,4 @@
-//! What lies on top of a page: the values in its form, its comments and its links.
+//! What lies on top of a page: the values in its form, and its comments.
 
 use hayro_syntax::{
     object::{Array, Dict, Name, Object},
@@ -15,13 +15,7 @@ const HIDDEN: u32 = 2;
 const PASSWORD: u32 = 1 << 13;
 const PUSH_BUTTON: u32 = 1 << 16;
 
-#[derive(Default)]
-pub(super) struct Annotations {
-    pub comments: Vec<String>,
-    pub links: Vec<String>,
-}
-
-fn text(object: Object) -> String {
+pub(super) fn text(object: Object) -> String {
     match object {
         Object::String(text) => string(&text),
         Object::Name(name) => name.as_str().into(),
@@ -33,21 +27,18 @@ fn text(object: Object) -> String {
     }
 }
 
-/// A form's values join `spans` where they are shown, and so stand beside their labels.
-pub(super) fn read(page: &Page, spans: &mut Spans) -> Annotations {
-    let mut found = Annotations::default();
+/// Gives the comments. A form's values join `spans` where they are shown, and so stand beside their labels.
+pub(super) fn read(page: &Page, spans: &mut Spans) -> Vec<String> {
+    let mut comments = Vec::new();
     for annotation in page.raw().get::<Array>("Annots").unwrap_or_default().filter_iter::<Dict>() {
         let contents = annotation.get("Contents").map(text).unwrap_or_default();
         let shown = match annotation.get::<Name>("Subtype").as_ref().map_or("", Name::as_str) {
             _ if annotation.get::<u32>("F").unwrap_or(0) & HIDDEN != 0 => None,
             "Widget" => value(&annotation),
             "FreeText" => Some(contents),
-            "Link" | "Popup" => {
-                found.links.extend(annotation.get::<Dict>("A").and_then(|action| action.get("URI")).map(text));
-                None
-            }
+            "Link" | "Popup" => None,
             _ => {
-                found.comments.extend((!contents.trim().is_empty()).then(|| format!("Comment: {contents}")));
+                comments.extend((!contents.trim().is_empty()).then(|| format!("Comment: {contents}")));
                 None
             }
         };
@@ -66,7 +57,7 @@ pub(super) fn read(page: &Page, spans: &mut Spans) -> Annotations {
         let right = (left + 0.5 * size * text.chars().count() as f32).min(x0.max(x1) - 0.3 * size);
         spans.all.push(Span { text, left, right, baseline, size, order, ..Span::default() });
     }
-    found
+    comments
 }
 
 fn value(widget: &Dict) -> Option<String> {

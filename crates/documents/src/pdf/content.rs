@@ -78,6 +78,7 @@ pub(super) struct Canvas<'a> {
 impl<'a> Canvas<'a> {
     pub fn draw(page: &Page<'a>, fonts: &mut Fonts) -> Option<Self> {
         let mut canvas = Self::default();
+        canvas.spans.links = super::links::Links::of(page);
         if page.raw().contains_key("Contents") {
             let state = State { matrix: Matrix::of_page(page), stretch: 1.0, ..State::default() };
             canvas.follow(page.page_stream()?, page.resources(), state, fonts, 0);

@@ -5,6 +5,7 @@ mod blocks;
 mod content;
 mod font;
 mod layout;
+mod links;
 mod scans;
 mod spans;
 
@@ -37,7 +38,7 @@ pub(crate) fn write(bytes: &[u8], out: &mut Writer) -> Result {
         let canvas = catch_unwind(AssertUnwindSafe(|| Canvas::draw(page, &mut fonts))).ok().flatten();
         unread.extend(canvas.as_ref().is_none_or(|canvas| canvas.is_incomplete).then_some(number));
         let mut canvas = canvas.unwrap_or_default();
-        let annotations = annotations::read(page, &mut canvas.spans);
+        let comments = annotations::read(page, &mut canvas.spans);
         let text_bytes: usize = canvas.spans.all.iter().map(|span| span.text.len()).sum();
         let unknown: usize =
             canvas.spans.all.iter().map(|span| span.text.matches(char::REPLACEMENT_CHARACTER).count()).sum();
@@ -49,11 +50,12 @@ pub(crate) fn write(bytes: &[u8], out: &mut Writer) -> Result {
         scanned.extend(picture.is_some().then_some(number));
         let scan = picture.map(|(_, picture)| (scan_bytes < MAX_SCAN_BYTES).then(|| scans::image(&picture)).flatten());
         scan_bytes += scan.iter().flatten().map(|image| image.base64.len()).sum::<usize>();
-        pages.push((layout::regions(canvas.spans.all), annotations, scan));
+        pages.push((layout::regions(canvas.spans.all), comments, canvas.spans.links, scan));
     }
-    if pages.iter().all(|(regions, annotations, scan)| {
-        regions.is_empty() && annotations.comments.is_empty() && !matches!(scan, Some(Some(_)))
-    }) {
+    if pages
+        .iter()
+        .all(|(regions, comments, _, scan)| regions.is_empty() && comments.is_empty() && !matches!(scan, Some(Some(_))))
+    {
         return Err(match (unread.is_empty() && !pages.is_empty(), scanned.is_empty()) {
             (false, _) => "it is a damaged PDF".into(),
             (true, false) => "it is a scan, in a kind of picture that pagu cannot show".into(),
@@ -61,11 +63,11 @@ pub(crate) fn write(bytes: &[u8], out: &mut Writer) -> Result {
         });
     }
     let (habits, is_numbered) = (Habits::learn(pages.iter().flat_map(|(regions, ..)| regions)), pages.len() > 1);
-    for ((regions, annotations, scan), number) in pages.into_iter().zip(1..) {
+    for ((regions, comments, links, scan), number) in pages.into_iter().zip(1..) {
         if is_numbered {
             out.place("page", number);
         }
-        annotations.links.iter().for_each(|address| out.link(address, address));
+        let start = out.document.text.len();
         if let Some(image) = scan {
             out.block("[a picture, with no text]");
             image.into_iter().for_each(|image| out.picture(image));
@@ -74,7 +76,8 @@ pub(crate) fn write(bytes: &[u8], out: &mut Writer) -> Result {
             out.block("[part of this page could not be read]");
         }
         blocks::write(regions, &habits, out)?;
-        annotations.comments.iter().for_each(|comment| out.paragraph(comment));
+        links.write(start, out);
+        comments.iter().for_each(|comment| out.paragraph(comment));
     }
     note_pages(&unread, "could not be read in full", out);
     note_pages(&garbled, "have a font that does not say which letters it shows, marked \u{FFFD}", out);

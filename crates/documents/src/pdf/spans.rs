@@ -2,7 +2,7 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::font::Font;
+use super::{font::Font, links::Links};
 use crate::find::is_unspaced;
 use crate::scripts::{Marks, Script};
 
@@ -42,6 +42,7 @@ pub(super) struct Span {
 #[derive(Default)]
 pub(super) struct Spans {
     pub all: Vec<Span>,
+    pub links: Links,
     follows_space: bool,
     /// The last glyph's left edge.
     last_left: f32,
@@ -49,6 +50,7 @@ pub(super) struct Spans {
 
 impl Spans {
     pub fn add(&mut self, glyph: Glyph) {
+        self.links.notice(&glyph);
         let (across, down) = glyph.heading;
         let turn = if across.abs() >= down.abs() { 2 * u8::from(across < 0.0) } else { 1 + 2 * u8::from(down < 0.0) };
         let upright = |(x, y): (f32, f32)| [(x, y), (y, -x), (-x, -y), (-y, x)][usize::from(turn)];

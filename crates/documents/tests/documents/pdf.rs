@@ -67,6 +67,15 @@ async fn a_form_shows_its_values_beside_its_labels() {
 }
 
 #[tokio::test]
+async fn a_link_has_the_words_that_it_covers_at_their_place() {
+    let link = "<</Subtype/Link/Rect[45 656 200 670]/A<</URI(https://tides.example/oban)>>>>";
+    let page = [(700, "See the table"), (680, "For high water:"), (660, "the table")].map(|(y, it)| at(50, y, 10, it));
+    let file = pdf_with(&[&page.concat()], "", "/Annots[4 0 R]", &[link]);
+    let read = pagu_documents::read(&file, pagu_documents::Label::file("a")).await.unwrap();
+    assert_eq!((&*read.links[0].text, &read.text[read.links[0].at..]), ("the table", "the table"));
+}
+
+#[tokio::test]
 async fn asian_fonts_need_no_map_of_their_own() {
     for (encoding, ordering, codes, expected) in [
         ("UniGB-UCS2-H", "GB1", "5BC45C4587F9", "寄居蟹"),

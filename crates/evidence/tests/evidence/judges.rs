@@ -18,7 +18,7 @@ use crate::support::{keeping, report, states};
 
 const PAGE: &str = "Limpets return to their scar before the rock dries. Crabs hide under weed by day.";
 
-/// It goes by a word in the claim.
+/// It goes by a word in the claim, and one in the passage.
 #[derive(Default)]
 struct Scripted(AtomicUsize);
 
@@ -31,11 +31,11 @@ impl Checker for Scripted {
     async fn judge(&self, pairs: &[(String, String)]) -> Result<Vec<Entailment>, ModelError> {
         self.0.fetch_add(pairs.len(), Relaxed);
         let mut answers = Vec::new();
-        for (_, claim) in pairs {
+        for (passage, claim) in pairs {
             let (follows, contradicted) = match claim {
                 it if it.contains("offline") => return Err(ModelError::Unavailable("no hub".into())),
                 it if it.contains("forever") => std::future::pending().await,
-                it if it.contains("go back") => (0.99, 0.0),
+                it if it.contains("go back") && passage.contains("return") || it.starts_with("Yes, ") => (0.99, 0.0),
                 it if it.contains("after") => (0.0, 0.99),
                 _ => (0.01, 0.01),
             };
@@ -116,4 +116,48 @@ async fn the_models_yes_does_not_make_one_identifier_another() {
     let claims = ["pg_dump", "pg_restore"].map(|name| format!("With {name}, changes go back to their old state"));
     let verdict = judge(&evidence, &[&claims[0], &claims[1]], &with(&Arc::default())).await;
     assert_eq!(states(&verdict), [Verified, Unconfirmed]);
+}
+
+/// Which of the claims are green when the model agrees with all of them.
+async fn green_by_a_yes(page: &str, claims: &[&str]) -> Vec<bool> {
+    let claims = Vec::from_iter(claims.iter().map(|claim| format!("Yes, {claim}")));
+    let claims = Vec::from_iter(claims.iter().map(String::as_str));
+    let verdict = judge(&keeping(&[("/a", page)]), &claims, &with(&Arc::default())).await;
+    verdict.citations.iter().map(|it| it.status == Verified).collect()
+}
+
+#[tokio::test]
+async fn only_the_sum_that_the_words_and_units_call_for_is_worked_out() {
+    for (page, claim, right, wrong) in [
+        (
+            "A probe makes 3 dives. Each dive takes 200 ms.",
+            "a probe dives for # ms in total",
+            "600",
+            &["203", "197"][..],
+        ),
+        ("A map costs $12 and a pen costs $5.", "a map and a pen cost $# in total", "17", &["60", "7"]),
+        ("The pier has 100 berths, of which 3 are shut.", "the pier has # berths left", "97", &["103", "300"]),
+        ("Visits rose from 40,000 to 50,000.", "visits rose by #", "25%", &["20%", "80%", "125%", "90,000"]),
+        ("The bell rings after five minutes.", "the bell rings after # seconds", "300", &["5", "500"]),
+        ("The tower is 62 metres tall.", "the tower is about # feet tall", "203", &["62", "260"]),
+        ("The log is cut at 1000 pages.", "the log is cut at 1000 #", "pages", &["kilobytes", "seconds"]),
+        ("The pond froze at −4 °C.", "the pond froze at 4 °C#", " below zero", &[""]),
+    ] {
+        let claims = Vec::from_iter([&right].into_iter().chain(wrong).map(|it| claim.replace('#', it)));
+        let green = green_by_a_yes(page, &Vec::from_iter(claims.iter().map(String::as_str))).await;
+        assert_eq!(green, Vec::from_iter((0..claims.len()).map(|at| at == 0)), "{claims:?}");
+    }
+}
+
+#[tokio::test]
+async fn what_is_said_of_one_setting_or_row_is_not_said_of_its_neighbour() {
+    let page = "## tide_gap (integer)\n\nThe default is zero.\n\n## tide_runs (integer)\n\nIt is counted before tide_gap. \
+        Mind the gulls. The default is 40 waves.\n\n## Boats\n\n| Boat | Range |\n|---|---|\n| skiff | up to 30 km |\n| yawl | up to 900 km |";
+    let claims = [
+        "the default of tide_runs is 40 waves",
+        "the default of tide_gap is 40 waves",
+        "the range of a skiff is up to 30 km",
+        "the range of a yawl is up to 30 km",
+    ];
+    assert_eq!(green_by_a_yes(page, &claims).await, [true, false, true, false]);
 }

@@ -118,3 +118,26 @@ fn what_a_source_no_longer_says_is_outdated() {
     let old = &verdict.citations[0];
     assert_eq!([&old.passages[0].text, &old.nearest.as_ref().unwrap().text], [LIGHTHOUSE, "The tower has 220 steps."]);
 }
+
+#[test]
+fn a_gap_in_a_quotation_may_not_hide_a_denial() {
+    let page = "The ferry does not always sail on Sundays, whatever the weather.";
+    let quoted = |words: &str| states(&check(page, &format!("“{words}” (https://site/a).")))[0] == Verified;
+    assert!(quoted("The ferry does not … sail on Sundays") && !quoted("The ferry does … sail on Sundays"));
+}
+
+#[test]
+fn a_fact_that_is_led_in_as_advice_or_framing_still_needs_a_source() {
+    let text = "You should note that the pier has 500 lamps.\nThis report shows that the pier opened in 1850.\n\
+        Consider that the pier burned down twice.\nWe judge it the better choice.\nIt is long (Source 1).\n\n\
+        ## Sources\n\n1. https://site/a";
+    let verdict = check("It is long.", text);
+    assert_eq!(Vec::from_iter(verdict.uncited.iter().map(|it| it.line)), [1, 2, 3]);
+}
+
+#[test]
+fn each_wrong_item_under_one_citation_is_named() {
+    let text = "The harbour has these (https://site/a):\n\n- The pier has 500 lamps.\n- The quay has 70 cranes.";
+    let listing = check("The pier has 50 lamps. The quay has 7 cranes.", text).listing();
+    assert!(listing.contains("500 lamps") && listing.contains("70 cranes"), "{listing}");
+}

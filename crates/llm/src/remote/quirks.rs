@@ -112,7 +112,9 @@ impl Quirks {
     pub fn of(model: &str) -> Self {
         let name = model.rsplit('/').next().unwrap_or(model).to_lowercase().replace('.', "-");
         let mut quirks = Self::default();
-        for (_, apply) in KNOWN.iter().filter(|(names, _)| names.iter().any(|start| name.starts_with(start))) {
+        // A gateway may put a name of its own in front, as in `azure-gpt-6` and `us.anthropic.claude-opus-4-1`.
+        let is_named = |start: &&str| name.starts_with(start) || start.len() > 4 && name.contains(&format!("-{start}"));
+        for (_, apply) in KNOWN.iter().filter(|(names, _)| names.iter().any(is_named)) {
             apply(&mut quirks);
         }
         Self { thinks: quirks.thinks || quirks.reasons, ..quirks }

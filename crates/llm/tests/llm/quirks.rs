@@ -98,7 +98,7 @@ async fn a_choice_at_the_root_of_a_tools_schema_becomes_one_object() {
 
 #[tokio::test]
 async fn on_chat_completions_newer_gpt_models_are_told_not_to_reason_while_they_have_tools() {
-    for (model, effort) in [("gpt-5.6-terra", ""), ("gpt-6-luna", "high")] {
+    for (model, effort) in [("gpt-5.6-terra", ""), ("gpt-6-luna", "high"), ("azure-gpt-6-luna", "")] {
         let server = Server::new([Answer::text("Here.")]);
         server.caller("custom", model, &[("PAGU_REASONING_EFFORT", effort)]).ask().await.unwrap();
         assert_eq!(server.bodies()[0]["reasoning_effort"], "none");
