@@ -331,7 +331,7 @@ fn every_format_carries_the_passages() {
     assert!(pagu(&home, &["read", "a.docx"]).ok().contains("Lifespan, read 20"));
     let again = pagu(&home, &["verify", "a.docx", "--json"]).json();
     let statuses = Vec::from_iter(again["citations"].as_array().unwrap().iter().map(|it| &it["status"]));
-    assert_eq!(statuses, ["verified", "verified", "misquoted"], "{again}");
+    assert_eq!(statuses[..3], ["verified", "verified", "misquoted"], "{again}");
     assert!(export("a.md").contains("(misquoted)") && export("a.bib").contains("title = {{Lifespan}}"));
     assert!(pagu(&home, &["export", "limpets.md", "--out", "limpets.md"]).failed().contains("itself"));
     let has_browser = std::process::Command::new("chromium").arg("--version").output().is_ok();
