@@ -22,6 +22,11 @@ impl Home {
         if setting == "identity" {
             return Err(Error("a crab's identity is not a setting. Edit its crab.toml by hand".into()));
         }
+        if value.is_some() && setting == "timezone" {
+            return Err(Error(
+                "a home has one `timezone`, so set it without --crab. A job can have its own, with --tz".into(),
+            ));
+        }
         if value.is_some() && HOME_CAPS.contains(&setting.as_str()) {
             return Err(Error(format!(
                 "`{key}` caps the whole home, so set it without --crab. A crab's own cap is `crab_usd_per_day`"

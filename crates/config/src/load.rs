@@ -77,6 +77,10 @@ impl Config {
     /// Reads the files again with a crab's own on top. Its `identity` table is not a setting.
     pub fn for_crab(&self, crab_toml: &Path) -> Result<Self, Error> {
         let mut crab = Layer::from_toml(crab_toml, &["identity"])?;
+        if crab.values.remove("timezone").is_some() {
+            crab.warnings
+                .push(format!("`timezone` in {} is ignored: a home has one, so set it in config.toml", crab.origin));
+        }
         for key in HOME_CAPS {
             if crab.values.remove(key).is_some() {
                 crab.warnings.push(format!(
@@ -107,6 +111,7 @@ impl Config {
 
         let merged: Map<_, _> = layers.iter().flat_map(|layer| layer.values.clone()).collect();
         let settings = Settings::deserialize(merged).map_err(|error| Error(error.to_string()))?;
+        home.follow_zone(settings.rhythm.timezone.clone().map(Into::into));
         Ok(Self { home, settings, layers, sources })
     }
 

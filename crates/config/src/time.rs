@@ -4,7 +4,6 @@
 //! clock against the machine's uptime, which nobody can set.
 
 use std::{
-    fs,
     path::Path,
     time::{Duration, SystemTime},
 };
@@ -15,10 +14,10 @@ use jiff::{
     fmt::temporal::{DateTimeParser, DateTimePrinter},
     tz::TimeZone,
 };
-use pagu_protocol::{Clock, Uptime};
+use pagu_protocol::{Clock, SystemClock, Uptime};
 use serde::{Deserialize, Serialize};
 
-use crate::{Home, write_atomically};
+use crate::{Home, read_file, write_atomically};
 
 const FILE: &str = "clock.json";
 /// A clock that is no further off has been corrected, and has not jumped.
@@ -58,13 +57,22 @@ impl Home {
     pub fn time(&self, clock: &dyn Clock) -> HomeTime {
         HomeTime::kept_in(self.path(), clock)
     }
+
+    /// Makes the home's zone that of this process. One that the owner has `chosen` becomes the home's.
+    pub(crate) fn follow_zone(&self, chosen: Option<String>) {
+        let record = Record::kept_in(self.path());
+        SystemClock::keep_zone(chosen.clone().or(record.as_ref().map(|record| record.zone.clone())));
+        if let Some((zone, record)) = chosen.zip(record).filter(|(zone, record)| *zone != record.zone) {
+            Record { zone, ..record }.keep_in(self.path());
+        }
+    }
 }
 
 impl HomeTime {
     /// The time of the home in `folder`.
     pub fn kept_in(folder: &Path, clock: &dyn Clock) -> Self {
         // Read before the uptime is, so that no other process's record can be from later.
-        let old = fs::read(folder.join(FILE)).ok().and_then(|bytes| serde_json::from_slice::<Record>(&bytes).ok());
+        let old = Record::kept_in(folder);
         let (mut time, uptime) = (Self::of(clock), clock.uptime());
         let first =
             || Record { zone: time.zone_name(), at: time.now, uptime: uptime.clone(), doubted: None, gaps: Vec::new() };
@@ -74,8 +82,7 @@ impl HomeTime {
             record.advance(&mut time, uptime);
         }
         if old.as_ref() != Some(&record) {
-            // On a full disk the last record stays, and the same time follows from it.
-            let _ = write_atomically(&folder.join(FILE), serde_json::json!(record).to_string().as_bytes());
+            record.keep_in(folder);
         }
         time
     }
@@ -133,6 +140,15 @@ impl HomeTime {
 }
 
 impl Record {
+    fn kept_in(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&read_file(&folder.join(FILE)).ok()?).ok()
+    }
+
+    /// On a full disk the last record stays, and the same time follows from it.
+    fn keep_in(&self, folder: &Path) {
+        let _ = write_atomically(&folder.join(FILE), serde_json::json!(self).to_string().as_bytes());
+    }
+
     /// Gives `time` the home's time in place of the clock's, and notes what a later reading needs.
     fn advance(&mut self, time: &mut HomeTime, uptime: Uptime) {
         let last = self.uptime.as_ref().filter(|last| last.boot == uptime.boot);

@@ -124,6 +124,8 @@ pub(crate) enum Slot {
     Pulse,
     /// The research project in hand, and what has been announced.
     Research,
+    /// The zone in which the jobs' next times were worked out.
+    JobZone,
     /// When monitors last woke the crab.
     MonitorsHeard,
     /// What was forgotten while a step ran.
@@ -147,6 +149,7 @@ impl Slot {
             Self::Expired => "expired",
             Self::Pulse => "pulse",
             Self::Research => "research",
+            Self::JobZone => "job_zone",
             Self::MonitorsHeard => "monitors_heard",
             Self::Forgetting => "forgetting",
         }

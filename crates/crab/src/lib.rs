@@ -79,8 +79,8 @@ pub use schedule::monitors::Monitors;
 pub use schedule::runs::JobRuns;
 pub use schedule::workflows::Workflows;
 pub use schedule::{
-    Action, Alert, Author, Call, Heartbeat, Job, Monitor, NewJob, NewMonitor, Outcome, Report, Run, Schedule, Step,
-    Workflow, time_zone,
+    Action, Alert, Author, Call, Heartbeat, Job, JobEdit, Monitor, NewJob, NewMonitor, Outcome, Report, Run, Schedule,
+    Step, Trial, Workflow, time_zone,
 };
 pub use sessions::work::Sessions;
 pub use sessions::{Closing, QueuedTask, Session, SessionStatus};

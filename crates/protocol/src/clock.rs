@@ -2,12 +2,12 @@ use std::{
     env, fs,
     path::PathBuf,
     process::Command,
-    sync::{LazyLock, Mutex},
+    sync::{LazyLock, Mutex, PoisonError},
     time::Duration,
 };
 
 use async_trait::async_trait;
-use jiff::{Timestamp, ZonedDateTime, tz::TimeZone};
+use jiff::{Timestamp, ZonedDateTime, fmt::temporal::DateTimeParser, tz::TimeZone};
 use serde::{Deserialize, Serialize};
 
 /// Time is passed in everywhere, so that a month of life runs in a test in seconds.
@@ -38,8 +38,18 @@ pub struct Uptime {
     pub elapsed: Duration,
 }
 
-/// The machine's own time and zone.
+/// The machine's time, in the owner's zone.
 pub struct SystemClock;
+
+/// The name of the owner's zone, once the settings have been read.
+static OWNERS_ZONE: Mutex<Option<String>> = Mutex::new(None);
+
+impl SystemClock {
+    /// Has the whole process tell the time in this zone. With none it is the machine's.
+    pub fn keep_zone(name: Option<String>) {
+        *OWNERS_ZONE.lock().unwrap_or_else(PoisonError::into_inner) = name;
+    }
+}
 
 #[async_trait]
 impl Clock for SystemClock {
@@ -48,7 +58,10 @@ impl Clock for SystemClock {
     }
 
     fn zone(&self) -> TimeZone {
-        linked_zone().unwrap_or_else(TimeZone::system)
+        let (machine, owners) = (linked_zone(), OWNERS_ZONE.lock().unwrap_or_else(PoisonError::into_inner));
+        let other = owners.as_deref().filter(|name| machine.as_ref().and_then(TimeZone::iana_name) != Some(name));
+        let other = other.and_then(|name| DateTimeParser::new().parse_time_zone(name).ok());
+        other.or(machine).unwrap_or_else(TimeZone::system)
     }
 
     async fn sleep(&self, duration: Duration) {

@@ -1,8 +1,8 @@
 //! A crab's work sessions, briefs and proposals.
 
 use axum::{Json, extract::Path, http::StatusCode};
-use jiff::tz::TimeZone;
 use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, QueuedTask, Session};
+use pagu_protocol::{Clock, SystemClock};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
@@ -39,7 +39,7 @@ async fn list_sessions(Named(crab): Named) -> Result<Json<Value>> {
     let listed = |session: Session| {
         let mut listed = json!(session);
         listed["summary"] = session.summary().into();
-        listed["report"] = session.to_markdown(&TimeZone::system()).into();
+        listed["report"] = session.to_markdown(&SystemClock.zone()).into();
         listed
     };
     let sessions: Vec<_> = crab.sessions().list(SESSIONS_LISTED)?.into_iter().map(listed).collect();

@@ -8,9 +8,9 @@ use axum::{
     middleware::map_response,
     response::{IntoResponse, Response},
 };
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 use pagu_crab::Crab;
-use pagu_protocol::{Activity, Entry, Event, Input, Location, text};
+use pagu_protocol::{Activity, Clock, Entry, Event, Input, Location, SystemClock, text};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
@@ -82,7 +82,7 @@ impl FromRequestParts<Shared> for Chosen {
 }
 
 fn local(at: Timestamp, format: &str) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    at.to_zoned_datetime(SystemClock.zone()).strftime(format).to_string()
 }
 
 fn state_name(state: pagu_protocol::State) -> &'static str {

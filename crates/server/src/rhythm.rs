@@ -2,17 +2,21 @@
 
 use axum::{
     Json,
-    extract::{Path, Query},
+    extract::{Path, Query, State},
     http::StatusCode,
 };
-use pagu_crab::{Action, Author, Crab, Heartbeat, Job, Monitor, NewJob, NewMonitor, Run, Workflow};
+use pagu_crab::{
+    Action, Author, Crab, Heartbeat, Job, JobEdit, Monitor, NewJob, NewMonitor, Run, Schedule, Trial, Workflow,
+    time_zone,
+};
+use pagu_protocol::{Clock, SystemClock};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::{
-    Routes,
+    Routes, Shared,
     extract::{CrabId, Named, Sent},
     refusal::Result,
 };
@@ -22,7 +26,8 @@ const MAX_RUNS: u32 = 200;
 pub(crate) fn routes() -> Routes {
     Routes::new()
         .routes(routes!(list_jobs, add_job))
-        .routes(routes!(remove_job))
+        .routes(routes!(edit_job, remove_job))
+        .routes(routes!(read_time))
         .routes(routes!(order_job))
         .routes(routes!(list_runs, start_run))
         .routes(routes!(list_workflows, save_workflow))
@@ -50,6 +55,8 @@ struct Rehearsal {
 struct Listed {
     #[serde(flatten)]
     job: Job,
+    /// The schedule in words.
+    words: String,
     /// The action in words.
     does: String,
     last: Option<Run>,
@@ -59,7 +66,8 @@ struct Listed {
 #[utoipa::path(get, path = "/api/crabs/{id}/jobs", params(CrabId), responses((status = OK, body = Vec<Object>)))]
 async fn list_jobs(Named(crab): Named) -> Result<Json<Vec<Listed>>> {
     let listed = |job: Job| {
-        Ok(Listed { last: crab.job_runs().list(Some(&job.id), 1)?.pop(), does: job.action.to_string(), job })
+        let last = crab.job_runs().list(Some(&job.id), 1)?.pop();
+        Ok(Listed { last, words: crab.jobs().words(&job), does: job.action.to_string(), job })
     };
     crab.jobs().list()?.into_iter().map(listed).collect::<Result<_>>().map(Json)
 }
@@ -75,6 +83,65 @@ async fn list_jobs(Named(crab): Named) -> Result<Json<Vec<Listed>>> {
 async fn add_job(Named(crab): Named, Sent(new): Sent<NewJob>) -> Result<(StatusCode, Json<Job>)> {
     crab.actions().check(&new.action, Author::Owner).await?;
     Ok((StatusCode::CREATED, Json(crab.jobs().add(new)?)))
+}
+
+/// Changes a job in place, so that it keeps its history.
+#[utoipa::path(
+    patch, path = "/api/crabs/{id}/jobs/{name}", params(CrabId, Name), request_body = Object,
+    responses((status = OK, body = Object)),
+)]
+async fn edit_job(Named(crab): Named, Path(Name { name }): Path<Name>, Sent(edit): Sent<JobEdit>) -> Result<Json<Job>> {
+    if let Some(action) = &edit.action {
+        crab.actions().check(action, Author::Owner).await?;
+    }
+    Ok(Json(crab.jobs().edit(&name, edit)?))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Typed {
+    /// A time or a schedule, in words or as cron fields.
+    text: String,
+    /// The owner's by default.
+    zone: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Understood {
+    zone: String,
+    /// The likeliest first. With several, ask which is meant.
+    readings: Vec<Reading>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Reading {
+    /// A spelling that has this meaning alone.
+    schedule: String,
+    /// As in "every weekday at 09:00".
+    words: String,
+    recurs: bool,
+    /// The first three instants, at most.
+    next: Vec<String>,
+}
+
+/// How a typed time is understood.
+#[utoipa::path(get, path = "/api/times", params(Typed), responses((status = OK, body = Understood)))]
+async fn read_time(Query(Typed { text, zone }): Query<Typed>) -> Result<Json<Understood>> {
+    let zone = zone.as_deref().filter(|zone| !zone.is_empty()).map_or_else(|| Ok(SystemClock.zone()), time_zone)?;
+    let (now, name) = (SystemClock.now(), zone.iana_name().unwrap_or_default().to_owned());
+    let reading = |schedule: Schedule| {
+        let first = schedule.after(now).ok_or_else(|| schedule.never())?;
+        let next =
+            std::iter::successors(Some(first), |time| schedule.after(*time)).take(3).map(|time| time.to_string());
+        Ok(Reading {
+            next: next.collect(),
+            schedule: schedule.text().into(),
+            words: schedule.words(),
+            recurs: schedule.recurs(),
+        })
+    };
+    let readings = Schedule::readings(&text, zone, now)?.into_iter().map(reading).collect::<Result<_>>()?;
+    Ok(Json(Understood { zone: name, readings }))
 }
 
 /// Removes a job and its history.
@@ -219,14 +286,38 @@ async fn list_monitors(Named(crab): Named) -> Result<Json<Vec<Monitor>>> {
     Ok(Json(crab.monitors().list()?))
 }
 
-/// Adds or replaces a monitor: `{name, command, every?, prompt?}`.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Leave {
+    /// Adds the hosts that the trial `needs` to the crab's `trusted_hosts`.
+    allow: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Tried {
+    #[serde(flatten)]
+    monitor: NewMonitor,
+    trial: Trial,
+}
+
+/// Tries a monitor's command, and adds or replaces the monitor.
 #[utoipa::path(
-    post, path = "/api/crabs/{id}/monitors", params(CrabId), request_body = Object,
+    post, path = "/api/crabs/{id}/monitors", params(CrabId, Leave), request_body = Object,
     responses((status = OK, body = Object)),
 )]
-async fn save_monitor(Named(crab): Named, Sent(monitor): Sent<NewMonitor>) -> Result<Json<NewMonitor>> {
+async fn save_monitor(
+    State(app): State<Shared>,
+    Named(crab): Named,
+    Query(Leave { allow }): Query<Leave>,
+    Sent(monitor): Sent<NewMonitor>,
+) -> Result<Json<Tried>> {
+    let mut trial = crab.monitors().try_out(&monitor).await?;
+    if allow == Some(true) && !trial.needs.is_empty() {
+        crab.monitors().allow(&trial.needs)?;
+        trial = app.driver.crab(&crab.identity().id)?.monitors().try_out(&monitor).await?;
+    }
     crab.monitors().save(monitor.clone())?;
-    Ok(Json(monitor))
+    Ok(Json(Tried { monitor, trial }))
 }
 
 /// Stops and removes a monitor.

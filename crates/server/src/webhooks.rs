@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use crate::{
     Routes, Shared,
     extract::{CrabId, Named, Sent, body},
-    on_disk,
+    guard, on_disk,
     refusal::{Refusal, Result},
 };
 
@@ -28,7 +28,6 @@ pub(crate) fn is_signed_delivery(request: &Request) -> bool {
     let parts: Vec<_> = request.uri().path().split('/').collect();
     request.method() == Method::POST
         && matches!(parts[..], ["", "hooks", crab, name] if !crab.is_empty() && !name.is_empty())
-        && request.headers().contains_key("webhook-signature")
 }
 
 #[derive(Deserialize, utoipa::IntoParams)]
@@ -64,7 +63,7 @@ async fn remove_webhook(Named(crab): Named, Path(path): Path<WebhookName>) -> Re
     Ok(StatusCode::NO_CONTENT)
 }
 
-/// Wakes a crab with a post that is signed by Standard Webhooks. The signature stands in for the token.
+/// Wakes a crab with a post. A signature of Standard Webhooks or GitHub, or the secret itself, stands in for the token.
 #[utoipa::path(
     post, path = "/hooks/{id}/{name}", params(WebhookName), security(()), request_body = String,
     responses((status = ACCEPTED, body = Object)),
@@ -79,12 +78,14 @@ async fn wake(
     on_disk(move || {
         // One answer for every fault, so that a stranger cannot learn which crabs and webhooks there are.
         let unsigned = || {
-            let why = "no incoming webhook here has that signature. Check the address, the secret and the headers \
-                       `webhook-id`, `webhook-signature` and `webhook-timestamp`, which must be within 5 minutes of now";
+            let why = "no incoming webhook here has that signature. Check the address and the secret. Sign as GitHub does \
+                       (`X-Hub-Signature-256`) or as Standard Webhooks do (`webhook-signature`, within 5 minutes), or send \
+                       the secret as `X-Gitlab-Token` or `Authorization: Bearer SECRET`";
             Refusal::new(StatusCode::UNAUTHORIZED, why)
         };
+        let is_owner = guard::bearer(&headers).is_some_and(|token| guard::same(token, app.token.expose()));
         let crab = app.driver.crab(&id).map_err(|_| unsigned())?;
-        match Connections::look(crab).map_err(|_| unsigned())?.take_post(&name, &headers, &post) {
+        match Connections::look(crab).map_err(|_| unsigned())?.take_post(&name, &headers, &post, is_owner) {
             Ok(Post::Unsigned) => Err(unsigned()),
             Ok(Post::Paused) => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "this webhook is paused. Post again later")),
             Ok(post) => Ok((StatusCode::ACCEPTED, Json(json!({"duplicate": matches!(post, Post::Duplicate)})))),

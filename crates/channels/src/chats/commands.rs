@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use jiff::{Timestamp, tz::TimeZone};
-use pagu_config::Span;
-use pagu_crab::{BriefKind, Crab, Decision, Result};
-use pagu_protocol::{Event, Input};
+use jiff::Timestamp;
+use pagu_crab::{BriefKind, Crab, Decision, Result, Schedule};
+use pagu_protocol::{Clock, Event, Input, SystemClock};
 use serde_json::json;
 
 use super::{Channel, Content, Snooze};
@@ -21,7 +20,7 @@ pub(super) enum Command {
     Brief,
     Stop,
     Pause(bool),
-    Snooze(Option<Duration>),
+    Snooze(Result<Timestamp>),
     Approvals,
     Decide(Decision, String),
     File(String),
@@ -46,8 +45,13 @@ pub(super) fn parse(text: &str, crab: &Crab) -> Result<Option<Command>> {
         "resume" if is_alone => return Ok(Some(Command::Pause(false))),
         "approvals" if is_alone => return Ok(Some(Command::Approvals)),
         "snooze" => {
-            let length = serde_json::from_value::<Span>(json!(rest)).ok().map(|span| span.0);
-            return Ok((is_alone || length.is_some()).then_some(Command::Snooze(length)));
+            let until = match rest {
+                "" => {
+                    Err(pagu_crab::Error::Invalid("Say for how long, as in /snooze 2h or /snooze until monday.".into()))
+                }
+                _ => Schedule::moment(rest, SystemClock.zone(), Timestamp::now()),
+            };
+            return Ok((is_alone || until.is_ok()).then_some(Command::Snooze(until)));
         }
         _ => return Ok(None),
     };
@@ -70,9 +74,8 @@ pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Resul
             pause(line, on, Some(key), None).await?;
             if on { "Paused. /resume wakes me." } else { "Resumed." }.into()
         }
-        Command::Snooze(None) => "Say for how long, as in /snooze 2h.".into(),
-        Command::Snooze(Some(length)) => {
-            let until = Timestamp::now() + length;
+        Command::Snooze(Err(why)) => why.to_string(),
+        Command::Snooze(Ok(until)) => {
             pause(line, true, Some(key), Some(until)).await?;
             format!("Snoozing until {}.", local(until))
         }
@@ -148,5 +151,5 @@ fn status(line: &Line) -> Result<String> {
 }
 
 fn local(time: Timestamp) -> String {
-    time.to_zoned_datetime(TimeZone::system()).strftime("%a %-d %b, %H:%M").to_string()
+    time.to_zoned_datetime(SystemClock.zone()).strftime("%a %-d %b, %H:%M").to_string()
 }

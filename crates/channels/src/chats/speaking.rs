@@ -2,9 +2,9 @@
 
 use std::path::{Component, Path};
 
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp};
 use pagu_crab::{Crab, Result};
-use pagu_protocol::{ApprovalState, Entry, Event};
+use pagu_protocol::{ApprovalState, Clock, Entry, Event, SystemClock};
 use pagu_sandbox::Kind;
 
 use super::{Channel, Content, Piece, note, service::Service, text};
@@ -73,7 +73,7 @@ async fn send(crab: &Crab, service: &dyn Service, chat: &str, piece: &Piece) -> 
 fn read_on(line: &Line, service: &dyn Service, channel: &Channel) -> Result<bool> {
     let entries = line.crab().journal().events_after(channel.cursor, PAGE)?;
     let telling = entries.iter().find_map(|entry| Some((entry, words_for(entry, channel)?)));
-    let is_quiet = channel.quiet.as_ref().is_some_and(|hours| hours.contains(Timestamp::now(), &TimeZone::system()));
+    let is_quiet = channel.quiet.as_ref().is_some_and(|hours| hours.contains(Timestamp::now(), &SystemClock.zone()));
     let Some((entry, (words, alarm))) = telling else {
         let Some(last) = entries.last() else { return Ok(false) };
         return line.update(|channel: &mut Channel| channel.cursor = last.seq).map(|_| true);

@@ -1,4 +1,4 @@
-//! Webhooks: events that a crab posts to an address, and posts that wake it. Both follow Standard Webhooks.
+//! Webhooks: events that a crab posts to an address, and posts that wake it.
 
 mod incoming;
 mod outgoing;
@@ -29,7 +29,7 @@ pub struct NewWebhook {
     pub events: Vec<String>,
     /// What the crab is to do with an incoming post.
     pub prompt: Option<String>,
-    /// `whsec_` and 24 to 64 bytes in base64. By default a new one.
+    /// `whsec_` and 24 to 64 bytes in base64, or for an incoming webhook any 16 characters or more. By default a new one.
     pub secret: Option<String>,
     /// It does nothing until it is resumed.
     #[serde(default)]
@@ -146,6 +146,9 @@ impl NewWebhook {
     fn check(&self) -> Result<(), String> {
         let is_plain = self.name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         let is_web = |url: &str| url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
+        let is_password = |secret: &str| {
+            self.url.is_none() && !secret.starts_with("whsec_") && (16..=200).contains(&secret.trim().len())
+        };
         let mut texts = self.url.iter().chain(&self.prompt).chain(&self.events);
         Err(match &self.url {
             _ if !is_plain || !(1..=64).contains(&self.name.len()) => {
@@ -156,8 +159,9 @@ impl NewWebhook {
                     "an address or a prompt is at most {MOST_TEXT_BYTES} bytes, and there are at most {MOST_EVENTS} events"
                 )
             }
-            _ if self.secret.as_ref().is_some_and(|secret| signature::key(secret).is_none()) => {
-                "a secret is `whsec_` and 24 to 64 bytes in base64. Leave it out to get a new one".into()
+            _ if self.secret.as_deref().is_some_and(|secret| signature::key(secret).is_none() && !is_password(secret)) => {
+                "a secret is `whsec_` and 24 to 64 bytes in base64, or for an incoming webhook any 16 to 200 characters. \
+                 Leave it out to get a new one".into()
             }
             Some(url) if !is_web(url) => "a webhook's address starts with http:// or https://".into(),
             Some(_) if self.prompt.is_some() => "a prompt is for an incoming webhook, which has no address".into(),

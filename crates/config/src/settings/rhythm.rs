@@ -6,6 +6,8 @@ use crate::{Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RhythmSettings {
+    /// The owner's zone. The home keeps the last that was set, and before that the machine's.
+    pub timezone: Option<Zone>,
     /// The time between two checks of `HEARTBEAT.md`.
     pub heartbeat: Limit<Span>,
     /// When the heartbeat beats. With `off`, all day.
@@ -24,6 +26,7 @@ pub struct RhythmSettings {
 impl Default for RhythmSettings {
     fn default() -> Self {
         Self {
+            timezone: None,
             heartbeat: Limit::At(Span::seconds(30 * 60)),
             active_hours: Hours::try_from("08:00-23:00".to_owned()).map_or(Limit::Off, Limit::At),
             heartbeat_cooldown: Limit::Off,
@@ -32,6 +35,26 @@ impl Default for RhythmSettings {
             claude_command: vec!["claude".into()],
             claude_timeout: Span::seconds(30 * 60),
         }
+    }
+}
+
+/// The IANA name of a time zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Zone(String);
+
+impl TryFrom<String> for Zone {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let known = TimeZone::get(name.trim()).ok().and_then(|zone| zone.iana_name().map(Into::into));
+        known.map(Self).ok_or("expected a time zone such as `Europe/Berlin`, `America/New_York` or `UTC`")
+    }
+}
+
+impl From<Zone> for String {
+    fn from(Zone(name): Zone) -> Self {
+        name
     }
 }
 

@@ -81,6 +81,10 @@ impl Action {
         matches!(self, Self::Prompt { .. } | Self::Skill { .. })
     }
 
+    pub(super) fn is_routine(&self) -> bool {
+        self.needs_model() || matches!(self, Self::Claude { .. })
+    }
+
     pub(super) fn check_size(&self) -> Result<()> {
         let (Self::Remind { text: main }
         | Self::Prompt { text: main }

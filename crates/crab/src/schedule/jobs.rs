@@ -9,7 +9,7 @@ use super::{
     Action, Schedule, assignment, check_name, check_room, expected::Expected, invalid, missing, rows, time_zone,
 };
 use crate::Journal;
-use crate::{Crab, Result};
+use crate::{Crab, Result, journal::Slot};
 use pagu_protocol::Clock;
 use pagu_store::Db;
 
@@ -33,7 +33,7 @@ pub struct NewJob {
     /// `job-N` when absent.
     pub id: Option<String>,
     pub schedule: String,
-    /// An IANA name. When absent, the machine's zone.
+    /// An IANA name. When absent, the owner's zone.
     pub zone: Option<String>,
     pub action: Action,
     /// Whether the output of a tool or workflow is said to the owner.
@@ -56,6 +56,18 @@ impl NewJob {
         let (schedule, author) = (schedule.into(), Author::Owner);
         Self { id: None, schedule, zone: None, action, tell: false, model: None, expect: None, author, pending: false }
     }
+}
+
+/// What is to change in a job. An empty `zone`, `model` or `expect` takes that away.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobEdit {
+    pub schedule: Option<String>,
+    pub zone: Option<String>,
+    pub action: Option<Action>,
+    pub tell: Option<bool>,
+    pub model: Option<String>,
+    pub expect: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,15 +98,6 @@ impl Jobs<'_> {
     /// On disk when this returns, and a running driver has been told. [`Crab::check_action`] catches slips first.
     pub fn add(&self, new: NewJob) -> Result<Job> {
         let NewJob { id, schedule, zone, action, tell, model, expect, author, pending } = new;
-        let has_model = action.needs_model() || matches!(action, Action::Claude { .. });
-        if model.as_ref().is_some_and(|name| !has_model || !(1..=MOST_MODEL_BYTES).contains(&name.trim().len())) {
-            return invalid(format!("only a routine has a model, named in 1 to {MOST_MODEL_BYTES} bytes"));
-        }
-        expect.as_deref().map(Expected::check).transpose()?;
-        action.check_size()?;
-        if matches!(action, Action::Claude { .. }) {
-            self.crab.claude_code().project(author)?;
-        }
         id.as_deref().map(|id| check_name("job", id)).transpose()?;
         let mut job = Job {
             id: String::new(),
@@ -108,6 +111,7 @@ impl Jobs<'_> {
             state: JobState::Active,
             next: None,
         };
+        self.check(&job)?;
         let schedule = self.schedule_of(&job)?;
         let first = schedule.after(self.clock.now()).ok_or_else(|| schedule.never())?;
         let is_own = author == Author::Crab;
@@ -120,6 +124,7 @@ impl Jobs<'_> {
             (job.state, job.next) = (JobState::Pending, None);
         }
         self.journal.change(|tx| {
+            self.follow_zone()?;
             let standing = "jobs WHERE data ->> 'state' != 'finished'";
             check_room(tx, standing, MOST_JOBS, "jobs")?;
             if is_own {
@@ -134,13 +139,78 @@ impl Jobs<'_> {
             tx.execute("INSERT INTO jobs (id, data) VALUES (?, '{}')", [&job.id])?;
             self.changed(tx, &job)?;
             if job.state == JobState::Pending {
-                let (what, Job { id, schedule, .. }) = (one_line(&job.action.to_string(), 1_000), &job);
+                let (what, id, when) = (one_line(&job.action.to_string(), 1_000), &job.id, schedule.words());
                 let how = format!("`pagu cron approve {id} --crab {}`", self.crab.identity.id);
-                self.crab.assignments().tell_owner(&format!(
-                    "May I run this at `{schedule}`?\n\n{what}\n\nSay yes in my room, or with {how}."
-                ))?;
+                self.crab
+                    .assignments()
+                    .tell_owner(&format!("May I run this {when}?\n\n{what}\n\nSay yes in my room, or with {how}."))?;
             }
             Ok(job)
+        })
+    }
+
+    /// Changes a job in place, so that it keeps its name and its history. A new action makes it the owner's.
+    pub fn edit(&self, id: &str, edit: JobEdit) -> Result<Job> {
+        let JobEdit { schedule, zone, action, tell, model, expect } = edit;
+        let or = |new: Option<String>, old| new.map_or(old, |new| Some(new).filter(|new| !new.trim().is_empty()));
+        self.journal.change(|tx| {
+            let old = self.get(id)?;
+            let action = action.unwrap_or(old.action.clone());
+            let mut job = Job {
+                schedule: schedule.unwrap_or(old.schedule.clone()),
+                zone: or(zone, old.zone.clone()),
+                author: if action == old.action { old.author } else { Author::Owner },
+                tell: tell.unwrap_or(old.tell),
+                model: or(model, old.model.clone().filter(|_| action.is_routine())),
+                expect: or(expect, old.expect.clone()),
+                action,
+                ..old.clone()
+            };
+            self.check(&job)?;
+            let schedule = self.schedule_of(&job)?;
+            job.schedule = schedule.text().into();
+            if (&job.schedule, &job.zone) != (&old.schedule, &old.zone) {
+                let next = schedule.after(self.clock.now()).ok_or_else(|| schedule.never())?;
+                if matches!(job.state, JobState::Active | JobState::Finished) {
+                    (job.state, job.next) = (JobState::Active, Some(next));
+                }
+            }
+            self.changed(tx, &job).map(|()| job)
+        })
+    }
+
+    fn check(&self, job: &Job) -> Result<()> {
+        let is_wrong = |name: &String| !job.action.is_routine() || !(1..=MOST_MODEL_BYTES).contains(&name.trim().len());
+        if job.model.as_ref().is_some_and(is_wrong) {
+            return invalid(format!("only a routine has a model, named in 1 to {MOST_MODEL_BYTES} bytes"));
+        }
+        job.expect.as_deref().map(Expected::check).transpose()?;
+        job.action.check_size()?;
+        if matches!(job.action, Action::Claude { .. }) {
+            self.crab.claude_code().project(job.author)?;
+        }
+        Ok(())
+    }
+
+    /// When it runs, in words.
+    pub fn words(&self, job: &Job) -> String {
+        let words = self.schedule_of(job).map_or(job.schedule.clone(), |schedule| schedule.words());
+        job.zone.as_ref().map_or(words.clone(), |zone| format!("{words} ({zone})"))
+    }
+
+    /// Moves the times that were worked out before the owner changed their zone.
+    pub fn follow_zone(&self) -> Result<()> {
+        let (zone, now) = (self.clock.zone().iana_name().unwrap_or_default().to_owned(), self.clock.now());
+        if self.db.read(|tx| Slot::JobZone.get::<String>(tx))? == zone {
+            return Ok(());
+        }
+        self.journal.commit(|tx| {
+            for job in self.list()?.into_iter().filter(|job| job.zone.is_none() && job.next > Some(now)) {
+                if let Some(schedule) = self.schedule_of(&job).ok().filter(Schedule::is_local) {
+                    store(tx, &Job { next: schedule.after(now).or(job.next), ..job })?;
+                }
+            }
+            Slot::JobZone.set(tx, &zone)
         })
     }
 

@@ -15,7 +15,9 @@ pub(crate) mod runs;
 mod steps;
 mod template;
 mod tools;
+mod trial;
 mod when;
+mod words;
 pub(crate) mod workflows;
 
 pub use action::{Action, Call, Report, Step};
@@ -23,12 +25,13 @@ pub(crate) use assignment::{Assignment, is_waiting};
 pub use claude::ROUTINE_VARIABLE;
 pub use heartbeat::{Alert, Heartbeat};
 pub(crate) use jobs::store as store_job;
-pub use jobs::{Author, Job, NewJob};
+pub use jobs::{Author, Job, JobEdit, NewJob};
 pub use monitors::{Monitor, NewMonitor};
 pub use runs::{Outcome, Run};
 use rusqlite::{Connection, Params};
 use serde::de::DeserializeOwned;
 pub(crate) use steps::Progress;
+pub use trial::Trial;
 pub use when::{Schedule, time_zone};
 pub use workflows::Workflow;
 

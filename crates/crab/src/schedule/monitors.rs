@@ -5,7 +5,8 @@ use std::{convert::Infallible, sync::Mutex, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::Span;
 use pagu_protocol::{Event, Origin, text};
-use pagu_sandbox::Exit;
+use pagu_runtime::Scope;
+use pagu_sandbox::{Exit, Finished};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
@@ -14,6 +15,7 @@ use super::{
     Author, Step,
     assignment::{self, Kind},
     check_name, check_room, invalid, missing, rows,
+    trial::refused_hosts,
 };
 use crate::Journal;
 use crate::{
@@ -128,16 +130,24 @@ pub struct Monitors<'a> {
     pub(crate) config: &'a Config,
 }
 
+impl NewMonitor {
+    pub(super) fn check(&self) -> Result<()> {
+        check_name("monitor", &self.name)?;
+        if self.command.trim().is_empty() || self.command.len() + self.prompt.len() > MOST_TEXT_BYTES {
+            return invalid(format!("a monitor needs a command, of at most {MOST_TEXT_BYTES} bytes with its prompt"));
+        }
+        if self.every.is_some_and(|every| every.0 < Duration::from_secs(1)) {
+            return invalid("a monitor starts again after a second or more");
+        }
+        Ok(())
+    }
+}
+
 impl Monitors<'_> {
     /// Adds a monitor, or replaces the one of that name.
     pub fn save(&self, mut monitor: NewMonitor) -> Result<()> {
-        check_name("monitor", &monitor.name)?;
-        if monitor.command.trim().is_empty() || monitor.command.len() + monitor.prompt.len() > MOST_TEXT_BYTES {
-            return invalid(format!("a monitor needs a command, of at most {MOST_TEXT_BYTES} bytes with its prompt"));
-        }
-        if monitor.every.get_or_insert(Span::seconds(300)).0 < Duration::from_secs(1) {
-            return invalid("a monitor starts again after a second or more");
-        }
+        monitor.check()?;
+        monitor.every.get_or_insert(Span::seconds(300));
         self.journal.change(|tx| {
             tx.execute("DELETE FROM monitors WHERE name = ?", [&monitor.name])?;
             check_room(tx, "monitors", MOST_MONITORS, "monitors")?;
@@ -183,10 +193,18 @@ impl Monitors<'_> {
         }
     }
 
-    async fn watch_once(&self, monitor: &NewMonitor) -> Result<()> {
+    /// The scope in which its command runs, unless the owner's settings forbid that.
+    pub(super) async fn scope_of(&self, monitor: &NewMonitor) -> Result<Scope> {
         let step = Step { tool: "execute".into(), args: serde_json::json!({"command": monitor.command}) };
         let scope = self.crab.scope(&format!("monitor {}", monitor.name), &Origin::Monitor, false)?;
         self.crab.actions().job_tools(scope.clone(), Author::Owner).await.permit(&step).await.or_else(invalid)?;
+        Ok(scope)
+    }
+
+    async fn watch_once(&self, monitor: &NewMonitor) -> Result<()> {
+        let scope = self.scope_of(monitor).await?;
+        // What it printed would be of the sandbox, and read as news of the server.
+        self.advice(&self.unlisted_ports(&monitor.command)).map_or(Ok(()), invalid)?;
         let earlier = self.note(&monitor.name, |heard| Ok(heard.printed.clone()))?;
         let (ear, spoke) = (Mutex::new(Ear { earlier, ..Ear::default() }), Notify::new());
         let ear = || ear.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
@@ -210,14 +228,9 @@ impl Monitors<'_> {
         let mut ear = ear();
         ear.end_line();
         ear.earlier.clear();
+        self.advice(&refused_hosts(&finished.notes)).map_or(Ok(()), invalid)?;
         self.pass_on(&monitor.name, &mut ear)?;
-        let last = text::one_line(finished.output.trim().lines().last().unwrap_or_default(), 200);
-        match finished.exit {
-            // 1 is how grep, diff and test say no.
-            Exit::Code(0 | 1) => Ok(()),
-            Exit::Code(code) => invalid(format!("exit code {code}. {last}")),
-            _ => invalid(format!("it was killed. {last}")),
-        }
+        failure(&finished).map_or(Ok(()), invalid)
     }
 
     fn pass_on(&self, name: &str, ear: &mut Ear) -> Result<()> {
@@ -279,4 +292,14 @@ impl Monitors<'_> {
 
 fn all(tx: &Connection) -> Result<Vec<(NewMonitor, Heard)>> {
     rows(tx, "SELECT '[' || data || ',' || heard || ']' FROM monitors ORDER BY name", [])
+}
+
+pub(super) fn failure(finished: &Finished) -> Option<String> {
+    let last = text::one_line(finished.output.trim().lines().last().unwrap_or_default(), 200);
+    match finished.exit {
+        // 1 is how grep, diff and test say no. A trial alone has a time limit.
+        Exit::Code(0 | 1) | Exit::TimedOut => None,
+        Exit::Code(code) => Some(format!("exit code {code}. {last}")),
+        Exit::Signal(_) => Some(format!("it was killed. {last}")),
+    }
 }

@@ -150,6 +150,9 @@ impl JobRuns<'_> {
             let due: Option<i64> = self.db.read(|tx| tx.prepare_cached(sql)?.query_row([time], |row| row.get(0)))?;
             Ok::<_, crate::Error>(due.and_then(|due| Timestamp::from_millisecond(due).ok()))
         };
+        if first_after(i64::MIN)?.is_some() {
+            self.crab.jobs().follow_zone()?;
+        }
         if first_after(i64::MIN)?.is_some_and(|due| due <= now) {
             self.journal.commit(|tx| {
                 let due =

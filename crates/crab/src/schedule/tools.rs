@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{Action, Author, Job, NewJob, Progress, Step, Workflow, invalid};
 use crate::{Crab, Result};
 
-const SCHEDULE: &str = "`when`: 18:00, tomorrow 9am, in 20m, 2027-03-01 18:00, @every 2h, or cron. Give one of: \
+const SCHEDULE: &str = "`when`: your owner's own words (friday 9am, in 20m, on weekdays at 8), or cron. Give one of: \
                         `remind` (words for your owner), `prompt` (work for you), `tool` or `workflow` (with `args`).";
 const ADD_WORKFLOW: &str =
     "Save tool calls to run in a row with no model. In `args`, {args}, {0}, {1} and {result} are filled in.";
@@ -90,7 +90,12 @@ async fn schedule(
         matches!(scope.origin(), Origin::Agent(_) | Origin::Webhook(_)) && !matches!(action, Action::Remind { .. });
     let pending = is_outsiders || action.needs_model() && !scope.origin().is_owner();
     let job = crab.jobs().add(NewJob { author: Author::Crab, pending, ..NewJob::new(when, action) })?;
-    Ok(Output::ok(format!("{} {}.", job.id, crab.standing(&job))))
+    let words = crab.jobs().words(&job);
+    Ok(Output::ok(format!(
+        "{} {}. Tell your owner the time as it was understood: {words}.",
+        job.id,
+        crab.standing(&job)
+    )))
 }
 
 async fn list(crab: Crab, _: Scope, _: Nothing) -> Result<Output> {

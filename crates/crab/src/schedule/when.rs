@@ -10,16 +10,17 @@ use jiff::{SignedDuration, Timestamp, civil, tz::TimeZone};
 use pagu_config::Span;
 use pagu_protocol::text::one_line;
 
-use super::invalid;
+use super::{
+    invalid,
+    words::{self, Meaning, WEEKDAYS},
+};
 use crate::{Error, Result};
 
 const MOST_BYTES: usize = 400;
 /// Counting the runs that a long outage missed stops here.
 const MOST_COUNTED: u32 = 10_000;
-const HOURS: [&str; 12] =
-    ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"];
-const FORMS: &str = "Write five cron fields (`30 7 * * 1-5`), `@every 30m`, `@hourly`, `@daily`, `@weekly`, \
-                     or one time (`18:00`, `tomorrow 9am`, `in 20m`, `2027-03-01 18:00`)";
+const FORMS: &str = "Say one time (`18:00`, `friday 9am`, `in 20m`, `2027-03-01 18:00`) or one that repeats \
+                     (`every day at 8`, `on weekdays at 9am`, `@every 30m`), or write five cron fields (`30 7 * * 1-5`)";
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -42,35 +43,79 @@ pub fn time_zone(name: &str) -> Result<TimeZone> {
 }
 
 impl Schedule {
-    /// `now` gives a meaning to `18:00` and `in 20m`.
+    /// `now` gives a meaning to `18:00` and `in 20m`. Words that can be read in two ways are refused with a question.
     pub fn parse(text: &str, zone: TimeZone, now: Timestamp) -> Result<Self> {
-        let refuse = |why: String| invalid(format!("`{}` is not a schedule{why}. {FORMS}", one_line(text, 60)));
+        match <[Self; 1]>::try_from(Self::readings(text, zone, now)?) {
+            Ok([schedule]) => Ok(schedule),
+            Err(readings) => {
+                invalid(format!("`{}` can be read in more than one way. {}", one_line(text, 60), which(&readings)))
+            }
+        }
+    }
+
+    /// All that the text may mean, the likeliest first.
+    pub fn readings(text: &str, zone: TimeZone, now: Timestamp) -> Result<Vec<Self>> {
+        let refuse = |why: &str| Error::Invalid(format!("`{}` is not a schedule{why}. {FORMS}", one_line(text, 60)));
         if text.len() > MOST_BYTES {
-            return refuse(format!(": it is over {MOST_BYTES} bytes"));
+            return Err(refuse(&format!(": it is over {MOST_BYTES} bytes")));
         }
         let written = one_line(text, MOST_BYTES).to_lowercase();
         let words = written.trim_start_matches('@');
-        let (text, kind) = if let Some(length) = words.strip_prefix("every ") {
-            let Some(span) = span(length).filter(|span| span.0 >= Duration::from_secs(1)) else {
-                return refuse(": an interval is a second or more, such as `90s`, `30m` or `2h`".into());
-            };
-            let every = SignedDuration::from_secs(span.0.as_secs() as i64);
-            (format!("@every {}", spelled(Span::seconds(span.0.as_secs()))), Kind::Every(every))
-        } else if let Some(time) = one_time(words, &zone, now) {
-            (time.to_string(), Kind::Once(time))
-        } else {
-            let is_named = ["hourly", "daily", "weekly", "monthly", "yearly"].contains(&words);
-            let text = if is_named { format!("@{words}") } else { written.clone() };
-            if !is_named && text.split(' ').count() != 5 {
-                return refuse(String::new());
-            }
-            let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
-            match parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(&text) {
-                Ok(cron) => (text, Kind::Cron(cron.into())),
-                Err(error) => return refuse(format!(": {}", error.to_string().trim_end_matches('.'))),
-            }
+        let meanings = match exact(words, &zone) {
+            Some(meaning) => vec![meaning],
+            None => words::meanings(words, &now.to_zoned_datetime(zone.clone())).ok_or_else(|| refuse(""))?,
         };
-        Ok(Self { text, kind, zone })
+        let schedule = |meaning| {
+            let (text, kind) = match meaning {
+                Meaning::Once(time) => (time.to_string(), Kind::Once(time)),
+                Meaning::Every(span) if span.0 < Duration::from_secs(1) => {
+                    return Err(refuse(": an interval is a second or more, such as `90s`, `30m` or `2h`"));
+                }
+                Meaning::Every(Span(every)) => {
+                    let text = format!("@every {}", spelled(Span::seconds(every.as_secs())));
+                    (text, Kind::Every(SignedDuration::from_secs(every.as_secs() as i64)))
+                }
+                Meaning::Cron(text) => {
+                    let parser =
+                        CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
+                    let cron = parser.fixed_time_rule(FixedTimeRule::NoWildcard).build().parse(&text);
+                    let cron =
+                        cron.map_err(|error| refuse(&format!(": {}", error.to_string().trim_end_matches('.'))))?;
+                    (text, Kind::Cron(cron.into()))
+                }
+            };
+            Ok(Self { text, kind, zone: zone.clone() })
+        };
+        meanings.into_iter().map(schedule).collect()
+    }
+
+    /// The end of a wait: a length such as `2h`, or one time to come, with or without "until".
+    pub fn moment(text: &str, zone: TimeZone, now: Timestamp) -> Result<Timestamp> {
+        let text = text.trim();
+        let text = ["until ", "till ", "for "].iter().find_map(|word| text.strip_prefix(word)).unwrap_or(text);
+        let length = Self::parse(&format!("in {text}"), zone.clone(), now).ok().filter(|_| text.parse::<u8>().is_err());
+        let schedule = length.map_or_else(|| Self::parse(text, zone, now), Ok)?;
+        if schedule.recurs() {
+            return invalid(format!("`{}` repeats. Name one time, such as `2h` or `monday 9am`", one_line(text, 60)));
+        }
+        schedule.after(now).ok_or_else(|| schedule.never())
+    }
+
+    /// What was understood, as in "every weekday at 09:00".
+    pub fn words(&self) -> String {
+        match &self.kind {
+            Kind::Once(time) => self.zone.to_datetime(*time).strftime("on %A %-d %B %Y at %H:%M").to_string(),
+            Kind::Every(every) => format!("every {}", spelled(Span::seconds(every.as_secs().unsigned_abs()))),
+            Kind::Cron(cron) => weekly_words(&self.text).unwrap_or_else(|| {
+                let described = cron.describe();
+                described.trim_end_matches('.').replacen("At ", "at ", 1).replacen("Every ", "every ", 1)
+            }),
+        }
+    }
+
+    /// Whether its times move with the zone.
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self.kind, Kind::Cron(_))
     }
 
     /// A spelling that means the same whenever it is read.
@@ -107,8 +152,10 @@ impl Schedule {
 
     /// Why [`Schedule::after`] found nothing.
     pub fn never(&self) -> Error {
-        let why = if self.recurs() { "matches no date" } else { "is in the past" };
-        Error::Invalid(format!("`{}` {why}, so it would never run", self.text))
+        Error::Invalid(match self.recurs() {
+            true => format!("`{}` matches no date, so it would never run", self.text),
+            false => format!("{} is in the past, so it would never run", self.words().trim_start_matches("on ")),
+        })
     }
 }
 
@@ -116,57 +163,44 @@ fn whole(instant: Timestamp) -> Timestamp {
     Timestamp::from_second(instant.as_second() - i64::from(instant.subsec_nanosecond() < 0)).unwrap_or(instant)
 }
 
-/// A bare number is seconds.
-fn span(text: &str) -> Option<Span> {
-    let value = text.parse::<u64>().map_or_else(|_| serde_json::json!(text), Into::into);
-    serde_json::from_value(value).ok()
-}
-
 pub(super) fn spelled(span: Span) -> String {
     serde_json::json!(span).as_str().unwrap_or_default().into()
 }
 
-fn one_time(words: &str, zone: &TimeZone, now: Timestamp) -> Option<Timestamp> {
-    if let Some(length) = words.strip_prefix("in ") {
-        return whole(now).checked_add(span(length)?.0).ok();
-    }
-    let words = words.strip_prefix("at ").unwrap_or(words);
-    let local = |time: civil::DateTime| zone.to_timestamp(time).ok();
-    if let Ok(instant) = words.to_uppercase().parse::<Timestamp>() {
-        return Some(instant);
-    }
-    if words.contains(':')
-        && let Ok(time) = words.parse::<civil::DateTime>()
-    {
-        return local(time);
-    }
-    let today = zone.to_datetime(now).date();
-    let tomorrow = today.tomorrow().ok()?;
-    let (days, clock) = match (words.split_once(' '), words.rsplit_once(' ')) {
-        (Some(("today", clock)), _) | (_, Some((clock, "today"))) => (vec![today], clock),
-        (Some(("tomorrow", clock)), _) | (_, Some((clock, "tomorrow"))) => (vec![tomorrow], clock),
-        _ => (vec![today, tomorrow], words),
-    };
-    let times = times_of_day(clock.strip_prefix("at ").unwrap_or(clock))?;
-    let instants = days.iter().flat_map(|day| times.iter().filter_map(|time| local(day.to_datetime(*time))));
-    let instants: Vec<_> = instants.collect();
-    instants.iter().find(|instant| **instant > now).or(instants.last()).copied()
+/// Asks between readings.
+pub(super) fn which(readings: &[Schedule]) -> String {
+    format!("Do you mean {}?", readings.iter().map(Schedule::words).collect::<Vec<_>>().join(", or "))
 }
 
-/// What `18:00`, `6:30 pm` or `six` can mean, earliest first.
-fn times_of_day(clock: &str) -> Option<Vec<civil::Time>> {
-    let clock = clock.replace(" o'clock", "").replace("noon", "12pm").replace("midnight", "12am");
-    let spelled = (1..).zip(HOURS).find_map(|(hour, word)| Some(format!("{hour}{}", clock.strip_prefix(word)?)));
-    let clock = spelled.unwrap_or(clock);
-    let digits = clock.trim_end_matches(['a', 'p', 'm', '.', ' ']);
-    let (hour, minute) = digits.split_once(':').unwrap_or((digits, "0"));
-    let (hour, minute): (i8, i8) = (hour.parse().ok()?, minute.parse().ok()?);
-    let hours = match (clock[digits.len()..].replace(['.', ' '], "").as_str(), hour) {
-        ("am", 1..=12) => vec![hour % 12],
-        ("pm", 1..=12) => vec![hour % 12 + 12],
-        ("", 1..=11) if !digits.contains(':') => vec![hour, hour + 12],
-        ("", _) => vec![hour],
-        _ => return None,
+/// The spellings of programs, among them all that are stored.
+fn exact(words: &str, zone: &TimeZone) -> Option<Meaning> {
+    let fields: Vec<_> = words.split(' ').collect();
+    let is_numeric = |field: &&str| field.chars().all(|letter| letter.is_ascii_digit() || "*/,-?".contains(letter));
+    let time = words.strip_prefix("at ").unwrap_or(words);
+    let local = || zone.to_timestamp(time.parse::<civil::DateTime>().ok().filter(|_| time.contains(':'))?).ok();
+    if ["hourly", "daily", "weekly", "monthly", "yearly"].contains(&words) {
+        Some(Meaning::Cron(format!("@{words}")))
+    } else if fields.len() == 5 && fields[..2].iter().all(is_numeric) {
+        Some(Meaning::Cron(words.into()))
+    } else {
+        let every = words.strip_prefix("every ").and_then(words::span).map(Meaning::Every);
+        every.or_else(|| time.to_uppercase().parse().ok().or_else(local).map(Meaning::Once))
+    }
+}
+
+/// For a cron expression of fixed times on days of the week.
+fn weekly_words(cron: &str) -> Option<String> {
+    let [minute, hours, "*", "*", days] = cron.split(' ').collect::<Vec<_>>()[..] else { return None };
+    let minute: u8 = minute.parse().ok()?;
+    let times = hours.split(',').map(|hour| Some(format!("{:02}:{minute:02}", hour.parse::<u8>().ok()?)));
+    let name = |day: &str| {
+        let (first, rest) = WEEKDAYS.get(day.parse::<usize>().ok()? % 7)?.split_at(1);
+        Some(first.to_uppercase() + rest)
     };
-    hours.into_iter().map(|hour| civil::Time::new(hour, minute, 0, 0).ok()).collect()
+    let days = match days {
+        "*" => "day".into(),
+        "1-5" | "mon-fri" => "weekday".into(),
+        days => days.split(',').map(name).collect::<Option<Vec<_>>>()?.join(" and "),
+    };
+    Some(format!("every {days} at {}", times.collect::<Option<Vec<_>>>()?.join(" and ")))
 }

@@ -206,6 +206,36 @@ async fn a_plain_reminder_needs_no_model() {
 }
 
 #[tokio::test]
+async fn a_reminder_takes_its_whole_time_and_leaves_the_errand_whole() {
+    let tank = without_model();
+    tank.clock.set(at("2027-03-04T06:00:00Z"));
+    for words in [
+        "remind me to call Ana on Sunday at 3pm",
+        "Remind me tomorrow to turn the oven on at 3",
+        "remind me to log in on weekdays at 9am",
+        "remind me to sit in the sun at 4",
+        "remind me tomorrow at 6 to run",
+        "remind me to ring Bo on Sunday about the rent at 3pm",
+    ] {
+        tank.say(words);
+    }
+    tank.settle().await;
+    let jobs = tank.crab.jobs().list().unwrap();
+    assert_eq!(
+        jobs.iter().map(|job| format!("{} {}", job.schedule, job.action)).collect::<Vec<_>>(),
+        [
+            "2027-03-07T15:00:00Z remind: call Ana",
+            "2027-03-05T15:00:00Z remind: turn the oven on",
+            "0 9 * * 1-5 remind: log in",
+            "2027-03-04T16:00:00Z remind: sit in the sun"
+        ]
+    );
+    let said = tank.field("said", "text");
+    assert_eq!(said[2], "I will remind you every weekday at 09:00.");
+    assert!(said[4..6].iter().all(|asked| asked.to_string().contains("I have not set it yet")), "{said:?}");
+}
+
+#[tokio::test]
 async fn a_crab_needs_a_yes_for_a_routine_that_recurs_in_any_way() {
     let model = ScriptedModel::answering(|request| match last_message(request) {
         told if told.contains("Every hour") => schedule(json!({"when": "@hourly", "prompt": "Look at the sea"})),

@@ -114,3 +114,76 @@ fn schedules_agree_with_a_walk_through_every_minute_around_a_clock_change() {
         }
     }
 }
+
+/// Said on Thursday 7 January 2027 at 06:00.
+fn understood(said: &str) -> String {
+    let readings = Schedule::readings(said, time_zone("Asia/Tokyo").unwrap(), "2027-01-06T21:00:00Z".parse().unwrap());
+    let spell = |it: &Schedule| if it.recurs() { it.text().into() } else { it.words()[3..].replace(" 2027 at", "") };
+    readings.map_or("refused".into(), |readings| readings.iter().map(spell).collect::<Vec<_>>().join(" | "))
+}
+
+#[test]
+fn plain_words_are_read_whole_or_asked_about_or_refused() {
+    let wrong: Vec<_> = [
+        ("on Sunday at 3pm", "Sunday 10 January 15:00"),
+        ("tonight at 9", "Thursday 7 January 21:00"),
+        ("tonight at 1", "Friday 8 January 01:00"),
+        ("tonight at midnight", "Friday 8 January 00:00"),
+        ("tomorrow at 3", "Friday 8 January 15:00"),
+        ("tomorrow at 3:30", "Friday 8 January 15:30"),
+        ("tomorrow at 03:30", "Friday 8 January 03:30"),
+        ("tomorrow at 12", "Friday 8 January 12:00"),
+        ("tomorrow evening at 7", "Friday 8 January 19:00"),
+        ("at 7 in the evening", "Thursday 7 January 19:00"),
+        ("this afternoon", "Thursday 7 January 15:00"),
+        ("friday 9am", "Friday 8 January 09:00"),
+        ("Fri, 9 a.m.", "Friday 8 January 09:00"),
+        ("thursday at 5am", "Thursday 14 January 05:00"),
+        ("in half an hour", "Thursday 7 January 06:30"),
+        ("in an hour and a half", "Thursday 7 January 07:30"),
+        ("in 2 hours and 5 minutes", "Thursday 7 January 08:05"),
+        ("ten minutes from now", "Thursday 7 January 06:10"),
+        ("in 3 days at noon", "Sunday 10 January 12:00"),
+        ("the day after tomorrow at half past four", "Saturday 9 January 16:30"),
+        ("at quarter to eight", "Thursday 7 January 07:45"),
+        ("on the 3rd of March at 10", "Wednesday 3 March 10:00"),
+        ("March 3, 2027 5pm", "Wednesday 3 March 17:00"),
+        ("on the 2nd", "Tuesday 2 February 09:00"),
+        ("2 january", "Sunday 2 January 2028 at 09:00"),
+        ("2027-02-01 at 2pm", "Monday 1 February 14:00"),
+        ("monday next week", "Monday 11 January 09:00"),
+        ("next monday", "Monday 11 January 09:00"),
+        ("25/12 8pm", "Saturday 25 December 20:00"),
+        ("on weekdays at 9am", "0 9 * * 1-5"),
+        ("every day at 8", "0 8 * * *"),
+        ("daily at 8:15pm", "15 20 * * *"),
+        ("every night at 11", "0 23 * * *"),
+        ("mondays and thursdays at 7:30", "30 7 * * 1,4"),
+        ("every mon-fri at 9 and 5", "0 9,17 * * 1-5"),
+        ("every weekend at noon", "0 12 * * 0,6"),
+        ("on the 1st of every month", "0 9 1 * *"),
+        ("the last friday of every month at 4", "0 16 * * 5L"),
+        ("every year on 3 march", "0 9 3 3 *"),
+        ("every hour", "@every 1h"),
+        ("every half hour", "@every 30m"),
+        ("every other day", "@every 2d"),
+        ("tomorrow at 6", "Friday 8 January 18:00 | Friday 8 January 06:00"),
+        ("next friday at noon", "Friday 8 January 12:00 | Friday 15 January 12:00"),
+        ("3/4", "Saturday 3 April 09:00 | Thursday 4 March 09:00"),
+        ("every other monday", "refused"),
+        ("every second monday", "refused"),
+        ("every 2 days at 9", "refused"),
+        ("every day except sunday at 9", "refused"),
+        ("monday 8 january", "refused"),
+        ("friday at 9 EST", "refused"),
+        ("31 february", "refused"),
+        ("after lunch", "refused"),
+    ]
+    .into_iter()
+    .map(|(said, right)| (said, right, understood(said)))
+    .filter(|(_, right, got)| right != got)
+    .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+    let question = Schedule::parse("every day at 6", TimeZone::UTC, Timestamp::UNIX_EPOCH).unwrap_err().to_string();
+    assert!(question.ends_with("Do you mean every day at 18:00, or every day at 06:00?"), "{question}");
+}

@@ -7,10 +7,10 @@ use std::{
 };
 
 use anyhow::Result;
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
 use pagu_crab::{Crab, Driver};
 use pagu_protocol::{
-    ApprovalState, Entry, Event, Live, Trigger,
+    ApprovalState, Clock, Entry, Event, Live, SystemClock, Trigger,
     text::{clip, one_line},
 };
 use serde_json::Value;
@@ -177,7 +177,7 @@ fn gist(arguments: &Value) -> String {
 }
 
 fn clock(at: Timestamp, format: &str) -> String {
-    at.to_zoned_datetime(TimeZone::system()).strftime(format).to_string()
+    at.to_zoned_datetime(SystemClock.zone()).strftime(format).to_string()
 }
 
 /// Lines of at most `width`, without the control characters by which outside text could steer the terminal.

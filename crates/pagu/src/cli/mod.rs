@@ -229,7 +229,7 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Cron(args)) => rhythm::cron::run(args, config).await,
         Some(Command::Workflow(args)) => rhythm::workflow::run(args, config).await,
         Some(Command::Heartbeat(args)) => rhythm::heartbeat::run(args, &config),
-        Some(Command::Monitor(args)) => rhythm::monitor::run(args, &config),
+        Some(Command::Monitor(args)) => rhythm::monitor::run(args, &config).await,
         #[cfg(feature = "server")]
         Some(Command::Channel(args)) => rhythm::channel::run(args, &config),
         #[cfg(feature = "server")]

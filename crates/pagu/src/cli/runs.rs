@@ -3,10 +3,9 @@
 use std::{fmt::Write as _, io::Write as _, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result};
-use jiff::tz::TimeZone;
 use pagu_agent::{CallRecord, Run, Runs};
 use pagu_config::Config;
-use pagu_protocol::{SystemClock, text::one_line};
+use pagu_protocol::{Clock, SystemClock, text::one_line};
 use pagu_runtime::Record;
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -83,13 +82,13 @@ pub fn find(runs: &Runs, id: &str) -> Result<Run> {
 }
 
 fn line(run: &Run) -> String {
-    let started = run.started.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string();
+    let started = run.started.to_zoned_datetime(SystemClock.zone()).strftime("%Y-%m-%d %H:%M").to_string();
     let (id, status, turns, task) = (&run.id, &run.status, run.turns.len(), one_line(&run.task, 50));
     format!("{id}  {started}  {status:<11} {:<9} {turns:>3} turns  {:<13}  {task}\n", grade(run), cost(&run.usage))
 }
 
 fn task_line(Record { id, origin, started, status, .. }: &Record<IgnoredAny>) -> String {
-    let started = started.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M").to_string();
+    let started = started.to_zoned_datetime(SystemClock.zone()).strftime("%Y-%m-%d %H:%M").to_string();
     format!("{id:<14} {started}  {:<11} {origin}\n", status.as_deref().unwrap_or("open"))
 }
 

@@ -3,10 +3,9 @@
 use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, bail};
-use jiff::tz::TimeZone;
 use pagu_config::Config;
 use pagu_crab::Crab;
-use pagu_protocol::{SystemClock, text::one_line};
+use pagu_protocol::{Clock, SystemClock, text::one_line};
 use pagu_undo::{Change, FileDiff, History};
 use serde_json::json;
 
@@ -82,7 +81,7 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
 }
 
 fn row(Change { id, work, at, paths, standing, .. }: &Change) -> String {
-    let at = at.to_zoned_datetime(TimeZone::system()).strftime("%F %H:%M").to_string();
+    let at = at.to_zoned_datetime(SystemClock.zone()).strftime("%F %H:%M").to_string();
     let undone = match standing.len() {
         0 => " (taken back)".into(),
         left if left < paths.len() => {

@@ -1,7 +1,7 @@
 use std::fs;
 
 use pagu_testkit::{ChatServer, TestHome, eventually, text};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     api_support::coral,
@@ -179,4 +179,41 @@ fn the_shutdown_skill_is_followed_before_pagu_stops() {
     assert!(["close-up", "gently"].iter().all(|word| model.requests()[0]["messages"][1].to_string().contains(word)));
     assert_eq!(fs::read_to_string(home.path().join("crabs/coral/box/bye.md")).unwrap(), "Shutters down.");
     assert_eq!(pagu(&home, &["cron", "history", "--json"]).json()[0]["outcome"], "done");
+}
+
+#[test]
+fn a_job_is_edited_in_place_and_follows_the_owners_zone() {
+    let (server, home) = coral(TestHome::default());
+    let added =
+        pagu(&home, &["cron", "add", "on weekdays at 9am", "--name", "sum", "--tool", "math", "--args", "1+1"]).ok();
+    assert!(added.contains("every weekday at 09:00"), "{added}");
+    assert_eq!(pagu(&home, &["cron", "run", "sum"]).ok(), "2\n");
+    pagu(&home, &["cron", "edit", "sum", "--args", "2+2"]).ok();
+    assert_eq!(pagu(&home, &["cron", "run", "sum"]).ok(), "4\n");
+    let job = "PATCH /api/crabs/coral/jobs/sum";
+    assert!(server.ask(job, json!({"schedule": "every day at 6"})).refused(400).contains("Do you mean"));
+    assert!(server.ask(job, json!({"schedule": "every day at 8"})).json()["next"].to_string().contains("T08:00:00Z"));
+    assert_eq!(server.fetch("/api/crabs/coral/runs?job=sum").as_array().unwrap().len(), 2);
+
+    pagu(&home, &["config", "set", "timezone", "asia/tokyo"]).ok();
+    let next = || server.fetch("/api/crabs/coral/jobs")[0]["next"].to_string();
+    eventually("the job to move", || next().contains("T23:00:00Z").then_some(()));
+    assert!(pagu(&home, &["cron"]).ok().contains(" 08:00"));
+    let read = server.fetch("/api/times?text=every+day+at+6");
+    assert_eq!((&read["zone"], &read["readings"][1]["words"]), (&json!("Asia/Tokyo"), &json!("every day at 06:00")));
+    let ledgers_day = pagu_config::Home::open(&home.path()).unwrap().time(&pagu_protocol::SystemClock);
+    assert_eq!(ledgers_day.zone_name(), "Asia/Tokyo");
+}
+
+#[test]
+fn a_monitor_of_a_local_server_waits_for_leave_and_never_calls_it_down() {
+    let (server, home) = coral(TestHome::default());
+    let site = pagu_testkit::serve(axum::Router::new().fallback(async || "alive"));
+    let command = format!("curl -s {} || echo down", site.url("/"));
+    let trial = &pagu(&home, &["monitor", "add", "up", &command, "--json"]).json()["trial"];
+    assert_eq!(trial["needs"][0], site.url("").trim_start_matches("http://"));
+    assert!(server.nth("coral", "said", 1)["text"].to_string().contains("pagu config set trusted_hosts 127.0.0.1:"));
+    assert_eq!(server.fetch("/api/crabs/coral/monitors")[0]["last_line"], Value::Null);
+    assert!(pagu(&home, &["monitor", "add", "up", &command, "--allow"]).ok().ends_with("it printed:\nalive\n"));
+    eventually("its line", || (server.fetch("/api/crabs/coral/monitors")[0]["last_line"] == "alive").then_some(()));
 }

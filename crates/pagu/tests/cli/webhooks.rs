@@ -140,6 +140,29 @@ fn a_signed_post_wakes_the_crab_once_and_is_framed_as_data() {
 }
 
 #[test]
+fn github_gitlab_and_a_bearer_each_show_the_secret_their_own_way() {
+    let model = ChatServer::answering(|_| text("Seen."));
+    let (server, _home) = coral(TestHome::default().with_model(&model));
+    // The example in GitHub's manual.
+    let (secret, body) = ("It's a Secret to Everybody", "Hello, World!");
+    let signature = "sha256=757107ea0eb2509fc211221cce984b8a37570b6d7586c22c46f4379c8b043e17";
+    server.ask("POST /api/crabs/coral/webhooks", json!({"name": "ci", "secret": secret})).json();
+    let send = |headers: &[(&str, &str)], body: &str| server.bare("POST /hooks/coral/ci", headers, body.as_bytes());
+    let github = [("x-hub-signature-256", signature), ("x-github-event", "push")];
+    send(&github, "Hello, Mars!").refused(401);
+    assert_eq!([(); 2].map(|()| send(&github, body).json()["duplicate"].clone()), [false, true]);
+    let gitlab = [("x-gitlab-token", secret), ("x-gitlab-event-uuid", "1")];
+    assert_eq!([(); 2].map(|()| send(&gitlab, body).json()["duplicate"].clone()), [false, true]);
+    assert_eq!(send(&[("authorization", &format!("Bearer {secret}"))], body).json()["duplicate"], false);
+    assert_eq!(server.ask("POST /hooks/coral/ci", json!({})).json()["duplicate"], false);
+    for wrong in [&[("x-gitlab-token", "guess")][..], &[("authorization", "Bearer guess")], &[]] {
+        assert!(send(wrong, body).refused(401).contains("X-Hub-Signature-256"));
+    }
+    server.nth("coral", "said", 4);
+    assert!(model.requests()[0].to_string().contains(r"Event: push\nHello, World!"));
+}
+
+#[test]
 fn a_slip_in_a_webhook_is_named() {
     let (server, home) = coral(TestHome::default());
     let url = home.site().0.url("/");

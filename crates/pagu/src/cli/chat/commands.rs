@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 use pagu_crab::{Action, Author, Decision, NewJob, Step};
-use pagu_protocol::{Input, text::one_line};
+use pagu_protocol::{Clock, Input, SystemClock, text::one_line};
 
 use super::{Chat, screen::out};
 use crate::cli::{run::printable, wiring};
@@ -117,7 +117,7 @@ impl Chat {
     fn soul(&self) -> Result<String> {
         let path = self.crab.folder().join("soul.md");
         let Ok(file) = std::fs::metadata(&path) else { return Ok(format!("{} is not written yet.", path.display())) };
-        let written = Timestamp::try_from(file.modified()?)?.to_zoned_datetime(jiff::tz::TimeZone::system());
+        let written = Timestamp::try_from(file.modified()?)?.to_zoned_datetime(SystemClock.zone());
         Ok(format!("{}: {} bytes, written {}", path.display(), file.len(), written.strftime("%Y-%m-%d %H:%M")))
     }
 

@@ -133,6 +133,10 @@ fn text_or_input(text: String) -> Result<String> {
 /// A date or time, or a length of time from now.
 fn moment(text: &str) -> Result<Timestamp, &'static str> {
     let from_now = || Some(SystemClock.local().checked_add(text.parse::<jiff::Span>().ok()?).ok()?.timestamp());
-    let moment = parse_time(text, &SystemClock.zone()).or_else(from_now).filter(|moment| *moment > SystemClock.now());
+    let in_words = || pagu_crab::Schedule::moment(text, SystemClock.zone(), SystemClock.now()).ok();
+    let moment = parse_time(text, &SystemClock.zone())
+        .or_else(from_now)
+        .or_else(in_words)
+        .filter(|moment| *moment > SystemClock.now());
     moment.ok_or("expected a date ahead, such as 2030-03-14, or a length of time such as 2w")
 }

@@ -2,14 +2,15 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
-use jiff::{Timestamp, tz::TimeZone};
+use anyhow::{Context, Result, bail};
+use jiff::Timestamp;
 use pagu_config::Config;
-use pagu_crab::{Action, Author, Crab, Job, NewJob, Run, Schedule, Step, time_zone};
-use pagu_protocol::text::one_line;
+use pagu_crab::{Action, Author, Crab, Job, JobEdit, NewJob, Run, Schedule, Step, time_zone};
+use pagu_protocol::{Clock, SystemClock, text::one_line};
 use serde_json::json;
 
 use super::{Common, local, table};
+use crate::cli::run::terminal::ask;
 
 pub type Args = super::Args<Command>;
 
@@ -19,6 +20,8 @@ pub enum Command {
     List,
     /// Add a job
     Add(Box<Add>),
+    /// Change a job, which keeps its name and its history
+    Edit(Box<Edit>),
     /// Print the next times of a schedule, in UTC
     Next(Times),
     /// Show the latest runs of one job, or of all
@@ -50,9 +53,9 @@ pub enum Command {
 
 #[derive(clap::Args)]
 struct When {
-    /// Five cron fields, `@every 30m`, `@hourly`, `@daily`, `@weekly`, or one time: `18:00`, `in 20m`
+    /// In words (`friday 9am`, `in 20m`, `on weekdays at 8`, `every 30m`), or five cron fields
     schedule: String,
-    /// A time zone such as Europe/Berlin [default: this machine's]
+    /// A time zone such as Europe/Berlin [default: yours, the setting `timezone`]
     #[arg(long, value_name = "ZONE")]
     tz: Option<String>,
 }
@@ -70,6 +73,7 @@ pub struct Times {
 }
 
 #[derive(clap::Args)]
+#[command(mut_group("What", |group| group.required(true)))]
 pub struct Add {
     #[command(flatten)]
     when: When,
@@ -96,7 +100,31 @@ pub struct Add {
 }
 
 #[derive(clap::Args)]
-#[group(required = true, multiple = false)]
+pub struct Edit {
+    id: String,
+    /// A new schedule, as for `add`
+    schedule: Option<String>,
+    /// Its own time zone, or '' for yours
+    #[arg(long, value_name = "ZONE")]
+    tz: Option<String>,
+    #[command(flatten)]
+    what: What,
+    /// For a tool, a workflow or a skill
+    #[arg(long, allow_hyphen_values = true, conflicts_with_all = ["remind", "prompt", "claude"])]
+    args: Option<String>,
+    /// Whether the crab tells you the output
+    #[arg(long, value_name = "true|false", num_args = 0..=1, default_missing_value = "true")]
+    tell: Option<bool>,
+    /// The routine's own model, or '' for the usual one
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// A file that each run must write, or '' for none
+    #[arg(long, value_name = "FILE")]
+    expect: Option<String>,
+}
+
+#[derive(clap::Args)]
+#[group(multiple = false)]
 struct What {
     /// Say this to you, with no model
     #[arg(long, value_name = "TEXT")]
@@ -137,6 +165,7 @@ pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitC
     let job = match command.unwrap_or(Command::List) {
         Command::Next(times) => return next(times, &common),
         Command::Add(new) => return add(*new, &crab()?, &common).await,
+        Command::Edit(change) => edit(*change, &crab()?).await?,
         Command::List => return list(&crab()?, &common),
         Command::History { id, limit } => {
             let runs = crab()?.job_runs().list(id.as_deref(), limit)?;
@@ -157,12 +186,39 @@ pub async fn run(Args { command, common }: Args, config: Config) -> Result<ExitC
         Command::Resume { id } => crab()?.jobs().resume(&id)?,
         Command::Remove { id } => crab()?.jobs().remove(&id)?,
     };
-    common.show(json!(job), &standing(&job), "")
+    common.show(json!(job), &standing(&crab()?, &job), "")
+}
+
+/// A spelling with one meaning. Where the words have several, someone at the terminal is asked.
+fn settled(words: String, tz: Option<&str>) -> Result<String> {
+    let zone = tz.filter(|tz| !tz.is_empty()).map_or_else(|| Ok(SystemClock.zone()), time_zone)?;
+    let readings = Schedule::readings(&words, zone, Timestamp::now())?;
+    let choices: String = (1..).zip(&readings).map(|(number, it)| format!("  {number}: {}\n", it.words())).collect();
+    let answer = (readings.len() > 1).then(|| ask(&format!("Which do you mean?\n{choices}>"))).flatten();
+    let chosen = answer.and_then(|answer| readings.get(answer.parse::<usize>().ok()?.checked_sub(1)?));
+    Ok(chosen.map_or(words, |schedule| schedule.text().into()))
+}
+
+async fn edit(Edit { id, schedule, tz, what, args, tell, model, expect }: Edit, crab: &Crab) -> Result<Job> {
+    let old = crab.jobs().get(&id)?;
+    let action = match (what.action(args.clone().unwrap_or_default()), args, old.action) {
+        (Some(action), ..) => Some(action),
+        (None, None, _) => None,
+        (None, Some(args), Action::Tool(step)) => Some(Action::Tool(Step { args: args.into(), ..step })),
+        (None, Some(args), Action::Workflow { name, .. }) => Some(Action::Workflow { name, args }),
+        (None, Some(args), Action::Skill { name, .. }) => Some(Action::Skill { name, args }),
+        (None, Some(_), _) => bail!("--args is for a job that runs a tool, a workflow or a skill"),
+    };
+    if let Some(action) = &action {
+        crab.actions().check(action, Author::Owner).await?;
+    }
+    let schedule = schedule.map(|words| settled(words, tz.as_deref().or(old.zone.as_deref()))).transpose()?;
+    Ok(crab.jobs().edit(&id, JobEdit { schedule, zone: tz, action, tell, model, expect })?)
 }
 
 /// The schedule, and its first time.
 fn first(When { schedule, tz }: &When, after: Timestamp) -> Result<(Schedule, Timestamp)> {
-    let zone = tz.as_deref().map_or_else(|| Ok(TimeZone::system()), time_zone)?;
+    let zone = tz.as_deref().map_or_else(|| Ok(SystemClock.zone()), time_zone)?;
     let schedule = Schedule::parse(schedule, zone, after)?;
     let first = schedule.after(after).ok_or_else(|| schedule.never())?;
     Ok((schedule, first))
@@ -176,11 +232,12 @@ fn next(Times { when, after, count }: Times, common: &Common) -> Result<ExitCode
 }
 
 async fn add(
-    Add { when, what, args, name, tell, model, expect, dry_run }: Add,
+    Add { mut when, what, args, name, tell, model, expect, dry_run }: Add,
     crab: &Crab,
     common: &Common,
 ) -> Result<ExitCode> {
     let action = what.action(args.unwrap_or_default()).context("say what the job is to do")?;
+    when.schedule = settled(when.schedule, when.tz.as_deref())?;
     if dry_run {
         eprintln!("Not added. It would first run {}.", local(Some(first(&when, Timestamp::now())?.1)));
         return common.report(&crab.actions().rehearse(&action, Author::Owner).await?);
@@ -197,10 +254,11 @@ async fn add(
     if !pagu_crab::HomeLock::is_held(&crab.config().home) {
         eprintln!("Jobs run while `pagu` or `pagu serve` does, and neither is running now.");
     }
-    common.show(json!(job), &standing(&job), "")
+    common.show(json!(job), &standing(crab, &job), "")
 }
 
 fn list(crab: &Crab, common: &Common) -> Result<ExitCode> {
+    crab.jobs().follow_zone()?;
     let (jobs, mut rows) = (crab.jobs().list()?, Vec::new());
     for job in &jobs {
         let last = crab.job_runs().list(Some(&job.id), 1)?.first().map_or("-".into(), outcome);
@@ -212,9 +270,9 @@ fn list(crab: &Crab, common: &Common) -> Result<ExitCode> {
     common.show(json!(jobs), &text, "There are no jobs. Try: pagu cron add 18:00 --remind 'Water the plants'")
 }
 
-fn standing(job: &Job) -> String {
+fn standing(crab: &Crab, job: &Job) -> String {
     match job.next {
-        Some(_) => format!("{} runs next {}", job.id, local(job.next)),
+        Some(_) => format!("{} runs next {}. It is set to run {}", job.id, local(job.next), crab.jobs().words(job)),
         None => format!("{} is {}", job.id, job.state.name()),
     }
 }

@@ -4,10 +4,9 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 use clap::{Args, Subcommand};
-use jiff::tz::TimeZone;
 use pagu_config::Config;
 use pagu_crab::{BriefKind, Closing, Decision, Proposal, Session, SessionStatus};
-use pagu_protocol::text::one_line;
+use pagu_protocol::{Clock, SystemClock, text::one_line};
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
@@ -48,7 +47,7 @@ enum SessionCommand {
 
 pub fn session(SessionArgs { command, common }: SessionArgs, config: &Config) -> Result<ExitCode> {
     let crab = common.open(config)?;
-    let whole = |session: Session| common.show(json!(session), &session.to_markdown(&TimeZone::system()), "");
+    let whole = |session: Session| common.show(json!(session), &session.to_markdown(&SystemClock.zone()), "");
     match command.unwrap_or(SessionCommand::List) {
         SessionCommand::Start { task } => {
             let task = crab.sessions().queue_task(&task)?;

@@ -14,9 +14,10 @@ pub mod workflow;
 use std::{io::Write, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
-use jiff::{SignedDuration, Timestamp, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp};
 use pagu_config::Config;
 use pagu_crab::{Crab, HomeLock, Next, Outcome, Report, Run, World};
+use pagu_protocol::{Clock, SystemClock};
 use serde_json::{Value, json};
 
 use super::run::{printable, read_input};
@@ -127,7 +128,7 @@ fn stand_in(crab: &Crab) -> Result<Option<(HomeLock, World)>> {
 }
 
 pub(super) fn local(time: Option<Timestamp>) -> String {
-    let spell = |time: Timestamp| time.to_zoned_datetime(TimeZone::system()).strftime("%a %Y-%m-%d %H:%M").to_string();
+    let spell = |time: Timestamp| time.to_zoned_datetime(SystemClock.zone()).strftime("%a %Y-%m-%d %H:%M").to_string();
     time.map_or("-".into(), spell)
 }
 

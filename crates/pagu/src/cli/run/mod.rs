@@ -1,7 +1,7 @@
 //! `pagu run`: one task in the current folder.
 
 mod progress;
-mod terminal;
+pub mod terminal;
 
 use std::{
     io::Write,

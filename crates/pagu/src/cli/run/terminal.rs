@@ -55,6 +55,13 @@ pub fn is_attended() -> bool {
     watched_terminal().is_some_and(|terminal| rustix::termios::tcgetpgrp(&terminal) == Ok(rustix::process::getpgrp()))
 }
 
+/// The answer of whoever is at the terminal. `None` where nobody is.
+pub fn ask(question: &str) -> Option<String> {
+    let terminal = watched_terminal().filter(|_| is_attended())?;
+    eprint!("{} ", printable(question));
+    typed_line(&mut BufReader::new(terminal)).ok()?
+}
+
 /// The `ask_user` tool, if someone is watching.
 pub fn ask_user() -> Option<FnTool> {
     is_attended().then_some(())?;
