@@ -1,7 +1,7 @@
 """How well and how fast `pagu verify` judges claims, with no chat model.
 
 run.py PAGU sets FILE...   labelled claims: JSON Lines of {claim, source, supported}, plain or gzipped
-run.py PAGU twins          twins.txt, against Debian's sqlite3-doc and postgresql-doc-15
+run.py PAGU twins          the sentences in this folder and their false twins, against Debian's sqlite3-doc and postgresql-doc-15
 run.py PAGU report         a report of 100 of those sentences, checked, then checked again after one edit
 
 `sets` needs numpy. It also refits the weights of crates/evidence/src/score.rs, and cross-validates them.
@@ -99,10 +99,10 @@ def sets(pagu: Pagu, paths: list[str]) -> None:
     print("cross-validated accuracy", *(f"{it:.1f}" for it in accuracies), f"mean {mean(accuracies):.1f}")
 
 
-def twins() -> list[tuple[str, str, str]]:
+def twins(name: str) -> list[tuple[str, str, str]]:
     """Each page with a true sentence and its false twin."""
     found, page = [], ""
-    for line in Path(__file__).with_name("twins.txt").read_text().splitlines():
+    for line in Path(__file__).with_name(name).read_text().splitlines():
         if line.startswith("=== "):
             page = line[4:]
         else:
@@ -111,11 +111,11 @@ def twins() -> list[tuple[str, str, str]]:
 
 
 def judge_twins(pagu: Pagu) -> None:
-    texts = {page: pagu("read", str(MANUALS / page)) for page in {page for page, _, _ in twins()}}
-    for name, half in ("odd lines, used in tuning", twins()[::2]), ("even lines, held out", twins()[1::2]):
+    for name in "twins.txt", "reworded.txt", "held-out.txt":
+        texts = {page: pagu("read", str(MANUALS / page)) for page in {page for page, _, _ in twins(name)}}
         rows = [
             {"claim": claim, "source": texts[page], "supported": claim == true}
-            for page, true, false in half
+            for page, true, false in twins(name)
             for claim in (true, false)
         ]
         show(name, shares(pagu.judge(rows)))
@@ -123,7 +123,7 @@ def judge_twins(pagu: Pagu) -> None:
 
 def report(pagu: Pagu) -> None:
     text = ""
-    for page, true, _ in twins()[::2]:
+    for page, true, _ in twins("twins.txt")[::2]:
         (pagu.folder / Path(page).name).write_bytes((MANUALS / page).read_bytes())
         text += f"{true[:-1]} ([manual]({Path(page).name})).\n\n"
     for name, version in ("first check", text), ("after one edit", text.replace("1000 pages", "a thousand pages")):

@@ -13,6 +13,8 @@ use crate::{
     words,
 };
 
+/// How often the model may be asked about one claim.
+pub(crate) const PASSES: usize = 3;
 const MOST_PASSAGES: usize = 5;
 /// The model may not read a longer one to its end.
 const LONGEST_CLAIM_BYTES: usize = 800;
@@ -46,10 +48,18 @@ pub(crate) struct Comparison {
     /// A chat model may be asked about it.
     pub is_worth_paying_for: bool,
     pub overlap: Overlap,
-    /// The model's chances of entailment and contradiction, for `wide` and `narrow`.
-    pub chances: [Option<[f32; 2]>; 2],
-    /// Whether a chat model could quote words that bear it out.
-    pub second_look: Option<bool>,
+    /// The model's chances of entailment and contradiction, for each of its [questions](Self::question).
+    pub chances: [Option<[f32; 2]>; PASSES],
+    pub second_look: Option<SecondLook>,
+}
+
+/// What a chat model made of a claim.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SecondLook {
+    /// And it could quote the words that bear it out.
+    Yes,
+    No,
+    Unclear,
 }
 
 /// Shares of the claim's terms, and counts of them.
@@ -92,9 +102,8 @@ impl Comparison {
             absent_names: (names & !matches.anywhere()).count_ones(),
             scattered: ((names | figures) & !narrow & !worked_out).count_ones(),
         };
-        // The model hardly tells `pg_dump` from `pg_restore`.
-        let identifiers = claim.those(|term| term.stem.contains('_'));
-        it.astray.extend(claim.each(identifiers & !wide).map(|term| claim.written(term)));
+        let near = Vec::from_iter(choice.wide.iter().copied().filter(|piece| page.are_near(*piece, choice.best)));
+        it.find_swapped_names(claim, names & !matches.within(&near), wide);
         it.align(claim, &page.pieces[choice.best].text, matches.within(&[choice.best]), matches.own(choice.best));
         let mut covered = 0;
         for &piece in choice.wide.iter().take(MOST_PASSAGES) {
@@ -170,6 +179,23 @@ impl Comparison {
             }
         }
         worked_out
+    }
+
+    /// The model hardly tells `pg_dump` from `pg_restore`, or `BRIN` from `GIN`. So a name that is `absent` around the
+    /// nearest sentence is astray if that has another of its kind, and so is an identifier outside the `wide` passage.
+    fn find_swapped_names(&mut self, claim: &Claim, absent: Terms, wide: Terms) {
+        let is_identifier = |name: &str| name.contains('_');
+        let is_capitals = |name: &str| name.len() > 2 && name.matches(char::is_uppercase).count() * 2 > name.len();
+        let others =
+            words::of(&self.narrow).into_iter().filter(|it| claim.terms.iter().all(|own| own.stem != it.stem()));
+        let others = Vec::from_iter(others.map(|word| &self.narrow[word.span]));
+        let is_swapped = |name: &str| match is_identifier(name) {
+            true => others.iter().any(|other| is_identifier(other)),
+            false => is_capitals(name) && others.iter().any(|other| is_capitals(other) && !is_identifier(other)),
+        };
+        let swapped = absent & claim.those(|term| is_swapped(&claim.written(term)));
+        let missing = !wide & claim.those(|term| is_identifier(&term.stem));
+        self.astray.extend(claim.each(swapped | missing).map(|term| claim.written(term)));
     }
 
     /// `held` are the terms of the nearest sentence with its topic, and `own` those of the sentence alone.

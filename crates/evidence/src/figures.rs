@@ -348,6 +348,9 @@ fn spelled(text: &str) -> Vec<Figure> {
             // After a number, "second" is a unit.
             let is_unit = is_rank && text[..first.start()].trim_end_matches([' ', '-']).ends_with(char::is_numeric);
             figures.extend((!is_unit).then_some(Figure { is_spelled: true, ..figure }));
+        } else if first.as_str().eq_ignore_ascii_case("twice") {
+            figures
+                .push(Figure { is_spelled: true, ..Figure::new(first.range(), vec![(2.0, 1.0)], unit_named("times")) });
         } else if first.len() > 2
             && first.as_str().starts_with(char::is_uppercase)
             && let Some(month) = MONTHS.split(' ').position(|it| it.starts_with(&first.as_str().to_lowercase()))

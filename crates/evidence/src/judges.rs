@@ -12,7 +12,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::{CitationStatus, Evidence, Result, comparison::Comparison, quotes::Letters, words};
+use crate::{
+    Evidence, Result,
+    comparison::{Comparison, PASSES, SecondLook},
+    quotes::Letters,
+    words,
+};
 
 /// It holds no text, so there is nothing in it to forget.
 pub(crate) const SCHEMA: &str = "
@@ -26,7 +31,7 @@ const SECOND_LOOK: &str = "second look";
 /// Answers are saved after so many, so that a check that is cut short loses little.
 const CLAIMS_AT_ONCE: usize = 8;
 /// What one check may ask of a chat model. The next check goes on from there.
-const MOST_SECOND_LOOKS: usize = 48;
+const MOST_SECOND_LOOKS: usize = 96;
 const TOKENS_AN_ANSWER: u32 = 250;
 const FEWEST_WORDS_QUOTED: usize = 3;
 
@@ -37,7 +42,7 @@ pub type Progress = Arc<dyn Fn(usize, usize) + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct Judges {
     pub checker: Option<Arc<dyn Checker>>,
-    /// For a second look at what stays unconfirmed.
+    /// For a second look at what stays in doubt.
     pub chat: Option<Charged>,
     /// How long the two may take together. What they have not judged by then is left to the rules.
     pub patience: Option<Duration>,
@@ -95,12 +100,16 @@ impl Evidence {
                     .optional()
             };
             for it in comparisons {
-                for pass in 0..it.chances.len() {
-                    if let Some(passage) = it.question(pass) {
-                        it.chances[pass] = find(passage, &it.claim, checker)?;
+                for pass in 0..PASSES {
+                    if let Some((premise, hypothesis)) = it.question(pass) {
+                        it.chances[pass] = find(premise, hypothesis, checker)?;
                     }
                 }
-                it.second_look = find(&it.wide, &it.claim, Some(SECOND_LOOK))?.map(|[follows, _]| follows > 0.5);
+                it.second_look = find(&it.wide, &it.claim, Some(SECOND_LOOK))?.map(|chances| match chances {
+                    [1.0, _] => SecondLook::Yes,
+                    [_, 1.0] => SecondLook::No,
+                    _ => SecondLook::Unclear,
+                });
             }
             Ok(())
         })
@@ -133,7 +142,7 @@ impl Evidence {
         let mut note = failure.map(|why| format!("The checker's model did not judge every claim: {why}"));
         if let Some(chat) = &judges.chat {
             let failure = judges.in_time(began, self.look_again(comparisons, chat, usage)).await?;
-            note = note.or(failure.map(|why| format!("The chat model did not look at every unconfirmed claim: {why}")));
+            note = note.or(failure.map(|why| format!("The chat model did not look at every doubtful claim: {why}")));
         }
         Ok(note)
     }
@@ -144,13 +153,14 @@ impl Evidence {
         checker: &dyn Checker,
         progress: Option<&Progress>,
     ) -> Result<Option<String>> {
-        let mut open = Vec::from_iter(comparisons.iter_mut().filter(|it| it.question(0).or(it.question(1)).is_some()));
+        let mut open =
+            Vec::from_iter(comparisons.iter_mut().filter(|it| (0..PASSES).any(|pass| it.question(pass).is_some())));
         let all = open.len();
         for (number, batch) in open.chunks_mut(CLAIMS_AT_ONCE).enumerate() {
-            for pass in 0..2 {
-                let pairs = Vec::from_iter(
-                    batch.iter().filter_map(|it| Some((it.question(pass)?.to_owned(), it.claim.clone()))),
-                );
+            for pass in 0..PASSES {
+                let questions = batch.iter().filter_map(|it| it.question(pass));
+                let pairs =
+                    Vec::from_iter(questions.map(|(premise, hypothesis)| (premise.to_owned(), hypothesis.to_owned())));
                 if pairs.is_empty() {
                     continue;
                 }
@@ -178,13 +188,8 @@ impl Evidence {
         chat: &Charged,
         usage: &mut Usage,
     ) -> Result<Option<String>> {
-        let is_open = |it: &&mut Comparison| {
-            it.is_worth_paying_for
-                && it.second_look.is_none()
-                && !it.wide.is_empty()
-                && it.status() == CitationStatus::Unconfirmed
-        };
-        let mut open = Vec::from_iter(comparisons.iter_mut().filter(is_open).take(MOST_SECOND_LOOKS));
+        let mut open =
+            Vec::from_iter(comparisons.iter_mut().filter(|it| it.needs_second_look()).take(MOST_SECOND_LOOKS));
         for batch in open.chunks_mut(CLAIMS_AT_ONCE) {
             let listed = batch.iter().zip(1..).map(|(it, number)| {
                 let (claim, passage) = (format!("claim {number}"), format!("passage {number}"));
@@ -208,12 +213,16 @@ impl Evidence {
                     let found = Letters::of(&it.wide).find(quote, &it.wide);
                     found.is_some_and(|span| words::of(&it.wide[span]).len() >= FEWEST_WORDS_QUOTED)
                 };
-                // An answer that cannot be read is a no, since asking again would cost again.
-                let look = looks.iter().find(|look| look.number == number);
-                it.second_look = Some(look.is_some_and(|look| look.supported && is_there(&look.quote)));
+                // An answer that cannot be read stands too, since asking again would cost again.
+                it.second_look = Some(match looks.iter().find(|look| look.number == number) {
+                    Some(look) if !look.supported => SecondLook::No,
+                    Some(look) if is_there(&look.quote) => SecondLook::Yes,
+                    _ => SecondLook::Unclear,
+                });
             }
-            let answers =
-                batch.iter().map(|it| (key(&it.wide, &it.claim), [f32::from(it.second_look == Some(true)), 0.0]));
+            let chances =
+                |it: &Comparison| [SecondLook::Yes, SecondLook::No].map(|look| f32::from(it.second_look == Some(look)));
+            let answers = batch.iter().map(|it| (key(&it.wide, &it.claim), chances(it)));
             self.remember(SECOND_LOOK, answers)?;
         }
         Ok(None)

@@ -92,6 +92,10 @@ impl<'a> Page<'a> {
         self.figures.get_or_init(|| self.pieces.iter().enumerate().flat_map(of).collect())
     }
 
+    pub fn are_near(&self, one: usize, other: usize) -> bool {
+        one.abs_diff(other) <= 2 && self.pieces[one].topic == self.pieces[other].topic
+    }
+
     pub fn find_quote(&self, quote: &str) -> Option<Range<usize>> {
         self.letters.get_or_init(|| Letters::of(&self.words)).find(quote, &self.words)
     }
@@ -138,7 +142,7 @@ fn blocks(text: &str) -> Vec<&str> {
         (at, last) = (at + line.len(), line.trim());
     }
     blocks.push(&text[start..]);
-    blocks.retain(|block| block.contains(char::is_alphanumeric) || block.starts_with('|'));
+    blocks.retain(|block| block.contains(char::is_alphanumeric) || block.starts_with(['|', '`']));
     blocks
 }
 
@@ -155,7 +159,8 @@ fn pieces(text: &str) -> Vec<Piece> {
             let cells: Vec<_> = row.trim_end_matches('|').split('|').map(str::trim).collect();
             let is_header = blocks.next_if(|next| next.chars().all(|letter| "|-: \r\n".contains(letter))).is_some();
             // A table of names and values has no header, though Markdown gives it one.
-            if is_header && !(cells.len() == 2 && cells[1].starts_with(char::is_numeric)) {
+            let is_value = |cell: &str| cell.starts_with(char::is_numeric) || cell.len() > LONGEST_TERM_BYTES;
+            if is_header && !(cells.len() == 2 && is_value(cells[1])) {
                 columns = cells;
                 continue;
             }

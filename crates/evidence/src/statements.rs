@@ -279,7 +279,9 @@ pub(crate) fn sentences(text: &str) -> Vec<&str> {
             let next = text[end + trailing.end()..].chars().next();
             let has_words = MARK.captures_iter(trailing.as_str()).any(|mark| !words_of(&mark[2]).is_empty());
             let stands_apart = !has_words || trailing.as_str().contains('(');
-            if stands_apart || next.is_none_or(|next| next.is_uppercase() || "\"“".contains(next)) {
+            // After a sentence that has its citation, a link is a sentence of its own.
+            let lacks_one = !text[start..end].contains(OPEN);
+            if stands_apart || lacks_one && next.is_none_or(|next| next.is_uppercase() || "\"“".contains(next)) {
                 end += trailing.end();
             }
         }

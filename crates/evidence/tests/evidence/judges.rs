@@ -96,6 +96,7 @@ async fn a_second_look_counts_only_with_words_that_are_there_and_is_paid_for_onc
         look(1, "hide under weed by day", true),
         look(2, "crabs eat all weed", true),
         look(3, "Crabs hide under", false),
+        look(4, "", false),
     ];
     let (model, clock) = (ScriptedModel::new([text(&json!({"claims": looks}).to_string())]), Arc::new(SystemClock));
     let models = Models::new(model.clone(), Meter::in_memory(clock.clone()), Caps::default(), clock);
@@ -103,9 +104,14 @@ async fn a_second_look_counts_only_with_words_that_are_there_and_is_paid_for_onc
     let judges = Judges::of(Charged::new(models.with_checker(Some(Arc::new(Scripted::default()))).into(), budget));
     let evidence = keeping(&[("/a", PAGE)]);
     for _ in 0..2 {
-        let verdict =
-            judge(&evidence, &["Crabs shelter in daylight", "Crabs eat weed", "Crabs fear weed"], &judges).await;
-        assert_eq!((states(&verdict), verdict.note), (vec![Verified, Unconfirmed, Unconfirmed], None));
+        // The small model passes the last two. The chat model says no to one, and nothing of the other.
+        let reworded = ["Limpets seldom go back to their scar", "Limpets go back to their scar"];
+        let claims = [&["Crabs shelter in daylight", "Crabs eat weed", "Crabs fear weed"], &reworded[..]];
+        let verdict = judge(&evidence, &claims.concat(), &judges).await;
+        assert_eq!(
+            (states(&verdict), verdict.note),
+            (vec![Verified, Unconfirmed, Unconfirmed, Unconfirmed, Verified], None)
+        );
     }
     assert_eq!(model.requests().len(), 1);
 }
@@ -138,7 +144,7 @@ async fn only_the_sum_that_the_words_and_units_call_for_is_worked_out() {
         ("A map costs $12 and a pen costs $5.", "a map and a pen cost $# in total", "17", &["60", "7"]),
         ("The pier has 100 berths, of which 3 are shut.", "the pier has # berths left", "97", &["103", "300"]),
         ("Visits rose from 40,000 to 50,000.", "visits rose by #", "25%", &["20%", "80%", "125%", "90,000"]),
-        ("The bell rings after five minutes.", "the bell rings after # seconds", "300", &["5", "500"]),
+        ("The bell rings for five minutes.", "the bell rings for # seconds", "300", &["5", "500"]),
         ("The tower is 62 metres tall.", "the tower is about # feet tall", "203", &["62", "260"]),
         ("The log is cut at 1000 pages.", "the log is cut at 1000 #", "pages", &["kilobytes", "seconds"]),
         ("The pond froze at −4 °C.", "the pond froze at 4 °C#", " below zero", &[""]),

@@ -108,3 +108,18 @@ fn no_outside_text_steers_the_terminal() {
     }
     assert!(pagu(&home, &["tool", "execute", r#"{"command": "cat tide.txt"}"#]).ok().contains(hostile));
 }
+
+#[test]
+fn always_for_a_host_holds_for_the_rest_of_the_run_and_is_saved() {
+    let site = pagu_testkit::Site::new(&[]);
+    let fetch = |path: &str| call("web_fetch", json!({"url": site.0.url(path)}));
+    let server = ChatServer::new([fetch("/a"), fetch("/a"), fetch("/b"), text("Done.")]);
+    let home = TestHome::default().with_model(&server).set("PAGU_ALLOW_HOSTS", "");
+    let Some(mut child) = on_a_terminal(&home, "run look", b"a\nn\n") else { return };
+    let _keyboard = child.stdin.take();
+    assert!(child.wait().unwrap().success());
+    let result = |round: usize| server.requests()[round]["messages"].as_array().unwrap().last().unwrap().to_string();
+    let is_held_back = |round| result(round).contains("web_search") || result(round).contains("said no");
+    assert_eq!([1, 2, 3].map(is_held_back), [true, false, false], "{}", result(3));
+    assert!(pagu(&home, &["config", "get", "trusted_hosts"]).ok().contains(&site.0.address.to_string()));
+}
