@@ -117,6 +117,9 @@ impl Comparison {
             Misquoted => {
                 (self.likelihood().min(0.25), Some(format!("the source does not hold {}", listed(&self.wrong))))
             }
+            _ if self.second_look == Some(SecondLook::No) => {
+                (self.likelihood().min(0.4), Some("no passage was found to say this".into()))
+            }
             _ if self.astray.is_empty() => (self.likelihood(), Some("no passage was found to say this".into())),
             _ => (self.likelihood(), Some(format!("the source does not give {} for this", listed(&self.astray)))),
         };
