@@ -16,6 +16,7 @@ const OWNERS_TEXTS: &str = "
     SELECT text FROM (
         SELECT data ->> 'text' AS text FROM events WHERE type = 'message' AND coalesce(data ->> 'from', 'owner') = 'owner'
         UNION ALL SELECT data ->> 'task' FROM work_sessions
+        UNION ALL SELECT atom FROM projects, json_each(said) WHERE said NOTNULL
         UNION ALL SELECT atom FROM jobs, json_tree(data, '$.action') WHERE data ->> 'author' = 'owner'
         UNION ALL SELECT atom FROM workflows, json_tree(data, '$.steps') WHERE data ->> 'author' = 'owner'
         UNION ALL SELECT atom FROM tasks, json_tree(data, '$.action') WHERE kind = 'job' AND origin = 'owner'
@@ -49,10 +50,7 @@ impl Advisor for Crab {
     }
 
     async fn after_write(&self, whole: &Path) -> (bool, Option<String>) {
-        let the_box = self.box_path().canonicalize().unwrap_or_default();
-        let path =
-            whole.canonicalize().ok().and_then(|real| Some(real.strip_prefix(the_box).ok()?.to_str()?.to_owned()));
-        let Some(path) = path.filter(|path| is_report(path)) else { return (false, None) };
+        let Some(path) = self.in_box(whole).filter(|path| is_report(path)) else { return (false, None) };
         for cited in self.runtime.report(whole).map(|report| report.files_cited()).unwrap_or_default() {
             or_nothing(self.receipts().keep_document(&cited).await);
         }

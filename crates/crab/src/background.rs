@@ -1,5 +1,5 @@
 //! What runs beside a crab's steps, so that none of it keeps the crab from hearing its owner: jobs, approved calls,
-//! the reading of dropped documents, and monitors.
+//! the reading of dropped documents and of sources, and monitors.
 
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
@@ -22,14 +22,16 @@ pub(crate) enum Lane {
     /// What the owner has just asked for, or said yes to.
     ByHand,
     Documents,
+    /// Cited pages and watches.
+    Sources,
 }
 
-const LANES: [Lane; 3] = [Lane::Documents, Lane::Scheduled, Lane::ByHand];
+const LANES: [Lane; 4] = [Lane::Documents, Lane::Scheduled, Lane::ByHand, Lane::Sources];
 
 /// A driver keeps one for each crab. Dropping it kills all that it runs.
 #[derive(Default)]
 pub struct Background {
-    lanes: [Arc<Mutex<()>>; 3],
+    lanes: [Arc<Mutex<()>>; 4],
     workers: JoinSet<()>,
     looked: watch::Sender<()>,
     is_held_up: bool,
@@ -143,6 +145,7 @@ impl Crab {
     fn has_work(&self, lane: Lane) -> Result<bool> {
         let waits = match lane {
             Lane::Documents => return Ok(self.receipts().next_unkept()?.is_some()),
+            Lane::Sources => return Ok(self.projects().has_reading_due()? && !self.is_paused()?),
             Lane::Scheduled => !self.job_runs().open(lane)?.is_empty(),
             Lane::ByHand => !self.job_runs().open(lane)?.is_empty() || !self.approvals().approved()?.is_empty(),
         };
@@ -156,6 +159,13 @@ impl Crab {
             while let Some(path) = self.receipts().next_unkept()? {
                 self.receipts().keep_document(&path).await?;
                 tokio::task::yield_now().await;
+            }
+            return Ok(());
+        }
+        if lane == Lane::Sources {
+            while self.has_work(lane)? {
+                self.projects().read_due().await?;
+                self.journal.ring();
             }
             return Ok(());
         }

@@ -8,11 +8,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::Journal;
-use crate::{Action, Crab, Job, NewJob, Result, Step};
+use crate::{Action, Crab, Job, NewJob, Project, ProjectState, Result, RevisionKind, Step};
 use pagu_config::Config;
 use pagu_protocol::Clock;
 
-const LINE_CHARS: usize = 110;
+const LINE_CHARS: usize = 200;
+/// Alerts, findings and changes are what a brief is read for, so it gives several of each, and at more length.
+const TOLD: usize = 4;
+const NEWS_CHARS: usize = 400;
 const SESSIONS_READ: u32 = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -54,7 +57,7 @@ pub struct Briefs<'a> {
 }
 
 impl Briefs<'_> {
-    /// At most ten short lines.
+    /// What needs the owner, what was learned, what changed and what it cost. With none of that, one line.
     pub fn write(&self, kind: BriefKind) -> Result<String> {
         let (now, days) = (self.clock.now(), if kind == BriefKind::Weekly { 7 } else { 1 });
         let since = match kind {
@@ -73,25 +76,73 @@ impl Briefs<'_> {
         let title = if kind == BriefKind::Now { "brief".into() } else { format!("{} brief", kind.name()) };
         let heading = format!("{}'s {title}, {}", self.crab.identity.name, self.clock.local().strftime("%a %-d %b"));
         let looks_back = kind != BriefKind::Morning;
+        let (learned, changed) = self.library_news(since)?;
+        let alerts = self.crab.alerts_since(since.min(now - crate::alerts::SHOWN_FOR))?.into_iter().map(|it| it.text);
+        let projects = self.crab.projects().list()?;
+        let is_reports = |path: &str| {
+            let stem = |path: &str| path.rsplit_once('.').map(|(stem, _)| stem.to_owned());
+            projects.iter().any(|project| project.report.as_deref().and_then(stem) == stem(path))
+        };
+        let under_way = projects.iter().filter(|it| !it.steps.is_empty() && it.state != ProjectState::Stopped);
+        let under_way = under_way.map(|it| format!("{} ({})", it.title, it.id));
+        let waiting = self.crab.waiting()?.into_iter().map(|it| format!("{} {}", it.id, it.title));
+        let lately =
+            projects.iter().filter(|it| it.by_owner && it.updated >= since && it.state != ProjectState::Dropped);
+        let asks = lately.filter_map(|it| Some(format!("{} ({})", it.assumptions.first()?.question, it.id)));
+        let stuck = projects.iter().filter(|it| it.by_owner && it.state != ProjectState::Dropped);
+        let stuck = stuck.filter(|it| it.state != ProjectState::Unanswered);
+        let stuck = stuck.filter_map(|it| Some(format!("{}: {}", it.id, it.problem.as_ref()?)));
         let lines = [
-            ("Trouble", trouble.into_iter().chain(status.paused.then(|| "paused".into())).collect()),
-            (
-                "Working on",
-                open.or(Some(self.crab.prompts().focus()).filter(|focus| !focus.is_empty())).into_iter().collect(),
-            ),
-            ("Done", done.collect()),
-            ("Wrote", digest.files),
-            ("Realised", if looks_back { digest.insights } else { Vec::new() }),
-            ("Next", queued.collect()),
-            ("Coming up", self.coming_up(&jobs)),
-            ("Your decision", self.crab.waiting()?.into_iter().map(|it| format!("{} {}", it.id, it.title)).collect()),
-            (if days == 1 { "Spent today" } else { "Spent this week" }, vec![self.spent(days)?]),
+            ("Alert", TOLD, alerts.collect()),
+            ("Trouble", 1, trouble.into_iter().chain(status.paused.then(|| "paused".into())).chain(stuck).collect()),
+            ("Your decision", 1, waiting.collect()),
+            ("Changed", TOLD, changed),
+            ("Learned", TOLD, learned),
+            ("Your answer would help", 1, asks.collect()),
+            ("Working on", 1, open.into_iter().chain(under_way).collect()),
+            ("Done", 1, done.collect()),
+            ("Wrote", 1, digest.files.into_iter().filter(|path| !is_reports(path)).collect()),
+            ("Realised", 1, if looks_back { digest.insights } else { Vec::new() }),
+            ("Next", 1, queued.collect()),
+            ("Coming up", 1, self.coming_up(&jobs)),
         ];
-        let lines = lines.into_iter().filter_map(|(label, items): (_, Vec<String>)| {
-            let more = if items.len() > 1 { format!(" (+{} more)", items.len() - 1) } else { String::new() };
-            Some(format!("\n{label}: {}{more}", one_line(items.first()?, LINE_CHARS)))
+        let lines = lines.into_iter().flat_map(|(label, most, items): (_, usize, Vec<String>)| {
+            let most = if most > 1 && days > 1 { 2 * most } else { most };
+            let (left, chars) = (items.len().saturating_sub(most), if most > 1 { NEWS_CHARS } else { LINE_CHARS });
+            let more =
+                move |number| if left > 0 && number == most { format!(" (+{left} more)") } else { String::new() };
+            items
+                .into_iter()
+                .zip(1..=most)
+                .map(move |(item, at)| format!("\n{label}: {}{}", one_line(&item, chars), more(at)))
         });
-        Ok(heading + &lines.collect::<String>())
+        let (lines, when, spent) =
+            (lines.collect::<String>(), if days == 1 { "today" } else { "this week" }, self.spent(days)?);
+        Ok(match lines.is_empty() {
+            true => format!("{heading}: nothing new. Spent {when}: {spent}"),
+            false => format!("{heading}{lines}\nSpent {when}: {spent}"),
+        })
+    }
+
+    /// The reports that are new, and the changes to others. A changed conclusion comes first.
+    fn library_news(&self, since: Timestamp) -> Result<(Vec<String>, Vec<String>)> {
+        let mut revised = self.crab.projects().revised_since(since)?;
+        revised.retain(|(project, _)| project.state != ProjectState::Dropped);
+        revised.sort_by_key(|(project, it)| {
+            (it.conclusion_changed != Some(true), it.kind == RevisionKind::Gone, !project.by_owner)
+        });
+        let (mut learned, mut changed) = (Vec::new(), Vec::new());
+        for (Project { id, title, answer, .. }, revision) in revised {
+            let turned = if revision.conclusion_changed == Some(true) { "The conclusion has changed. " } else { "" };
+            let (lines, words) = match revision.kind {
+                RevisionKind::Edited => continue,
+                RevisionKind::Written | RevisionKind::Deepened => (&mut learned, whole_sentences(&answer).into()),
+                _ => (&mut changed, format!("{turned}{}", revision.summary)),
+            };
+            let line = format!("{} ({id}). {words}", one_line(title.trim_end_matches('.'), 80)).replace("? (", " (");
+            lines.extend((!lines.contains(&line)).then_some(line));
+        }
+        Ok((learned, changed))
     }
 
     /// Makes a brief a job, in place of any earlier one. Without `schedule` it comes at its usual time.
@@ -133,4 +184,10 @@ impl Briefs<'_> {
             tokens => format!("{tokens} tokens of unknown price"),
         })
     }
+}
+
+/// As many as fit a line beside a title, or the first.
+fn whole_sentences(text: &str) -> &str {
+    let ends = || text.match_indices(". ").map(|(at, _)| at + 1).chain([text.len()]);
+    &text[..ends().take_while(|end| *end <= NEWS_CHARS - 100).last().or(ends().next()).unwrap_or_default()]
 }

@@ -55,6 +55,9 @@ pub struct Status {
     pub resting: Option<Rest>,
     /// What keeps the crab from thinking, and how to mend it.
     pub problem: Option<String>,
+    /// What monitors and the heartbeat have raised in the last day, newest first.
+    #[serde(default)]
+    pub alerts: Vec<crate::RecentAlert>,
 }
 
 impl Crab {
@@ -184,6 +187,7 @@ impl Crab {
                 listening_until: self.open_cycle()?.and_then(|cycle| cycle.listening_until),
                 resting: life.rest.filter(|_| life.state == State::Resting),
                 problem: self.breakdowns.problem(&self.identity.id).or(life.problem),
+                alerts: self.alerts_since(self.clock.now() - crate::alerts::SHOWN_FOR)?,
             })
         })
     }

@@ -11,9 +11,8 @@ use pagu_tools::Output;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Crab, Error, Next, Result, World,
+    Crab, Error, Next, ProjectStep, Result, World,
     approvals::Sequel,
-    guide::{Guide, Lead},
     inbox::{self, Item},
     journal::{self, Slot},
     life::Life,
@@ -41,9 +40,30 @@ pub(crate) struct Cycle {
     pub owes_answer: bool,
     pub listening_until: Option<Timestamp>,
     pub has_read: bool,
-    pub guide: Option<Guide>,
+    #[serde(default)]
+    pub form: Form,
+    /// The project that it works on, and the step.
+    pub step: Option<(String, ProjectStep)>,
     /// The stored request behind the latest reply.
     pub prompt: Option<u64>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Form {
+    /// The model has its tools, and hears what arrives.
+    #[default]
+    Open,
+    /// Code makes the one call.
+    Call,
+    /// A small model says one thing: its next question, an answer, or what a file says.
+    Question,
+    Answer {
+        receipts: String,
+    },
+    Summary {
+        path: String,
+        opening: String,
+    },
 }
 
 /// A cycle with its conversation.
@@ -54,6 +74,25 @@ pub(crate) struct Talk {
 }
 
 impl Cycle {
+    /// [`Crab::begin`] gives it its number.
+    pub fn new(origin: Origin, trigger: Trigger) -> Self {
+        Self {
+            number: 0,
+            origin,
+            trigger,
+            assignment: None,
+            after_seq: 0,
+            heard: 0,
+            answers: Vec::new(),
+            owes_answer: false,
+            listening_until: None,
+            has_read: false,
+            form: Form::Open,
+            step: None,
+            prompt: None,
+        }
+    }
+
     pub fn task(&self) -> String {
         format!("cycle {}", self.number)
     }
@@ -106,7 +145,13 @@ impl Crab {
         self.in_task(&talk.cycle.task()).go_on(life, talk, models, world).await
     }
 
-    async fn go_on(&self, life: &mut Life, mut talk: Talk, models: &Arc<Models>, world: &World) -> Result<Next> {
+    pub(crate) async fn go_on(
+        &self,
+        life: &mut Life,
+        mut talk: Talk,
+        models: &Arc<Models>,
+        world: &World,
+    ) -> Result<Next> {
         if let Some(until) = talk.cycle.listening_until
             && !self.listen(&mut talk)?
         {
@@ -116,18 +161,16 @@ impl Crab {
         let Talk { cycle, conversation, .. } = &mut talk;
         let has_finished = matches!(conversation.messages().last(), Some(Message::Assistant(_)));
         let has_room = conversation.can_hear() && !has_finished && !life.hears_singly;
-        if has_room && cycle.guide.is_none() && conversation.rounds() < self.config.life.cycle_rounds {
+        if has_room && cycle.form == Form::Open && conversation.rounds() < self.config.life.cycle_rounds {
             self.hear(cycle, conversation, models).await?;
         }
-        // A guide cannot take in news, so its cycle gives way unless it is about to write or already serves the owner.
-        let is_looking = matches!(cycle.guide, Some(Guide::Asking));
-        if is_looking && conversation.can_hear() && self.db.read(inbox::newest)? > 0 {
+        // A small model's question cannot take in news, so it gives way.
+        if cycle.form == Form::Question && !has_finished && self.db.read(inbox::newest)? > 0 {
             return self.end_cycle(life, &talk, Ok(String::new()));
         }
-        if let Some(guide) = &mut cycle.guide
-            && let Lead::Finished(thought) = self.lead(guide, conversation)?
-        {
-            return self.end_cycle(life, &talk, Ok(thought));
+        if let Some(Message::Tool(result)) = conversation.messages().last().filter(|_| cycle.form == Form::Call) {
+            let result = result.clone();
+            return self.end_call(life, &talk, &result);
         }
         let agent = self.agent(cycle, models).await?;
         self.journal.commit(|_| self.save_cycle(&talk, false).and_then(|()| self.save(life, [])))?;
@@ -137,8 +180,11 @@ impl Crab {
         let round = self.answering_meanwhile(round, &recorder, world).await?;
         (talk.cycle, *life) = (recorder.into_cycle(), self.db.read(|tx| Slot::Life.get(tx))?);
         match round {
+            Ok(_) if talk.cycle.form == Form::Call => Ok(Next::Now),
             Ok(Round::Continue | Round::Waiting) => Ok(Next::Now),
-            Ok(Round::Done(_)) if talk.cycle.guide.is_some() => Ok(Next::Now),
+            Ok(Round::Done(answer)) if talk.cycle.form != Form::Open => {
+                self.end_cycle(life, &talk, Ok(self.small_thought(&talk.cycle.form, &answer)))
+            }
             Ok(Round::Done(answer)) => self.end_cycle(life, &talk, Ok(answer)),
             Ok(Round::Stopped(status)) => self.end_cycle(life, &talk, Err(status)),
             Err(AgentError::Model(error)) => self.set_aside(life, talk, &agent, error).await.map(|()| Next::Now),
@@ -154,17 +200,11 @@ impl Crab {
             if cycle.has_heard() { "talk" } else { assignment.map_or("think", |work| &work.purpose) }.into();
         scope.approver = self.approvals().approver(Sequel::Cycle, &cycle.origin);
         let mut tools = self.toolbox(&scope, model.small).await;
-        if cycle.guide.is_some() {
-            tools.add(self.research_tool());
+        if cycle.form == Form::Call {
+            tools.add(self.research_tool()).add(self.project_tool());
         }
         let agent = Agent::new(scope, self.prompts().system_prompt(&model)?, tools);
-        let agent = match cycle.guide {
-            // The guide makes the calls, and each of its instructions is whole in itself.
-            Some(_) => agent.without_offering_tools().before_model(|messages| {
-                messages.drain(..messages.len().saturating_sub(1));
-            }),
-            None => agent,
-        };
+        let agent = if cycle.form == Form::Open { agent } else { agent.without_offering_tools() };
         Ok(agent
             .block_tools(assignment.filter(|work| !work.may_speak()).map(|_| "respond"))
             .max_rounds(settings.cycle_rounds)
@@ -175,6 +215,9 @@ impl Crab {
         let model = models.info();
         let news = self.news(0, &model, life.hears_singly).await?;
         let assignment = self.assignments().next()?.filter(|_| news.is_none());
+        if let Some(project) = self.projects().next()?.filter(|_| news.is_none() && assignment.is_none()) {
+            return self.begin_step(life, &project);
+        }
         let trigger = match &news {
             Some(news) if news.has_files => Trigger::File,
             Some(_) => Trigger::Message,
@@ -187,33 +230,38 @@ impl Crab {
             Some(assignment) => self.assignments().nudge_for(assignment),
             None => self.prompts().nudge(trigger, news.as_ref(), life, &model, world).await?,
         };
-        life.cycles += 1;
         life.waking &= news.is_some() || trigger == Trigger::Assignment;
-        let mut cycle = Cycle {
-            number: life.cycles,
-            origin: assignment.as_ref().and_then(|assignment| assignment.from.clone()).unwrap_or(Origin::Crab),
-            trigger,
-            assignment,
-            after_seq: self.db.read(journal::last_seq)?,
-            heard: 0,
-            answers: Vec::new(),
-            owes_answer: news.is_some() && model.small,
-            listening_until: None,
-            has_read: false,
-            guide: nudge.guide,
-            prompt: None,
-        };
+        let origin = assignment.as_ref().and_then(|assignment| assignment.from.clone()).unwrap_or(Origin::Crab);
+        let owes_answer = news.is_some() && model.small;
+        let mut cycle = Cycle { assignment, owes_answer, form: nudge.form, ..Cycle::new(origin, trigger) };
         news.iter().for_each(|news| cycle.take_in(news));
-        let (task, tasks) = (cycle.task(), &self.runtime.tasks);
-        let mut talk = Talk { cycle, conversation: Conversation::default(), transcript: tasks.transcript(&task) };
-        talk.conversation.push(nudge.message);
         self.journal.commit(|tx| {
             if nudge.shows_room {
                 Slot::Snapshot.clear(tx)?;
             }
+            if cycle.origin.is_owner() {
+                self.projects().rouse()?;
+            }
+            self.begin(life, cycle, vec![nudge.message], nudge.mood)
+        })
+    }
+
+    pub(crate) fn begin(
+        &self,
+        life: &mut Life,
+        cycle: Cycle,
+        messages: Vec<Message>,
+        mood: Option<String>,
+    ) -> Result<Talk> {
+        life.cycles += 1;
+        let cycle = Cycle { number: life.cycles, after_seq: self.db.read(journal::last_seq)?, ..cycle };
+        let (task, tasks, trigger) = (cycle.task(), &self.runtime.tasks, cycle.trigger);
+        let mut talk = Talk { cycle, conversation: Conversation::default(), transcript: tasks.transcript(&task) };
+        messages.into_iter().for_each(|message| talk.conversation.push(message));
+        self.journal.commit(|_| {
             tasks.start(NewTask { id: &task, kind: Kind::Cycle, origin: &talk.cycle.origin }, &talk.cycle)?;
             self.save_cycle(&talk, false)?;
-            self.in_task(&task).save(life, [Event::CycleStart { cycle: life.cycles, trigger, mood: nudge.mood }])
+            self.in_task(&task).save(life, [Event::CycleStart { cycle: life.cycles, trigger, mood }])
         })?;
         Ok(talk)
     }
@@ -259,6 +307,10 @@ impl Crab {
         let (cycle, status) = (&talk.cycle, outcome.as_ref().err().copied().unwrap_or(Status::Done));
         self.journal.commit(|tx| {
             self.assignments().hand_in(tx, cycle, &outcome)?;
+            self.note_alerts(tx, cycle)?;
+            if let Some((id, step)) = &cycle.step {
+                self.projects().end(id, step, cycle.after_seq, outcome.as_ref().err().map(|status| status.name()))?;
+            }
             // Work by the clock leads to no reflection and no plan, so it costs its own calls and no more.
             if cycle.assignment.is_some() && !cycle.has_heard() && outcome.is_ok() {
                 return self.close_cycle(life, talk, status);

@@ -146,6 +146,12 @@ impl Crab {
         history.author(path).unwrap_or(Some((file, Author::Other))).filter(|(file, _)| file.is_file())
     }
 
+    /// The path in the box of a file that lies there.
+    pub fn in_box(&self, whole: &Path) -> Option<String> {
+        let (the_box, real) = (self.box_path().canonicalize().ok()?, whole.canonicalize().ok()?);
+        Some(real.strip_prefix(the_box).ok()?.to_str()?.into())
+    }
+
     /// A plain file that no link leads to.
     pub(crate) fn box_file(&self, path: &str) -> Option<Metadata> {
         let look = |path: &str| fs::symlink_metadata(self.box_path().join(path)).ok();
@@ -190,7 +196,7 @@ impl Crab {
 }
 
 /// Sorts by time.
-fn stamp(file: &Metadata) -> String {
+pub(crate) fn stamp(file: &Metadata) -> String {
     format!("{:012}.{:09} {}", file.mtime(), file.mtime_nsec(), file.len())
 }
 

@@ -122,10 +122,14 @@ pub(crate) enum Slot {
     Expired,
     /// The heartbeat's last beat and its alerts.
     Pulse,
-    /// The research project in hand, and what has been announced.
+    /// Which reports have been announced.
     Research,
     /// The zone in which the jobs' next times were worked out.
     JobZone,
+    /// How the crab's own questions have fared lately.
+    Curiosity,
+    /// The events in which monitors and the heartbeat have raised something.
+    Alerts,
     /// When monitors last woke the crab.
     MonitorsHeard,
     /// What was forgotten while a step ran.
@@ -150,6 +154,8 @@ impl Slot {
             Self::Pulse => "pulse",
             Self::Research => "research",
             Self::JobZone => "job_zone",
+            Self::Curiosity => "curiosity",
+            Self::Alerts => "alerts",
             Self::MonitorsHeard => "monitors_heard",
             Self::Forgetting => "forgetting",
         }

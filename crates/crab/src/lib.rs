@@ -3,9 +3,11 @@
 //! A crab is a folder. [`Crab::step`] moves its life on by at most one model call, and a [`Driver`] decides when.
 
 mod advisor;
+mod alerts;
 mod approvals;
 mod background;
 mod briefs;
+mod calls;
 mod changes;
 mod crab;
 mod cycle;
@@ -14,7 +16,6 @@ mod digest;
 mod driver;
 mod files;
 mod genome;
-mod guide;
 mod identity;
 mod inbox;
 mod journal;
@@ -27,6 +28,7 @@ mod notes;
 mod opening;
 mod parts;
 mod plan;
+mod projects;
 mod prompt;
 mod proposals;
 mod receipts;
@@ -39,11 +41,13 @@ mod roster;
 mod schedule;
 mod schema;
 mod sessions;
+mod small;
 mod step;
 mod stop;
 mod thought;
 mod tools;
 
+pub use alerts::RecentAlert;
 pub use approvals::Approval;
 pub use approvals::Approvals;
 pub use background::Background;
@@ -64,6 +68,10 @@ pub use notes::forget::Forgetting;
 pub use notes::knowledge::Notes;
 pub use opening::MOST_ORDERS_BYTES;
 pub(crate) use opening::Prompts;
+pub use projects::{
+    CitedPage, Claim, Match, Progress, Project, ProjectState, ProjectStep, Projects, Revision, RevisionKind, Steer,
+    StepKind,
+};
 pub use proposals::Proposals;
 pub use proposals::{Change, Decision, Proposal, ProposalState};
 pub use receipts::Receipts;

@@ -11,13 +11,15 @@ use pagu_tools::Profile;
 
 use crate::{
     Crab, Result, World,
-    guide::{GUIDE, Guide},
+    cycle::Form,
     inbox::{self, Item},
     journal::{self, Slot},
     life::Life,
     news::{News, speaker},
     plan,
+    projects::{INDEX, PROMPTS},
     prompt::{data, fill, fit, list, section, sections},
+    small::SMALL,
 };
 use pagu_config::Config;
 use pagu_protocol::Clock;
@@ -40,7 +42,7 @@ pub(crate) struct Opening {
     pub message: Message,
     pub mood: Option<String>,
     pub shows_room: bool,
-    pub guide: Option<Guide>,
+    pub form: Form,
 }
 
 /// The changing parts of a cycle's opening message. Empty ones are left out.
@@ -49,6 +51,7 @@ struct Parts {
     plan: String,
     files: String,
     focus: String,
+    projects: String,
     memories: String,
     recent: String,
     ask: String,
@@ -97,7 +100,7 @@ impl<'a> Prompts<'a> {
             ("about", identity.about.as_deref().unwrap_or_default()),
         ];
         // A small model mixes whatever it is told about itself into its notes.
-        fill(if model.small { section(GUIDE, "persona") } else { include_str!("../prompts/persona.md") }, &values)
+        fill(if model.small { section(SMALL, "persona") } else { include_str!("../prompts/persona.md") }, &values)
     }
 
     pub(crate) fn orders(&self) -> Result<String> {
@@ -144,7 +147,7 @@ impl<'a> Prompts<'a> {
     ) -> Result<Opening> {
         let mut dice = fastrand::Rng::with_seed(world.seed ^ self.crab.identity.genome.number("cycle", life.cycles));
         if model.small {
-            return self.crab.small_nudge(trigger, news, life, &mut dice).await;
+            return self.crab.small_opening(news, life, &mut dice).await;
         }
         let mut mood = None;
         let compiled = if life.waking { self.crab.notes().compiled()? } else { String::new() };
@@ -165,6 +168,7 @@ impl<'a> Prompts<'a> {
             ("files", &parts.files),
             ("compiled", &compiled),
             ("focus", &parts.focus),
+            ("projects", &parts.projects),
             ("memories", &data("your memory", &parts.memories)),
             ("recent", &parts.recent),
             ("room", if room.is_some() { "The last picture" } else { "" }),
@@ -175,7 +179,7 @@ impl<'a> Prompts<'a> {
         let shows_room = room.is_some();
         let images = news.into_iter().flat_map(|news| news.images.clone()).chain(room).collect();
         let message = Message::User { text: fill(include_str!("../prompts/cycle.md"), &values), images };
-        Ok(Opening { message, mood, shows_room, guide: None })
+        Ok(Opening { message, mood, shows_room, form: Form::Open })
     }
 
     async fn for_owner(&self, news: &News) -> Result<Parts> {
@@ -186,9 +190,32 @@ impl<'a> Prompts<'a> {
         let (focus, memories) = (self.focus(), self.recalled(&news.words, 3, 200, None).await?);
         Ok(Parts {
             focus,
+            projects: self.project_in(&news.words)?,
             memories,
             recent: self.recent(&["said", "thought", "undone"], 250)?,
             ask,
+            ..Parts::default()
+        })
+    }
+
+    /// The card of the project that a message is about, and what the library says on it.
+    fn project_in(&self, words: &str) -> Result<String> {
+        let (projects, found) = (self.crab.projects(), self.crab.projects().bearing_on(words)?);
+        let project = projects.named_in(words)?.or(found.first().map(|best| best.project.clone()));
+        let Some(project) = project.or(projects.last_spoken_of()?) else { return Ok(String::new()) };
+        let claims = found.iter().take(3).flat_map(|it| it.matches.iter().map(move |claim| (&it.project.id, claim)));
+        let claims = claims.map(|(id, claim)| format!("{} ({id}) {}", text::one_line(&claim.sentence, 500), claim.url));
+        let claims = data("your reports", &list(claims, 1_000));
+        let values = [("card", projects.card_for_model(&project)), ("claims", claims), ("id", project.id)];
+        Ok(fill(section(PROMPTS, "message"), &values))
+    }
+
+    /// A free cycle sees all projects, and ends with the next question.
+    fn choosing(&self, ask: String) -> Result<Parts> {
+        let projects = self.crab.projects();
+        Ok(Parts {
+            projects: projects.overview()?,
+            ask: format!("{ask}\n\n{}", projects.how_to_ask()?),
             ..Parts::default()
         })
     }
@@ -207,7 +234,7 @@ impl<'a> Prompts<'a> {
             (false, true) => self.ask("born", self.subject(0)),
             (false, false) => self.ask("wake", self.subject(0)),
         };
-        Ok(Parts { plan, files, memories: list(memories, 110), ask, ..Parts::default() })
+        Ok(Parts { plan, files, memories: list(memories, 110), ..self.choosing(ask)? })
     }
 
     fn in_focus_mode(&self) -> Result<Parts> {
@@ -218,11 +245,14 @@ impl<'a> Prompts<'a> {
             _ => None,
         });
         let ask = self.ask("focus", &list(given, 200));
-        Ok(Parts { recent: self.recent(&["thought", "tool_call"], 200)?, ask, ..Parts::default() })
+        Ok(Parts { recent: self.recent(&["thought", "wrote"], 200)?, ask, ..Parts::default() })
     }
 
     async fn thinking_freely(&self, life: &Life, mood: &str, dice: &mut fastrand::Rng) -> Result<Parts> {
-        let files = fit(&self.crab.newest_files(6)?.join(", "), 200);
+        // The reports are among the projects.
+        let mut files = self.crab.newest_files(40)?;
+        files.retain(|path| !path.starts_with("research/") && !path.starts_with("logs/") && path != INDEX);
+        let files = fit(&files.join(", "), 200);
         if life.repeating {
             // Its own recent thoughts are what holds it in the rut, so they are left out.
             let elsewhere = self.curiosity(dice.usize(..));
@@ -232,16 +262,16 @@ impl<'a> Prompts<'a> {
                 .about
                 .as_ref()
                 .map_or(elsewhere.into(), |about| format!("{about}, as seen from {elsewhere}"));
-            return Ok(Parts { files, ask: self.ask("repeating", &subject), ..Parts::default() });
+            return Ok(Parts { files, ..self.choosing(self.ask("repeating", &subject))? });
         }
         let focus = self.focus();
-        let subject = if focus.is_empty() { self.subject(dice.usize(..)) } else { "your current focus" };
-        let ask = fill(mood, &[("subject", subject)]);
+        let ask = fill(mood, &[("subject", self.subject(dice.usize(..)))]);
+        let ask = if focus.is_empty() { ask } else { self.ask("focused", &ask) };
         let cue = self.last_thought()?.unwrap_or(focus.clone());
         let in_mind = self.crab.vault.recent(2 * RECENT_EVENTS)?.last().map(|memory| memory.timestamp);
-        let memories = self.recalled(&cue, 3, 160, in_mind.max(Some(self.clock.now() - TOO_FRESH))).await?;
-        let recent = self.recent(&["thought", "tool_call", "reflection", "said", "undone"], 200)?;
-        Ok(Parts { files, focus, memories, recent, ask, ..Parts::default() })
+        let memories = self.recalled(&cue, 2, 300, in_mind.max(Some(self.clock.now() - TOO_FRESH))).await?;
+        let recent = self.recent(&["thought", "reflection", "said", "undone"], 200)?;
+        Ok(Parts { files, focus, memories, recent, ..self.choosing(ask)? })
     }
 
     pub(crate) fn last_thought(&self) -> Result<Option<String>> {
@@ -279,7 +309,9 @@ impl<'a> Prompts<'a> {
         let (text, at_a_glance) = (fit(cue, 600), before.is_some());
         let hits =
             self.crab.vault.search(&Query { text, limit: limit + 1, before, at_a_glance, ..Query::default() }).await?;
-        let others = hits.into_iter().map(|hit| hit.memory.content).filter(|content| content != cue);
+        let others =
+            hits.into_iter().map(|hit| hit.memory).filter(|it| it.content != cue && it.path.as_deref() != Some(INDEX));
+        let others = others.map(|it| it.path.map(|path| format!("in {path}: ")).unwrap_or_default() + &it.content);
         Ok(list(others.take(limit), bytes))
     }
 
@@ -304,7 +336,7 @@ impl<'a> Prompts<'a> {
             Event::Said { text, .. } => Some(format!("You told your owner: {text}")),
             Event::Message { text, from, .. } => Some(format!("{} said: {text}", speaker(&from))),
             Event::Undone { text, .. } => Some(format!("Your owner: {text}")),
-            Event::ToolCall { name, .. } => Some(format!("You used {name}")),
+            Event::Wrote { path } => Some(format!("You wrote {path}")),
             _ => None,
         });
         Ok(list(lines, bytes))

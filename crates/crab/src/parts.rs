@@ -2,7 +2,7 @@
 
 use crate::{
     Actions, Approvals, Assignments, Briefs, ClaudeCode, Crab, Forgetting, Heartbeats, Inbox, JobRuns, Jobs, Journal,
-    Monitors, Notes, Prompts, Proposals, Receipts, Sessions, Workflows,
+    Monitors, Notes, Projects, Prompts, Proposals, Receipts, Sessions, Workflows,
 };
 
 impl Crab {
@@ -68,6 +68,10 @@ impl Crab {
 
     pub fn notes(&self) -> Notes<'_> {
         Notes { crab: self, db: &self.db, journal: &self.journal, clock: &*self.clock, config: &self.config }
+    }
+
+    pub fn projects(&self) -> Projects<'_> {
+        Projects { crab: self, db: &self.db, journal: &self.journal, clock: &*self.clock, config: &self.config }
     }
 
     pub fn receipts(&self) -> Receipts<'_> {

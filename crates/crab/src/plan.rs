@@ -9,9 +9,9 @@ use serde::Deserialize;
 
 use crate::{
     Crab, Result,
-    guide::{GUIDE, first_question},
     life::Life,
-    prompt::{data, fill, fit, list, section},
+    projects::Finding,
+    prompt::{data, fill, fit, list},
 };
 
 pub(crate) const PLAN: &str = "projects.md";
@@ -36,55 +36,59 @@ struct Plan {
     #[serde(default)]
     #[schemars(!default, length(max = 5), inner(length(min = 5, max = 200)))]
     completed: Vec<String>,
+    #[serde(default)]
+    #[schemars(!default, length(max = 2))]
+    steps: Vec<Finding>,
 }
 
 impl Crab {
     pub(crate) async fn plan(&self, life: &mut Life, models: &Charged) -> Result<()> {
         let old = self.read_plan();
-        let is_small = models.info().small;
-        let memories =
-            list(self.vault.recent(if is_small { 3 } else { 10 })?.into_iter().map(|memory| memory.content), 250);
+        if models.info().small {
+            (life.cycles_since_plan, life.project_ended) = (0, false);
+            return self.keep_plan(life, Some(self.plan_from_cards()?), &old, None);
+        }
+        let memories = list(self.vault.recent(10)?.into_iter().map(|memory| memory.content), 250);
         let values = [
-            ("subject", self.prompts().subject(life.cycles as usize).into()),
+            ("core", self.notes().core_memory()?),
+            ("projects", self.projects().overview()?),
             ("plan", fit(&old, 2_000)),
             ("files", self.newest_files(30)?.join(", ")),
             ("memories", data("your memory", &memories)),
         ];
-        let template = if is_small { section(GUIDE, "plan") } else { include_str!("../prompts/plan.md") };
-        let messages = [Message::user(fill(template, &values))];
+        let messages = [Message::user(fill(include_str!("../prompts/plan.md"), &values))];
         let system = self.prompts().persona(&models.info());
-        let request = Request::new(&system, &messages, OUTPUT_TOKENS);
-        let request = if is_small { request } else { request.asking_for::<Plan>() };
+        let request = Request::new(&system, &messages, OUTPUT_TOKENS).asking_for::<Plan>();
         let prompt = self.begin_chore(life, State::Planning, &request)?;
-        let Answer { value: plan, reply } = match is_small {
-            true => {
-                let reply = models.reply(&request, &|_| {}).await?;
-                Answer { value: Some(self.small_plan(&reply.message.text)?), reply }
-            }
-            false => models.ask(&request).await?,
-        };
+        let Answer::<Plan> { value: plan, reply } = models.ask(&request).await?;
         life.replied(reply.usage);
         life.end_chore();
-        let plan = plan.filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty());
+        self.keep_plan(life, plan.filter(|plan| !reply.cut_off && !plan.focus.trim().is_empty()), &old, Some(prompt))
+    }
+
+    fn keep_plan(&self, life: &Life, plan: Option<Plan>, old: &str, prompt: Option<u64>) -> Result<()> {
         let outcome = match plan {
             None => Err("the model's plan was cut off or had no focus".into()),
             Some(_) if self.read_plan() != old => Err("it was edited while the crab was planning".into()),
-            Some(plan) => self.write_plan(&plan, &old).map(|()| plan).map_err(|error| error.to_string()),
+            Some(plan) => self.write_plan(&plan, old).map(|()| plan).map_err(|error| error.to_string()),
         };
-        let event = match outcome {
-            Ok(plan) => Event::Plan { focus: text::one_line(&plan.focus, 300), text: plan.log, prompt: Some(prompt) },
-            Err(why) => Event::Notice { text: format!("{PLAN} stays as it was: {why}") },
-        };
-        self.save(life, [event])
+        self.journal.commit(|_| match outcome {
+            Ok(plan) => {
+                self.save(life, [Event::Plan { focus: text::one_line(&plan.focus, 300), text: plan.log, prompt }])?;
+                self.projects().take_up(plan.steps)
+            }
+            Err(why) => self.save(life, [Event::Notice { text: format!("{PLAN} stays as it was: {why}") }]),
+        })
     }
 
-    /// A small model names the next question, and the box tells the rest.
-    fn small_plan(&self, reply: &str) -> Result<Plan> {
-        let mut completed = self.newest_files(8)?;
-        completed.retain(|path| path != PLAN && !path.starts_with("logs/"));
+    /// A small model's plan would only repeat the cards.
+    fn plan_from_cards(&self) -> Result<Plan> {
+        let open = self.projects().list()?.into_iter().filter(|it| !it.steps.is_empty());
+        let projects: Vec<_> = open.take(5).map(|it| it.title).collect();
+        let completed: Vec<_> = self.projects().library()?.into_iter().take(5).filter_map(|it| it.report).collect();
         let log = if completed.is_empty() { String::new() } else { format!("Latest work: {}.", completed.join(", ")) };
-        let projects = vec![self.prompts().subject(0).into()];
-        Ok(Plan { focus: first_question(reply), projects, ideas: self.identity.traits.domains.clone(), completed, log })
+        let focus = projects.first().cloned().unwrap_or(self.prompts().subject(0).into());
+        Ok(Plan { focus, projects, ideas: self.identity.traits.domains.clone(), completed, log, steps: Vec::new() })
     }
 
     /// Empty when there is none that can be read.

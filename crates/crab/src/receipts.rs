@@ -32,7 +32,8 @@ impl Receipts<'_> {
     /// Checks a report in the box or the project. It needs no driver.
     pub async fn verify(&self, path: &str, judges: &Judges) -> Result<Verdict> {
         let report = self.crab.runtime.any_report(Path::new(path)).await?;
-        Ok(self.crab.runtime.evidence.judge(&report, self.given(&report).await?, judges).await?)
+        let verdict = self.crab.runtime.evidence.judge(&report, self.given(&report).await?, judges).await?;
+        self.crab.projects().marking_gone(verdict)
     }
 
     /// A report's sources beside those that are stored.
@@ -78,6 +79,7 @@ impl Receipts<'_> {
             }
             note_change(tx, path, false)
         })?;
+        self.crab.projects().document_changed(path)?;
         self.crab.notes().index_changes()
     }
 

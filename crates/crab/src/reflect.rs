@@ -7,12 +7,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    Crab, Result,
-    guide::GUIDE,
-    journal,
+    Crab, Result, journal,
     life::Life,
+    projects::Finding,
     prompt::{data, fill, section},
     proposals::Suggestion,
+    small::SMALL,
 };
 
 const MEMORIES: usize = 15;
@@ -26,6 +26,9 @@ const OUTPUT_TOKENS: u32 = 1_500;
 struct Insights {
     #[schemars(length(min = 2, max = MOST_INSIGHTS))]
     insights: Vec<Insight>,
+    #[serde(default)]
+    #[schemars(length(max = 2))]
+    steps: Vec<Finding>,
     /// Read on its own, so that a bad proposal does not cost the insights.
     #[serde(default)]
     #[schemars(with = "Suggestion")]
@@ -60,8 +63,9 @@ impl Crab {
         let shown = shown.chain(patterns.iter().map(|pattern| pattern.text.clone()));
         let numbered = shown.zip(1..).map(|(text, number)| format!("{number}. {text}\n"));
         let memories = data("your memory", &numbered.collect::<String>());
-        let template = if is_small { section(GUIDE, "reflect") } else { include_str!("../prompts/reflect.md") };
-        let messages = [Message::user(fill(template, &[("memories", &memories)]))];
+        let template = if is_small { section(SMALL, "reflect") } else { include_str!("../prompts/reflect.md") };
+        let messages =
+            [Message::user(fill(template, &[("memories", memories), ("projects", self.projects().overview()?)]))];
         let system = self.prompts().persona(&models.info());
         let request = Request::new(&system, &messages, OUTPUT_TOKENS);
         let request = if is_small { request } else { request.asking_for::<Insights>() };
@@ -72,12 +76,13 @@ impl Crab {
         };
         life.replied(reply.usage);
         life.end_chore();
-        let Insights { mut insights, proposal } = value.unwrap_or_else(|| in_prose(&reply));
+        let Insights { mut insights, steps, proposal } = value.unwrap_or_else(|| in_prose(&reply));
         insights.retain(|insight| insight.text.contains(char::is_alphanumeric));
         // Repeating a memory is not an insight.
         insights.retain(|insight| material.iter().all(|memory| !memory.content.contains(insight.text.trim())));
         self.journal.commit(|_| {
             insights.into_iter().take(MOST_INSIGHTS).try_for_each(|it| self.keep_insight(it, &material, prompt))?;
+            self.projects().take_up(steps)?;
             if let Ok(proposal) = Suggestion::deserialize(proposal) {
                 self.proposals().propose(proposal, &material, &patterns)?;
             }
@@ -135,5 +140,5 @@ fn in_prose(Reply { message, cut_off, .. }: &Reply) -> Insights {
     let lines = message.text.lines().filter(|_| !cut_off && !message.text.contains("\"insights\""));
     let texts = lines.map(|line| crate::thought::Thought::parse(line.trim_start_matches(['-', '*', ' '])).text);
     let insights = texts.filter(|text| !text.ends_with(':')).map(|text| Insight { text, sources: Vec::new() });
-    Insights { insights: insights.collect(), proposal: serde_json::Value::Null }
+    Insights { insights: insights.collect(), steps: Vec::new(), proposal: serde_json::Value::Null }
 }

@@ -6,22 +6,18 @@ use jiff::{SignedDuration, Timestamp};
 use pagu_evidence::is_markdown;
 use pagu_memory::{Document, Query};
 use pagu_protocol::{Event, text::one_line};
-use pagu_research::{Outcome, export::Export};
-use pagu_runtime::Scope;
-use pagu_sandbox::Workspace;
-use pagu_tools::FnTool;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Crab, Result, identity,
+    Crab, Result,
     journal::{self, Slot},
     plan::PLAN,
+    projects::INDEX,
     prompt::{fill, fit, list, section},
 };
 
 pub(crate) const RESEARCH: &str = include_str!("../prompts/research.md");
 const MOST_TITLE_CHARS: usize = 200;
-const MOST_ANSWER_CHARS: usize = 600;
 const FILES_COMPARED: u32 = 40;
 /// A crab may finish a report of its own every few minutes, and its owner's phone should not ring for each.
 const BETWEEN_ROUTINE_REPORTS: SignedDuration = SignedDuration::from_hours(6);
@@ -35,26 +31,7 @@ struct Told {
 }
 
 impl Crab {
-    pub(crate) fn research_tool(&self) -> FnTool {
-        let (crab, folder) = (self.clone(), self.name_of("research").into());
-        pagu_tools::research(folder, move |scope, outcome| {
-            crab.in_task(scope.task()).hand_over(scope, outcome).map_err(|error| error.to_string())
-        })
-    }
-
-    /// Gives the owner the short answer and a page that can be sent on. A chat attaches the file that a message names.
-    fn hand_over(&self, scope: &Scope, outcome: &Outcome) -> Result<()> {
-        let export = Export::new(&outcome.report, &outcome.verdict, &self.runtime.evidence, false);
-        let page = outcome.path.with_extension("html");
-        scope.files().write(&page, export.map_err(std::io::Error::other)?.html().as_bytes())?;
-        let (title, answer) =
-            (one_line(&outcome.title, MOST_TITLE_CHARS), one_line(&outcome.answer, MOST_ANSWER_CHARS));
-        let (name, summary) = (page.file_name().unwrap_or_default().display(), outcome.verdict.summary());
-        let text = format!("I have finished a report, “{title}”: research/{name} ({summary}).\n\n{answer}");
-        self.announce(Some(text), scope.origin() == &pagu_protocol::Origin::Crab)
-    }
-
-    fn announce(&self, text: Option<String>, is_routine: bool) -> Result<()> {
+    pub(crate) fn announce(&self, text: Option<String>, is_routine: bool) -> Result<()> {
         self.db.write(|tx| {
             let (now, mut last_told) = (self.clock.now(), Slot::Research.get::<Told>(tx)?.last_told);
             match text {
@@ -75,7 +52,8 @@ impl Crab {
     pub(crate) async fn already_known(&self, question: &str) -> Result<String> {
         let query = Query { text: fit(question, 600), limit: 8, unasked: true, ..Query::default() };
         let memories = self.vault.search(&query).await?.into_iter().map(|hit| hit.memory).filter(|memory| {
-            memory.kind != "message" && memory.path.as_deref().is_none_or(|path| path != PLAN && !is_reading_list(path))
+            memory.kind != "message"
+                && memory.path.as_deref().is_none_or(|path| ![PLAN, INDEX].contains(&path) && !is_reading_list(path))
         });
         let lines = memories.take(3).map(|memory| {
             // An address that the crab wrote itself must not pass for one that a search found.
@@ -126,20 +104,17 @@ impl Crab {
             let verdict = self.receipts().check(&path, &text).ok()?;
             let title = one_line(Document::parse(&text).title().unwrap_or("untitled"), MOST_TITLE_CHARS);
             let is_report = !verdict.unsourced || just_written.contains(&path);
-            is_report.then(|| format!("I have finished a report, “{title}”: {path} ({}).", verdict.summary()))
+            is_report.then(|| (format!("I have finished a report, “{title}”: {path} ({}).", verdict.summary()), path))
         });
-        self.announce(report, false)
+        let (text, path) = report.unzip();
+        path.map(|path| self.projects().keep(&path, false)).transpose()?;
+        self.announce(text, false)
     }
 }
 
-pub(crate) fn file_name(title: &str) -> String {
-    let name: String = identity::slug(title).chars().take(50).collect();
-    if name.is_empty() { "untitled" } else { name.trim_end_matches('-') }.into()
-}
-
-/// Any Markdown in the box but the plan and the diary.
+/// Any Markdown in the box but the plan, the index and the diary.
 pub(crate) fn is_report(path: &str) -> bool {
-    is_markdown(path) && path != PLAN && !path.starts_with("logs/")
+    is_markdown(path) && ![PLAN, INDEX].contains(&path) && !path.starts_with("logs/")
 }
 
 /// The list of a project's sources that older boxes hold. Being on it is not being cited.

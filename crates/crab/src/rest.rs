@@ -58,6 +58,8 @@ impl Crab {
             }
             return Ok(Next::OnInput);
         };
+        let leisure = self.projects().leisure()?.and_then(|rest| Some((rest.reason, rest.until?)));
+        let had_worked = life.effort.is_some();
         if let Some(effort) = life.effort.take() {
             let rests = [
                 (self.saving(&effort.usage, models, world)?, "making its budget last"),
@@ -66,7 +68,9 @@ impl Crab {
             let now = self.clock.now();
             let (length, reason) = rests.into_iter().max().unwrap_or_default();
             life.next_thought = life.next_thought.max(now + length.max(pace));
-            if life.next_thought > now + pace {
+            if leisure.as_ref().is_some_and(|(_, until)| *until > life.next_thought) {
+                life.state = State::Idle;
+            } else if life.next_thought > now + pace {
                 let reason = if length.is_zero() { rests[0].1 } else { reason };
                 self.lie_down(life, reason.into(), life.next_thought, [])?;
             } else {
@@ -74,7 +78,14 @@ impl Crab {
                 self.save(life, [])?;
             }
         }
-        Ok(Next::At(life.next_thought))
+        let Some((reason, until)) = leisure.filter(|(_, until)| *until > life.next_thought) else {
+            return Ok(Next::At(life.next_thought));
+        };
+        if had_worked || life.state != State::Resting || life.rest.as_ref().is_none_or(|rest| rest.until != Some(until))
+        {
+            self.lie_down(life, reason, until, [])?;
+        }
+        Ok(Next::At(until))
     }
 
     /// The rest after which spending like this would last until every cap lifts.

@@ -3,11 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pagu_llm::{Charged, Providers, Request};
+use pagu_llm::{Charged, Models, Providers, Request};
 use pagu_protocol::{Event, Location, State};
 
 use crate::{
-    Crab, Error, Result, inbox,
+    Crab, Error, Result,
+    calls::Call,
+    inbox,
     journal::{self, Slot},
     life::Life,
 };
@@ -43,6 +45,7 @@ pub struct World {
 }
 
 enum Work {
+    Call(Call),
     Think,
     Reflect,
     Plan,
@@ -90,19 +93,26 @@ impl Crab {
         times.extend(self.monitors().tick()?);
         times.extend(self.sessions().tick()?);
         times.extend(self.proposals().tick()?);
+        times.extend(self.projects().tick()?);
         Ok(times.into_iter().min())
     }
 
     pub(crate) async fn attend(&self, life: &mut Life, world: &World) -> Result<Next> {
         let newest = self.db.read(inbox::newest)?;
-        if self.clock.now() < life.next_attempt && newest <= life.attempted {
+        let is_held_back = self.clock.now() < life.next_attempt && newest <= life.attempted;
+        if let Some(call) = self.next_call(is_held_back)? {
+            let absent = |_| Arc::new(Models::absent(world.providers.meter().clone(), self.clock.clone()));
+            let models = world.providers.models(&self.config).await.unwrap_or_else(absent);
+            return self.carry_out(Work::Call(call), life, models, world).await;
+        } else if is_held_back {
             return Ok(Next::At(life.next_attempt));
         }
         life.attempted = newest;
         life.hears_singly &= newest > 0;
         match self.work(life, world, newest > 0 || self.assignments().next()?.is_some()).await {
             Err(Error::Model(error)) => {
-                self.assignments().set_back(life, &error).and_then(|()| self.set_back(life, &error))
+                let next = self.assignments().set_back(life, &error).and_then(|()| self.set_back(life, &error))?;
+                Ok(if self.next_call(true)?.is_some() { Next::Now } else { next })
             }
             other => other,
         }
@@ -111,8 +121,13 @@ impl Crab {
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
         let models = world.providers.models_led_by(&self.config, self.assignments().model()?.as_deref()).await?;
         let Some(work) = self.due(life, called)? else { return self.rest(life, &models, world) };
+        self.carry_out(work, life, models, world).await
+    }
+
+    async fn carry_out(&self, work: Work, life: &mut Life, models: Arc<Models>, world: &World) -> Result<Next> {
         let (began, charged) = (self.clock.now(), |purpose| Charged::new(models.clone(), self.budget(purpose)));
         let next = match work {
+            Work::Call(call) => self.make_call(call, life, &models, world).await,
             Work::Think => self.think(life, &models, world).await,
             Work::Reflect => self.reflect(life, &charged("reflect")).await.map(|()| Next::Now),
             Work::Sleep(thoughts) => self.sleep(life, charged("summary"), thoughts).await.map(|()| Next::Now),
@@ -131,7 +146,7 @@ impl Crab {
         next
     }
 
-    /// The owner and assignments come first, then chores, then the crab's own thoughts.
+    /// The owner and assignments come first, then chores, then the crab's own projects and thoughts.
     fn due(&self, life: &mut Life, called: bool) -> Result<Option<Work>> {
         let settings = &self.config.life;
         Ok(if called || self.open_cycle()?.is_some() {
@@ -141,7 +156,8 @@ impl Crab {
         } else if life.project_ended || life.cycles_since_plan >= settings.plan_every.max(1) {
             Some(Work::Plan)
         } else if life.effort.is_none() && self.clock.now() >= life.next_thought && self.pace().is_some() {
-            Some(self.drowsy(life)?.map_or(Work::Think, Work::Sleep))
+            let has_work = self.projects().leisure()?.is_none();
+            if has_work { Some(self.drowsy(life)?.map_or(Work::Think, Work::Sleep)) } else { None }
         } else {
             None
         })

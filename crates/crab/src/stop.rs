@@ -83,6 +83,7 @@ impl Crab {
             }
             if Slot::Stop.get(tx)? {
                 life.end_chore();
+                self.projects().stop_all()?;
                 for task in self.runtime.tasks.select::<Cycle>("kind = 'cycle' AND ended IS NULL AND stopping", [])? {
                     self.in_task(&task.id).stop_cycle(tx, life, self.talk(task.data)?)?;
                 }

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use pagu_memory::{NewMemory, Source};
-use pagu_protocol::Event;
+use pagu_protocol::{Event, Origin};
 use regex::Regex;
 
 use crate::{Crab, Result, cycle::Cycle, journal, life::Life};
@@ -15,6 +15,7 @@ const SAME_THOUGHT: f64 = 0.6;
 static IMPORTANCE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(r"(?i-u)(?:[\[(]|\n|^|[.!?] )\**importance[*:= ]+([0-9]{1,2})(?: ?/ ?10)?\**(?:[\])]|\.?\s*$)").ok()
 });
+static QUESTION: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?i)\[question:([^\]]*)\]|\[rest\]").ok());
 const PROJECT_DONE: &str = "[project done]";
 
 /// A reply with its marks taken off.
@@ -22,6 +23,8 @@ pub(crate) struct Thought {
     pub text: String,
     importance: Option<u8>,
     ends_project: bool,
+    /// What it wants researched next. An empty one means that nothing is worth it.
+    question: Option<String>,
 }
 
 impl Thought {
@@ -29,6 +32,10 @@ impl Thought {
         let mut text = reply.to_owned();
         let done = text.to_ascii_lowercase().find(PROJECT_DONE);
         done.inspect(|at| text.replace_range(*at..at + PROJECT_DONE.len(), ""));
+        let asked = QUESTION.as_ref().and_then(|mark| mark.captures(&text));
+        let asked =
+            asked.map(|mark| (mark.get_match().range(), mark.get(1).map_or("", |it| it.as_str().trim()).to_owned()));
+        asked.iter().for_each(|(range, _)| text.replace_range(range.clone(), ""));
         let mark = IMPORTANCE.as_ref().and_then(|mark| mark.captures_iter(&text).last());
         let mark = mark.map(|mark| (mark.get_match().range(), mark[1].parse::<u8>().unwrap_or_default().clamp(1, 10)));
         if let Some((range, _)) = &mark {
@@ -39,6 +46,7 @@ impl Thought {
             text: text.trim().into(),
             importance: mark.map(|(_, importance)| importance),
             ends_project: done.is_some(),
+            question: asked.map(|(_, question)| question),
         }
     }
 
@@ -59,6 +67,22 @@ impl Crab {
         if thought.ends_project {
             self.finish_project(cycle.after_seq)?;
         }
+        self.remember_thought(life, cycle, &thought, has_written)?;
+        // What an agent or a webhook has the crab say is no curiosity of its own.
+        match thought.question.as_deref().filter(|_| cycle.origin == Origin::Crab || cycle.origin.is_owner()) {
+            Some("") => self.projects().run_dry(),
+            Some(question) => self.projects().wonder(question),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn remember_thought(
+        &self,
+        life: &mut Life,
+        cycle: &Cycle,
+        thought: &Thought,
+        has_written: bool,
+    ) -> Result<()> {
         if thought.text.is_empty() {
             return Ok(());
         }
@@ -68,10 +92,10 @@ impl Crab {
         let (content, kind, source) = (thought.text.clone(), "thought".into(), Source::Thought);
         let memory = self.vault.add(NewMemory { content, kind, source, importance, ..NewMemory::default() })?.id;
         self.journal.log(if cycle.owes_answer {
-            Event::Said { text: thought.text, until: None, answers: cycle.answers.clone() }
+            Event::Said { text: thought.text.clone(), until: None, answers: cycle.answers.clone() }
         } else {
             Event::Thought {
-                text: thought.text,
+                text: thought.text.clone(),
                 importance: Some(importance),
                 memory: Some(memory),
                 prompt: cycle.prompt,

@@ -28,7 +28,7 @@ impl Crab {
             let say = tool("respond", "Say something to your owner, and wait a moment for an answer.", respond);
             tools.add(say.shown_as(Activity::Talking));
             tools.add(self.own("move", "Walk about your room.", walk).shown_as(Activity::Moving));
-            tools.add_on_demand(self.research_tool());
+            tools.add_on_demand(self.research_tool()).add_on_demand(self.project_tool());
             self.add_rhythm_tools(&mut tools);
             self.add_duty_tools(&mut tools);
         }

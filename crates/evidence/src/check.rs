@@ -294,9 +294,14 @@ impl Examination {
             // What another source holds is not this one's fault.
             let deciding = joint.filter(|joint| joint.status() < own.status() && !own.is_contradicted()).unwrap_or(own);
             let (mut finding, mut shown, mut receipt) = (deciding.finding(), own, newest);
-            let mut older =
+            let older =
                 source.versions[1..].iter().map(|(receipt, first)| (receipt, &self.comparisons[first + number]));
-            if let Some(old) = older.find(|(_, old)| finding.status != Verified && holds(old)) {
+            let is_doubted = finding.status != Verified;
+            let mut bore_out = older.filter(|(_, old)| is_doubted && holds(old)).peekable();
+            let latest = bore_out.peek().copied();
+            if let Some((_, same)) = bore_out.find(|(_, old)| own.rests_on_the_same(old)) {
+                finding = same.finding();
+            } else if let Some(old) = latest {
                 let fault = Some(format!("the source said so on {}, and has since changed", old.0.at.strftime("%F")));
                 (finding, receipt, shown) = (Finding { status: Outdated, fault, ..finding }, old.0, old.1);
             }

@@ -115,6 +115,13 @@ impl Comparison {
         it
     }
 
+    /// Whether the page changed only around the words that bore the claim out in an `older` version.
+    pub fn rests_on_the_same(&self, older: &Self) -> bool {
+        let words = |it: &Self| Vec::from_iter(it.passages.iter().map(|passage| one_line(&passage.text, 2_000)));
+        let is_unharmed = self.wrong.is_empty() && self.astray.len() <= older.astray.len() && !self.is_contradicted();
+        is_unharmed && self.overlap.in_wide >= older.overlap.in_wide && words(self) == words(older)
+    }
+
     fn find_quotes(&mut self, claim: &Claim, page: &Page) -> Vec<Range<usize>> {
         let (mut spans, mut is_fair) = (Vec::new(), true);
         for quote in &claim.quotes {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pagu_protocol::{Usage, text::one_line};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Passage, Receipt};
 
@@ -28,7 +28,7 @@ pub struct Verdict {
 }
 
 /// From best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CitationStatus {
     Verified,

@@ -149,6 +149,17 @@ pub enum Event {
         text: String,
         reason: String,
     },
+    /// A project's card has changed. `state` is the card's.
+    Project {
+        project: String,
+        state: String,
+        text: String,
+    },
+    /// A step of the research on a project.
+    Progress {
+        project: String,
+        text: String,
+    },
     /// Something that the owner should know, such as a change of model.
     Notice {
         text: String,
@@ -166,6 +177,8 @@ pub enum Trigger {
     Message,
     /// A routine, a heartbeat or other work that is not the owner's message. The cycle's `mood` says which.
     Assignment,
+    /// The next step of a project, which the cycle's `mood` names.
+    Project,
     Wake,
     Focus,
     Free,

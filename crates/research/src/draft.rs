@@ -95,7 +95,7 @@ pub(crate) fn replace(text: &mut String, range: Range<usize>, new: &str) {
     let is_odd = |text: &str| text.matches("**").count() % 2 == 1;
     let mut new = new.to_owned();
     if text[line_start..].starts_with('|') {
-        new = if new.is_empty() { "–".into() } else { new.replace("\\|", "|").replace('|', "\\|") };
+        new = for_cell(&new);
     }
     let unbalances = is_odd(&text[range.clone()]) != is_odd(&new);
     let end = range.end + usize::from(new.is_empty() && text[range.end..].starts_with(' '));
@@ -106,6 +106,10 @@ pub(crate) fn replace(text: &mut String, range: Range<usize>, new: &str) {
         let line = text[line_start..line_end].replace("**", "\0\0");
         text.replace_range(line_start..line_end, &line);
     }
+}
+
+pub(crate) fn for_cell(words: &str) -> String {
+    if words.is_empty() { "–".into() } else { words.replace("\\|", "|").replace('|', "\\|") }
 }
 
 /// Without what `replace` left empty.
@@ -125,6 +129,22 @@ pub(crate) fn escaped(text: &str) -> String {
     ACTIVE.replace_all(&text.split_whitespace().collect::<Vec<_>>().join(" "), escape).into_owned()
 }
 
+pub(crate) fn unescaped(text: &str) -> String {
+    pattern!(ESCAPED, r"\\([[:punct:]])|\*\*");
+    ESCAPED.replace_all(text, "$1").into_owned()
+}
+
 pub(crate) fn uncited(text: &str) -> String {
     CITATION.replace_all(text, "").into_owned()
+}
+
+/// A report's first paragraph, without its citations and without pagu's note on how it came about.
+pub fn opening(report: &str) -> String {
+    pattern!(CITED, r" ?\[\[[0-9]+\]\]\([^()\s]*\)");
+    let is_note = |block: &str| block.starts_with('*') && !block.starts_with("**") && block.ends_with('*');
+    let lines =
+        report.lines().map(|line| if line.starts_with(['#', '|']) { "" } else { line.trim_start_matches("> ") });
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let first = text.split("\n\n").map(str::trim).find(|it| !it.is_empty() && !is_note(it) && !it.starts_with("---"));
+    unescaped(&LINK.replace_all(&CITED.replace_all(first.unwrap_or_default(), ""), "$1"))
 }

@@ -38,7 +38,8 @@ impl Research {
         }
         // What a crab wonders about by itself, all day long, gets fewer.
         let pages = match self.project.parts.iter().map(|part| part.needs.len()).sum::<usize>() {
-            _ if !self.scope.budget.for_owner => PAGES / 2,
+            _ if !self.scope.budget.for_owner && self.is_capable() => PAGES / 2,
+            _ if !self.scope.budget.for_owner => PAGES,
             1 => ONLY_PAGES,
             _ => PAGES,
         };
@@ -108,12 +109,8 @@ impl Research {
         leads.into_iter().filter(|(bearing, _)| *bearing > 0).take(LINKS_FOLLOWED).map(|(_, url)| url.clone()).collect()
     }
 
-    /// Most papers lie behind a paywall, so the library's own record is the source.
-    fn keep_abstract(&mut self, Hit { title, url, paper, .. }: Hit) -> Result<()> {
-        let Some(paper) = paper.filter(|paper| !paper.summary.is_empty()) else { return Ok(()) };
-        let title = format!("{}{title} (abstract)", if paper.is_retracted { "RETRACTED: " } else { "" });
-        let text = Document::markdown(format!("# {title}\n\n{}\n", paper.summary));
-        let document = Document { date: paper.date, authors: paper.authors, ..text };
+    fn keep_abstract(&mut self, hit: Hit) -> Result<()> {
+        let (Some(document), url) = (abstract_of(&hit), hit.url) else { return Ok(()) };
         if self.project.tried.insert(url.clone()) {
             self.scope.runtime().evidence.keep_page(&url, &url, &document, None)?;
             let source = Source { link: url.clone(), name: url, read: self.today(), ..Source::default() };
@@ -146,4 +143,12 @@ impl Research {
             self.project.troubles.push(trouble);
         }
     }
+}
+
+/// Most papers lie behind a paywall, so the library's own record is the source.
+pub(crate) fn abstract_of(hit: &Hit) -> Option<Document> {
+    let paper = hit.paper.clone().filter(|paper| !paper.summary.is_empty())?;
+    let title = format!("{}{} (abstract)", if paper.is_retracted { "RETRACTED: " } else { "" }, hit.title);
+    let text = Document::markdown(format!("# {title}\n\n{}\n", paper.summary));
+    Some(Document { date: paper.date, authors: paper.authors, ..text })
 }

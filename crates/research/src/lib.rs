@@ -10,6 +10,7 @@ macro_rules! pattern {
     };
 }
 
+mod absorb;
 mod budget;
 mod draft;
 pub mod export;
@@ -20,11 +21,20 @@ mod plan;
 mod project;
 mod quote;
 mod render;
+mod revise;
 mod shelf;
+mod standing;
 mod task;
+mod watch;
 mod write;
 
+pub use draft::opening;
+pub use project::{Earlier, Unknown};
+pub use revise::{Change, Revised, revise};
+pub use shelf::subject_terms;
+pub use standing::{Question, Section, SectionState, Standing};
 pub use task::{Asked, Ending, Outcome, Research, new_id, with_models};
+pub use watch::{Item, Sieve, is_address};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,6 +43,9 @@ pub enum Error {
     /// The text names the cause and the fix.
     #[error("{0}")]
     Invalid(String),
+    /// With what went wrong on the way, if anything did. It `may_pass` if a search failed.
+    #[error("nothing was found that answers this question.{why}")]
+    NothingFound { why: String, may_pass: bool },
     #[error(transparent)]
     Model(#[from] pagu_llm::ModelError),
     #[error(transparent)]

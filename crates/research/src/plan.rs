@@ -65,7 +65,13 @@ impl Research {
         {
             self.follow(followed)?;
         }
+        let most_unknowns = if self.is_crabs_own() { 0 } else { MOST_UNKNOWNS };
         let project = &mut self.project;
+        let facts: Vec<_> = self.asked.facts.iter().filter(|fact| !project.told.contains(fact)).cloned().collect();
+        project.told.extend(facts);
+        if !self.asked.known.is_empty() {
+            project.related.clone_from(&self.asked.known);
+        }
         let Some(plan) = plan.filter(|plan| !plan.parts.is_empty() || !project.parts.is_empty()) else {
             if project.title.is_empty() {
                 project.title =
@@ -76,7 +82,7 @@ impl Research {
             return Ok(());
         };
         (project.title, project.decision) = (one_line(&plan.title, 160), one_line(&plan.decision, 400));
-        project.unknowns = plan.unknowns.into_iter().take(MOST_UNKNOWNS).collect();
+        project.unknowns = plan.unknowns.into_iter().take(most_unknowns).collect();
         project.libraries = plan.libraries.iter().filter_map(|name| Library::named(name)).take(2).collect();
         (project.since, project.labels) = (plan.since, plan.labels.unwrap_or_default());
         for PlannedPart { heading, needs } in plan.parts.into_iter().take(MOST_PARTS) {
@@ -110,7 +116,19 @@ impl Research {
             (true, false) => format!("the web, and {files}"),
             (false, _) => format!("only {files}"),
         };
-        let values = [("question", self.project.question()), ("earlier", &earlier), ("sources", &sources)];
+        let unknowns = match self.is_crabs_own() {
+            true => "none. Nobody waits for this report, so write for any informed reader, in 1 to 3 parts.",
+            false => "at most 3, and none if the question is one of plain fact.",
+        };
+        let told = self.asked.facts.iter().map(|fact| format!("\nThe reader has said: {fact}"));
+        let known = told.chain([self.known()]).collect::<String>();
+        let values = [
+            ("question", self.project.question()),
+            ("known", known.trim_end()),
+            ("earlier", &earlier),
+            ("sources", &sources),
+            ("unknowns", unknowns),
+        ];
         let (system, messages) = (self.system(), [Message::user(fill(include_str!("../prompts/plan.md"), &values))]);
         for _ in 0..2 {
             let request = pagu_llm::Request::new(&system, &messages, self.output_room(PLAN_TOKENS));
@@ -135,7 +153,9 @@ impl Research {
             new.sources.into_iter().filter(|it| project.sources.iter().all(|old| old.name != it.name)).collect();
         project.sources.extend(fresh);
         self.show(&format!("Revising “{}”", self.project.title));
-        self.reshelve()
+        self.reshelve()?;
+        let report = self.project.written.as_ref().and_then(|(path, _)| self.read_report(path));
+        report.filter(|_| !self.is_as_written(&self.project)).map_or(Ok(()), |report| self.absorb(&report))
     }
 }
 

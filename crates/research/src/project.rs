@@ -19,6 +19,7 @@ pub(crate) struct Project {
     pub decision: String,
     pub unknowns: Vec<Unknown>,
     pub labels: Labels,
+    pub related: Vec<Earlier>,
     /// It rests on the owner's files alone, so no search may carry their words out.
     pub is_offline: bool,
     pub libraries: Vec<Library>,
@@ -50,9 +51,19 @@ pub(crate) enum Stage {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Unknown {
+pub struct Unknown {
     pub question: String,
     pub assumption: String,
+}
+
+/// A report that a new one builds on, and links to.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Earlier {
+    pub title: String,
+    /// From the folder of the new report.
+    pub link: String,
+    /// What it covers and concludes.
+    pub gist: String,
 }
 
 /// The report's fixed words, in its language.
@@ -63,6 +74,13 @@ pub(crate) struct Labels {
     pub sources: String,
     pub unconfirmed: String,
     pub nothing: String,
+    #[serde(default = "related")]
+    #[schemars(!default)]
+    pub related: String,
+}
+
+fn related() -> String {
+    "Related reports".into()
 }
 
 impl Default for Labels {
@@ -75,6 +93,7 @@ impl Default for Labels {
             sources,
             unconfirmed,
             nothing: "Nothing was found that answers this question.".into(),
+            related: related(),
         }
     }
 }
@@ -144,6 +163,17 @@ impl Project {
 
     pub fn excerpt(&self, number: usize) -> Option<&Excerpt> {
         self.excerpts.get(number.checked_sub(1)?)
+    }
+
+    /// What was not found, each thing once however many parts lack it.
+    pub fn missing(&self) -> Vec<&str> {
+        let mut all = Vec::<&str>::new();
+        for next in self.parts.iter().flat_map(|part| &part.missing) {
+            if !all.iter().any(|earlier| crate::shelf::asks_the_same(earlier, next)) {
+                all.push(next);
+            }
+        }
+        all
     }
 
     /// The answer, then each part's text.

@@ -14,7 +14,7 @@ pub(crate) const AT_WORDS: &str = "#:~:text=";
 const ANCHOR_WORDS: usize = 6;
 const TROUBLES_TOLD: usize = 3;
 
-pattern!(MARK, r" ?\[p([0-9]+)\]");
+pattern!(pub(crate) MARK, r" ?\[p([0-9]+)\]");
 
 #[derive(Default)]
 pub(crate) struct Rendered {
@@ -49,9 +49,11 @@ pub(crate) fn render(project: &Project, depth: usize, note: Option<&str>) -> Ren
         out.write(project, depth, number, &part.text);
     }
     let troubles = project.troubles.iter().filter(|it| is_empty || it.starts_with("Not searched")).take(TROUBLES_TOLD);
-    let missing = project.parts.iter().flat_map(|part| &part.missing).map(|it| escaped(it));
+    let missing = project.missing().into_iter().map(escaped);
     // As code, an address in an error is no citation.
     out.list(&labels.not_found, missing.chain(troubles.map(|it| format!("`{}`", it.replace('`', "'")))));
+    let related = project.related.iter().filter(|_| !is_empty);
+    out.list(&labels.related, related.map(|it| format!("[{}]({})", escaped(&it.title), crate::files::link(&it.link))));
     if !out.sources.is_empty() {
         out.text += &format!("## {}\n\n", escaped(&labels.sources));
     }
@@ -82,8 +84,7 @@ impl Rendered {
                 let excerpt = mark[1].parse().ok().and_then(|it| project.excerpt(it));
                 let Some(excerpt) = excerpt.filter(|it| !cited.contains(&it.source)) else { return String::new() };
                 cited.push(excerpt.source);
-                let words = utf8_percent_encode(&anchor(&excerpt.text), NON_ALPHANUMERIC).to_string();
-                let link = format!("{}{AT_WORDS}{words}", link(&project.sources[excerpt.source], depth));
+                let link = at_words(&link(&project.sources[excerpt.source], depth), &excerpt.text);
                 let before = self.sources.iter().take_while(|(source, _)| *source != excerpt.source).count();
                 self.sources.extend((before == self.sources.len()).then(|| (excerpt.source, link.clone())));
                 format!(" [[{}]]({link})", before + 1)
@@ -105,6 +106,11 @@ pub(crate) fn site(address: &str) -> Option<String> {
 pub(crate) fn link(source: &Source, depth: usize) -> String {
     let up = if source.link.contains("://") { String::new() } else { "../".repeat(depth) };
     up + &source.link.replace('(', "%28").replace(')', "%29").replace('|', "%7C")
+}
+
+/// A link that opens at the passage.
+pub(crate) fn at_words(link: &str, passage: &str) -> String {
+    format!("{link}{AT_WORDS}{}", utf8_percent_encode(&anchor(passage), NON_ALPHANUMERIC))
 }
 
 /// The first words of the longest line, which is likeliest to be prose and to occur only here.

@@ -133,6 +133,11 @@ impl Shelf {
         splitter.terms(text).into_iter().map(number).collect()
     }
 
+    pub fn holding(&self, source: usize, words: &str) -> Option<&Excerpt> {
+        let mut own = self.entries.iter().map(|entry| &entry.excerpt).filter(|excerpt| excerpt.source == source);
+        own.find(|excerpt| excerpt.text.contains(words))
+    }
+
     /// The words of a question that nothing here holds.
     pub fn lacks<'a>(&self, question: &'a str) -> Vec<&'a str> {
         let words = question.split(|letter: char| !letter.is_alphanumeric()).filter(|word| word.len() > 2);
@@ -239,6 +244,17 @@ impl Shelf {
 /// In lower case, a name such as PostgreSQL stays one word.
 pub(crate) fn terms(text: &str) -> Vec<String> {
     Splitter::default().terms(&text.to_lowercase()).iter().map(ToString::to_string).collect()
+}
+
+/// The terms of a question that say what it is about.
+pub fn subject_terms(question: &str) -> HashSet<String> {
+    terms(question).into_iter().filter(|term| !ASKING.contains(&term.as_str())).collect()
+}
+
+pub(crate) fn asks_the_same(a: &str, b: &str) -> bool {
+    let (a, b) = (subject_terms(a), subject_terms(b));
+    let shared = a.intersection(&b).count();
+    shared > 0 && shared * 4 >= (a.len() + b.len() - shared) * 3
 }
 
 /// In a few files on one subject, the subject's own words are not rare at all, and still count.

@@ -18,13 +18,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    project::{Project, Stage},
+    project::{Earlier, Project, Stage},
     shelf::Shelf,
+    standing::Standing,
 };
 
 const MOST_QUESTION_CHARS: usize = 8_000;
 const PROJECTS_OFFERED: usize = 5;
 const MOST_REPORT_BYTES: u64 = 2 << 20;
+pub(crate) const QUOTED: &str = "No model wrote this report: it quotes the passages that best match the question.";
 
 pattern!(ADDRESS, r#"https?://[^\s<>"]*[^\s<>".,;:!?)]"#);
 
@@ -46,6 +48,9 @@ pub struct Asked {
     pub max_usd: Option<f64>,
     /// A person asked, and no model. So the paths may lie anywhere, and finding nothing is worth a report too.
     pub is_typed: bool,
+    /// What the owner has said of their situation.
+    pub facts: Vec<String>,
+    pub known: Vec<Earlier>,
 }
 
 /// A project's row in the history of tasks.
@@ -81,9 +86,11 @@ pub struct Outcome {
     pub removed: usize,
     pub verdict: Verdict,
     pub usage: Usage,
+    #[serde(skip)]
+    pub standing: Standing,
 }
 
-type Show = Arc<dyn Fn(&str) + Send + Sync>;
+type Show = Arc<dyn Fn(&str, &Project) + Send + Sync>;
 type Ask = Arc<dyn Fn(String) -> BoxFuture<'static, Option<String>> + Send + Sync>;
 
 pub struct Research {
@@ -137,7 +144,12 @@ impl Research {
 
     /// Hears a line for each thing that happens.
     pub fn on_progress(self, show: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { on_progress: Some(Arc::new(show)), ..self }
+        Self { on_progress: Some(Arc::new(move |line, _| show(line))), ..self }
+    }
+
+    /// The same, with where the research then stands.
+    pub fn on_standing(self, show: impl Fn(&str, Standing) + Send + Sync + 'static) -> Self {
+        Self { on_progress: Some(Arc::new(move |line, project| show(line, Standing::of(project)))), ..self }
     }
 
     /// For when the owner is there to answer. Without it, or without an answer, the report states its assumptions.
@@ -154,6 +166,10 @@ impl Research {
             Ok(Ending::Budget) => "budget",
             Ok(Ending::Error) | Err(_) => "error",
         };
+        // There is nothing to go on from, and a search that failed must be made again.
+        if matches!(outcome, Err(Error::NothingFound { .. })) {
+            self.scope.runtime().tasks.discard_state(&self.id)?;
+        }
         self.scope.runtime().tasks.end(&self.id, status)?;
         outcome
     }
@@ -228,7 +244,9 @@ impl Research {
         (self.project.sources, self.shelf) = Default::default();
         self.project.is_offline = !self.asked.web;
         let mut earlier = Vec::<Project>::new();
-        for record in records(&self.scope)?.into_iter().filter(|record| record.id != self.id) {
+        // A crab has checked that a question of its own is new.
+        let may_follow = !self.is_crabs_own() || self.asked.follow.is_some() || !self.asked.from.is_empty();
+        for record in records(&self.scope)?.into_iter().filter(|record| may_follow && record.id != self.id) {
             let project = self.scope.runtime().tasks.saved::<Project>(&record.id)?;
             earlier
                 .extend(project.filter(|it| {
@@ -238,7 +256,12 @@ impl Research {
         let reports: Vec<_> = earlier.iter().map(|project| report_of(project).to_owned()).collect();
         if let Some(follow) = &self.asked.follow {
             earlier.retain(|project| report_of(project) == follow);
-            if earlier.is_empty() {
+            // A report from elsewhere is taken as it stands, if it was named as the one to replace.
+            if earlier.is_empty() && self.asked.out.as_ref() == Some(follow) && self.read_report(follow).is_some() {
+                let text = self.read_report(follow).unwrap_or_default();
+                let title = pagu_documents::Document::markdown(text).title.unwrap_or_default();
+                earlier.push(Project { title, written: Some((follow.clone(), String::new())), ..Project::default() });
+            } else if earlier.is_empty() {
                 return Err(Error::Invalid(format!(
                     "{follow} is not a report that research wrote here. Name it as a source instead"
                 )));
@@ -298,7 +321,8 @@ impl Research {
         }
         if !self.asked.is_typed && self.project.texts().all(|text| text.is_empty()) {
             let why = self.project.troubles.first().map(|trouble| format!(" {trouble}")).unwrap_or_default();
-            return Err(Error::Invalid(format!("nothing was found that answers this question.{why}")));
+            let has_failed = self.project.troubles.iter().any(|trouble| trouble.starts_with("Not searched"));
+            return Err(Error::NothingFound { why, may_pass: has_failed || self.halt.is_some() });
         }
         let (path, model) = (self.path(), self.scope.models().info());
         let is_quoted = self.project.texts().any(|text| text.contains("> "));
@@ -306,9 +330,7 @@ impl Research {
             Some((_, why)) => {
                 Some(format!("{why}, so this report is unfinished; ask the same question again to go on."))
             }
-            None if !self.has_model() && is_quoted => {
-                Some("No model wrote this report: it quotes the passages that best match the question.".into())
-            }
+            None if !self.has_model() && is_quoted => Some(QUOTED.into()),
             None => None,
         };
         // Marks and removals are the report's. A follow-up starts from the text before them.
@@ -334,6 +356,7 @@ impl Research {
             removed,
             verdict,
             usage: self.project.usage,
+            standing: Standing::of(&self.project),
         })
     }
 
@@ -352,13 +375,13 @@ impl Research {
         })
     }
 
-    fn is_as_written(&self, project: &Project) -> bool {
-        project.written.as_ref().is_some_and(|(path, hash)| {
-            self.scope
-                .files()
-                .read(Path::new(path), MOST_REPORT_BYTES)
-                .is_ok_and(|now| self.hash(&decode(&now)) == *hash)
-        })
+    pub(crate) fn is_as_written(&self, project: &Project) -> bool {
+        let written = project.written.as_ref();
+        written.is_some_and(|(path, hash)| self.read_report(path).is_some_and(|now| self.hash(&now) == *hash))
+    }
+
+    pub(crate) fn read_report(&self, path: &str) -> Option<String> {
+        self.scope.files().read(Path::new(path), MOST_REPORT_BYTES).ok().map(|bytes| decode(&bytes))
     }
 
     fn hash(&self, text: &str) -> String {
@@ -387,7 +410,11 @@ impl Research {
     }
 
     pub(crate) fn show(&self, line: &str) {
-        self.on_progress.iter().for_each(|show| show(line));
+        self.on_progress.iter().for_each(|show| show(line, &self.project));
+    }
+
+    pub(crate) fn is_crabs_own(&self) -> bool {
+        self.scope.budget.crab.is_some() && !self.scope.budget.for_owner
     }
 
     pub(crate) fn today(&self) -> String {

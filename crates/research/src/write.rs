@@ -62,7 +62,16 @@ impl Research {
         lines.extend((!project.decision.is_empty()).then(|| format!("At stake: {}", project.decision)));
         lines.extend(project.told.iter().map(|told| format!("Asked and answered: {told}")));
         lines.extend(project.unknowns.iter().map(|unknown| unknown.assumption.clone()));
-        lines.join("\n")
+        lines.join("\n") + &self.known()
+    }
+
+    /// What the reader has in other reports.
+    pub(crate) fn known(&self) -> String {
+        let reports: String = self.asked.known.iter().map(|it| format!("- {}: {}\n", it.title, it.gist)).collect();
+        match reports.is_empty() {
+            true => reports,
+            false => fill(include_str!("../prompts/known.md"), &[("reports", &as_data("earlier reports", &reports))]),
+        }
     }
 
     /// Grouped by source, each under its number.
@@ -110,7 +119,11 @@ impl Research {
             }
             _ => String::new(),
         };
+        let lacking = self.project.parts.iter().filter(|other| other.heading != part.heading);
+        let lacking = lacking.flat_map(|other| &other.missing).cloned().collect::<Vec<_>>().join(" ");
+        let lacking = if lacking.is_empty() { lacking } else { format!(" These are listed already: {lacking}") };
         let values = [
+            ("lacking", &*lacking),
             ("others", &*others),
             ("brief", &self.brief()),
             ("headings", &headings.join("; ")),
@@ -145,7 +158,7 @@ impl Research {
     pub(crate) async fn write_answer(&mut self) -> Result<()> {
         let parts = self.project.parts.iter().filter(|part| !part.text.is_empty());
         let sections: String = parts.map(|part| format!("## {}\n{}\n\n", part.heading, part.text)).collect();
-        let missing: Vec<_> = self.project.parts.iter().flat_map(|part| &part.missing).map(String::as_str).collect();
+        let missing = self.project.missing();
         if sections.is_empty() {
             return Ok(());
         }

@@ -23,6 +23,7 @@ mod metrics;
 mod models;
 mod openapi;
 mod page;
+mod projects;
 mod receipts;
 mod refusal;
 mod research;
@@ -84,6 +85,7 @@ pub fn router_with(app: App, inside: impl FnOnce(Router<Arc<App>>) -> Router<Arc
         .merge(duty::routes())
         .merge(files::routes())
         .merge(changes::routes())
+        .merge(projects::routes())
         .merge(receipts::routes())
         .merge(memories::routes())
         .merge(vault::routes())

@@ -184,7 +184,9 @@ impl<'a> Fetcher<'a> {
 
     async fn read(&self, url: Url, answer: Answer, asked_by_person: bool) -> io::Result<Page> {
         if !answer.status.is_success() {
-            return Err(io::Error::other(format!("the server answered {}", answer.status)));
+            let is_gone = matches!(answer.status, StatusCode::NOT_FOUND | StatusCode::GONE);
+            let kind = if is_gone { io::ErrorKind::NotFound } else { io::ErrorKind::Other };
+            return Err(io::Error::new(kind, format!("the server answered {}", answer.status)));
         }
         let content_type = answer.header(header::CONTENT_TYPE).unwrap_or_default();
         let label = Label { name: url.as_str(), content_type: &content_type };

@@ -19,6 +19,9 @@ pub struct LifeSettings {
     pub reflect_at: u32,
     /// Cycles between plans.
     pub plan_every: u32,
+    /// After finishing this many reports of its own accord, a crab rests until the next day.
+    #[serde(deserialize_with = "crate::values::at_least_one")]
+    pub reports_per_day: u32,
     /// A model on this machine rests this many times as long as it worked.
     pub local_rest: u32,
     pub keep_prompts: Limit<Span>,
@@ -36,6 +39,7 @@ impl Default for LifeSettings {
             cycle_output_tokens: 2_000,
             reflect_at: 50,
             plan_every: 10,
+            reports_per_day: 6,
             local_rest: 2,
             keep_prompts: Limit::At(Span::days(2)),
             keep_tool_output: Limit::At(Span::days(30)),

@@ -136,7 +136,7 @@ impl Sweep {
 }
 
 /// Each table and column that may quote a memory, and the rows to look at.
-fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 12] {
+fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 16] {
     [
         ("events", "data", format!("seq > {last_event}")),
         ("prompts", "request", format!("id > {last_prompt}")),
@@ -150,5 +150,9 @@ fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str
         ("tasks", "data", "true".into()),
         ("work_sessions", "data", "true".into()),
         ("proposals", "data", "true".into()),
+        ("projects", "data", "true".into()),
+        ("projects", "said", "said NOTNULL".into()),
+        ("revisions", "data", "true".into()),
+        ("claims", "data", "true".into()),
     ]
 }

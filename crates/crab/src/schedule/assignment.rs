@@ -114,7 +114,7 @@ impl Assignments<'_> {
         let values = [("work", &assignment.prompt), ("now", &now)];
         let text = fill(include_str!("../../prompts/assignment.md"), &values);
         let message = Message::User { text, images: Vec::new() };
-        Opening { message, mood: Some(assignment.purpose.clone()), shows_room: false, guide: None }
+        Opening { message, mood: Some(assignment.purpose.clone()), shows_room: false, form: crate::cycle::Form::Open }
     }
 
     /// Delivers the answer of a cycle that had an assignment. It joins the transaction that ends the cycle.

@@ -13,7 +13,7 @@ pub(crate) fn migrate(db: &Db, clock: Arc<dyn Clock>) -> Result<()> {
     db.migrate("trust", &[include_str!("approvals.sql")])?;
     db.migrate("rhythm", &[include_str!("schedule.sql")])?;
     db.migrate("duty", &[include_str!("sessions.sql"), "ALTER TABLE tasks RENAME TO session_queue"])?;
-    db.migrate("box", &[include_str!("box.sql")])?;
+    db.migrate("box", &[include_str!("box.sql"), include_str!("projects.sql")])?;
     Tasks::open(db.clone(), clock)?;
     Ok(db.migrate("life", &[include_str!("life.sql"), include_str!("to_tasks.sql")])?)
 }

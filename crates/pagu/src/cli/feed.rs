@@ -129,7 +129,7 @@ fn describe(event: &Event, crab: &str) -> Option<(&'static str, &'static str, St
                 Trigger::Message => "a message",
                 Trigger::Wake => "waking up",
                 Trigger::Focus => "focus mode",
-                Trigger::Free | Trigger::Assignment => mood.as_deref().unwrap_or_default(),
+                Trigger::Free | Trigger::Assignment | Trigger::Project => mood.as_deref().unwrap_or_default(),
             };
             (DIM, "cycle", format!("{cycle}: {why}"))
         }
@@ -164,6 +164,8 @@ fn describe(event: &Event, crab: &str) -> Option<(&'static str, &'static str, St
             let text = format!("{}: {}", job.as_deref().unwrap_or("by hand"), one_line(output, 200));
             if *ok { (BLUE, "ran", text) } else { (RED, "failed", text) }
         }
+        Event::Project { project, text, .. } => (GREEN, "project", format!("{project}: {text}")),
+        Event::Progress { text, .. } => (DIM, "works", text.clone()),
         Event::Notice { text } => (YELLOW, "notice", text.clone()),
         Event::Error { text } => (RED, "error", text.clone()),
         _ => return None,

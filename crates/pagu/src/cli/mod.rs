@@ -17,6 +17,7 @@ mod import;
 mod mcp;
 mod memory;
 mod model;
+mod project;
 mod read;
 mod research;
 mod resident;
@@ -107,7 +108,9 @@ enum Command {
     Hermit(hermit::Args),
     /// Research a question, and write a report in which every sentence is checked
     Research(research::Args),
-    /// Turn a report into HTML, Word, PDF, Markdown or BibTeX, with its receipts
+    /// List and steer a crab's projects, and search its reports
+    Project(project::Args),
+    /// Turn a report into HTML, Word, PDF, Markdown or BibTeX, or a crab's library into a site
     Export(export::Args),
     /// Print a file or a web page as Markdown
     Read(read::Args),
@@ -245,6 +248,7 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Tool(args)) => tool::run(args, config).await,
         Some(Command::Read(args)) => read::run(args, &config).await,
         Some(Command::Research(args)) => research::run(args, config).await,
+        Some(Command::Project(args)) => project::run(args, &config).await,
         Some(Command::Export(args)) => export::run(args, config).await,
         Some(Command::Runs(args)) => runs::run(args, &config),
         Some(Command::Undo(args)) => undo::run(args, &config),

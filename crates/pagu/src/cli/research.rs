@@ -125,6 +125,7 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
             research.asking(|question| Box::pin(async { tokio::task::spawn_blocking(|| ask(question)).await.ok()? }));
     }
     let outcome = research.run(interrupted()?).await?;
+    crab.iter().try_for_each(|crab| crab.projects().take_in(&question, &outcome))?;
     if let Some(out) = out.filter(|_| format != Format::Markdown || report.is_none()) {
         let export = Export::new(&outcome.report, &outcome.verdict, &runtime.evidence, false)?;
         super::export::write(&export, &out, config)

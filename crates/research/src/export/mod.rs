@@ -2,6 +2,7 @@
 
 mod html;
 mod layout;
+mod site;
 mod text;
 mod word;
 
@@ -13,6 +14,7 @@ use pagu_evidence::{Citation, CitationStatus, Evidence, Verdict};
 use percent_encoding::percent_decode_str;
 
 use self::layout::Block;
+pub use self::site::{Entry, site};
 use crate::{Error, Result, render::AT_WORDS, shelf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +74,8 @@ struct Source {
     authors: Vec<String>,
     date: Option<String>,
     read: Option<String>,
+    /// Why it can no longer be read.
+    unreachable: Option<String>,
 }
 
 impl Export {
@@ -145,6 +149,7 @@ impl Source {
             url,
             date: document.date.clone(),
             read: citation.receipt.as_ref().map(|receipt| receipt.at.strftime("%F").to_string()),
+            unreachable: citation.unreachable.clone().filter(|_| citation.receipt.is_some()),
         }
     }
 
@@ -161,6 +166,7 @@ impl Source {
             authors,
             self.date.clone(),
             Some(read),
+            self.unreachable.clone(),
         ];
         parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }

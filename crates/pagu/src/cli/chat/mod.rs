@@ -64,6 +64,7 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     }
     let through = if line.is_attached { "through the running server" } else { "with no server" };
     eprintln!("Talking to {}, {through}. /help lists the commands.", crab.identity().name);
+    crab.status()?.alerts.iter().for_each(|alert| eprintln!("Alert: {}", super::run::printable(&alert.text)));
 
     let (mut editor, history) = (DefaultEditor::new()?, crab.forgetting().chat_history());
     let _ = editor.load_history(&history);

@@ -49,7 +49,7 @@ impl Common {
     }
 
     /// `hint` stands in for a text that is empty.
-    fn show(&self, json: Value, text: &str, hint: &str) -> Result<ExitCode> {
+    pub(super) fn show(&self, json: Value, text: &str, hint: &str) -> Result<ExitCode> {
         match self.json {
             true => crate::printing::write(&format!("{json}\n"))?,
             false if text.is_empty() => eprintln!("{hint}"),

@@ -140,6 +140,7 @@ fn of_crab(crab: &Crab, json: bool) -> Result<()> {
     if !asks.is_empty() {
         line("Waits", &format!("for your yes to {}: pagu approval --crab {}", some_of(&asks), status.id));
     }
+    status.alerts.iter().for_each(|alert| line("Alert", &format!("{}: {}", local(Some(alert.at)), alert.text)));
     line("Box", &the_box);
     if !is_running {
         eprintln!("pagu is not running. {HOW_TO_START}.");
@@ -187,5 +188,9 @@ fn note(crab: &Status) -> String {
         Some(_) => format!("until {}: {}", local(rest.until), rest.reason),
         None => rest.reason.clone(),
     });
-    one_line(&crab.problem.clone().or(rest).unwrap_or_default(), 400)
+    let alert = crab.alerts.first().filter(|alert| jiff::Timestamp::now().duration_since(alert.at).as_hours() < 24);
+    one_line(
+        &crab.problem.clone().or(alert.map(|alert| format!("alert: {}", alert.text))).or(rest).unwrap_or_default(),
+        400,
+    )
 }
