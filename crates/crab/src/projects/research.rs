@@ -38,7 +38,7 @@ struct Question {
 
 impl Crab {
     pub(crate) fn research_tool(&self) -> FnTool {
-        let research = async |crab: Crab, scope: Scope, asked: Question| crab.projects().research(scope, asked).await;
+        let research = |crab: Crab, scope, asked: Question| async move { crab.projects().research(scope, asked).await };
         let tool = self.own("research", "Write a cited report, or add to a project's.", research);
         tool.with_time_limit(None).shown_as(Activity::Searching)
     }

@@ -52,7 +52,7 @@ pub(crate) struct Order {
 
 impl Crab {
     pub(crate) fn project_tool(&self) -> FnTool {
-        let obey = async |crab: Crab, scope: Scope, order: Order| crab.projects().obey(&scope, order);
+        let obey = |crab: Crab, scope: Scope, order: Order| async move { crab.projects().obey(&scope, order) };
         let description = "Steer a project as your owner asks: deeper, more (like this), drop, resume, tell (their \
                            message is a fact for it), watch (keep them up to date), unwatch, recheck.";
         self.own("project", description, obey)

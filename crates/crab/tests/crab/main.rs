@@ -12,6 +12,8 @@ mod hatching;
 mod heartbeat;
 mod jobs;
 mod mind;
+mod month;
+mod projects;
 mod proposals;
 mod receipts;
 mod refusals;

@@ -10,37 +10,36 @@ fn small(replies: impl IntoIterator<Item = Say>, pace: &str) -> Tank {
 }
 
 #[tokio::test]
-async fn a_small_model_is_led_from_a_question_to_sourced_notes() {
-    let replies = ["Sure! Here is one: Where do limpets go? I wonder.", "To the moon.", "Why volcanoes?", "Who knows."];
-    let mut tank = small(replies.map(text), "5s");
-    tank.settle().await;
-    assert_eq!(tank.field("tool_call", "arguments")[0], json!({"question": "Where do limpets go?"}));
+async fn a_small_model_asks_and_the_workflow_researches() {
+    let replies =
+        ["Sure! Here is one: Where do limpets go? I wonder.", "To the moon.", "Why volcanoes?", "At its scar."];
+    let tank = small(replies.map(text), "5s");
+    tank.live_cycles(4).await;
     let report = tank.read("research/where-do-limpets-go.md");
     assert!(report.contains("same scar") && report.contains("/limpets#") && !report.contains("moon"), "{report}");
-    assert!(tank.field("thought", "text")[0].to_string().contains("same scar"));
+    assert!(tank.field("thought", "text")[1].to_string().contains("same scar"));
     assert!(tank.field("said", "text")[0].to_string().contains("research/where-do-limpets-go.html"));
-    let request = &tank.model.requests()[1];
-    assert!(request["tools"] == json!([]) && request["messages"][1].is_null() && tank.told()[1].contains("same scar"));
+    assert!(tank.model.requests().iter().all(|it| it["tools"] == json!([]) && it["messages"][1].is_null()));
+    assert_eq!(tank.crab.projects().get("P2").unwrap().state, pagu_crab::ProjectState::Unanswered);
 
-    tank.restart();
+    tank.say("Where is a limpet after the tide?");
     tank.settle().await;
-    assert_eq!(tank.read("musings.md"), "## Why volcanoes?\n\nWho knows.\n\n*From my own head, with no source.*\n");
+    let answer = tank.field("said", "text").pop().unwrap().to_string();
+    assert!(answer.contains("At its scar.") && answer.contains("(P1)") && answer.contains("/limpets#"), "{answer}");
 }
 
 #[tokio::test]
-async fn it_gets_one_chance_to_mend_a_figure() {
-    let tank = small(["There were 14 crabs.", "There were 41 crabs.", "15 snails.", "16 snails."].map(text), "off");
+async fn a_summary_with_a_figure_that_the_file_lacks_gives_way_to_the_files_own_words() {
+    let tank = small(["There were 14 crabs."].map(text), "off");
     tank.put("crabs.txt", "We counted 41 crabs.");
-    tank.put("snails.txt", "We counted 51 snails.");
     tank.settle().await;
-    assert!(tank.told()[1].contains("We counted 41 crabs.") && tank.told()[1].contains("Do not write 14"));
-    assert!(tank.read("notes/crabs-txt.md").contains("41") && tank.read("notes/snails-txt.md").contains("16"));
+    assert_eq!(tank.field("said", "text"), ["crabs.txt begins: We counted 41 crabs."]);
 }
 
 #[tokio::test]
 async fn its_research_gives_way_to_the_owner() {
     let tank = small(["Where do limpets go?", "Hello!"].map(text), "5s");
-    tank.step().await;
+    tank.settle().await;
     tank.say("Hello.");
     tank.settle().await;
     assert_eq!(tank.field("said", "text"), ["Hello!"]);
@@ -52,7 +51,6 @@ async fn it_sums_up_a_file_answers_from_memory_and_uses_tools_for_a_task() {
     let tank = small([text("The survey found 41 crabs."), text("41."), write, text("Done.")], "off");
     tank.put("survey.txt", "We counted 41 crabs.");
     tank.settle().await;
-    assert_eq!(tank.read("notes/survey-txt.md"), "# survey.txt\n\nThe survey found 41 crabs.\n\nSource: survey.txt\n");
     tank.say("How many crabs did the survey find?");
     tank.say("Write hi to hi.txt.");
     tank.settle().await;

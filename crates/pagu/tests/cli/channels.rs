@@ -250,3 +250,18 @@ fn a_refused_token_is_reported_with_the_fix() {
     }
     assert!(!server.output().contains("secret-half"));
 }
+
+#[test]
+fn a_finished_report_comes_as_a_short_answer_with_its_page_attached() {
+    let (chat, shore) = (Chat::start(), crate::research::shore());
+    let hosts = format!(
+        "{},{}",
+        shore.site().0.address,
+        chat.home().variables.iter().find(|it| it.0 == "PAGU_ALLOW_HOSTS").unwrap().1
+    );
+    let home = chat.home().set("PAGU_ALLOW_HOSTS", &hosts).set("PAGU_SEARCH_URL", &shore.site().0.url(""));
+    let (_server, _home) = paired(&chat, home, "telegram");
+    chat.write(OWNER, "Keep me up to date on how far limpets roam", None);
+    assert!(chat.expect("I have finished a report").contains("42 centimetres"));
+    assert!(chat.expect("filename=\"how-far-limpets-roam.html\"").contains("<mark>Limpets roam"));
+}

@@ -33,6 +33,7 @@ mod manual;
 mod mcp_server;
 mod memory;
 mod model;
+mod projects;
 mod read;
 #[cfg(feature = "local")]
 mod real_life;

@@ -22,6 +22,9 @@ fn a_crab_on_a_real_model_researches_reads_a_gift_and_answers_after_a_restart() 
     let the_box = home.path().join("crabs/pagu/box");
     let server = Server::start_with(&home, &["--port", "0", "--about", "limpets"]);
     server.nth("pagu", "cycle_end", 1);
+    // Its question would otherwise wait for the pace.
+    server.request("POST", "/api/crabs/pagu/projects/P1/resume", &serde_json::Value::Null);
+    server.nth("pagu", "cycle_end", 2);
     let mut files = fs::read_dir(the_box.join("research")).unwrap().map(|entry| entry.unwrap().path());
     let notes = fs::read_to_string(files.find(|path| path.extension().unwrap() == "md").unwrap()).unwrap();
     assert!(
@@ -30,12 +33,12 @@ fn a_crab_on_a_real_model_researches_reads_a_gift_and_answers_after_a_restart() 
     );
 
     fs::write(the_box.join("survey.txt"), "We counted 41 hermit crabs in the North Pool.").unwrap();
-    server.nth("pagu", "cycle_end", 2);
+    server.nth("pagu", "cycle_end", 3);
     drop(server);
 
     let home = home.set("PAGU_PACE", "off");
     let server = Server::start(&home);
     server.say("pagu", "How many hermit crabs were counted in the North Pool?");
-    let answer = server.nth("pagu", "said", 2);
+    let answer = server.nth("pagu", "said", 3);
     assert!(answer["text"].to_string().contains("41"), "{answer}");
 }

@@ -12,11 +12,11 @@ use serde_json::{Value, json};
 
 use crate::support::{command, pagu};
 
-const QUESTION: &str = "How far do limpets roam?";
+pub const QUESTION: &str = "How far do limpets roam?";
 const ROAM: &str = "Limpets roam up to 42 centimetres from their scar on each tide.";
 const LIVE: &str = "Limpets live for 16 years on bare rock.";
 
-fn shore() -> TestHome {
+pub fn shore() -> TestHome {
     TestHome::with_site(Site::new(&[
         ("/roam", "Roaming", ROAM),
         ("/copy", "Roaming, reprinted", ROAM),
@@ -52,7 +52,7 @@ fn plan(parts: &[(&str, &str)], follows: Option<u32>) -> Say {
 }
 
 /// Plans two sections, and writes only what it is shown.
-fn honest(request: &Value) -> Say {
+pub fn honest(request: &Value) -> Say {
     let cited =
         |sentence: &str| text(&format!("{} {}.", sentence.trim_end_matches('.'), mark(request, &sentence[..20])));
     match prompt(request) {
@@ -357,4 +357,46 @@ fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
     assert_eq!(outcome["sources_read"], 1, "a follow-up stays off the web too");
     pagu(&home, &["export", "out/r.md", "--out", "r.html", "--quote-private"]).ok();
     assert!(fs::read_to_string(home.project().join("r.html")).unwrap().contains("secret cove"));
+}
+
+#[test]
+fn at_a_terminal_the_owner_is_asked_and_the_answer_replaces_the_assumption() {
+    let server = ChatServer::answering(honest);
+    let home = shore().with_model(&server);
+    let Some(mut child) = crate::terminal::on_a_terminal(&home, "research limpets", b"A granite one.\n") else {
+        return;
+    };
+    let _keyboard = child.stdin.take();
+    assert!(child.wait().unwrap().success());
+    assert_eq!(count(&server, "Asked and answered: Which shore? A granite one."), 3);
+    assert!(!fs::read_to_string(home.project().join("limpets.md")).unwrap().contains("We assume"));
+}
+
+#[test]
+fn the_route_and_the_mcp_tool_give_a_report() {
+    let (server, home) = crate::api_support::coral(shore());
+    let outcome = server.ask("POST /api/research", json!({"question": QUESTION})).json();
+    assert!(outcome["answer"].to_string().contains("42 centimetres") && outcome["status"] == "done", "{outcome}");
+    assert_eq!(fs::read_to_string(outcome["path"].as_str().unwrap()).unwrap(), outcome["report"]);
+    assert!(server.ask("POST /api/research", json!({"question": " ?"})).refused(400).contains("no question"));
+
+    let asked = |question| pagu(&home, &["mcp", "--call", "research", &json!({"question": question}).to_string()]);
+    let report = asked("How long do limpets live?").ok();
+    assert!(report.contains("16 years") && report.contains("claims verified"), "{report}");
+    let nothing = asked("Why volcanoes?");
+    assert!(nothing.code == Some(1) && nothing.stdout.contains("nothing was found"), "{}", nothing.stdout);
+}
+
+#[test]
+fn a_rule_on_any_tool_whose_work_it_does_holds_for_research() {
+    let arguments = json!({"question": QUESTION}).to_string();
+    let rules =
+        ["web_search", "web_fetch", "read_file", "write_file", "web_*", "research"].map(|it| ("PAGU_BLOCK_TOOLS", it));
+    for (setting, value) in rules.into_iter().chain([("PAGU_ASK_TOOLS", "web_fetch"), ("PAGU_DRY_RUN", "on")]) {
+        let home = shore().set(setting, value);
+        let ran = pagu(&home, &["tool", "research", &arguments]);
+        assert!(!home.project().join("research").exists(), "{setting}={value}: {}{}", ran.stdout, ran.stderr);
+    }
+    let home = shore().set("PAGU_BLOCK_TOOLS", "execute");
+    assert!(pagu(&home, &["tool", "research", &arguments]).ok().contains("42 centimetres"));
 }

@@ -15,7 +15,7 @@ fn closed_pipe() -> Stdio {
 }
 
 /// Starts pagu on a terminal of its own, where `typed` is waiting.
-fn on_a_terminal(home: &TestHome, arguments: &str, typed: &[u8]) -> Option<Child> {
+pub fn on_a_terminal(home: &TestHome, arguments: &str, typed: &[u8]) -> Option<Child> {
     let version = home.command("script").arg("--version").output();
     available("util-linux's `script`", version.is_ok_and(|version| version.status.success())).then_some(())?;
     let mut script = home.command("script");
