@@ -33,7 +33,7 @@ pub const MOST_ORDERS_BYTES: usize = 32_000;
 /// What even the smallest model is given of them.
 const LEAST_ORDERS_BYTES: usize = 6_000;
 const MOST_SCHEMA_BYTES: usize = 2_000;
-const WAKING_BYTES: usize = 3_100;
+const WAKING_BYTES: usize = 2_750;
 const RECENT_EVENTS: usize = 4;
 /// Memories this young are in the prompt already, as recent events.
 const TOO_FRESH: jiff::SignedDuration = jiff::SignedDuration::from_secs(30);
@@ -223,7 +223,7 @@ impl<'a> Prompts<'a> {
     fn on_waking(&self, compiled: &str) -> Result<Parts> {
         // Core memory and compiled notes come first, and the rest shrinks to keep the request small.
         let left = WAKING_BYTES.saturating_sub(self.crab.notes().core_memory()?.len() + compiled.len());
-        let share = |bytes: usize| bytes * left.clamp(700, 2_500) / 2_500;
+        let share = |bytes: usize| bytes * left.clamp(500, 2_500) / 2_500;
         let memories = self.crab.vault.recent(share(5))?.into_iter().map(|memory| memory.content);
         let (plan, files) =
             (fit(&self.crab.read_plan(), share(1_500)), fit(&self.crab.newest_files(30)?.join(", "), share(450)));

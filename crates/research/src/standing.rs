@@ -17,6 +17,8 @@ pub struct Standing {
     pub assumptions: Vec<Unknown>,
     pub libraries: Vec<Library>,
     pub sources: usize,
+    /// The titles of the latest of those.
+    pub reading: Vec<String>,
     pub usage: Usage,
     /// It rests on the owner's files alone, so no search may carry its words out.
     pub is_offline: bool,
@@ -64,6 +66,7 @@ impl Standing {
             assumptions: project.unknowns.clone(),
             libraries: project.libraries.clone(),
             sources: project.sources.len(),
+            reading: project.sources.iter().rev().take(5).map(|source| source.title.clone()).collect(),
             usage: project.usage,
             is_offline: project.is_offline,
             is_personal: !project.unknowns.is_empty() || !project.told.is_empty(),

@@ -105,6 +105,8 @@ pub struct Progress {
     pub line: String,
     pub questions: Vec<Question>,
     pub sources: usize,
+    /// The titles of the latest of those.
+    pub reading: Vec<String>,
     pub usage: Usage,
 }
 

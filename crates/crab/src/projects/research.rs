@@ -181,9 +181,10 @@ impl Projects<'_> {
         Ok(Output::ok(&*outcome.answer).outside("the report").noting(outcome.note.into_iter().chain([note])))
     }
 
-    fn show(&self, id: &str, line: &str, Standing { outline, questions, sources, usage, .. }: Standing) -> Result<()> {
+    fn show(&self, id: &str, line: &str, standing: Standing) -> Result<()> {
+        let Standing { outline, questions, sources, reading, usage, .. } = standing;
         self.journal.commit(|_| {
-            let progress = Some(Progress { line: line.into(), questions, sources, usage });
+            let progress = Some(Progress { line: line.into(), questions, sources, reading, usage });
             self.edit(id, |project| {
                 project.progress = progress;
                 if !outline.is_empty() {

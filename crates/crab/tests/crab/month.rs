@@ -98,8 +98,7 @@ impl Harbour {
     }
 
     fn claim(&self) -> String {
-        self.depth
-            .map_or(self.fact.clone(), |depth| format!("The depth of the {} channel is {depth} metres.", self.name))
+        self.depth.map_or(self.fact.clone(), |depth| format!("“{} channel \\| {depth} metres”.", self.name))
     }
 
     fn html(&self) -> String {
@@ -200,7 +199,7 @@ async fn month(provider: &str, seed: u64) {
     web.set("/feed", 200, feed(""));
     projects.steer("P1", Steer::Watch, &hosts[0].url("/feed")).unwrap();
     tank.settle().await;
-    assert_eq!(projects.list().unwrap().iter().map(|it| it.verified).sum::<usize>(), PAGES, "{:#?}", projects.list());
+    assert_eq!(projects.list().unwrap().iter().map(|it| it.verified).sum::<usize>(), PAGES, "{:?}", projects.list());
 
     let mut order: Vec<_> = (1..PAGES).collect();
     dice.shuffle(&mut order);
@@ -254,8 +253,8 @@ async fn month(provider: &str, seed: u64) {
         revisions.iter().flat_map(|it| &it.changes).partition(|it| it.url.contains("item"));
     let mut found: Vec<_> = changes.iter().map(|change| change.url.clone()).collect();
     found.sort();
-    assert_eq!(found, Vec::from_iter(BTreeSet::from_iter(altered.iter().map(|number| url(*number)))), "{changes:#?}");
-    assert_eq!((tank.events("said").len(), news.len()), (revisions.len(), 2), "{news:#?}");
+    assert_eq!(found, Vec::from_iter(BTreeSet::from_iter(altered.iter().map(|number| url(*number)))), "{changes:?}");
+    assert_eq!((tank.events("said").len(), news.len()), (revisions.len(), 2), "{news:?}");
     assert_eq!(tank.model.requests().len(), if provider == "none" { 0 } else { revisions.len() });
     assert!(quiet_days >= 5 && revisions.iter().all(|it| it.before.is_some()), "{quiet_days}");
     assert!(

@@ -24,7 +24,7 @@ async fn research_for_the_owner_ends_in_a_short_answer_that_names_a_page() {
     tank.settle().await;
     let said = tank.field("said", "text");
     let first = said[0].as_str().unwrap();
-    assert!(first.contains("research/homing.html") && first.ends_with("most came home.**"), "{said:?}");
+    assert!(first.contains("research/homing.html") && first.ends_with("most came home."), "{said:?}");
     assert!(
         tank.read("research/homing.md").contains("/limpets#") && tank.read("research/homing.html").contains("1,248")
     );

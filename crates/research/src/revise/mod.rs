@@ -187,7 +187,7 @@ async fn additions(scope: &Scope, sheet: &Sheet<'_>, news: &[(usize, &Item)]) ->
 }
 
 fn quoted_at(place: Place, item: &Item, about: &str, mark: usize) -> String {
-    let lead = if matches!(place, Place::After(_)) { "A newer source says: " } else { "" };
+    let lead = if matches!(place, Place::After(_)) { "But: " } else { "" };
     format!("{lead}“{}” [p{mark}].", escaped(&window(&item.text, about, QUOTED_WORDS)).trim_end_matches('.'))
 }
 
