@@ -15,7 +15,7 @@ const RESULTS: usize = 10;
 /// Of the results for one sub-question, shared among its searches.
 const PAGES: usize = 8;
 /// The same where one sub-question is all that there is.
-const ONLY_PAGES: usize = 14;
+const ONLY_PAGES: usize = 20;
 const PAPERS: usize = 5;
 const LINKS_FOLLOWED: usize = 3;
 const KEPT_SOURCES: usize = 4;

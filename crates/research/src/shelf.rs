@@ -28,6 +28,10 @@ const ASKING: [&str; 13] = [
 pattern!(SECOND_HAND, r"(?i)reddit\.|quora\.|medium\.com|pinterest\.|facebook\.|linkedin\.|forum|blogspot\.");
 pattern!(FIRST_HAND, r"(?i)\.(?:gov|edu|int)(?:\.\w\w)?$|^(?:doi|arxiv)\.org$|^docs?\.");
 pattern!(CHANGES, r"(?i)\brelease (?:notes|history|[0-9])|change ?log|what.s new in");
+pattern!(
+    REFERS_BACK,
+    r"^(?:Th(?:is|ese|at|ose)|Such|No other|Other(?:wise)?|Instead|However|The (?:above|former|latter))\b"
+);
 pattern!(STRUCTURE, r"^(?:#{1,6} |\[(?:page|slide) [0-9]+\]$)");
 
 type Term = u32;
@@ -165,7 +169,11 @@ impl Shelf {
         let mut slots = vec![None; self.holders.len()];
         asked.iter().zip(0..).for_each(|(term, slot)| term.iter().for_each(|it| slots[*it as usize] = Some(slot)));
         let slot = |term: &Term| -> Option<usize> { slots[*term as usize] };
-        let sites: HashSet<_> = self.books.values().flat_map(|book| &book.site).filter_map(slot).collect();
+        // A site is named by a word of its own. The `sqlite` in `sqlite3.connect` names none.
+        let words = question.split([' ', '\'', '’']).map(terms).filter(|terms| terms.len() == 1).flatten();
+        let words: HashSet<_> = words.filter_map(|word| self.terms.get(&word)).collect();
+        let site_slot = |term: &Term| slot(term).filter(|_| words.contains(term));
+        let sites: HashSet<_> = self.books.values().flat_map(|book| &book.site).filter_map(site_slot).collect();
         let usual = self.entries.iter().map(|entry| entry.words.len()).sum::<usize>() as f32 / all;
         let mut ranked = Vec::new();
         for entry in &self.entries {
@@ -194,7 +202,7 @@ impl Shelf {
                 covered += tempered(rarity);
             }
             let coverage = covered / rarities.iter().map(tempered).sum::<f32>();
-            let standing = match book.site.iter().any(|term| slot(term).is_some()) {
+            let standing = match book.site.iter().any(|term| site_slot(term).is_some()) {
                 true => 1.25,
                 false if !sites.is_empty() && sites.iter().all(|slot| counts[*slot] == 0.0) => 0.7,
                 false => 1.0,
@@ -204,6 +212,16 @@ impl Shelf {
             let aboutness = 1.0 + 0.5 * named(&entry.heading).max(named(&book.title));
             let score = (score + 0.4 * closest) * aboutness * (0.5 + coverage) * standing * book.weight * entry.weight;
             ranked.push(Ranked { entry, score, coverage });
+        }
+        // A passage that speaks of "these" or "no other" owes its words to the one before it, which is then as good.
+        for at in
+            (1..ranked.len()).filter(|at| REFERS_BACK.is_match(&ranked[*at].entry.excerpt.text)).collect::<Vec<_>>()
+        {
+            let (before, own) = (&ranked[at - 1].entry.excerpt, &ranked[at].entry.excerpt);
+            if (before.source, &before.context) == (own.source, &own.context) {
+                ranked[at - 1].score = ranked[at - 1].score.max(ranked[at].score * 0.95);
+                ranked[at - 1].coverage = ranked[at - 1].coverage.max(ranked[at].coverage);
+            }
         }
         ranked.sort_by(|a, b| b.score.total_cmp(&a.score));
         // One page that says a thing in six ways must leave room for the others.

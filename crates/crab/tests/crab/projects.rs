@@ -176,7 +176,7 @@ async fn going_deeper_keeps_the_owners_edits_and_the_old_text() {
     let (report, history) = (tank.read(path), tank.crab.projects().history("P1").unwrap());
     for part in [
         "## roam\n\nLimpets roam up to 42 centimetres from their scar on each tide [[1]](http",
-        "I like them.",
+        "I like them",
         "goethite",
     ] {
         assert!(report.contains(part), "{part} in {report}");

@@ -114,6 +114,7 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
         max_usd: arguments.max_usd,
         is_typed: true,
         question: question.clone(),
+        ..Asked::default()
     };
     let scope = pagu_research::with_models(scope, &providers).await?.told(&question);
     let mut research = Research::open(scope, asked)?;
