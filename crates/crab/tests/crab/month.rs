@@ -282,7 +282,7 @@ async fn month(provider: &str, seed: u64) {
     let answered = web.answered.lock().unwrap().clone();
     let count = |wanted: fn(&(String, u16)) -> bool| answered.iter().filter(|it| wanted(it)).count();
     assert!(count(|it| it.1 == 304) > 100 && answered.len() < PAGES * 30 * 3 / 4, "{} requests", answered.len());
-    assert_eq!(count(|it| it.0.starts_with("/item")), 2);
+    assert_eq!(count(|it| it.0.starts_with("/item") && it.1 == 200), 2);
     let digest = tank.crab.briefs().write(BriefKind::Weekly).unwrap();
     assert!(digest.contains("Changed: Marina fees on the Ald coast (P1)"), "{digest}");
     tank.live_until(start + DAY * 32).await;

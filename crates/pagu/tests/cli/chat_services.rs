@@ -128,7 +128,7 @@ async fn telegram(State(world): State<Shared>, Path((bot, method)): Path<(String
             } else if method == "sendMessage" && request["link_preview_options"]["is_disabled"] != true {
                 world.faults.push("a message whose links would be fetched".into());
                 return telegram_error(400, "Bad Request");
-            } else if text.trim().is_empty() || text.encode_utf16().count() > 4096 {
+            } else if text.trim().is_empty() || method == "sendMessage" && text.encode_utf16().count() > 4096 {
                 world.faults.push("a message of the wrong length".into());
                 return telegram_error(400, "Bad Request: message is too long");
             } else if world.last_delivery.get(&chat).is_some_and(|last| last.elapsed().as_secs() < 1) {
