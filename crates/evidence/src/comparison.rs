@@ -133,6 +133,7 @@ impl Comparison {
             let Passage { before, text, .. } = page.passage(span.clone());
             let sign = before.chars().next_back().filter(|sign| "-−$€£".contains(*sign)).unwrap_or(' ');
             let theirs = figures::in_page(&format!("{sign}{}", crate::page::plain(&text)));
+            let quote = &crate::page::plain(quote);
             let ours = figures::in_sentence(quote);
             let lead = words::of(before.rsplit(['.', ';', ':', ',', '\n']).next().unwrap_or_default());
             is_fair &=

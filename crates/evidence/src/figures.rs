@@ -26,7 +26,7 @@ pattern!(
 pattern!(RANGE, r"^\s?(?:[-–—]|to|and|or)\s?[$€£]?[0-9][0-9.,]*");
 pattern!(UNIT, r"^[\s-]?(?i:degrees )?([%$€£℃℉×]|[µμ]s|° ?[CF]|(?i:per ?cent)|[a-zA-Z]+)");
 pattern!(VERSION, r"^[0-9]{1,3}\.[0-9]{1,2}(?:\.[0-9]{1,3}){1,2}$");
-pattern!(MINUS, r"(?:^|[\s(=:~≈])(?:[-−–]|minus )[$€£]?$");
+pattern!(MINUS, r#"(?:^|[\s(=:~≈"“])(?:[-−–]|minus )[$€£]?$"#);
 pattern!(BELOW_ZERO, r"^\s?(?:°\s?[CF]?|℃|degrees(?: Celsius| Fahrenheit)?) below (?:zero|freezing)");
 pattern!(WORD, r"[A-Za-z]+");
 pattern!(DATE, r"[0-9]{4}-[0-9]{2}-[0-9]{2}|[0-9]{1,2}[/.][0-9]{1,2}[/.][0-9]{4}");

@@ -31,6 +31,8 @@ pattern!(
 pattern!(IDENTIFIER, r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+");
 // A term that is defined, as in "wal_level", "fsync (boolean)" or "PRAGMA busy_timeout".
 pattern!(DEFINED, r"^(?:[A-Z]+ )?(?:\w+\.)?([A-Za-z]\w*_\w+|[a-z]\w* ?\()");
+// With the name of a language, which no reader sees.
+pattern!(FENCE, r"```[\w+-]*");
 pattern!(ASIDE_HEADING, r"(?i)^(?:note|tip|important|warning|caution|example)s?$");
 
 /// A stretch of a stored text, with what stands around it.
@@ -97,7 +99,7 @@ impl<'a> Page<'a> {
     }
 
     pub fn find_quote(&self, quote: &str) -> Option<Range<usize>> {
-        self.letters.get_or_init(|| Letters::of(&self.words)).find(quote, &self.words)
+        self.letters.get_or_init(|| Letters::of(&blanked(&self.words, &FENCE))).find(quote, &self.words)
     }
 
     /// The pieces as running text, in the page's order, each after its topic.

@@ -141,3 +141,12 @@ fn each_wrong_item_under_one_citation_is_named() {
     let listing = check("The pier has 50 lamps. The quay has 7 cranes.", text).listing();
     assert!(listing.contains("500 lamps") && listing.contains("70 cranes"), "{listing}");
 }
+
+#[test]
+fn a_quotation_may_hold_code_and_signs() {
+    let page =
+        "Its period is 2**19937-1. Read it so:\n\n```python3\nimport tides\n```\n\nSo \"-2000\" means 2000*1024 bytes.";
+    for quote in ["Its period is 2\\*\\*19937-1", "Read it so: import tides", "So -2000 means 2000\\*1024 bytes"] {
+        assert_eq!(states(&check(page, &format!("“{quote}” (https://site/a)."))), [Verified], "{quote}");
+    }
+}
