@@ -17,13 +17,18 @@ jobs:
       fail-fast: false
       matrix:
         include:
-          - { os: ubuntu-24.04, target: x86_64-unknown-linux-musl }
-          - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl }
+          # A static binary runs with either C library.
+          - os: ubuntu-24.04
+            target: x86_64-unknown-linux-musl
+            wheel: manylinux_2_17_x86_64.musllinux_1_1_x86_64
+          - os: ubuntu-24.04-arm
+            target: aarch64-unknown-linux-musl
+            wheel: manylinux_2_17_aarch64.musllinux_1_1_aarch64
           - { os: ubuntu-24.04-arm, target: aarch64-unknown-linux-musl, flags: --small }
           # ARMv6: every Raspberry Pi, the Zero included.
           - { os: ubuntu-24.04, target: arm-unknown-linux-musleabihf, flags: --small --runner qemu-arm-static }
-          - { os: macos-15, target: aarch64-apple-darwin }
-          - { os: macos-15-intel, target: x86_64-apple-darwin }
+          - { os: macos-15, target: aarch64-apple-darwin, wheel: macosx_11_0_arm64 }
+          - { os: macos-15-intel, target: x86_64-apple-darwin, wheel: macosx_10_12_x86_64 }
     env:
       RUSTUP_TOOLCHAIN: "1.95"
       TARGET: ${{ matrix.target }}
@@ -50,6 +55,16 @@ jobs:
       - name: Check that it is static
         if: runner.os == 'Linux'
         run: file target/"$TARGET"/*/pagu | grep -E 'statically linked|static-pie linked'
+      - name: Put the same binary in a wheel, and install that
+        if: matrix.wheel
+        env:
+          WHEEL_BINARY: ${{ github.workspace }}/target/${{ matrix.target }}/dist/pagu
+          WHEEL_PLATFORM: ${{ matrix.wheel }}
+        run: |
+          python3 -m venv "$RUNNER_TEMP/wheel"
+          "$RUNNER_TEMP/wheel/bin/pip" wheel --no-deps --wheel-dir dist ./python
+          "$RUNNER_TEMP/wheel/bin/pip" install dist/*.whl
+          "$RUNNER_TEMP/wheel/bin/pagu" --version
       - uses: actions/upload-artifact@v5
         with:
           name: archive-${{ strategy.job-index }}

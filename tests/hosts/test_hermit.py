@@ -1,8 +1,10 @@
 """The hermit, in the real Claude Code."""
 
 import json
+import subprocess
+import time
 
-from conftest import User, peer
+from conftest import PAGU, User, peer
 from model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, Call
 
 TOKENS = INPUT_TOKENS + CACHED_TOKENS + OUTPUT_TOKENS
@@ -83,3 +85,42 @@ def test_a_routine_runs_a_skill_of_the_projects_as_a_guest(user: User) -> None:
     [cost] = user.json("cost", "--by", "purpose")
     assert (cost["purpose"], cost["tokens"]) == ("claude-code-routine", 4 * TOKENS)
     assert "barnacles" not in user.pagu("memory", "export")
+
+
+def test_a_subscription_alone_carries_messages_tasks_and_the_heartbeat(user: User) -> None:
+    set_up = user.pagu("hermit", "hatch", "Coral", "--may", "edit", "--runs-per-day", "3", "--language", "Welsh")
+    assert "at most 3 times a day" in set_up and "edit the project's files" in set_up
+    (user.pagu_home / "config.toml").write_text(
+        f'claude_command = [{json.dumps(peer("CLAUDE"))}]\nactive_hours = "off"'
+    )
+
+    def until(what: str, *command: str) -> None:
+        deadline = time.monotonic() + 300
+        while what not in user.pagu(*command):
+            assert time.monotonic() < deadline, user.pagu("logs")
+            time.sleep(0.5)
+
+    server = subprocess.Popen([PAGU, "serve", "--port", "0"], env=user.variables | {"PAGU_HOME": str(user.pagu_home)})
+    try:
+        user.model.expect("Bore da.")
+        user.pagu("say", "Good morning")
+        until("Bore da.", "logs")
+        assert "Welsh" in user.model.request(0) and "Good morning" in user.model.request(0)
+
+        notes = user.project / "notes.txt"
+        user.model.expect(Call("Write", {"file_path": str(notes), "content": "tide"}), "Written.\nSTATUS: completed")
+        user.pagu("session", "start", "Write the notes")
+        until("S-001 completed", "session")
+        assert notes.read_text() == "tide"
+
+        user.model.expect("1: The disk is nearly full.")
+        user.pagu("heartbeat", "add", "Is there room on the disk?")
+        until("The disk is nearly full.", "heartbeat")
+
+        user.model.expect()
+        user.pagu("say", "One more")
+        until("3 of its 3 runs", "logs")
+        assert user.model.turns == []
+    finally:
+        server.terminate()
+        server.wait()

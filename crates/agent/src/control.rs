@@ -132,7 +132,8 @@ impl Agent {
     }
 
     /// For text that is not the owner's.
-    pub(crate) fn add_context(mut self, text: &str) -> Self {
+    #[doc(hidden)]
+    pub fn add_context(mut self, text: &str) -> Self {
         let text = text.trim();
         if !text.is_empty() && self.context.iter().all(|earlier| earlier != text) {
             self.context.push(text.into());

@@ -115,6 +115,19 @@ impl Config {
         Ok(Self { home, settings, layers, sources })
     }
 
+    /// For this process alone.
+    pub fn add_skill_folder(&mut self, folder: PathBuf) {
+        self.settings.tools.skill_folders.insert(0, folder);
+    }
+
+    /// Refuses a value that the setting cannot take, or that a flag or a variable would override.
+    pub fn check_change(&self, key: &str, value: &str) -> Result<(), Error> {
+        if let origin @ (SetBy::Flag | SetBy::Environment) = self.origin(key) {
+            return Err(Error(format!("`{key}` is set in {origin}, so change it there")));
+        }
+        Layer::new(SetBy::Flag).set(key, key, value.into())
+    }
+
     pub fn origin(&self, key: &str) -> &SetBy {
         let layer = self.layers.iter().rfind(|layer| layer.values.contains_key(key));
         layer.map_or(&SetBy::Default, |layer| &layer.origin)

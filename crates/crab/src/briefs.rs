@@ -118,6 +118,7 @@ impl Briefs<'_> {
         });
         let (lines, when, spent) =
             (lines.collect::<String>(), if days == 1 { "today" } else { "this week" }, self.spent(days)?);
+        let lines = lines + &self.crab.question_lines(kind == BriefKind::Morning)?;
         Ok(match lines.is_empty() {
             true => format!("{heading}: nothing new. Spent {when}: {spent}"),
             false => format!("{heading}{lines}\nSpent {when}: {spent}"),

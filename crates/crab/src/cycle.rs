@@ -110,7 +110,7 @@ impl Cycle {
         }
     }
 
-    fn take_in(&mut self, news: &News) {
+    pub fn take_in(&mut self, news: &News) {
         (self.heard, self.origin) = (news.up_to, news.from.clone());
         self.answers.extend(news.ids.iter().cloned());
         self.owes_answer |= news.has_messages;

@@ -1,6 +1,7 @@
 //! "While you were away", summed up from the journal with no model call.
 
 use jiff::Timestamp;
+use pagu_protocol::{Event, Usage};
 use serde::Serialize;
 
 use crate::{Crab, Result, journal::sql};
@@ -23,6 +24,23 @@ pub struct Digest {
 }
 
 impl Crab {
+    /// What the cycles have used that ended after this event, or are open.
+    pub fn usage_after(&self, seq: u64) -> Result<Usage> {
+        // One transaction, or a cycle that ends meanwhile would count twice or not at all.
+        self.db.write(|tx| {
+            let mut total = Usage::default();
+            for entry in crate::journal::select(tx, "WHERE type = 'cycle_end' AND seq > ?", [sql(seq)])? {
+                if let Event::CycleEnd { usage, .. } = entry.event {
+                    total += usage;
+                }
+            }
+            for cycle in self.open_cycles()? {
+                total += self.talk(cycle)?.conversation.usage();
+            }
+            Ok(total)
+        })
+    }
+
     pub fn digest(&self, after_seq: u64) -> Result<Digest> {
         let since = self.journal.events_after(after_seq, 1)?.first().map(|entry| entry.at);
         let after = sql(after_seq);

@@ -130,6 +130,10 @@ pub(crate) enum Slot {
     Curiosity,
     /// The events in which monitors and the heartbeat have raised something.
     Alerts,
+    /// The day, and how often Claude Code has carried the crab's work on it.
+    ClaudeRuns,
+    /// What the briefs ask.
+    Questions,
     /// When monitors last woke the crab.
     MonitorsHeard,
     /// What was forgotten while a step ran.
@@ -156,6 +160,8 @@ impl Slot {
             Self::JobZone => "job_zone",
             Self::Curiosity => "curiosity",
             Self::Alerts => "alerts",
+            Self::ClaudeRuns => "claude_runs",
+            Self::Questions => "questions",
             Self::MonitorsHeard => "monitors_heard",
             Self::Forgetting => "forgetting",
         }

@@ -29,8 +29,10 @@ mod opening;
 mod parts;
 mod plan;
 mod projects;
+mod planted;
 mod prompt;
 mod proposals;
+mod questions;
 mod receipts;
 mod recorder;
 mod reflect;
@@ -74,6 +76,7 @@ pub use projects::{
 };
 pub use proposals::Proposals;
 pub use proposals::{Change, Decision, Proposal, ProposalState};
+pub use questions::Question;
 pub use receipts::Receipts;
 pub use rest::cycles_per_day;
 pub use roster::statuses;

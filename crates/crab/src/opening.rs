@@ -21,7 +21,7 @@ use crate::{
     prompt::{data, fill, fit, list, section, sections},
     small::SMALL,
 };
-use pagu_config::Config;
+use pagu_config::{Config, Escalation};
 use pagu_protocol::Clock;
 use pagu_store::Db;
 
@@ -74,7 +74,7 @@ impl<'a> Prompts<'a> {
             ("persona", self.persona(model)),
             ("project", project.unwrap_or_default()),
             ("box", self.crab.box_path().display().to_string()),
-            ("orders", self.orders_for(model)?),
+            ("orders", self.manner() + &self.orders_for(model)?),
             ("schema", self.owners_file("knowledge-schema.md", MOST_SCHEMA_BYTES)?),
             ("core", self.crab.notes().core_memory()?),
         ];
@@ -101,6 +101,23 @@ impl<'a> Prompts<'a> {
         ];
         // A small model mixes whatever it is told about itself into its notes.
         fill(if model.small { section(SMALL, "persona") } else { include_str!("../prompts/persona.md") }, &values)
+    }
+
+    /// The owner's settings on how to deal with them, as orders.
+    pub(crate) fn manner(&self) -> String {
+        let language = self.config.duty.language.as_deref().map(|name| text::one_line(name, 40));
+        let language =
+            language.map(|name| format!("Speak to your owner in this language: {name}.\n")).unwrap_or_default();
+        language
+            + match self.config.duty.escalation {
+                Escalation::Conservative => {
+                    "Ask your owner before any step that they have not named, and tell them of anything unusual.\n"
+                }
+                Escalation::Balanced => "",
+                Escalation::Autonomous => {
+                    "Decide for yourself within your permissions. Turn to your owner only when you are blocked, or a step cannot be undone.\n"
+                }
+            }
     }
 
     pub(crate) fn orders(&self) -> Result<String> {

@@ -94,6 +94,7 @@ impl Crab {
         times.extend(self.sessions().tick()?);
         times.extend(self.proposals().tick()?);
         times.extend(self.projects().tick()?);
+        times.extend(self.proposals().check_signs()?);
         Ok(times.into_iter().min())
     }
 
@@ -119,6 +120,9 @@ impl Crab {
     }
 
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
+        if self.is_carried(world).await {
+            return self.carry(life).await;
+        }
         let models = world.providers.models_led_by(&self.config, self.assignments().model()?.as_deref()).await?;
         let Some(work) = self.due(life, called)? else { return self.rest(life, &models, world) };
         self.carry_out(work, life, models, world).await
@@ -189,6 +193,7 @@ impl Crab {
             self.history().expire().unwrap_or_else(|error| tracing::warn!("{error}"));
             self.receipts().expire()?;
             self.notes().expire_raw()?;
+            self.warn_of_planted_orders()?;
         }
         Ok(())
     }

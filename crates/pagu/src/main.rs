@@ -15,6 +15,7 @@ fn main() -> ExitCode {
         if printing::reader_left(&error) {
             return ExitCode::from(READER_LEFT);
         }
+        printing::failure_as_json(&format!("{error:#}"));
         eprintln!("pagu: {error:#}");
         ExitCode::FAILURE
     })

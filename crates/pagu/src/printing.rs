@@ -4,7 +4,10 @@
 use std::{
     fmt::Arguments,
     io::{self, ErrorKind, IsTerminal, Write},
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
+
+static HAS_RESULT: AtomicBool = AtomicBool::new(false);
 
 macro_rules! eprint {
     ($($text:tt)*) => { $crate::printing::note(format_args!($($text)*)) };
@@ -32,6 +35,7 @@ pub fn printable(text: &str) -> String {
 /// A program or a file gets the text as it is, and a terminal what is [`printable`] of it.
 pub fn write(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout();
+    HAS_RESULT.store(true, Relaxed);
     if stdout.is_terminal() { stdout.write_all(printable(text).as_bytes()) } else { stdout.write_all(text.as_bytes()) }
 }
 
@@ -42,6 +46,14 @@ pub fn result(line: Arguments) {
     {
         eprintln!("pagu: cannot write the result: {error}");
         std::process::exit(1);
+    }
+}
+
+/// A script that asked for JSON gets some, whatever went wrong and however early.
+pub fn failure_as_json(why: &str) {
+    let is_asked = std::env::args_os().take_while(|argument| argument != "--").any(|argument| argument == "--json");
+    if is_asked && !HAS_RESULT.load(Relaxed) {
+        let _ = write(&format!("{}\n", serde_json::json!({"status": "error", "error": why.trim()})));
     }
 }
 

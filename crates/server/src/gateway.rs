@@ -1,6 +1,6 @@
 //! One-off tasks over HTTP, with ClawAgents' routes and fields.
 
-use std::{convert::Infallible, error::Error, fs, sync::Arc, time::Instant};
+use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Instant};
 
 use axum::{
     Extension, Json,
@@ -12,10 +12,9 @@ use axum::{
     },
 };
 use futures_util::stream;
-use pagu_agent::{Agent, Outcome, Runs, Status};
+use pagu_agent::Status;
 use pagu_config::{Config, Lane};
 use pagu_protocol::Message;
-use pagu_runtime::{Place, Runtime};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
@@ -25,23 +24,41 @@ use crate::{
     App, Routes, Shared,
     extract::Sent,
     lanes::{Lanes, Load, Ticket},
-    refusal::Refusal,
+    one_off::{self, OneOff},
+    refusal::{Refusal, Result},
 };
+
+const MOST_NAME_BYTES: usize = 200;
 
 pub(crate) fn routes(config: &Config) -> Routes {
     let routes = Routes::new().routes(routes!(chat)).routes(routes!(chat_stream)).routes(routes!(queue));
-    routes.routes(routes!(crate::research::research)).layer(Extension(Arc::new(Lanes::new(&config.agent))))
+    routes
+        .routes(routes!(crate::research::research))
+        .merge(crate::openai::routes())
+        .layer(Extension(Arc::new(Lanes::new(&config.agent))))
 }
 
 #[derive(Deserialize, utoipa::ToSchema)]
-struct Job {
+#[serde(deny_unknown_fields)]
+struct GatewayTask {
     task: String,
     /// `main`, `cron`, `subagent` or `nested`. Anything else means `main`.
     lane: Option<String>,
+    /// Any name of up to 200 bytes. Tasks with the same one are one conversation.
+    session_id: Option<String>,
+    /// Replaces the base system prompt.
+    instruction: Option<String>,
+    /// In place of the setting `model`. It may be written `provider:model`.
+    model: Option<String>,
+    /// A folder below the gateway's, to which the task is confined.
+    #[schema(value_type = Option<String>)]
+    cwd: Option<PathBuf>,
+    /// Lowers `max_rounds`.
+    max_iterations: Option<u32>,
 }
 
 /// A task and its place in a lane.
-struct Queued(String, Ticket);
+struct Queued(OneOff, Ticket);
 
 impl FromRequest<Shared> for Queued {
     type Rejection = Response;
@@ -50,17 +67,32 @@ impl FromRequest<Shared> for Queued {
         let lanes = request.extensions().get::<Arc<Lanes>>().cloned().expect("`routes` adds the lanes");
         let Sent::<Map<String, Value>>(body) =
             Sent::from_request(request, app).await.map_err(Refusal::into_response)?;
-        let Some(job) = Job::deserialize(body).ok().filter(|job| !job.task.trim().is_empty()) else {
-            return Err(Refusal::invalid(r#"send {"task": "what to do"}, and if you like a "lane""#).into_response());
-        };
-        let lane = job.lane.and_then(|name| Lane::deserialize(json!(name.trim().to_lowercase())).ok());
+        let (task, lane) = read(body, app).map_err(Refusal::into_response)?;
+        let lane = lane.and_then(|name| Lane::deserialize(json!(name.trim().to_lowercase())).ok());
         let lane = lane.unwrap_or(Lane::Main);
-        lanes.join(lane).map(|ticket| Self(job.task, ticket)).ok_or_else(|| full(lane))
+        lanes.join(lane).map(|ticket| Self(task, ticket)).ok_or_else(|| full(lane))
     }
 }
 
+fn read(body: Map<String, Value>, app: &App) -> Result<(OneOff, Option<String>)> {
+    let refuse = |why: &str| Refusal::invalid(format!(r#"{why}. Send {{"task": "what to do"}}"#));
+    let GatewayTask { task, lane, session_id, instruction, model, cwd, max_iterations } =
+        GatewayTask::deserialize(body).map_err(|error| refuse(&pagu_protocol::text::clip(&error.to_string(), 300)))?;
+    if task.trim().is_empty() {
+        return Err(refuse("the task is empty"));
+    } else if session_id.iter().chain(&model).any(|name| name.len() > MOST_NAME_BYTES) {
+        return Err(Refusal::invalid(format!("`session_id` and `model` are at most {MOST_NAME_BYTES} bytes")));
+    } else if cwd.is_some() {
+        one_off::folder(&app.config.reload().map_err(Refusal::internal)?, cwd.as_deref())?;
+    }
+    let [session, instruction, model] =
+        [session_id, instruction, model].map(|it| it.filter(|it| !it.trim().is_empty()));
+    let messages = vec![Message::user(task)];
+    Ok((OneOff { messages, session, instruction, model, cwd, max_rounds: max_iterations, ..OneOff::default() }, lane))
+}
+
 /// Runs a task in the gateway's workspace: `success`, `lane`, `status`, `result`, `iterations`, `tool_calls`, `usage`.
-#[utoipa::path(post, path = "/chat", request_body = Job, responses(
+#[utoipa::path(post, path = "/chat", request_body = GatewayTask, responses(
     (status = OK, body = Object),
     (status = TOO_MANY_REQUESTS, description = "The lane is full"),
 ))]
@@ -68,12 +100,12 @@ async fn chat(State(app): State<Shared>, Queued(task, ticket): Queued) -> Respon
     // The server drops this future when the client leaves, and that cancels the run.
     match run(&app, ticket, task, |_, _| {}).await {
         Ok(report) => Json(report).into_response(),
-        Err(failure) => (StatusCode::INTERNAL_SERVER_ERROR, Json(failure)).into_response(),
+        Err((status, failure)) => (status, Json(failure)).into_response(),
     }
 }
 
 /// The same as server-sent events: `queued`, `started`, many `agent`, then `done` or `error`.
-#[utoipa::path(post, path = "/chat/stream", request_body = Job, responses(
+#[utoipa::path(post, path = "/chat/stream", request_body = GatewayTask, responses(
     (status = OK, content_type = "text/event-stream", body = String),
     (status = TOO_MANY_REQUESTS, description = "The lane is full"),
 ))]
@@ -89,7 +121,7 @@ async fn chat_stream(State(app): State<Shared>, Queued(task, ticket): Queued) ->
             () = sender.closed() => {}
             ended = run(&app, ticket, task, send) => match ended {
                 Ok(report) => send("done", report),
-                Err(failure) => send("error", failure),
+                Err((_, failure)) => send("error", failure),
             }
         }
     });
@@ -113,54 +145,29 @@ fn failure(lane: Lane, why: impl ToString) -> Value {
 }
 
 /// `success` says that the task was run; `status` says how it ended.
-async fn run(app: &App, ticket: Ticket, task: String, send: impl Fn(&str, Value)) -> Result<Value, Value> {
-    let lane = ticket.lane;
+async fn run(
+    app: &App,
+    ticket: Ticket,
+    task: OneOff,
+    send: impl Fn(&str, Value),
+) -> Result<Value, (StatusCode, Value)> {
+    let (lane, session) = (ticket.lane, task.session.clone());
     let work = async {
+        let began = Instant::now();
         send("started", json!({"lane": lane}));
-        carry_out(app, task, |event| send("agent", event)).await
+        task.run(app, |event| send("agent", json!(event))).await.map(|ran| (ran, began.elapsed().as_secs_f64()))
     };
-    let (id, outcome) = ticket.serve(work).await.map_err(|error| failure(lane, error))?;
+    let ((id, outcome), elapsed) = ticket.serve(work).await.map_err(|it| (it.status, failure(lane, it.error)))?;
+    let ending = match outcome.status {
+        Status::Done => json!({"kind": "final_content", "data": {"content": outcome.result}}),
+        status => json!({"kind": "error", "data": {"phase": status, "message": outcome.result}}),
+    };
+    let totals = json!({"tool_calls": outcome.tool_calls.len(), "iterations": outcome.rounds, "elapsed": elapsed});
+    send("agent", ending);
+    send("agent", json!({"kind": "agent_done", "data": totals}));
     Ok(json!({
         "success": true, "lane": lane, "status": outcome.status, "result": outcome.result,
         "iterations": outcome.rounds, "tool_calls": outcome.tool_calls, "usage": outcome.usage,
-        "warning": outcome.warning, "id": id,
+        "warning": outcome.warning, "id": id, "session_id": session,
     }))
-}
-
-pub(crate) fn folder(config: &Config) -> Result<std::path::PathBuf, String> {
-    let folder = config.agent.gateway_folder.clone().unwrap_or_else(|| config.home.path().join("gateway"));
-    let made = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize());
-    made.map_err(|error| format!("cannot make {}: {error}", folder.display()))
-}
-
-async fn carry_out(
-    app: &App,
-    task: String,
-    tell: impl Fn(Value),
-) -> Result<(String, Outcome), Box<dyn Error + Send + Sync>> {
-    let (config, began) = (app.config.reload()?, Instant::now());
-    let (folder, models) = (folder(&config)?, app.providers.models(&config).await?);
-    let runs = Runs::beside_ledger(models.meter(), &config)?;
-    let runtime = Runtime::beside_ledger(config.into(), models.meter(), Place::Folder(folder.clone()))?;
-    // A client that a crash cut off asks again, and must not have the same things done twice.
-    let mut conversation = runs.take_interrupted(&folder, &task)?.unwrap_or_default();
-    let (scope, log) = runs.begin(&runtime, &task, &models.info().name, &conversation)?;
-    if conversation.messages().is_empty() {
-        conversation.push(Message::user(task));
-    }
-    let (id, agent) = (log.id().into(), Agent::for_tasks(scope.with_models(models)).await);
-    let mut running = agent.start_recorded(conversation, log);
-    while let Some(event) = running.event().await {
-        tell(json!(event));
-    }
-    let outcome = running.outcome().await;
-    tell(match outcome.status {
-        Status::Done => json!({"kind": "final_content", "data": {"content": outcome.result}}),
-        status => json!({"kind": "error", "data": {"phase": status, "message": outcome.result}}),
-    });
-    let (calls, elapsed) = (outcome.tool_calls.len(), began.elapsed().as_secs_f64());
-    tell(
-        json!({"kind": "agent_done", "data": {"tool_calls": calls, "iterations": outcome.rounds, "elapsed": elapsed}}),
-    );
-    Ok((id, outcome))
 }

@@ -21,6 +21,8 @@ mod live;
 mod memories;
 mod metrics;
 mod models;
+mod one_off;
+mod openai;
 mod openapi;
 mod page;
 mod projects;
@@ -101,6 +103,7 @@ pub fn router_with(app: App, inside: impl FnOnce(Router<Arc<App>>) -> Router<Arc
         .layer(DefaultBodyLimit::max(extract::MAX_JSON_BYTES))
         .layer(middleware::map_response(refusal::as_json))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .layer(middleware::from_fn(openai::shape_refusals))
         .with_state(app)
 }
 

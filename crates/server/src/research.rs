@@ -38,19 +38,27 @@ pub(crate) async fn research(
     Sent(Question { question }): Sent<Question>,
 ) -> Response {
     match lanes.join(Lane::Main) {
-        Some(ticket) => ticket.serve(carry_out(&app, question)).await.map(Json).into_response(),
+        Some(ticket) => ticket.serve(carry_out(&app, question, |_| {})).await.map(Json).into_response(),
         None => gateway::full(Lane::Main),
     }
 }
 
-async fn carry_out(app: &App, question: String) -> Result<Outcome> {
+pub(crate) async fn carry_out(
+    app: &App,
+    question: String,
+    tell: impl Fn(&str) + Send + Sync + 'static,
+) -> Result<Outcome> {
     let config = app.config.reload().map_err(Refusal::internal)?;
-    let place = Place::Folder(gateway::folder(&config).map_err(Refusal::internal)?);
+    let place = Place::Folder(crate::one_off::folder(&config, None)?);
     let runtime = Runtime::beside_ledger(config.into(), app.providers.meter(), place).map_err(Refusal::internal)?;
     let scope = runtime.scope(&pagu_research::new_id(), &Origin::Owner).map_err(Refusal::internal)?.told(&question);
     let asked = Asked { question, web: true, folder: "research".into(), is_typed: true, ..Asked::default() };
-    let outcome =
-        async { Research::open(pagu_research::with_models(scope, &app.providers).await?, asked)?.run(pending()).await };
+    let outcome = async {
+        Research::open(pagu_research::with_models(scope, &app.providers).await?, asked)?
+            .on_progress(tell)
+            .run(pending())
+            .await
+    };
     outcome
         .await
         .map_err(|error| if let Error::Invalid(why) = error { Refusal::invalid(why) } else { Refusal::internal(error) })

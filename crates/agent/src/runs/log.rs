@@ -34,8 +34,15 @@ impl Runs {
         let id = new_run_id();
         let scope = runtime.scope(&id, &Origin::Owner)?;
         let (folder, task) = (scope.files().root().to_string_lossy().into(), clip(task, TASK_CHARS).into());
-        let about =
-            About { folder, task, model: model.into(), process: std::process::id(), result: None, warning: None };
+        let about = About {
+            folder,
+            task,
+            model: model.into(),
+            process: std::process::id(),
+            result: None,
+            warning: None,
+            session: None,
+        };
         let log = RunLog { runs: self.clone(), transcript: self.tasks.transcript(&id), task: id, about };
         UNDER_WAY.lock().iter_mut().for_each(|runs| _ = runs.insert(log.task.clone()));
         self.db.write(|_| {
@@ -52,6 +59,15 @@ impl Runs {
 }
 
 impl RunLog {
+    /// Lets [`Runs::latest_of`] find it.
+    pub fn in_session(mut self, session: Option<String>) -> pagu_runtime::Result<Self> {
+        if session.is_some() {
+            self.about.session = session;
+            self.runs.tasks.update(&self.task, &self.about)?;
+        }
+        Ok(self)
+    }
+
     pub fn id(&self) -> &str {
         short_id(&self.task)
     }

@@ -43,6 +43,9 @@ struct About {
     process: u32,
     result: Option<String>,
     warning: Option<String>,
+    /// A client's name for the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
 }
 
 pub(crate) fn new_run_id() -> String {
@@ -123,6 +126,10 @@ impl Runs {
         Ok(self.select("data ->> 'folder' = ? ORDER BY number DESC LIMIT 1", [folder.to_string_lossy()])?.pop())
     }
 
+    pub fn latest_of(&self, session: &str) -> Result<Option<Run>> {
+        Ok(self.select("data ->> 'session' = ? ORDER BY number DESC LIMIT 1", [session])?.pop())
+    }
+
     /// Takes up a run of this very task, in this folder, that a crash has cut short within the last day.
     pub fn take_interrupted(&self, folder: &Path, task: &str) -> Result<Option<Conversation>> {
         let lately = self.clock.now().as_millisecond() - 86_400_000;
@@ -194,7 +201,7 @@ impl Runs {
     }
 
     fn read(&self, Record { id, started, ended, status, data, .. }: Record<About>) -> Result<Run> {
-        let About { folder, task, model, process, result, warning } = data;
+        let About { folder, task, model, process, result, warning, .. } = data;
         let is_alive = match process == std::process::id() {
             true => log::UNDER_WAY.lock().is_ok_and(|runs| runs.contains(&id)),
             false => Pid::from_raw(process as i32).is_some_and(|process| test_kill_process(process).is_ok()),

@@ -12,6 +12,7 @@ use crate::connections::Line;
 
 pub(super) const HELP: &str = "/status: what I am doing\n/brief: the day so far\n/stop: end what I am doing\n/pause, /resume\n\
     /snooze 2h: pause for a while\n/approvals: what waits for your yes\n/approve ID, /refuse ID, /defer ID\n\
+    /set KEY VALUE: change a setting, after your yes\n/answer ID TEXT: answer a brief's question\n\
     /file PATH: a file from my box\nAnything else, and any file, goes to me.";
 
 pub(super) enum Command {
@@ -24,6 +25,8 @@ pub(super) enum Command {
     Approvals,
     Decide(Decision, String),
     File(String),
+    Set(String, String),
+    Answer(String, String),
 }
 
 /// The slash may be left out, where the words cannot be the start of a sentence.
@@ -38,6 +41,11 @@ pub(super) fn parse(text: &str, crab: &Crab) -> Result<Option<Command>> {
         "defer" => Decision::Defer,
         "help" | "start" if has_slash => return Ok(Some(Command::Help)),
         "file" if has_slash => return Ok(Some(Command::File(rest.into()))),
+        "set" | "answer" if has_slash => {
+            let (name, value) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+            let command = if word == "set" { Command::Set } else { Command::Answer };
+            return Ok(Some(command(name.into(), value.into())));
+        }
         "status" if is_alone => return Ok(Some(Command::Status)),
         "brief" if is_alone => return Ok(Some(Command::Brief)),
         "stop" if is_alone => return Ok(Some(Command::Stop)),
@@ -94,6 +102,11 @@ pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Resul
                 false => format!("{}Answer with /approve ID or /refuse ID.", waiting.concat()),
             }
         }
+        // The crab itself asks for the yes.
+        Command::Set(key, value) => {
+            return line.driver.crab(&crab.identity().id)?.proposals().propose_setting(&key, &value).map(|_| None);
+        }
+        Command::Answer(id, answer) => crab.answer_question(&id, &answer)?,
         Command::File(path) if path.is_empty() => "Say which, as in /file projects.md.".into(),
         Command::File(path) => return Ok(Some(Content::File(path))),
     };

@@ -15,6 +15,18 @@ pub struct DutySettings {
     pub shutdown_skill: Option<String>,
     /// How often a running pagu calls its doctor, and tells the owner what is new.
     pub checkup: Limit<Span>,
+    /// The language in which a crab speaks to its owner.
+    pub language: Option<String>,
+    /// How readily it stops to ask them.
+    pub escalation: Escalation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Escalation {
+    Conservative,
+    Balanced,
+    Autonomous,
 }
 
 impl Default for DutySettings {
@@ -22,6 +34,8 @@ impl Default for DutySettings {
         Self {
             session_cycles: 5,
             session_idle: Span::seconds(12 * 3600),
+            language: None,
+            escalation: Escalation::Balanced,
             boot_skill: None,
             shutdown_skill: None,
             checkup: Limit::At(Span::days(7)),

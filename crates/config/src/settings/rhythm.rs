@@ -21,6 +21,21 @@ pub struct RhythmSettings {
     /// How a routine starts Claude Code: the program, and any arguments of the owner's.
     pub claude_command: Vec<String>,
     pub claude_timeout: Span,
+    /// How often a day Claude Code may do the work of a project's crab that has no model. With 0, never.
+    pub claude_runs_per_day: u32,
+    /// What it may do then.
+    pub claude_may: ClaudeMay,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ClaudeMay {
+    /// Read and search the project's files.
+    Read,
+    /// Also whatever its own permissions allow without asking.
+    Permitted,
+    /// Also edit the project's files.
+    Edit,
 }
 
 impl Default for RhythmSettings {
@@ -34,6 +49,8 @@ impl Default for RhythmSettings {
             monitor_gap: Span::seconds(60),
             claude_command: vec!["claude".into()],
             claude_timeout: Span::seconds(30 * 60),
+            claude_runs_per_day: 0,
+            claude_may: ClaudeMay::Permitted,
         }
     }
 }

@@ -70,7 +70,9 @@ impl Notes<'_> {
         let mut files = Vec::from_iter(crate::files::walk(&self.crab.box_path().join("compiled")));
         files.sort_by_key(|(_, file)| std::cmp::Reverse(file.modified().ok()));
         let paths = files.iter().map(|(path, _)| format!("compiled/{path}"));
-        Ok(Self::catalog(&self.notes_among(paths.collect())?, budget))
+        let mut notes = self.notes_among(paths.collect())?;
+        notes.iter_mut().for_each(|note| note.text = crate::planted::without_planted(&note.text));
+        Ok(Self::catalog(&notes, budget))
     }
 
     fn catalog(notes: &[Note], budget: usize) -> String {

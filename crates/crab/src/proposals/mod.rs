@@ -1,6 +1,8 @@
 //! Proposals: the one way in which a crab can change its orders, and only with its owner's yes.
 
 mod patterns;
+mod setting;
+mod sign;
 
 use std::{fs, io};
 
@@ -38,6 +40,8 @@ pub enum Change {
     Skill { text: String },
     /// `text` is queued as a task. Only a proposal from an earlier life is of this kind.
     Task { text: String },
+    /// `text` says the same in words.
+    Setting { key: String, value: String, text: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -70,6 +74,12 @@ pub struct Proposal {
     /// The recurring things that it answers.
     #[serde(default)]
     pub patterns: Vec<String>,
+    /// How to tell that it has worked.
+    #[serde(default)]
+    pub sign: Option<String>,
+    /// What came of checking that.
+    #[serde(default)]
+    pub verdict: Option<String>,
 }
 
 /// A proposal as a reflection words it.
@@ -98,7 +108,11 @@ enum SuggestedKind {
 
 impl Change {
     fn text(&self) -> &str {
-        let (Self::Routine { text, .. } | Self::Orders { text } | Self::Skill { text } | Self::Task { text }) = self;
+        let (Self::Routine { text, .. }
+        | Self::Orders { text }
+        | Self::Skill { text }
+        | Self::Task { text }
+        | Self::Setting { text, .. }) = self;
         text.trim()
     }
 }
@@ -109,6 +123,7 @@ impl std::fmt::Display for Change {
             Self::Routine { schedule, .. } => write!(out, "A routine at `{schedule}`:\n{}", self.text()),
             Self::Orders { .. } => write!(out, "A new standing order:\n{}", self.text()),
             Self::Skill { .. } => write!(out, "A new skill, which every crab can use:\n{}", self.text()),
+            Self::Setting { .. } => write!(out, "A setting: {}", self.text()),
             Self::Task { .. } => write!(out, "A task:\n{}", self.text()),
         }
     }
@@ -175,6 +190,7 @@ impl Proposals<'_> {
                 let job = NewJob::new(schedule, Action::Prompt { text: text.into() });
                 self.crab.jobs().add(NewJob { id: Some(id.to_lowercase()), ..job }).map(drop)
             }
+            Change::Setting { key, value, .. } => self.save_setting(key, value),
             Change::Task { .. } => self.crab.sessions().queue_task(text).map(drop),
             Change::Orders { .. } if self.crab.prompts().orders()?.contains(text) => Ok(()),
             Change::Orders { .. }
@@ -224,24 +240,31 @@ impl Proposals<'_> {
         let is_sound = match &change {
             Change::Routine { schedule, .. } => self.is_leisurely(schedule),
             Change::Orders { .. } => true,
-            Change::Task { .. } => false,
+            Change::Task { .. } | Change::Setting { .. } => false,
             Change::Skill { .. } => patterns.iter().any(|pattern| pattern.is_clean_run),
         };
         let patterns = patterns.iter().map(|pattern| pattern.key.clone()).collect();
-        match is_sound.then(|| self.offer(&title, change, evidence, patterns)) {
+        match is_sound.then(|| self.offer(&title, change, evidence, patterns, None)) {
             None | Some(Ok(_) | Err(Error::Invalid(_))) => Ok(()),
             Some(Err(error)) => Err(error),
         }
     }
 
     /// A standing order that another agent suggests. It needs the owner's yes like the crab's own.
-    pub fn propose_order(&self, title: &str, text: &str, evidence: &[String]) -> Result<Proposal> {
+    pub fn propose_order(&self, title: &str, text: &str, evidence: &[String], sign: Option<&str>) -> Result<Proposal> {
         let lines = evidence.iter().map(|line| text::one_line(line, 200)).filter(|line| !line.is_empty());
         let change = Change::Orders { text: text.into() };
-        self.journal.change(|_| self.offer(title, change, lines.take(MOST_EVIDENCE).collect(), Vec::new()))
+        self.journal.change(|_| self.offer(title, change, lines.take(MOST_EVIDENCE).collect(), Vec::new(), sign))
     }
 
-    fn offer(&self, title: &str, change: Change, evidence: Vec<String>, patterns: Vec<String>) -> Result<Proposal> {
+    fn offer(
+        &self,
+        title: &str,
+        change: Change,
+        evidence: Vec<String>,
+        patterns: Vec<String>,
+        sign: Option<&str>,
+    ) -> Result<Proposal> {
         let (title, earlier) = (text::one_line(title, 100), self.list()?);
         // The owner must be able to read all that they would accept, and a comment would hide their later orders.
         let is_plain = (1..=MOST_TEXT_BYTES).contains(&change.text().len())
@@ -258,10 +281,16 @@ impl Proposals<'_> {
         } else if earlier.iter().filter(|old| old.state == ProposalState::Proposed).count() >= MOST_OPEN {
             return refuse(format!("{MOST_OPEN} proposals wait already. Decide one first"));
         }
-        let id = format!("PROP-{:03}", earlier.first().map_or(0, |last| number_in(&last.id)) + 1);
-        let (state, created) = (ProposalState::Proposed, self.clock.now());
-        let proposal = Proposal { id, title, change, evidence, state, created, decided: None, patterns };
+        let number = earlier.first().map_or(0, |last| number_in(&last.id)) + 1;
+        let sign = sign.map(|sign| text::one_line(sign, 200)).filter(|sign| !sign.is_empty());
+        let proposal = Proposal { evidence, patterns, sign, ..self.draft(number, title, change) };
         self.put_forward(&proposal).map(|()| proposal)
+    }
+
+    fn draft(&self, number: u32, title: String, change: Change) -> Proposal {
+        let (id, state, created) = (format!("PROP-{number:03}"), ProposalState::Proposed, self.clock.now());
+        let (evidence, decided, patterns, sign, verdict) = Default::default();
+        Proposal { id, title, change, evidence, state, created, decided, patterns, sign, verdict }
     }
 
     fn is_leisurely(&self, schedule: &str) -> bool {
@@ -273,10 +302,10 @@ impl Proposals<'_> {
     fn put_forward(&self, proposal: &Proposal) -> Result<()> {
         let Proposal { id, title, change, evidence, .. } = proposal;
         let how = format!("`pagu proposal accept {id} --crab {}`", self.crab.identity.id);
-        let words = format!(
-            "{id}: {title}\n\n{change}\n\nIt rests on {} findings. Decide in my room, or with {how}.",
-            evidence.len()
-        );
+        let grounds =
+            if evidence.is_empty() { String::new() } else { format!("It rests on {} findings. ", evidence.len()) };
+        let words =
+            format!("{id}: {title}\n\n{change}\n\n{grounds}Decide in my room, with /approve {id}, or with {how}.");
         self.journal.commit(|tx| store(tx, proposal).and_then(|()| self.crab.assignments().tell_owner(&words)))
     }
 

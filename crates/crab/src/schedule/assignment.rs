@@ -45,6 +45,10 @@ pub(super) enum Kind {
 }
 
 impl Assignment {
+    pub(super) fn is_session(&self) -> bool {
+        self.purpose == crate::sessions::work::PURPOSE
+    }
+
     /// A routine or a heartbeat speaks only through its answer, so that the owner hears nothing twice.
     pub fn may_speak(&self) -> bool {
         self.kind == Kind::Other
@@ -128,7 +132,9 @@ impl Assignments<'_> {
         report.calls = calls_of(tx, cycle)?;
         // An owner who broke in is answered as in any other cycle.
         let is_delivered = cycle.has_heard() && cycle.owes_answer;
-        let is_quiet = is_quiet(&report.output);
+        // Claude Code's answer may be followed by what it was refused, which does not make it news.
+        let is_quiet =
+            is_quiet(report.output.split("\n\n(Claude Code's permissions refused").next().unwrap_or_default());
         let mut words = if report.ok && !is_delivered && !is_quiet { report.output.clone() } else { String::new() };
         if let Kind::Heartbeat(items) = &assignment.kind {
             words = if report.ok && !is_delivered {

@@ -19,7 +19,7 @@ use super::{
     invalid,
 };
 use crate::{Crab, MAX_MESSAGE_CHARS, Result};
-use pagu_config::Config;
+use pagu_config::{ClaudeMay, Config};
 
 /// Set for Claude Code, and so for its hooks and commands, while it carries out a routine.
 pub const ROUTINE_VARIABLE: &str = "CRAB_ROUTINE";
@@ -80,10 +80,24 @@ impl ClaudeCode<'_> {
     }
 
     pub(super) async fn ask(&self, prompt: &str, author: Author, model: Option<&str>) -> Result<Report> {
-        let (status, stdout, stderr) = self.run(prompt, model, self.project(author)?).await?;
+        self.project(author)?;
+        let report = self.carry(prompt, model, ClaudeMay::Permitted).await?;
+        if report.ok && !report.output.trim().is_empty() {
+            self.crab.assignments().tell_owner(&clip(&report.output, MAX_MESSAGE_CHARS))?;
+        }
+        Ok(report)
+    }
+
+    /// An error means that it did nothing: it is not there, not signed in, or at its limit.
+    pub(super) async fn carry(&self, prompt: &str, model: Option<&str>, may: ClaudeMay) -> Result<Report> {
+        let Some((status, stdout, stderr)) = self.run(prompt, model, may).await? else {
+            return Ok(Report::of(false, "Claude Code ran past `claude_timeout`, and was stopped"));
+        };
+        let has_acted = stdout.contains(r#""type":"tool_use""#);
         let Some(answer) = Answer::last_in(&stdout) else {
             let words = one_line(if stderr.trim().is_empty() { &stdout } else { &stderr }, 400);
-            return invalid(format!("Claude Code gave no answer ({status}): {words}"));
+            let why = format!("Claude Code gave no answer ({status}): {words}");
+            return if has_acted { Ok(Report::of(false, why)) } else { invalid(why) };
         };
         let denied: Vec<_> = answer.permission_denials.iter().map(|denial| denial.tool_name.as_str()).collect();
         let mut output = if answer.is_error && answer.result.is_empty() { answer.subtype } else { answer.result };
@@ -91,8 +105,8 @@ impl ClaudeCode<'_> {
             output += &format!("\n\n(Claude Code's permissions refused: {})", one_line(&denied.join(", "), 200));
         }
         let ok = status.success() && !answer.is_error;
-        if ok && !output.trim().is_empty() {
-            self.crab.assignments().tell_owner(&clip(&output, MAX_MESSAGE_CHARS))?;
+        if !ok && !has_acted {
+            return invalid(output);
         }
         let calls = denied.iter().map(|tool| Call::of(tool, false, "Claude Code's permissions refused it")).collect();
         Ok(Report { ok, output, calls })
@@ -115,8 +129,14 @@ impl ClaudeCode<'_> {
         }
     }
 
-    /// Files stand in for pipes, which a command that Claude Code leaves running would hold open.
-    async fn run(&self, prompt: &str, model: Option<&str>, project: &Path) -> Result<(ExitStatus, String, String)> {
+    /// `None` if it ran out of time. Files stand in for pipes, which a command that Claude Code leaves running would hold open.
+    async fn run(
+        &self,
+        prompt: &str,
+        model: Option<&str>,
+        may: ClaudeMay,
+    ) -> Result<Option<(ExitStatus, String, String)>> {
+        let project = self.project(Author::Owner)?;
         let Some((program, arguments)) = self.config.rhythm.claude_command.split_first() else {
             return invalid("the setting `claude_command` is empty");
         };
@@ -127,6 +147,11 @@ impl ClaudeCode<'_> {
         command.args(arguments).args(model.map(|model| format!("--model={model}")));
         let (usd, reserved) = self.reserve().await?.unzip();
         command.args(usd.map(|usd| format!("--max-budget-usd={usd}")));
+        command.args(match may {
+            ClaudeMay::Read => &["--tools=Read,Glob,Grep", "--strict-mcp-config"][..],
+            ClaudeMay::Permitted => &[],
+            ClaudeMay::Edit => &["--permission-mode=acceptEdits"],
+        });
         command.args(["-p", "--output-format", "stream-json", "--verbose", "--disallowedTools"]);
         // This holds whether or not the plugin is on. A rule's absolute path starts with two slashes.
         command.arg(format!("Edit(/{})", self.crab.folder().join("OPERATOR.md").display()));
@@ -149,9 +174,9 @@ impl ClaudeCode<'_> {
             group.signal(Signal::TERM);
             let _ = timeout(TIME_TO_STOP, child.wait()).await;
             group.signal(Signal::KILL);
-            return invalid("Claude Code ran past `claude_timeout`, and was stopped");
+            return Ok(None);
         };
-        Ok((status?, text_of(&stdout)?, text_of(&stderr)?))
+        Ok(Some((status?, text_of(&stdout)?, text_of(&stderr)?)))
     }
 }
 

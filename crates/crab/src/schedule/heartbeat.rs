@@ -94,7 +94,8 @@ impl Heartbeats<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             file => text::decode(&file?),
         };
-        let (items, settings, now) = (items(&text), &self.config.rhythm, self.clock.now());
+        let (mut items, settings, now) = (items(&text), &self.config.rhythm, self.clock.now());
+        items.retain(|item| !crate::planted::is_planted(item));
         let Pulse { last, clean, mut alerts, .. } = self.db.read(|tx| Slot::Pulse.get(tx))?;
         alerts.retain(|alert| alert.item.is_empty() || items.contains(&alert.item));
         let (every, active_hours) = (settings.heartbeat.value(), settings.active_hours.clone().value());
@@ -118,6 +119,7 @@ impl Heartbeats<'_> {
             ));
         }
         write_atomically(&self.path(), text.as_bytes())?;
+        self.crab.warn_of_planted_orders()?;
         self.journal
             .change(|_| self.journal.log(Event::Notice { text: "the heartbeat's checklist was changed".into() }))
     }

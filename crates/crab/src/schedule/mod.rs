@@ -4,6 +4,7 @@
 
 pub(crate) mod action;
 pub(crate) mod assignment;
+mod carried;
 pub(crate) mod claude;
 mod claude_output;
 mod expected;

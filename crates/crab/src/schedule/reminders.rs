@@ -20,7 +20,9 @@ impl Crab {
         for Unheard { number, id, from, item } in self.db.read(|tx| inbox::waiting(tx, life.attempted, u32::MAX))? {
             let Item::Message(message) = item else { continue };
             let Some((readings, text)) = self.reminder_in(&message).filter(|_| from.is_owner()) else { continue };
-            if world.providers.models(&self.config).await.is_ok_and(|models| !models.info().small) {
+            if !self.is_carried(world).await
+                && world.providers.models(&self.config).await.is_ok_and(|models| !models.info().small)
+            {
                 break;
             }
             self.journal.commit(|tx| {

@@ -20,6 +20,13 @@ const OTHER_NAMES: [(&str, &str); 5] = [
     ("shell", "execute"),
 ];
 
+impl Step {
+    /// pagu's name for a tool that Shadowclaw calls something else.
+    pub fn own_name(tool: &str) -> &str {
+        OTHER_NAMES.iter().find(|(other, _)| *other == tool).map_or(tool, |(_, name)| name)
+    }
+}
+
 /// Where a row of steps stands.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Progress {
@@ -123,7 +130,7 @@ impl Running<'_> {
 impl JobTools {
     /// The step as a call, with its placeholders still in it, and the schema of its arguments.
     pub fn read(&self, step: &Step) -> Result<(ToolCall, Value), String> {
-        let name = OTHER_NAMES.iter().find(|(other, _)| *other == step.tool).map_or(&*step.tool, |(_, name)| name);
+        let name = Step::own_name(&step.tool);
         let Some(spec) = self.agent.toolbox().spec(name) else {
             let names = self.agent.toolbox().names().collect::<Vec<_>>().join(", ");
             return Err(format!("`{}` is not a tool that this crab may use. It has: {names}", one_line(name, 80)));

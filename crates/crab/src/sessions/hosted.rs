@@ -9,6 +9,7 @@ use crate::ProposalState;
 use crate::{
     Crab, Error, Identity, Result, crab_ids,
     opening::MOST_ORDERS_BYTES,
+    planted::without_planted,
     prompt::{data, fit, list},
 };
 
@@ -67,11 +68,12 @@ impl Crab {
         });
         let orders = self.prompts().orders()?;
         Ok(Handover {
-            orders: fit(&orders, ORDERS_BYTES)
+            orders: self.prompts().manner()
+                + &fit(&orders, ORDERS_BYTES)
                 + if orders.len() > ORDERS_BYTES { "\n(Read the file for the rest.)" } else { "" },
-            work: data("the work in hand", &fit(&work, WORK_BYTES)),
+            work: data("the work in hand", &fit(&without_planted(&work), WORK_BYTES)),
             knowledge: self.notes().compiled_now(KNOWLEDGE_BYTES)?,
-            report: data("the last report", &fit(&report.unwrap_or_default(), REPORT_BYTES)),
+            report: data("the last report", &fit(&without_planted(&report.unwrap_or_default()), REPORT_BYTES)),
         })
     }
 }

@@ -29,6 +29,31 @@ struct Brief {
     kind: BriefKind,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct AskLater {
+    question: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ChangeSetting {
+    /// Such as heartbeat, active_hours, language, timezone or model.
+    key: String,
+    value: String,
+}
+
+async fn ask_later(crab: Crab, _: Scope, AskLater { question }: AskLater) -> Result<Output> {
+    crab.ask_in_brief(&question).map(|_| Output::ok("It is in your owner's next brief."))
+}
+
+async fn change_setting(crab: Crab, scope: Scope, ChangeSetting { key, value }: ChangeSetting) -> Result<Output> {
+    if !scope.origin().is_owner() {
+        return Ok(Output::error("only your owner can ask for that"));
+    }
+    crab.proposals()
+        .propose_setting(&key, &value)
+        .map(|it| Output::ok(format!("{} waits for your owner's yes.", it.id)))
+}
+
 async fn progress(crab: Crab, _: Scope, Progress { note, plan }: Progress) -> Result<Output> {
     crab.sessions().note_progress(note.as_deref(), plan).map(|_| Output::ok("Noted."))
 }
@@ -49,6 +74,8 @@ impl Crab {
         tools
             .add_on_demand(self.own("progress", "Note progress on your task, or set its plan.", progress))
             .add_on_demand(self.own("close_session", "Close your task, with what it taught you.", close))
+            .add_on_demand(self.own("ask_later", "Put a question that can wait into your owner's brief.", ask_later))
+            .add_on_demand(self.own("change_setting", "Change a setting that your owner asks you to.", change_setting))
             .add_on_demand(self.own("brief", "A short account of your work for your owner.", brief).reads_only());
     }
 

@@ -18,7 +18,7 @@ use pagu_config::Config;
 use pagu_protocol::Clock;
 use pagu_store::Db;
 
-const PURPOSE: &str = "session";
+pub(crate) const PURPOSE: &str = "session";
 const MOST_QUEUED: u32 = 200;
 const MOST_TASK_CHARS: usize = 8_000;
 const MOST_LINES: usize = 200;
@@ -191,7 +191,7 @@ impl Sessions<'_> {
     }
 
     /// The report waits for the end of the cycle, so that it holds that cycle's cost and answer.
-    pub(super) fn close_after_cycle(&self, closing: Closing) -> Result<()> {
+    pub(crate) fn close_after_cycle(&self, closing: Closing) -> Result<()> {
         self.edit(|session| {
             session.closing = Some(closing);
             Ok(())

@@ -12,7 +12,7 @@ const ORDERS: &str = "OPERATOR.md";
 const ON_ORDERS: &str = "Only the owner changes a crab's standing orders. `pagu proposal add` suggests a change, and \
                          `pagu hermit` shows them.";
 const ON_ROUTINES: &str = "Only the owner sets up a routine, since it runs while nobody is watching.";
-const ON_CALLS: &str = "Only the owner approves a call that a crab has asked about.";
+const ON_CALLS: &str = "Only the owner answers what a crab has asked.";
 const ON_WORK: &str = "Only the resident session opens and closes work. A guest can use `pagu session log`.";
 
 /// The decision and its reason, or nothing where Claude Code's own rules are enough.
@@ -40,9 +40,10 @@ fn objection(visit: &Visit, command: &str) -> Result<Option<&'static str>> {
     let has = |word: &str| words.iter().any(|found| found.eq_ignore_ascii_case(word));
     let runs = |verb: &str, what: &str| has("pagu") && is_subcommand(&words, verb, what);
     let starts_jobs = runs("cron", "approve") || runs("cron", "resume") || runs("import", "--confirm");
-    if starts_jobs || runs("cron", "add") && has("--claude") {
+    let changes_runs = runs("hermit", "hatch") && (has("--may") || has("--runs-per-day")) || runs("cron", "edit");
+    if starts_jobs || changes_runs || runs("cron", "add") && has("--claude") {
         return Ok(Some(ON_ROUTINES));
-    } else if runs("approval", "approve") {
+    } else if runs("approval", "approve") || runs("brief", "--answer") {
         return Ok(Some(ON_CALLS));
     } else if runs("proposal", "accept") || has(ORDERS) && has("crabs") {
         return Ok(Some(ON_ORDERS));

@@ -131,6 +131,7 @@ impl Visit<'_> {
     fn start(&self) -> Result<Option<String>> {
         self.put_on_path();
         let Some(crab) = self.crab()? else { return Ok(None) };
+        crab.warn_of_planted_orders()?;
         let role = match self.resides(&crab)? {
             true => RESIDENT,
             false if is_routine(self.config) => ROUTINE,

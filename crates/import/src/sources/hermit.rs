@@ -95,6 +95,8 @@ impl Hermit {
             ("heartbeat_cooldown", scalar(&heartbeat["clean_recheck_cooldown"])),
             ("crab_usd_per_day", scalar(&config["budget"]["daily_usd"])),
             ("keep_raw", scalar(&config["knowledge"]["raw_retention_days"]).map(|days| days + "d")),
+            ("language", scalar(&config["language"])),
+            ("escalation", scalar(&config["escalation"])),
             ("compiled_bytes", scalar(&config["knowledge"]["compiled_budget_chars"])),
         ];
         collected.settings.extend(settings.into_iter().filter_map(|(key, value)| Some((key, value?))));
@@ -296,6 +298,8 @@ impl Hermit {
                 created: page.time("created", &self.zone).unwrap_or(self.now),
                 decided: (state != ProposalState::Proposed).then(|| page.time(decided, &self.zone).unwrap_or(self.now)),
                 patterns: Vec::new(),
+                sign: page.field("success_signal").filter(|_| page.field("status") != Some("resolved")).map(Into::into),
+                verdict: None,
             };
             self.collected.add(&["proposal", stem], Item::Proposal(proposal));
         }

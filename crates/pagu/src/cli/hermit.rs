@@ -3,7 +3,7 @@
 use std::{path::Path, process::ExitCode, sync::Arc};
 
 use anyhow::{Context, Result, ensure};
-use pagu_config::{Config, Sources};
+use pagu_config::{ClaudeMay, Config, SetBy, Sources};
 use pagu_crab::{Crab, Hatching, crab_in};
 use pagu_hosts::{
     connect::{self, Host, Scope},
@@ -46,7 +46,22 @@ struct Hatch {
     /// Write to the files that the team shares, or to your own [default: as the plugin is installed]
     #[arg(long, ignore_case = true, value_parser = one_of::<Scope>(&["project", "local"]))]
     scope: Option<Scope>,
+    /// What Claude Code may do while nobody watches [default: permitted]
+    #[arg(long, value_parser = ["read", "permitted", "edit"])]
+    may: Option<String>,
+    /// How often a day it may be started for that, or 0 for never [default: 50]
+    #[arg(long, value_name = "N")]
+    runs_per_day: Option<u32>,
+    /// The language in which the crab speaks to you
+    #[arg(long)]
+    language: Option<String>,
+    /// How readily it stops to ask you [default: balanced]
+    #[arg(long, value_parser = ["conservative", "balanced", "autonomous"])]
+    escalation: Option<String>,
 }
+
+/// A day's 30 heartbeats, and room for messages and tasks.
+const RUNS_PER_DAY: u32 = 50;
 
 impl Args {
     pub fn is_hook(&self) -> bool {
@@ -79,6 +94,7 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
     match args.command.unwrap_or(Command::Show) {
         Command::Show => {
             let crab = crab()?;
+            crab.planted_orders().iter().for_each(|warning| tracing::warn!("{warning}"));
             let resident = hermit::resident(&crab)?.unwrap_or("none".into());
             println!("{}", printable(&format!("{}\n\nResident session: {resident}", hermit::digest(&crab)?)));
         }
@@ -93,7 +109,11 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn hatch(Hatch { name, orders, scope }: Hatch, config: &Config, here: &Path) -> Result<()> {
+fn hatch(
+    Hatch { name, orders, scope, may, runs_per_day, language, escalation }: Hatch,
+    config: &Config,
+    here: &Path,
+) -> Result<()> {
     super::rhythm::owner_only(config)?;
     let orders = orders.map(|orders| if orders == "-" { read_input() } else { Ok(orders) }).transpose()?;
     let open = |id: &str| Crab::open(config, id, Arc::new(SystemClock));
@@ -111,6 +131,33 @@ fn hatch(Hatch { name, orders, scope }: Hatch, config: &Config, here: &Path) -> 
     let file = crab.folder().join("OPERATOR.md");
     println!("  orders   {}", file.display());
     show(&connect::connect(config, Host::Project, scope, project)?);
+    let runs =
+        runs_per_day.or((*crab.config().origin("claude_runs_per_day") == SetBy::Default).then_some(RUNS_PER_DAY));
+    let runs = runs.map(|runs| runs.to_string());
+    for (key, value) in
+        [("claude_may", may), ("claude_runs_per_day", runs), ("language", language), ("escalation", escalation)]
+    {
+        value.map(|value| config.home.save_for_crab(&crab.identity().id, key, Some(&value))).transpose()?;
+    }
+    println!("{}", unattended(open(&crab.identity().id)?.config()));
     ensure!(is_drafted != Some(false), "it has orders already, which were kept. Edit {}", file.display());
     Ok(())
+}
+
+/// What the owner has agreed to.
+fn unattended(config: &Config) -> String {
+    let may = match config.rhythm.claude_may {
+        ClaudeMay::Read => "read and search the project's files, and nothing else",
+        ClaudeMay::Permitted => "do what its permissions for this project allow without asking you",
+        ClaudeMay::Edit => "edit the project's files, and do what its permissions allow without asking you",
+    };
+    match config.rhythm.claude_runs_per_day {
+        0 => {
+            "Its messages, heartbeat, monitors and queued tasks need a model, or --runs-per-day for Claude Code.".into()
+        }
+        runs => format!(
+            "While pagu runs with no model of its own, Claude Code answers the crab's messages, heartbeat, monitors and queued \
+             tasks, at most {runs} times a day. It runs outside pagu's sandbox, and may {may}. --may and --runs-per-day change that."
+        ),
+    }
 }

@@ -1,6 +1,6 @@
 //! `pagu import`: moving in from another program.
 
-use std::{io::Write, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::{Result, anyhow};
 use pagu_config::Config;
@@ -45,7 +45,7 @@ pub fn run(Args { path, dry_run, confirm, json }: Args, config: &Config) -> Resu
             (json!(report), describe(&report))
         }
     };
-    writeln!(std::io::stdout(), "{}", if json { value.to_string() } else { printable(text.trim()) })?;
+    crate::printing::write(&format!("{}\n", if json { value.to_string() } else { printable(text.trim()) }))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -18,6 +18,7 @@ mod mcp;
 mod memory;
 mod model;
 mod project;
+mod parent;
 mod read;
 mod research;
 mod resident;
@@ -61,6 +62,9 @@ struct Cli {
     /// Override a setting, as in `--set pace=30s`
     #[arg(long, global = true, value_name = "KEY=VALUE", value_parser = key_and_value)]
     set: Vec<(String, String)>,
+    /// End when this process does
+    #[arg(long, global = true, hide = true, value_name = "PID")]
+    parent: Option<i32>,
 }
 
 #[derive(Subcommand)]
@@ -118,7 +122,7 @@ enum Command {
     Verify(verify::Args),
     /// Talk with a crab in the terminal
     Chat(chat::Args),
-    /// Carry out one task in the current folder, sandboxed
+    /// Carry out a task, or a session of them, in the current folder, sandboxed
     Run(run::Args),
     /// Call one tool, under the same rules as `run`
     Tool(tool::Args),
@@ -156,7 +160,15 @@ pub fn run() -> Result<ExitCode> {
     if let Some(arguments) = hook::arguments() {
         return Ok(hook::run(arguments, Sources::from_process()));
     }
-    let mut cli = Cli::parse();
+    let mut cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() {
+            crate::printing::failure_as_json(
+                error.to_string().trim_start_matches("error: ").split("\n\nUsage").next().unwrap_or_default(),
+            );
+        }
+        error.exit()
+    });
+    cli.parent.into_iter().for_each(parent::end_with);
     let mut project = std::env::current_dir().ok();
     if let Some(task) = cli.task.take() {
         ensure!(cli.command.is_none(), "--task is a command of its own. Use `pagu run TASK`");
@@ -173,6 +185,9 @@ pub fn run() -> Result<ExitCode> {
     cli.set.extend(serving.or(cli.listen.host.clone()).map(|host| ("host".into(), host)));
     if let Some(Command::Chat(chat)) = &cli.command {
         cli.set.extend(chat.settings());
+    }
+    if let Some(Command::Run(run)) = &cli.command {
+        cli.set.extend(run.settings());
     }
     let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     // One task has nothing to do side by side, and would only pay for waking other threads.

@@ -26,7 +26,11 @@ fn every_described_route_exists_and_all_but_health_need_the_token() {
             assert_eq!(server.bare(&line, &[], b"").status, expected, "{line}");
             assert_eq!(server.bare(&line, &[("Authorization", "Bearer wrong")], b"").status, expected, "{line}");
             for foreign in [("Host", "rebound.example"), ("Origin", "https://elsewhere.example")] {
-                server.bare(&line, &[("Authorization", &server.bearer()), foreign], b"").refused(403);
+                assert_eq!(
+                    server.bare(&line, &[("Authorization", &server.bearer()), foreign], b"").status,
+                    403,
+                    "{line}"
+                );
             }
             let answer = server.ask(&line, "");
             let body = String::from_utf8_lossy(&answer.body);

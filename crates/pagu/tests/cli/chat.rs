@@ -128,6 +128,10 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
     fs::write(home.project().join("double.json"), double.to_string()).unwrap();
     pagu(&home, &["hatch", "Coral"]).ok();
     pagu(&home, &["workflow", "add", "double.json"]).ok();
+    let posted = Arc::new(Mutex::new(String::new()));
+    let post = posted.clone();
+    let receiver =
+        pagu_testkit::serve(axum::Router::new().fallback(async move |body: String| *post.lock().unwrap() += &body));
     let mut chat = Terminal::start(&home, &["chat", "coral"]);
     for (typed, answer) in [
         ("/help", "double (workflow): Twice"),
@@ -140,7 +144,20 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
         ("/reconnect", "no model is set"),
         ("/nonsense", "/help lists"),
         ("Hello?", "Your message waits."),
-        ("/loop 1h math 111*3", "runs @every 1h"),
+        ("/loop 1h math 111*3", "runs every 1h"),
+        ("/loop on weekdays at 9 math 5*5", "runs every weekday at 09:00"),
+        (r#"/tool skill_add {"name":"half","desc":"Halves","steps":[{"tool":"math","args":"{args}/2"}]}"#, "Saved."),
+        ("/tool skill_run half 63", "31.5"),
+        ("/tool list_skills", "half (workflow)"),
+        (r#"/tool cron_add {"schedule":"@daily","tool":"skill_run","args":"half 8"}"#, "Added job-3"),
+        ("/tool cron_remove 5*5", "Removed job-2"),
+        ("/tool cron_list", "workflow half 8"),
+        (r#"/tool update_core_memory {"harbour":"Oslo"}"#, "harbour: Oslo"),
+        (&format!(r#"/tool webhook_add {{"url":"{}","event":"cron:math"}}"#, receiver.url("/")), "job:job-1"),
+        ("/set sandbox off", "use `pagu config set`"),
+        ("/set heartbeat often", "expected a length of time"),
+        ("/set heartbeat 7h", "/approve PROP-001"),
+        ("/approve PROP-001", "is approved"),
         ("/crons", "job-1"),
     ] {
         chat.ask(typed, answer);
@@ -148,6 +165,50 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
     chat.expect("\x1b[?2004h");
     pagu(&home, &["cron", "run", "job-1"]).ok();
     chat.expect("333");
+    assert_eq!(pagu(&home, &["heartbeat", "--json"]).json()["every"], "7h");
+    eventually("the webhook", || posted.lock().unwrap().contains("333").then_some(()));
+}
+
+#[test]
+fn stop_typed_into_a_busy_chat_ends_the_work_and_other_lines_wait() {
+    let slow = call("execute", json!({"command": "echo x > begun; sleep 1000", "timeout": 600_000}));
+    let model = ChatServer::new([slow]);
+    let home = TestHome::default().with_model(&model);
+    let mut chat = Terminal::start(&home, &["chat"]);
+    chat.ask("Wait.", "execute");
+    eventually("the command", || fs::metadata(home.path().join("crabs/pagu/box/begun")).ok());
+    chat.press("/tool math 6*7\r/stop\r");
+    chat.expect("Interrupted.");
+    chat.expect("42");
+    eventually("the stop", || pagu(&home, &["logs", "--json"]).ok().contains(r#""stopped":true"#).then_some(()));
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
+fn a_session_carries_on_undoes_stops_and_changes_its_model() {
+    let slow = call("execute", json!({"command": "echo x > begun; sleep 1000", "timeout": 600_000}));
+    let write = call("write_file", json!({"path": "a.txt", "content": "tide"}));
+    let model =
+        ChatServer::new([write, text("Written."), slow, call("math", json!({"expression": "6*7"})), text("It is 42.")]);
+    let home = TestHome::default().with_model(&model);
+    let mut session = Terminal::start(&home, &["run", "--model", "first", "--ask", "math"]);
+    session.ask("Write it.", "Written.");
+    session.ask("/undo", "a.txt");
+    assert!(!home.project().join("a.txt").exists());
+    session.ask("Wait.", "execute");
+    eventually("the command", || fs::metadata(home.project().join("begun")).ok());
+    session.press("/model second\rWork it out.\r/cost\r/stop\r");
+    session.expect("cancelled");
+    session.expect("[y]es");
+    session.press("y\r");
+    session.expect("It is 42.");
+    session.expect("This session: ");
+    session.ask("/exit", "");
+    assert!(session.child.wait().unwrap().success());
+    let requests = model.requests();
+    assert_eq!([&requests[0]["model"], &requests[4]["model"]], ["first", "second"]);
+    let last = requests[4].to_string();
+    assert!(last.contains("Write it.") && last.contains("undid a change") && !last.contains("said no"), "{last}");
 }
 
 #[test]

@@ -157,3 +157,28 @@ fn bad_requests_and_a_missing_model_are_clear_errors() {
     gateway.server.token = "wrong".into();
     assert_eq!(gateway.post("/chat", json!({"task": "tea"})).0, 401);
 }
+
+#[test]
+fn every_field_is_honoured_or_refused() {
+    let Gateway { server, home, model } = &Gateway::start("");
+    let post = |body| server.request("POST", "/chat", &body).unwrap();
+    let first =
+        json!({"task": "one", "session_id": "s", "instruction": "Be a pirate.", "model": "other", "cwd": "a/b"});
+    assert_eq!(post(first).1["session_id"], "s");
+    let asked = &model.requests()[0];
+    assert!(asked["model"] == "other" && asked["messages"][0]["content"].as_str().unwrap().starts_with("Be a pirate."));
+    assert_eq!(fs::read_to_string(home.path().join("gateway/a/b/log")).unwrap(), "one\n");
+    for (session, remembers) in [("s", true), ("t", false)] {
+        let before = model.requests().len();
+        assert_eq!(post(json!({"task": "two", "session_id": session})).0, 200);
+        assert_eq!(model.requests()[before].to_string().contains("echo one"), remembers);
+    }
+    std::os::unix::fs::symlink(home.project(), home.path().join("gateway/out")).unwrap();
+    for (field, value) in
+        [("cwd", json!("../x")), ("cwd", json!(home.project())), ("cwd", json!("out/x")), ("colour", json!(1))]
+    {
+        let (status, refusal) = post(json!({"task": "three", field: value}));
+        assert!(status == 400 && refusal["error"].to_string().contains(field), "{refusal}");
+    }
+    assert!(!home.project().join("x").exists());
+}

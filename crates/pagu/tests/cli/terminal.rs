@@ -123,3 +123,50 @@ fn always_for_a_host_holds_for_the_rest_of_the_run_and_is_saved() {
     assert_eq!([1, 2, 3].map(is_held_back), [true, false, false], "{}", result(3));
     assert!(pagu(&home, &["config", "get", "trusted_hosts"]).ok().contains(&site.0.address.to_string()));
 }
+
+#[test]
+fn a_task_hears_the_owners_notes_and_a_project_imports_no_secret() {
+    let server = ChatServer::new([text("Done.")]);
+    let home = TestHome::default().with_model(&server);
+    for (folder, path, content) in [
+        (home.user(), ".claude/CLAUDE.md", "Be brief. @~/style.txt"),
+        (home.user(), "style.txt", "Use metres. @.claude/CLAUDE.md"),
+        (home.user(), ".claude/skills/knots/SKILL.md", "---\nname: knots\ndescription: Ties knots\n---\nLoop it."),
+        (home.user(), "diary.md", "SECRET"),
+        (home.project(), ".env", "NOTE=SECRET"),
+        (home.project(), "CLAUDE.md", "See @docs/rules.md. Not `@docs/other.md`, @~/diary.md or @.env"),
+        (home.project(), "docs/rules.md", "Test first."),
+        (home.project(), "docs/other.md", "SECRET"),
+        (home.project(), "CLAUDE.local.md", "My port is 81."),
+    ] {
+        std::fs::create_dir_all(folder.join(path).parent().unwrap()).unwrap();
+        std::fs::write(folder.join(path), content).unwrap();
+    }
+    pagu(&home, &["memory", "add", "I prefer tabs", "--kind", "preference"]).ok();
+    pagu(&home, &["run", "hello"]).ok();
+    let system = server.requests()[0]["messages"][0].to_string();
+    for heard in
+        ["Be brief.", "Use metres.", "Ties knots", "See @docs", "Test first.", "My port is 81.", "I prefer tabs"]
+    {
+        assert_eq!(system.matches(heard).count(), 1, "{heard}: {system}");
+    }
+    assert!(!system.contains("SECRET"));
+}
+
+#[test]
+fn json_is_json_whatever_fails() {
+    let (home, broken) = (TestHome::default(), TestHome::default().set("PAGU_PACE", "soon"));
+    for (home, line, why) in [
+        (&broken, "cost", "PAGU_PACE"),
+        (&broken, "run hello", "PAGU_PACE"),
+        (&broken, "research why", "PAGU_PACE"),
+        (&broken, "memory search tide", "PAGU_PACE"),
+        (&home, "run hello --max-rounds none", "--max-rounds"),
+        (&home, "cron add someday --remind Tea --crab nobody", "nobody"),
+        (&home, "read missing.pdf", "missing.pdf"),
+    ] {
+        let output = command(home, &Vec::from_iter(line.split(' ').chain(["--json"]))).output().unwrap();
+        let answer: serde_json::Value = serde_json::from_slice(&output.stdout).expect(line);
+        assert!(!output.status.success() && answer["error"].as_str().unwrap().contains(why), "{line}: {answer}");
+    }
+}

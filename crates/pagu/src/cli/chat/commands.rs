@@ -7,17 +7,19 @@ use jiff::Timestamp;
 use pagu_crab::{Action, Author, Decision, NewJob, Step};
 use pagu_protocol::{Clock, Input, SystemClock, text::one_line};
 
-use super::{Chat, screen::out};
+use super::{Chat, screen::out, shadowclaw};
 use crate::cli::{run::printable, wiring};
 
 const HELP: &str = "\
 /tool NAME ARGS           call a tool; ARGS is JSON, or words for its required arguments
 /run WORKFLOW [ARGS]      run a workflow
-/loop WHEN TOOL [ARGS]    add a job: WHEN is 30s, 30m, 2h, hourly, daily or weekly
+/loop WHEN TOOL [ARGS]    add a job: WHEN is 30m, hourly, or words such as: on weekdays at 9
 /tools  /skills           list the tools; the workflows and skills
 /crons  /webhooks         list the jobs; the webhooks
 /brief  /state  /soul     a short account; counts and sizes; the soul file
 /approvals                what waits for your yes; /approve ID or /refuse ID answers one
+/set KEY VALUE            change a setting, after your yes
+/answer ID TEXT           answer a question in a brief
 /stop                     end what the crab is doing now, as does Ctrl-C
 /pause  /resume           hold the crab's life; let it go on
 /clear                    start the conversation afresh; memories stay
@@ -35,9 +37,20 @@ impl Chat {
                 self.crab.actions().tool_names().await?.join(", "),
                 self.skills().await?
             ),
-            "tools" => self.crab.actions().tool_names().await?.join("\n"),
+            "tools" => format!(
+                "{}\n{}",
+                self.crab.actions().tool_names().await?.join("\n"),
+                shadowclaw::TOOLS.replace(", ", "\n")
+            ),
             "skills" => self.skills().await?,
-            "tool" => self.perform(tool(rest)?).await?,
+            "tool" => match first_word(rest) {
+                ("list_skills", _) => self.skills().await?,
+                ("heartbeat", _) => return self.pagu(&["heartbeat"]).await,
+                (name, args) => match shadowclaw::call(&self.crab, name, args).await? {
+                    Some(text) => text,
+                    None => self.perform(tool(rest)?).await?,
+                },
+            },
             "run" => {
                 self.perform(Action::Workflow { name: first_word(rest).0.into(), args: first_word(rest).1.into() })
                     .await?
@@ -48,6 +61,10 @@ impl Chat {
             "approvals" => return self.pagu(&["approval", "list"]).await,
             "approve" => self.crab.decide(rest, Decision::Accept)?,
             "refuse" => self.crab.decide(rest, Decision::Dismiss)?,
+            "set" => {
+                return Ok(self.crab.proposals().propose_setting(first_word(rest).0, first_word(rest).1).map(drop)?);
+            }
+            "answer" => self.crab.answer_question(first_word(rest).0, first_word(rest).1)?,
             "stop" => {
                 let words = self.crab.stop_words()?;
                 self.crab.inbox().send(Input::Stop, None).map(|_| words)?
@@ -81,16 +98,17 @@ impl Chat {
     }
 
     async fn add_job(&self, words: &str) -> Result<String> {
-        let (when, call) = first_word(words);
-        let schedule = if when.starts_with(|letter: char| letter.is_ascii_digit()) {
-            format!("@every {when}")
-        } else {
-            when.into()
-        };
+        // The time is all that comes before a tool's name.
+        let tools = self.crab.actions().tool_names().await?;
+        let is_tool = |word: &str| word == "skill_run" || tools.iter().any(|tool| tool == Step::own_name(word));
+        let mut splits = words.match_indices(' ').map(|(at, _)| words.split_at(at));
+        let (when, call) = splits.find(|(_, call)| is_tool(first_word(call).0)).unwrap_or(first_word(words));
+        let is_length = serde_json::from_value::<pagu_config::Span>(when.into()).is_ok() && !when.contains(':');
+        let schedule = if is_length || when.parse::<u32>().is_ok() { format!("@every {when}") } else { when.into() };
         let action = tool(call)?;
         self.crab.actions().check(&action, Author::Owner).await?;
         let job = self.crab.jobs().add(NewJob { tell: true, ..NewJob::new(schedule, action) })?;
-        Ok(format!("{0} runs {1}. `pagu cron remove {0}` ends it.", job.id, job.schedule))
+        Ok(format!("{0} runs {1}. `pagu cron remove {0}` ends it.", job.id, self.crab.jobs().words(&job)))
     }
 
     async fn skills(&self) -> Result<String> {
@@ -139,7 +157,7 @@ impl Chat {
 fn tool(words: &str) -> Result<Action> {
     match first_word(words) {
         ("", _) => bail!("name a tool. /tools lists them"),
-        (tool, args) => Ok(Action::Tool(Step { tool: tool.into(), args: args.into() })),
+        (tool, args) => Ok(shadowclaw::action(tool, args.into())),
     }
 }
 

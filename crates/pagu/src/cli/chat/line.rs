@@ -41,9 +41,11 @@ impl Line {
         };
         let providers = wiring::providers(&config)?;
         super::super::serve::announce_model(&config, &providers).await?;
+        let home = config.home.clone();
         let (machine, lives) = LocalDriver::start(lock, config, providers, Arc::new(SystemClock))?;
         tasks.spawn(follow(machine.watch(), crab.clone(), after, sender));
         tasks.spawn(lives);
+        tasks.spawn(async move { _ = pagu_channels::keep_open(home, machine).await });
         Ok(Self { is_attached: false, news, _tasks: tasks })
     }
 

@@ -3,10 +3,11 @@
 mod commands;
 mod line;
 mod screen;
+mod shadowclaw;
 #[cfg(feature = "server")]
 mod socket;
 
-use std::{collections::VecDeque, io::IsTerminal, process::ExitCode, sync::Arc, time::Duration};
+use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::{Result, bail};
 use pagu_config::Config;
@@ -19,6 +20,7 @@ use self::{
     line::{Line, News},
     screen::Screen,
 };
+use super::run::keyboard;
 
 const PROMPT: &str = "> ";
 /// A crab that is still resting this long after a message cannot answer it now.
@@ -69,10 +71,9 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
     let (mut editor, history) = (DefaultEditor::new()?, crab.forgetting().chat_history());
     let _ = editor.load_history(&history);
     let mut chat = Chat { screen: Screen::new(&crab, &mut editor), crab, line };
-    let mut ahead = VecDeque::new();
     loop {
         let typed;
-        (editor, typed) = match ahead.pop_front() {
+        (editor, typed) = match keyboard::next_typed_ahead() {
             Some(line) => (editor, Ok(line)),
             None => chat.read(editor).await?,
         };
@@ -88,26 +89,10 @@ pub async fn run(args: Args, config: Config) -> Result<ExitCode> {
         match typed.trim() {
             "" => {}
             "/exit" | "/quit" => break,
-            typed => chat.obey(typed, &mut ahead).await.unwrap_or_else(|error| eprintln!("{error:#}")),
+            typed => chat.obey(typed).await.unwrap_or_else(|error| eprintln!("{error:#}")),
         }
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Other lines that are typed while the crab works wait in `ahead`.
-async fn stop_is_typed(ahead: &mut VecDeque<String>) {
-    let (stdin, mut line) = (std::io::stdin(), [0; 4096]);
-    loop {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        // A terminal counts only whole lines, so the read cannot block.
-        if rustix::io::ioctl_fionread(&stdin).is_ok_and(|bytes| bytes > 0) {
-            let length = rustix::io::read(&stdin, &mut line).unwrap_or(0);
-            match String::from_utf8_lossy(&line[..length]).trim() {
-                "/stop" => return,
-                other => ahead.push_back(other.into()),
-            }
-        }
-    }
 }
 
 impl Chat {
@@ -125,12 +110,12 @@ impl Chat {
         }
     }
 
-    async fn obey(&mut self, typed: &str, ahead: &mut VecDeque<String>) -> Result<()> {
+    async fn obey(&mut self, typed: &str) -> Result<()> {
         // Listening from now, so that Ctrl-C stops the work and not the chat.
         let mut interrupt = signal(SignalKind::interrupt())?;
         let crab = self.crab.clone();
         let work = async {
-            match typed.strip_prefix('/').filter(|command| !command.split(' ').next().unwrap_or("").contains('/')) {
+            match keyboard::command_in(typed) {
                 Some(command) => self.command(command).await,
                 None => self.say(typed).await,
             }
@@ -138,7 +123,7 @@ impl Chat {
         tokio::select! {
             done = work => return done,
             _ = interrupt.recv() => {}
-            () = stop_is_typed(ahead), if std::io::stdin().is_terminal() => {}
+            () = keyboard::stop_is_typed() => {}
         }
         crab.inbox().send(Input::Stop, None)?;
         self.screen.interrupted();

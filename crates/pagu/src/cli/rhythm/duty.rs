@@ -86,18 +86,31 @@ pub struct BriefArgs {
     /// Have the crab say it regularly, at its usual time or on this schedule
     #[arg(long, value_name = "WHEN", num_args = 0..=1)]
     schedule: Option<Option<String>>,
+    /// Put a question that can wait into the owner's briefs
+    #[arg(long, value_name = "QUESTION", conflicts_with = "schedule")]
+    ask: Option<String>,
+    /// Answer one of a brief's questions
+    #[arg(long, num_args = 2, value_names = ["ID", "ANSWER"], conflicts_with_all = ["schedule", "ask"])]
+    answer: Vec<String>,
     #[command(flatten)]
     common: Common,
 }
 
-pub fn brief(BriefArgs { kind, schedule, common }: BriefArgs, config: &Config) -> Result<ExitCode> {
+pub fn brief(BriefArgs { kind, schedule, ask, answer, common }: BriefArgs, config: &Config) -> Result<ExitCode> {
     let crab = common.open(config)?;
+    if let Some(question) = ask.map(|text| crab.ask_in_brief(&text)).transpose()? {
+        return common.show(json!(question), &format!("{} is in the next brief.", question.id), "");
+    } else if let [id, answer] = &answer[..] {
+        super::owner_only(config)?;
+        let text = crab.answer_question(id, answer)?;
+        return common.show(json!({"text": text}), &text, "");
+    }
     let Some(schedule) = schedule else {
         let text = crab.briefs().write(kind)?;
         return common.show(json!({"text": text}), &text, "");
     };
     let job = crab.briefs().schedule(kind, schedule.as_deref())?;
-    let text = format!("It comes at `{}`. `pagu cron remove {}` ends that.", job.schedule, job.id);
+    let text = format!("It comes {}. `pagu cron remove {}` ends that.", crab.jobs().words(&job), job.id);
     common.show(json!(job), &text, "")
 }
 
@@ -121,6 +134,9 @@ enum ProposalCommand {
         /// An occasion on which the order would have helped; give at least three
         #[arg(long, required = true)]
         evidence: Vec<String>,
+        /// How to tell that it has worked, in words or as `avg_session_cost_usd < 0.50 over 5 sessions`
+        #[arg(long, value_name = "TEXT")]
+        sign: Option<String>,
     },
     /// Apply a proposal
     Accept { id: String },
@@ -136,7 +152,9 @@ pub fn proposal(ProposalArgs { command, common }: ProposalArgs, config: &Config)
         super::owner_only(config)?;
     }
     let decided = match command.unwrap_or(ProposalCommand::List) {
-        ProposalCommand::Add { title, text, evidence } => crab.proposals().propose_order(&title, &text, &evidence)?,
+        ProposalCommand::Add { title, text, evidence, sign } => {
+            crab.proposals().propose_order(&title, &text, &evidence, sign.as_deref())?
+        }
         ProposalCommand::Accept { id } => crab.proposals().decide(&id, Decision::Accept)?,
         ProposalCommand::Defer { id } => crab.proposals().decide(&id, Decision::Defer)?,
         ProposalCommand::Dismiss { id } => crab.proposals().decide(&id, Decision::Dismiss)?,
@@ -149,9 +167,11 @@ pub fn proposal(ProposalArgs { command, common }: ProposalArgs, config: &Config)
     common.show(json!(decided), &describe(&decided), "")
 }
 
-fn describe(Proposal { id, title, change, evidence, state, .. }: &Proposal) -> String {
+fn describe(Proposal { id, title, change, evidence, state, sign, verdict, .. }: &Proposal) -> String {
     let evidence: String = evidence.iter().map(|line| format!("  - {line}\n")).collect();
-    format!("{id} ({}): {title}\n{change}\nEvidence:\n{evidence}", format!("{state:?}").to_lowercase())
+    let sign = sign.iter().map(|sign| format!("Sign of success: {sign}\n"));
+    let sign: String = sign.chain(verdict.iter().map(|verdict| format!("It {verdict}.\n"))).collect();
+    format!("{id} ({}): {title}\n{change}\n{sign}Evidence:\n{evidence}", format!("{state:?}").to_lowercase())
 }
 
 fn word<T: DeserializeOwned>(word: &str) -> Result<T, serde_json::Error> {

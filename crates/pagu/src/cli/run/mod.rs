@@ -1,25 +1,26 @@
-//! `pagu run`: one task in the current folder.
+//! `pagu run`: one task, or a session of them, in the current folder.
 
+mod bridge;
+pub mod keyboard;
+mod owner;
 mod progress;
+mod runner;
+mod session;
 pub mod terminal;
 
-use std::{
-    io::Write,
-    path::{Path, PathBuf},
-    process::ExitCode,
-};
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
-use pagu_agent::{Agent, Outcome, Runs, Status};
+use pagu_agent::{Agent, Outcome, Status};
 use pagu_config::Config;
-use pagu_llm::{Allowance, Providers};
-use pagu_protocol::{Message, Usage, text::as_data};
+use pagu_llm::Providers;
+use pagu_protocol::{Usage, text::as_data};
 use pagu_runtime::{Place, Runtime, Scope};
 use pagu_undo::History;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
-use self::progress::Progress;
+use self::{progress::Progress, runner::Runner};
 pub use self::{
     progress::{cost, describe, printable},
     terminal::{is_attended, read_input, typed_line},
@@ -27,7 +28,7 @@ pub use self::{
 
 #[derive(clap::Args, Default)]
 pub struct Args {
-    /// What to do. Piped input is added as context; with no task, or `-`, it is the task
+    /// What to do. Piped input is added as context; with no task, or `-`, it is the task. With neither, a session opens
     task: Vec<String>,
     /// Carry on this folder's latest conversation
     #[arg(short = 'c', long = "continue")]
@@ -35,6 +36,12 @@ pub struct Args {
     /// Carry on the conversation of this run
     #[arg(long, value_name = "ID", conflicts_with = "latest")]
     resume: Option<String>,
+    /// Stay for more after the task
+    #[arg(short, long, conflicts_with_all = ["json", "stdin"])]
+    interactive: bool,
+    /// A model in place of the usual one; may be written provider:model
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
     /// The most model replies [default: 200]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_rounds: Option<u32>,
@@ -53,6 +60,9 @@ pub struct Args {
     /// Show no progress
     #[arg(short, long)]
     quiet: bool,
+    /// For the Python package
+    #[arg(long, hide = true)]
+    bridge: bool,
     #[command(flatten)]
     rules: Rules,
 }
@@ -83,14 +93,21 @@ impl Args {
         Self { task: vec![task], ..Self::default() }
     }
 
+    /// A bare name is the setting, which also tells which of several keys is meant.
+    pub fn settings(&self) -> Option<(String, String)> {
+        self.model.clone().filter(|name| !name.contains(':')).map(|name| ("model".into(), name))
+    }
+
     /// Ends a run that could not start. A script still gets its JSON.
     pub fn refuse(&self, error: anyhow::Error) -> Result<ExitCode> {
-        if self.json {
-            let (result, usage) = (format!("{error:#}"), Usage::default());
-            let report = json!({"status": Status::Error, "result": result, "tool_calls": [], "usage": usage});
-            writeln!(std::io::stdout(), "{report}")?;
+        if self.json || self.bridge {
+            let (why, usage) = (format!("{error:#}"), Usage::default());
+            println!(
+                "{}",
+                json!({"status": Status::Error, "result": why, "error": why, "tool_calls": [], "usage": usage})
+            );
         }
-        Err(error)
+        if self.bridge { Ok(ExitCode::FAILURE) } else { Err(error) }
     }
 }
 
@@ -100,8 +117,17 @@ pub fn dotenv_folder(here: PathBuf) -> PathBuf {
 }
 
 pub async fn run(arguments: Args, config: Config) -> Result<ExitCode> {
+    if arguments.bridge {
+        return bridge::run(&arguments, &config).await.or_else(|error| arguments.refuse(error));
+    }
+    let config = owner::with_skills(config);
+    // `--continue` alone finishes the task that was cut short, as it does in a script.
+    let is_bare = arguments.task.is_empty() && !(arguments.json || arguments.latest || arguments.resume.is_some());
+    if arguments.interactive || is_bare && super::hatch::is_interactive() {
+        let runner = Runner::open(&arguments, &config, |providers| runtime(&config, providers))?;
+        return session::run(runner, Some(arguments.task.join(" "))).await;
+    }
     let progress = Progress::new(arguments.quiet, arguments.json);
-    let mut stdout = std::io::stdout();
     let (id, outcome) = match carry_out(&arguments, &config, &progress).await {
         Ok(ran) => ran,
         Err(error) => return arguments.refuse(error),
@@ -109,7 +135,7 @@ pub async fn run(arguments: Args, config: Config) -> Result<ExitCode> {
     if arguments.json {
         let mut report = json!(outcome);
         report["id"] = id.as_str().into();
-        writeln!(stdout, "{report}")?;
+        crate::printing::write(&format!("{report}\n"))?;
     } else if outcome.status == Status::Done {
         progress.answer(&outcome.result)?;
     }
@@ -133,27 +159,11 @@ fn show_change(run: &str, config: &Config, progress: &Progress) -> Result<()> {
 }
 
 async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Result<(String, Outcome)> {
-    let folder = std::env::current_dir().context("cannot use the current folder")?;
-    let providers = super::wiring::providers(config)?;
-    let runs = Runs::beside_ledger(providers.meter(), config)?;
-    let earlier = earlier_run(arguments, &runs, &folder)?;
-    let mut conversation = earlier.as_ref().map(|run| runs.conversation(run)).transpose()?.unwrap_or_default();
-    let message = message(arguments, earlier.is_some())?;
-
-    let models = providers.models(config).await?;
-    let task = message.as_deref().or(earlier.as_ref().map(|run| run.task.as_str())).unwrap_or_default();
-    let begun = runs.begin(&runtime(config, &providers)?, task, &models.info().name, &conversation);
-    let (scope, log) = begun.map_err(anyhow::Error::from_boxed)?;
-    let mut agent = agent(scope.with_models(models.clone()), &arguments.rules).await;
-    agent = arguments.context.iter().fold(agent, |agent, text| agent.inject_context(text));
-    agent = agent.max_rounds(arguments.max_rounds.unwrap_or(config.agent.max_rounds));
-    if let Some(usd) = arguments.max_usd {
-        agent = agent.allowance(Allowance::new(usd));
-    }
-    progress.begin(&models, arguments.max_usd);
-
-    message.into_iter().for_each(|text| conversation.push(Message::user(text)));
-    let outcome = agent.resume(&mut conversation, &(&log, progress), interrupted()?).await;
+    let mut runner = Runner::open(arguments, config, |providers| runtime(config, providers))?;
+    let message = message(arguments, runner.earlier_task.is_some())?;
+    let (agent, log) = runner.begin(message, at_terminal).await?;
+    progress.begin(&agent.scope().models(), arguments.max_usd);
+    let outcome = agent.resume(&mut runner.conversation, &(&log, progress), interrupted()?).await;
     Ok((log.id().into(), outcome))
 }
 
@@ -165,24 +175,37 @@ pub fn runtime(config: &Config, providers: &Providers) -> Result<Runtime> {
 }
 
 pub async fn agent(scope: Scope, rules: &Rules) -> Agent {
-    let (config, ask_user) =
-        (scope.runtime().config.clone(), terminal::ask_user().filter(|_| !scope.models().info().small));
-    let mut agent = Agent::for_tasks(scope).await.approver(terminal::approver(&config));
-    agent = ask_user.into_iter().fold(agent, Agent::tool);
-    agent = agent.block_tools(&rules.block).block_tools(rules.no_shell.then_some("execute")).ask_tools(&rules.ask);
-    if !rules.allow.is_empty() {
-        agent = agent.allow_only_tools(&rules.allow);
+    rules.bind(asking(Agent::for_tasks(scope).await))
+}
+
+fn asking(agent: Agent) -> Agent {
+    let ask_user = terminal::ask_user().filter(|_| !agent.scope().models().info().small);
+    let approver = terminal::approver(agent.scope().config());
+    ask_user.into_iter().fold(agent.approver(approver), Agent::tool)
+}
+
+fn at_terminal(agent: Agent) -> Agent {
+    let notes = owner::notes(agent.scope());
+    asking(agent).add_context(&notes)
+}
+
+impl Rules {
+    fn bind(&self, mut agent: Agent) -> Agent {
+        agent = agent.block_tools(&self.block).block_tools(self.no_shell.then_some("execute")).ask_tools(&self.ask);
+        if !self.allow.is_empty() {
+            agent = agent.allow_only_tools(&self.allow);
+        }
+        if self.dry_run {
+            agent = agent.dry_run();
+        }
+        let settings = &agent.scope().config().agent;
+        let lists =
+            [&self.allow, &self.block, &self.ask, &settings.allow_tools, &settings.block_tools, &settings.ask_tools];
+        for name in lists.into_iter().flatten().filter(|name| !agent.knows_tool(name)) {
+            tracing::warn!("a permission names `{name}`, but no tool here has that name. `pagu tool` lists them");
+        }
+        agent
     }
-    if rules.dry_run {
-        agent = agent.dry_run();
-    }
-    let settings = &config.agent;
-    let lists =
-        [&rules.allow, &rules.block, &rules.ask, &settings.allow_tools, &settings.block_tools, &settings.ask_tools];
-    for name in lists.into_iter().flatten().filter(|name| !agent.knows_tool(name)) {
-        tracing::warn!("a permission names `{name}`, but no tool here has that name. `pagu tool` lists them");
-    }
-    agent
 }
 
 /// Completes at Ctrl-C or a request to terminate, so that commands are stopped and the record is closed.
@@ -193,16 +216,6 @@ pub fn interrupted() -> Result<impl Future<Output = ()>> {
             _ = interrupt.recv() => {}
             _ = terminate.recv() => {}
         }
-    })
-}
-
-fn earlier_run(arguments: &Args, runs: &Runs, folder: &Path) -> Result<Option<pagu_agent::Run>> {
-    Ok(match &arguments.resume {
-        Some(id) => Some(super::runs::find(runs, id)?),
-        None if arguments.latest => Some(runs.latest_in(folder)?.with_context(|| {
-            format!("there is no run in {} to continue. Leave out --continue, or see `pagu runs`", folder.display())
-        })?),
-        None => None,
     })
 }
 

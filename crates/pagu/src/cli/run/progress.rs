@@ -28,6 +28,7 @@ pub struct Progress {
     /// Someone is watching, so text appears as it is generated.
     live: bool,
     colour: bool,
+    is_session: bool,
     mid_line: AtomicBool,
     /// The whole answer so far has been streamed to the screen that standard output goes to.
     shown: AtomicBool,
@@ -39,7 +40,19 @@ impl Progress {
         let watched = io::stderr().is_terminal();
         let colour = watched && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
         let live = watched && !quiet && !json;
-        Self { quiet, live, colour, mid_line: false.into(), shown: false.into(), began: Instant::now() }
+        Self {
+            quiet,
+            live,
+            colour,
+            is_session: false,
+            mid_line: false.into(),
+            shown: false.into(),
+            began: Instant::now(),
+        }
+    }
+
+    pub fn in_session(self) -> Self {
+        Self { is_session: true, ..self }
     }
 
     /// Names the model and what it may spend, before it spends anything.
@@ -76,7 +89,7 @@ impl Progress {
         if outcome.status != Status::Done {
             self.line(Tone::Bad, &format!("pagu: {}", outcome.result));
         }
-        if matches!(outcome.status, Status::MaxRounds | Status::Cancelled | Status::Budget) {
+        if !self.is_session && matches!(outcome.status, Status::MaxRounds | Status::Cancelled | Status::Budget) {
             self.note(Tone::Dim, "`pagu run --continue` carries on from here");
         }
         if let Some(warning) = &outcome.warning {

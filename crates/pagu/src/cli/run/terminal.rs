@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{BufRead, BufReader, IsTerminal, Read, stderr, stdin},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
 };
 
 use anyhow::{Context, Result, ensure};
@@ -12,8 +12,9 @@ use pagu_protocol::text::decode;
 use pagu_runtime::{Answer, Approver, Question, Why};
 use pagu_tools::FnTool;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::sync::Mutex;
 
-use super::printable;
+use super::{keyboard, printable};
 
 const MAX_INPUT_BYTES: u64 = 16 << 20;
 /// A pipe inherited from a script or a service may stay open and silent for ever.
@@ -65,38 +66,32 @@ pub fn ask(question: &str) -> Option<String> {
 /// The `ask_user` tool, if someone is watching.
 pub fn ask_user() -> Option<FnTool> {
     is_attended().then_some(())?;
-    let ask = |question: String| {
-        eprint!("{}\n> ", printable(question.trim()));
-        let answer = typed_line(&mut BufReader::new(File::open("/dev/tty")?))?;
+    Some(pagu_tools::ask_user(|question: String| async move {
+        let answer = keyboard::answer(&format!("{}\n> ", question.trim())).await;
         answer.filter(|answer| !answer.is_empty()).context("the user gave no answer. Go on without one")
-    };
-    Some(pagu_tools::ask_user(move |question| async move {
-        tokio::task::spawn_blocking(move || ask(question)).await.context("cannot ask the user")?
     }))
 }
 
 /// Asks on the terminal, if someone is watching one. It works while standard input is a pipe.
 pub fn approver(config: &Config) -> Approver {
-    let Some(terminal) = watched_terminal() else { return Approver::default() };
-    let asker =
-        Arc::new(Mutex::new(Asker { terminal: BufReader::new(terminal), always: Vec::new(), config: config.clone() }));
+    if watched_terminal().is_none() {
+        return Approver::default();
+    }
+    let asker = Arc::new(Mutex::new(Asker { always: Vec::new(), config: config.clone() }));
     Approver::new(move |question| {
         let asker = asker.clone();
-        let asked =
-            tokio::task::spawn_blocking(move || asker.lock().unwrap_or_else(PoisonError::into_inner).ask(question));
-        async { asked.await.unwrap_or_else(|error| Answer::NotNow(error.to_string())) }
+        async move { asker.lock().await.ask(question).await }
     })
 }
 
 struct Asker {
-    terminal: BufReader<File>,
     /// A tool's name, with the reason for which it need not be asked about again.
     always: Vec<(String, Why)>,
     config: Config,
 }
 
 impl Asker {
-    fn ask(&mut self, Question { call, why, .. }: Question) -> Answer {
+    async fn ask(&mut self, Question { call, why, .. }: Question) -> Answer {
         let case = (call.name.clone(), why.clone());
         if self.always.contains(&case) {
             return Answer::Standing;
@@ -112,8 +107,8 @@ impl Asker {
         }
         let always =
             if let Why::Address(host) = &why { format!("for this host, {host}") } else { "in this run".into() };
-        eprint!("Run {} with these? [y]es, [n]o, [a]lways {always}: ", printable(&call.name));
-        match typed_line(&mut self.terminal).ok().flatten().unwrap_or_default().to_lowercase().as_str() {
+        let question = format!("Run {} with these? [y]es, [n]o, [a]lways {always}: ", call.name);
+        match keyboard::answer(&question).await.unwrap_or_default().to_lowercase().as_str() {
             "y" | "yes" => Answer::Yes,
             "a" | "always" => {
                 if let Why::Address(host) = &why {
