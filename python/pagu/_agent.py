@@ -129,6 +129,7 @@ class Agent:
             "subagents": {kind.pop("name"): kind for kind in map(asdict, self.subagents)},
             "files": files,
             "remember": self.remember,
+            "settings": list(self.settings),
             "truncate_output": self._most_output,
         }
         line, pipe = command("run", "--bridge", *flags, settings=self.settings), subprocess.PIPE

@@ -167,7 +167,8 @@ pub(crate) fn checked(key: &str, value: Value) -> Result<Value, serde_json::Erro
         _ => lower.as_str().into(),
     };
     let list = text.split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
-    [lower.into(), switch, list].into_iter().find(|reading| check(reading).is_ok()).ok_or(error)
+    let json = serde_json::from_str(text).ok().filter(|json: &Value| json.is_array() || json.is_object());
+    json.into_iter().chain([lower.into(), switch, list]).find(|reading| check(reading).is_ok()).ok_or(error)
 }
 
 pub(crate) fn read(path: &Path) -> Result<Option<String>, Error> {

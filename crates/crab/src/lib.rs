@@ -80,7 +80,6 @@ pub use questions::Question;
 pub use receipts::Receipts;
 pub use rest::cycles_per_day;
 pub use roster::statuses;
-pub use schedule::ROUTINE_VARIABLE;
 pub use schedule::action::Actions;
 pub use schedule::assignment::Assignments;
 pub(crate) use schedule::claude::ClaudeCode;
@@ -93,6 +92,7 @@ pub use schedule::{
     Action, Alert, Author, Call, Heartbeat, Job, JobEdit, Monitor, NewJob, NewMonitor, Outcome, Report, Run, Schedule,
     Step, Trial, Workflow, time_zone,
 };
+pub use schedule::{ROUTINE_VARIABLE, leaves_work_to_claude};
 pub use sessions::work::Sessions;
 pub use sessions::{Closing, QueuedTask, Session, SessionStatus};
 pub use sessions::{Handover, crab_in};

@@ -45,7 +45,7 @@ pub(crate) struct Ticket {
 #[derive(Serialize, utoipa::ToSchema)]
 pub(crate) struct Load {
     /// Tasks in each lane, waiting or running.
-    #[schema(value_type = Object)]
+    #[schema(value_type = BTreeMap<String, usize>)]
     lanes: BTreeMap<Lane, usize>,
     total: usize,
     /// Tasks that are running.

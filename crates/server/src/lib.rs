@@ -30,6 +30,7 @@ mod receipts;
 mod refusal;
 mod research;
 mod rhythm;
+mod shapes;
 mod token;
 mod vault;
 mod webhooks;

@@ -4,8 +4,8 @@
 
 use jiff::{SignedDuration, civil::Date};
 use pagu_agent::Status;
-use pagu_config::{ClaudeMay, Provider};
-use pagu_llm::{ModelError, ModelInfo};
+use pagu_config::{ClaudeMay, Config, Provider};
+use pagu_llm::{Choice, ModelError, ModelInfo, Providers};
 use pagu_protocol::{Event, Origin, State, Trigger, text::clip};
 
 use super::Assignment;
@@ -23,16 +23,18 @@ const TALK_SHOWN: usize = 12;
 const CLOSING: &str = "End with a line that says only `STATUS: completed`, `STATUS: partial` or `STATUS: blocked`.";
 const CUT_SHORT: &str = "pagu stopped while Claude Code worked on this, so it may be half done. It was not run again.";
 
+/// Whether the owner has set Claude Code up, and has chosen no model. pagu falls back on the local one by itself.
+pub async fn leaves_work_to_claude(config: &Config, providers: &Providers) -> bool {
+    let is_none = |choice: Choice| {
+        choice.provider == Provider::None || choice.provider == Provider::Local && config.models.model.is_none()
+    };
+    config.rhythm.claude_runs_per_day > 0
+        && providers.choice(config).await.map_or(config.models.model.is_none(), is_none)
+}
+
 impl Crab {
-    /// Whether the owner has set Claude Code up for it, and has chosen no model.
     pub(crate) async fn is_carried(&self, world: &World) -> bool {
-        let (models, is_set_up) = (&self.config.models, self.config.rhythm.claude_runs_per_day > 0);
-        let is_unchosen = models.provider.is_none() && models.model.is_none();
-        is_set_up
-            && self.identity.project.is_some()
-            && world.providers.choice(&self.config).await.map_or(is_unchosen, |choice| {
-                choice.provider == Provider::None || choice.provider == Provider::Local && is_unchosen
-            })
+        self.identity.project.is_some() && leaves_work_to_claude(&self.config, &world.providers).await
     }
 
     pub(crate) async fn carry(&self, life: &mut Life) -> Result<Next> {
@@ -65,6 +67,7 @@ impl Crab {
             Ok(report) => crab.end_carried(life, &talk, if report.ok { Ok(report.output) } else { Err(report.output) }),
             // Nothing was done, so the work waits for another try.
             Err(error) => {
+                self.db.write(|tx| Slot::ClaudeRuns.set(tx, &(runs.0, runs.1 - 1)))?;
                 crab.close_cycle(life, &talk, Status::Error)?;
                 Err(ModelError::Unavailable(error.to_string()).into())
             }

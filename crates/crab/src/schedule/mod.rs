@@ -23,6 +23,7 @@ pub(crate) mod workflows;
 
 pub use action::{Action, Call, Report, Step};
 pub(crate) use assignment::{Assignment, is_waiting};
+pub use carried::leaves_work_to_claude;
 pub use claude::ROUTINE_VARIABLE;
 pub use heartbeat::{Alert, Heartbeat};
 pub(crate) use jobs::store as store_job;

@@ -128,6 +128,15 @@ fn has_own_settings(config: &Config, id: &str) -> bool {
 
 /// Names the model, the cap and what it buys, before anything is spent.
 pub async fn announce_model(config: &Config, providers: &Providers) -> Result<()> {
+    // A home with more crabs than that is no hermit's, and opening them all would be slow.
+    for id in pagu_crab::crab_ids(&config.home)?.into_iter().take(10) {
+        let own = config.for_crab(&config.home.crabs().join(&id).join("crab.toml"));
+        if let Ok(own) = own
+            && pagu_crab::leaves_work_to_claude(&own, providers).await
+        {
+            eprintln!("Claude Code does the work of {id}, at most {} times a day.", own.rhythm.claude_runs_per_day);
+        }
+    }
     let (choice, models) = match (providers.choice(config).await, providers.models(config).await) {
         (Ok(choice), Ok(models)) => (choice, models),
         (Err(error), _) | (_, Err(error)) => {

@@ -13,6 +13,8 @@ use crate::{
 fn every_described_route_exists_and_all_but_health_need_the_token() {
     let (server, _home) = coral(TestHome::default());
     let api = server.fetch("/api/openapi.json");
+    let shapeless = r#"{"type":"object"}"#;
+    assert!(!api["components"].to_string().contains(shapeless), "a field needs a line in server/src/shapes.txt");
     let paths = api["paths"].as_object().unwrap();
     for fixed in ["/", "/health", "/api/crabs", "/api/crabs/{id}/messages", "/api/crabs/{id}/files/{path}", "/ws/{id}"]
     {
@@ -22,6 +24,7 @@ fn every_described_route_exists_and_all_but_health_need_the_token() {
         for (method, operation) in methods.as_object().unwrap() {
             let line = format!("{} {}", method.to_uppercase(), path.replace("{id}", "coral").replace(['{', '}'], ""));
             assert!(operation["summary"].is_string(), "{line} has no summary");
+            assert!(!operation.to_string().contains(shapeless), "{line} needs a line in server/src/shapes.txt");
             let expected = if path == "/health" { 200 } else { 401 };
             assert_eq!(server.bare(&line, &[], b"").status, expected, "{line}");
             assert_eq!(server.bare(&line, &[("Authorization", "Bearer wrong")], b"").status, expected, "{line}");

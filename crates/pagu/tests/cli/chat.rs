@@ -156,7 +156,7 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
         (&format!(r#"/tool webhook_add {{"url":"{}","event":"cron:math"}}"#, receiver.url("/")), "job:job-1"),
         ("/set sandbox off", "use `pagu config set`"),
         ("/set heartbeat often", "expected a length of time"),
-        ("/set heartbeat 7h", "/approve PROP-001"),
+        ("/set heartbeat 7h", "PROP-001 waits"),
         ("/approve PROP-001", "is approved"),
         ("/crons", "job-1"),
     ] {
@@ -203,7 +203,7 @@ fn a_session_carries_on_undoes_stops_and_changes_its_model() {
     session.press("y\r");
     session.expect("It is 42.");
     session.expect("This session: ");
-    session.ask("/exit", "");
+    session.ask("/exit", "\n");
     assert!(session.child.wait().unwrap().success());
     let requests = model.requests();
     assert_eq!([&requests[0]["model"], &requests[4]["model"]], ["first", "second"]);

@@ -62,7 +62,8 @@ impl Chat {
             "approve" => self.crab.decide(rest, Decision::Accept)?,
             "refuse" => self.crab.decide(rest, Decision::Dismiss)?,
             "set" => {
-                return Ok(self.crab.proposals().propose_setting(first_word(rest).0, first_word(rest).1).map(drop)?);
+                let (key, value) = first_word(rest);
+                format!("{} waits for your yes.", self.crab.proposals().propose_setting(key, value)?.id)
             }
             "answer" => self.crab.answer_question(first_word(rest).0, first_word(rest).1)?,
             "stop" => {

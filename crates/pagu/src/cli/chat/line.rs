@@ -41,11 +41,14 @@ impl Line {
         };
         let providers = wiring::providers(&config)?;
         super::super::serve::announce_model(&config, &providers).await?;
-        let home = config.home.clone();
         let (machine, lives) = LocalDriver::start(lock, config, providers, Arc::new(SystemClock))?;
         tasks.spawn(follow(machine.watch(), crab.clone(), after, sender));
         tasks.spawn(lives);
-        tasks.spawn(async move { _ = pagu_channels::keep_open(home, machine).await });
+        #[cfg(feature = "server")]
+        {
+            let connections = pagu_channels::keep_open(crab.config().home.clone(), machine);
+            tasks.spawn(async move { _ = connections.await });
+        }
         Ok(Self { is_attached: false, news, _tasks: tasks })
     }
 

@@ -59,6 +59,10 @@ pub async fn call(crab: &Crab, tool: &str, args: &str) -> Result<Option<String>>
             removed.collect::<Result<_>>()?
         }
         "webhook_add" => {
+            ensure!(
+                cfg!(feature = "server"),
+                "this build of pagu posts no webhooks. Build it with `--features server`"
+            );
             let example = r#"{"url": "https://example.com/hook", "event": "http_get"}"#;
             add_webhook(crab, serde_json::from_str(args).with_context(|| takes(example))?)?
         }

@@ -40,6 +40,8 @@ struct Request {
     /// A workspace in memory. Each character stands for one byte.
     files: Option<BTreeMap<String, String>>,
     remember: bool,
+    /// The names of those that came as flags. A misspelt one may have been a permission, so it is an error.
+    settings: Vec<String>,
     truncate_output: Option<usize>,
 }
 
@@ -160,6 +162,7 @@ pub async fn run(arguments: &Args, config: &Config) -> Result<ExitCode> {
     let mut line = String::new();
     std::io::stdin().read_line(&mut line)?;
     let request: Request = serde_json::from_str(&line).context("the request cannot be read")?;
+    request.settings.iter().try_for_each(|key| config.get(key).map(drop))?;
     let (peer, workspace) = (Peer::listen(), Arc::new(MemoryWorkspace::default()));
     let bytes = |text: &String| Vec::from_iter(text.chars().map(|byte| byte as u8));
     workspace.seed(request.files.iter().flatten().map(|(path, content)| (path, bytes(content))))?;
