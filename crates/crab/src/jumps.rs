@@ -31,6 +31,7 @@ impl Crab {
                     crate::schedule::store_job(tx, &job)?;
                 }
             }
+            self.projects().set_back_by(back)?;
             let text = format!("The clock was set back by about {}. Waits now follow the new time", spelled(back));
             self.save(life, [Event::Notice { text }])
         })

@@ -99,6 +99,8 @@ impl Crab {
         let mut paths = self.reports_written(self.db.read(|tx| Slot::Research.get::<Told>(tx))?.announced)?;
         paths.sort_by_key(|path| !path.to_lowercase().contains("report"));
         let just_written = self.reports_written(said_since)?;
+        // Research has announced its own.
+        paths.retain(|path| just_written.contains(path) || self.projects().get(path).is_err());
         let report = paths.into_iter().take(10).find_map(|path| {
             let text = self.read_own(&path).ok().filter(|text| !text.is_empty())?;
             let verdict = self.receipts().check(&path, &text).ok()?;

@@ -114,7 +114,10 @@ fn is_plain_question(words: &str) -> bool {
 
 /// A small model wraps its question in chatter.
 fn first_question(reply: &str) -> String {
-    let mut sentences = reply.split_inclusive(['.', '?', '!', ':', '\n']);
-    let question = sentences.find(|sentence| sentence.ends_with('?')).unwrap_or(reply);
+    let question = reply.find('?').map_or(reply, |end| {
+        let starts =
+            [". ", "! ", ": ", "\n"].into_iter().filter_map(|stop| Some(reply[..end].rfind(stop)? + stop.len()));
+        &reply[starts.max().unwrap_or_default()..=end]
+    });
     text::one_line(question.trim_start_matches(|letter: char| !letter.is_alphanumeric()), 200)
 }

@@ -64,7 +64,7 @@ impl Crab {
         let thought = Thought::parse(reply);
         // Straight after a plan, the project that "ends" is the one already closed.
         life.project_ended |= thought.ends_project && (life.cycles_since_plan > 1 || life.cycles == 1 || has_written);
-        if thought.ends_project {
+        if thought.ends_project && cycle.step.is_none() {
             self.finish_project(cycle.after_seq)?;
         }
         self.remember_thought(life, cycle, &thought, has_written)?;

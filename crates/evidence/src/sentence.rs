@@ -64,6 +64,11 @@ impl Sentence {
 
     /// In doubt it is, so that taking a link away clears nothing.
     pub fn is_factual(&self) -> bool {
+        pattern!(TITLE, r"^\s*\x{e000}[0-9]+\x{e001}[^\x{e002}]*[^.\x{e002}]\x{e002}\s*$");
+        // A link that stands alone names another piece of work.
+        if TITLE.is_match(&self.text) {
+            return false;
+        }
         let text = self.claimed();
         let count = words::of(&text).len();
         let has_figure = figures::in_sentence(&text).iter().any(|figure| !figure.is_count());

@@ -30,7 +30,7 @@ mod write;
 
 pub use draft::opening;
 pub use project::{Earlier, Unknown};
-pub use revise::{Change, Revised, revise};
+pub use revise::{Change, Revised, is_another_page, revise};
 pub use shelf::subject_terms;
 pub use standing::{Question, Section, SectionState, Standing};
 pub use task::{Asked, Ending, Outcome, Research, new_id, with_models};

@@ -60,11 +60,13 @@ impl Sieve {
         Self { subjects, claims: claims.iter().map(|it| terms(it).into_iter().collect()).collect(), cited }
     }
 
-    /// From 1, the text bears on the report.
+    /// From 1, the text bears on the report. Where the subject is just a feed or a page, all of that does.
     fn bearing(&self, text: &str) -> f32 {
         let held: HashSet<_> = terms(text).into_iter().collect();
         let subjects = self.subjects.iter().map(|subject| share(subject, &held) / OF_SUBJECT);
-        subjects.chain(self.claims.iter().map(|claim| nearness(claim, &held) / OF_CLAIM)).fold(0.0, f32::max)
+        subjects
+            .chain(self.claims.iter().map(|claim| nearness(claim, &held) / OF_CLAIM))
+            .fold(f32::from(self.subjects.is_empty()), f32::max)
     }
 
     fn is_said(&self, text: &str) -> bool {

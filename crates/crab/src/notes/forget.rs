@@ -136,7 +136,7 @@ impl Sweep {
 }
 
 /// Each table and column that may quote a memory, and the rows to look at.
-fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 16] {
+fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str, String); 17] {
     [
         ("events", "data", format!("seq > {last_event}")),
         ("prompts", "request", format!("id > {last_prompt}")),
@@ -154,5 +154,6 @@ fn places((last_event, last_prompt): (i64, i64)) -> [(&'static str, &'static str
         ("projects", "said", "said NOTNULL".into()),
         ("revisions", "data", "true".into()),
         ("claims", "data", "true".into()),
+        ("watches", "target", "true".into()),
     ]
 }

@@ -18,20 +18,23 @@ const MOST_FILES: usize = 20;
 impl Projects<'_> {
     /// What the owner has asked for, or what keeps a report true.
     pub(crate) fn urgent(&self) -> Result<Option<Project>> {
-        self.first_up_to(URGENT)
+        self.first(&format!("rank <= {URGENT}"))
     }
 
-    /// The same, or else the work that the crab has set itself. Focus mode leaves that for later.
+    /// The same, or else the work that the crab has set itself. Focus mode leaves its earlier interests for later.
     pub(crate) fn next(&self) -> Result<Option<Project>> {
-        self.first_up_to(if self.db.read(|tx| Slot::Focus.get(tx))? { URGENT } else { u8::MAX })
+        if !self.db.read(|tx| Slot::Focus.get::<bool>(tx))? {
+            return self.first("true");
+        }
+        self.first(&format!(
+            "(rank <= {URGENT} OR data ->> 'by_owner' OR unixepoch(data ->> 'created', 'subsec') * 1000 >=
+              (SELECT at FROM events WHERE type = 'focus' ORDER BY seq DESC LIMIT 1))"
+        ))
     }
 
-    fn first_up_to(&self, rank: u8) -> Result<Option<Project>> {
-        // A wait that is longer than any that is set comes from a clock that has been put back.
-        let (now, longest) =
-            (self.clock.now().as_millisecond(), SignedDuration::from_hours(32 * 24).as_millis() as i64);
-        let ready = "rank NOTNULL AND rank <= ? AND due NOT BETWEEN ? AND ? ORDER BY rank, number LIMIT 1";
-        Ok(self.select(ready, (rank, now + 1, now + longest))?.pop())
+    fn first(&self, condition: &str) -> Result<Option<Project>> {
+        let ready = format!("rank NOTNULL AND {condition} AND due <= ? ORDER BY rank, number LIMIT 1");
+        Ok(self.select(&ready, [self.clock.now().as_millisecond()])?.pop())
     }
 
     /// Marks the project's next step as under way.

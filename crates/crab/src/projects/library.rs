@@ -126,6 +126,11 @@ impl Projects<'_> {
         self.select("number IN (SELECT project FROM claims WHERE source = ?)", [source])
     }
 
+    /// The sources of this report, if it is a project's, have just been read again by other means.
+    pub fn report_checked(&self, path: &str) -> Result<()> {
+        self.journal.change(|_| self.select("report = ?", [path])?.iter().try_for_each(|it| self.reconsider(&it.id)))
+    }
+
     /// The owner has put a new version of a document in the box.
     pub(crate) fn document_changed(&self, path: &str) -> Result<()> {
         self.citing(path)?.iter().try_for_each(|project| self.reconsider(&project.id))
@@ -144,8 +149,12 @@ impl Projects<'_> {
             has_changed = true;
             self.journal.commit(|_| {
                 let old = self.claims_of(&project)?;
-                // What the owner has put back or written is not revised behind their back, until a source changes.
                 let (now, _) = self.assess(&project.id)?;
+                // An old sentence that the owner has put back stays. One that held until now is revised.
+                let held = |it: &Claim| old.contains(&Claim { status: CitationStatus::Verified, ..it.clone() });
+                if self.claims_of(&now)?.iter().any(|it| it.status == CitationStatus::Outdated && held(it)) {
+                    self.needs_revising(&project.id)?;
+                }
                 let summary = match stamp {
                     None => "The report is no longer in the box".into(),
                     Some(_) if old == self.claims_of(&now)? && project.answer == now.answer => return Ok(()),

@@ -10,7 +10,7 @@ mod search;
 mod steering;
 mod watching;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use pagu_config::Config;
 use pagu_protocol::{Clock, Event, text::one_line};
 use pagu_store::Db;
@@ -106,8 +106,8 @@ impl Projects<'_> {
             .db
             .write(|tx| tx.execute("INSERT INTO projects (data) VALUES ('{}')", []).map(|_| tx.last_insert_rowid()))?;
         let (now, title) = (self.clock.now(), one_line(question, MOST_TITLE_CHARS));
-        let id = format!("P{number}");
-        Ok(Project { id, question: question.into(), title, created: now, updated: now, ..Project::default() })
+        let (id, private) = (format!("P{number}"), is_about_the_asker(question));
+        Ok(Project { id, question: question.into(), title, private, created: now, updated: now, ..Project::default() })
     }
 
     fn select(&self, condition: &str, params: impl Params) -> Result<Vec<Project>> {
@@ -164,6 +164,19 @@ impl Projects<'_> {
         })
     }
 
+    /// The clock has been set back, so what was due by the old time would wait too long.
+    pub(crate) fn set_back_by(&self, back: SignedDuration) -> Result<()> {
+        let back = back.as_millis() as i64;
+        self.db.write(|tx| {
+            tx.execute("UPDATE cited_pages SET due = due - ?", [back])?;
+            tx.execute("UPDATE watches SET due = due - ?", [back])
+        })?;
+        for project in self.select("due > 0", [])? {
+            self.edit(&project.id, |project| project.not_before = Timestamp::default())?;
+        }
+        Ok(())
+    }
+
     /// Takes in reports that have been edited, and says when a step or a source is next due.
     pub(crate) fn tick(&self) -> Result<Option<Timestamp>> {
         self.follow_edits()?;
@@ -176,4 +189,11 @@ impl Projects<'_> {
         let due: Option<i64> = self.db.read(|tx| tx.prepare_cached(query)?.query_row([now], |row| row.get(0)))?;
         Ok(due.and_then(|due| Timestamp::from_millisecond(due).ok()))
     }
+}
+
+/// Without a capable model the question is the report's title, and nothing else would tell that it is personal.
+fn is_about_the_asker(question: &str) -> bool {
+    let is_first_person =
+        |word: &str| word == "I" || ["my", "mine", "we", "our", "ours"].contains(&&*word.to_lowercase());
+    question.split(|letter: char| !letter.is_alphanumeric() && letter != '/').any(is_first_person)
 }

@@ -25,8 +25,6 @@ const HOSTS_AT_ONCE: usize = 8;
 const MISSES: u32 = 3;
 const MISSING_FOR: SignedDuration = SignedDuration::from_hours(40);
 const FAILING_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
-/// A text that keeps less of the page's words is an error, a paywall or a sign-in, and no new version of it.
-const LEAST_KEPT: f32 = 0.3;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -43,6 +41,8 @@ pub struct CitedPage {
     hash: String,
     validators: Option<Validators>,
     failing_since: Option<Timestamp>,
+    failures: u32,
+    /// Of those, the latest that said that it is not there.
     misses: u32,
 }
 
@@ -158,6 +158,12 @@ impl Projects<'_> {
     }
 
     async fn read(&self, fetcher: &Fetcher<'_>, page: &mut CitedPage) -> Result<Reading> {
+        // What other work has stored since may have been an error page, so it must not stay the newest unexamined.
+        let old = self.crab.runtime.evidence.source(&page.url)?;
+        let was_read_since = old.as_ref().is_some_and(|old| page.checked.is_some_and(|checked| old.at > checked));
+        if was_read_since {
+            (page.validators, page.hash) = Default::default();
+        }
         let fetch = async {
             let request = Request::new(pagu_web::address(&page.url)?, false);
             fetcher.fetch(Request { validators: page.validators.clone(), ..request }).await
@@ -180,15 +186,8 @@ impl Projects<'_> {
         if receipt.hash == page.hash {
             return Ok(Reading::Same);
         }
-        let old = evidence.page(&page.url)?;
-        let is_spare = old.is_some() && evidence.text(&receipt.hash)?.is_none();
-        let is_another_page = old.is_some_and(|old| {
-            let words = |text: &str| {
-                text.split_whitespace().filter(|it| it.len() > 3).map(str::to_lowercase).collect::<HashSet<_>>()
-            };
-            let old = words(&old);
-            (old.intersection(&words(text)).count() as f32) < LEAST_KEPT * old.len() as f32
-        });
+        let is_spare = old.is_some() && !was_read_since && evidence.text(&receipt.hash)?.is_none();
+        let is_another_page = old.is_some_and(|old| pagu_research::is_another_page(&old.document.text, text));
         let validators = new.validators.as_ref().map(serde_json::to_string).transpose()?;
         let answered = new.url.as_str().split('#').next().unwrap_or_default();
         evidence.keep_page(&page.url, answered, &new.document, validators.as_deref())?;
@@ -241,7 +240,7 @@ impl Projects<'_> {
                 self.tell(&project, &format!("{} is back", page.url))?;
             }
         }
-        (page.checked, page.problem, page.failing_since, page.misses) = (Some(now), None, None, 0);
+        (page.checked, page.problem, page.failing_since, page.failures, page.misses) = (Some(now), None, None, 0, 0);
         page.hours = hours.clamp(LEAST_HOURS, MOST_HOURS);
         page.wait(now, page.hours);
         Ok(())
@@ -250,9 +249,9 @@ impl Projects<'_> {
     fn failed(&self, page: &mut CitedPage, why: String, is_missing: bool) -> Result<()> {
         let now = self.clock.now();
         let since = *page.failing_since.get_or_insert(now);
-        page.misses = if is_missing { page.misses + 1 } else { 0 };
+        (page.failures, page.misses) = (page.failures + 1, if is_missing { page.misses + 1 } else { 0 });
         let long_enough = if page.misses >= MISSES { MISSING_FOR } else { FAILING_FOR };
-        if page.gone.is_none() && now.duration_since(since) >= long_enough {
+        if page.gone.is_none() && page.failures >= MISSES && now.duration_since(since) >= long_enough {
             page.gone = Some(since);
             for project in self.citing(&page.url)? {
                 self.edit(&project.id, |project| project.gone.push(page.url.clone()))?;

@@ -3,8 +3,8 @@
 use std::{future::pending, path::Path, time::Duration};
 
 use jiff::SignedDuration;
-use pagu_evidence::{Report, Verdict};
-use pagu_protocol::{Activity, Event, Usage, text::one_line};
+use pagu_evidence::{CitationStatus, Report, Verdict};
+use pagu_protocol::{Activity, Event, Origin, Usage, text::one_line};
 use pagu_research::{Asked, Earlier, Ending, Outcome, Research, Standing, export::Export};
 use pagu_runtime::Scope;
 use pagu_sandbox::Workspace;
@@ -12,7 +12,7 @@ use pagu_tools::{FnTool, Output};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{PROMPTS, Progress, Project, ProjectState, ProjectStep, Projects, Revision, RevisionKind, StepKind};
+use super::{Claim, PROMPTS, Progress, Project, ProjectState, ProjectStep, Projects, Revision, RevisionKind, StepKind};
 use crate::{
     Crab, Error, Result,
     journal::Slot,
@@ -79,6 +79,7 @@ impl Projects<'_> {
         let refuse = |project: &Project, why: &str| {
             Err(Error::Invalid(format!("{} “{}” {why}", project.id, one_line(&project.title, 200))))
         };
+        let known = if by_owner { None } else { self.known(question)? };
         let project = match named {
             Some(project) if project.state == ProjectState::Dropped && !by_owner => {
                 return refuse(&project, "was dropped by your owner");
@@ -93,10 +94,12 @@ impl Projects<'_> {
                 })?;
                 return Ok((project, step));
             }
-            None if let Some(known) = self.known(question)?.filter(|_| !by_owner) => {
-                let why =
-                    if known.state == ProjectState::Dropped { "was dropped by your owner" } else { "covers that" };
-                return refuse(&known, why);
+            None if let Some(known) = known.as_ref().filter(|it| it.state == ProjectState::Dropped) => {
+                return refuse(known, "was dropped by your owner");
+            }
+            // A routine or an agent may well ask the same again.
+            None if let Some(known) = known.as_ref().filter(|_| scope.origin() == &Origin::Crab) => {
+                return refuse(known, "covers that");
             }
             None => self.edit(&self.asked(question, by_owner)?.id, |project| {
                 // The owner wants it anew, or from other files.
@@ -145,7 +148,7 @@ impl Projects<'_> {
         let outcome = match async { Research::open(scope.clone(), asked)?.on_standing(show).run(pending()).await }.await
         {
             Err(error @ pagu_research::Error::NothingFound { may_pass: false, .. }) => {
-                return self.give_up(project, step, &error.to_string());
+                return self.give_up(scope, project, step, &error.to_string());
             }
             outcome => outcome.map_err(|error| Error::Invalid(error.to_string()))?,
         };
@@ -162,7 +165,7 @@ impl Projects<'_> {
             if is_capable && !project.unchecked.is_empty() {
                 self.edit(&project.id, |project| _ = project.add_step(StepKind::Confirm, "", false))?;
             }
-            self.found_something(!step.by_owner)?;
+            self.found_something(scope.origin() == &Origin::Crab)?;
             self.done(&project.id, step)
         })?;
         if is_whole || step.by_owner && project.tries == 1 {
@@ -173,11 +176,19 @@ impl Projects<'_> {
             let note =
                 outcome.note.as_ref().filter(|_| !is_whole).map(|note| format!("\n\n{note}")).unwrap_or_default();
             let text = format!("I have {verb} “{title}” ({id}): {page} ({summary}).\n\n{}{note}", project.answer);
-            self.crab.announce(Some(text), !step.by_owner)?;
+            let asks = project
+                .assumptions
+                .iter()
+                .filter(|_| is_whole)
+                .map(|it| format!("\n- {} {}", it.assumption, it.question));
+            let asks = Some(asks.collect::<String>()).filter(|asks| !asks.is_empty());
+            let asks = asks.map(|asks| format!("\n\nTell me if these are wrong, and I will revise it:{asks}"));
+            self.crab.announce(Some(text + &asks.unwrap_or_default()), scope.origin() == &Origin::Crab)?;
         }
         self.write_index()?;
+        let told = if step.by_owner { ". Your owner has been told" } else { "" };
         let path = self.crab.name_of(project.report.as_deref().unwrap_or_default());
-        let note = format!("The report is in {path} ({}). Your owner has been told", outcome.verdict.summary());
+        let note = format!("The report is in {path} ({}){told}", outcome.verdict.summary());
         Ok(Output::ok(&*outcome.answer).outside("the report").noting(outcome.note.into_iter().chain([note])))
     }
 
@@ -195,8 +206,18 @@ impl Projects<'_> {
         })
     }
 
-    fn give_up(&self, project: &Project, step: &ProjectStep, why: &str) -> Result<Output> {
+    fn give_up(&self, scope: &Scope, project: &Project, step: &ProjectStep, why: &str) -> Result<Output> {
+        // What is watched needs a report, for the news to go into.
+        let empty = Some(format!("{FOLDER}/watching-{}.md", project.id));
+        let empty =
+            empty.filter(|_| self.get(&project.id).is_ok_and(|it| it.report.is_none() && !it.watching.is_empty()));
+        if let Some(path) = &empty {
+            let text = format!("# {}\n\nNothing was found at first.\n", project.title.replace("://", " "));
+            scope.files().write(&self.crab.box_path().join(path), text.as_bytes())?;
+        }
         self.journal.commit(|_| {
+            self.edit(&project.id, |project| project.report = project.report.take().or(empty))?;
+            self.assess(&project.id)?;
             self.done(&project.id, step)?;
             let project = self.edit(&project.id, |project| {
                 project.problem = Some(one_line(why, 300));
@@ -291,7 +312,11 @@ impl Projects<'_> {
             self.assess(&project.id)?;
             self.edit(&project.id, |now| now.news.retain(|item| !project.news.contains(item)))?;
             let now = self.done(&project.id, step)?;
-            if !now.news.is_empty() {
+            // A source may have changed meanwhile.
+            let was_outdated =
+                |claim: &Claim| verdict.faults().any(|it| it.url == claim.url && it.sentence == claim.sentence);
+            let is_stale = |claim: &Claim| claim.status == CitationStatus::Outdated && !was_outdated(claim);
+            if !now.news.is_empty() || self.claims_of(&now)?.iter().any(is_stale) {
                 self.needs_revising(&project.id)?;
             }
             if revised.changes.is_empty() {

@@ -19,7 +19,7 @@ static PHRASE: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
         r"(?ix)^(?:please,?\s+)?(?:
             (?<more>more\s+like) | (?<deeper>(?:go|dig)\s+deeper)(?:\s+(?:on|into|in))? | (?<drop>drop) |
-            (?<watch>keep\s+me\s+(?:up[\s-]to[\s-]date|posted|updated)\s+(?:on|about|with)) |
+            (?<watch>keep\s+me\s+up[\s-]to[\s-]date\s+(?:on|about|with)) |
             (?<keep>keep\s+(?:this|that|it)\s+up[\s-]to[\s-]date)
         )\b[\s:,]*(?<rest>[^\n]*?)(?:,?\s*please)?[.!]*$",
     )
@@ -188,10 +188,16 @@ impl Projects<'_> {
         let is_bare = ["", "it", "this", "that", "this one", "that one"].contains(&&*rest.to_lowercase());
         let named = if rest.contains(' ') { None } else { self.named_in(rest)? };
         Ok(match action {
-            _ if rest.chars().count() > MOST_TEXT_CHARS => None,
+            // A message that says more is the model's to understand.
+            _ if rest.chars().count() > MOST_TEXT_CHARS || [". ", "? ", "! "].iter().any(|it| rest.contains(it)) => {
+                None
+            }
             _ if is_bare => order(self.last_spoken_of()?, ""),
             _ if named.is_some() => order(named, ""),
-            Steer::Watch if has("watch") => Some(Order { action, project: String::new(), text: rest.into() }),
+            // A crab in a project may be meant to watch something there.
+            Steer::Watch if has("watch") && self.crab.identity.project.is_none() => {
+                Some(Order { action, project: String::new(), text: rest.into() })
+            }
             Steer::Deeper => order(self.about(rest)?.or(self.last_spoken_of()?), rest),
             Steer::More => order(self.about(rest)?, ""),
             _ => None,

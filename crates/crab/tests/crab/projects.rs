@@ -27,8 +27,11 @@ fn replies(mut think: impl FnMut(&str, &Value) -> Say + Send + 'static) -> impl 
         if let Some(asked) = prompt.strip_prefix("Plan the research") {
             let asked = asked.split("\n\n").nth(1).unwrap();
             let (word, fact) = facts.into_iter().find(|(word, _)| asked.contains(word)).unwrap_or(facts[0]);
-            let title =
-                if prompt.contains("It follows report") { "Limpet roam".into() } else { format!("Limpet {word}") };
+            let title = if prompt.contains("It follows report") {
+                "Limpet roam notes".into()
+            } else {
+                format!("Limpet {word} notes")
+            };
             text(&json!({"title": title, "parts": [{"heading": word, "needs": [{"ask": fact}]}]}).to_string())
         } else if let Some((_, fact)) = facts.iter().find(|(word, _)| prompt.contains(&format!("section \"{word}\""))) {
             let mark = prompt.rsplit_once(fact).unwrap().0.rsplit_once("[p").unwrap().1.split_once(']').unwrap().0;
@@ -71,12 +74,20 @@ async fn free_cycles_become_linked_reports_that_repeat_nothing_and_then_the_crab
             && tank.crab.status().unwrap().resting.unwrap().reason.contains("nothing is open")
     );
     let told = tank.told();
-    assert!(told[4].contains("P1 Limpet roam, in research/limpet-roam.md: Limpets roam up to 42"), "{}", told[4]);
+    assert!(
+        told[4].contains("P1 Limpet roam notes, in research/limpet-roam-notes.md: Limpets roam up to 42"),
+        "{}",
+        told[4]
+    );
     assert!(told[5].contains("only repeated P1") && told[6].contains("already has these reports"), "{told:#?}");
-    assert!(tank.read("research/limpet-teeth.md").contains("- [Limpet roam](limpet-roam.md)"));
-    assert!(tank.read("library.md").contains("See also [Limpet teeth](<research/limpet-teeth.md>)"));
+    assert!(tank.read("research/limpet-teeth-notes.md").contains("- [Limpet roam notes](limpet-roam-notes.md)"));
+    assert!(tank.crab.projects().list().unwrap().iter().all(|it| it.unchecked.is_empty() && it.verified == 2));
+    assert!(tank.read("library.md").contains("See also [Limpet teeth notes](<research/limpet-teeth-notes.md>)"));
     let brief = tank.crab.briefs().write(BriefKind::Evening).unwrap();
-    assert!(brief.contains(&format!("Learned: Limpet teeth (P2). {TEETH}")) && !brief.contains("Wrote"), "{brief}");
+    assert!(
+        brief.contains(&format!("Learned: Limpet teeth notes (P2). {TEETH}")) && !brief.contains("Wrote"),
+        "{brief}"
+    );
 
     tank.live_until(tank.clock.now() + 30 * DAY).await;
     assert!(tank.model.requests().len() < told.len() + 12, "{}", tank.model.requests().len());
@@ -156,7 +167,8 @@ async fn a_message_about_a_report_opens_with_its_card_and_its_verified_claims() 
     tank.say("How many centimetres does a limpet roam?");
     tank.settle().await;
     let told = tank.told().pop().unwrap();
-    for part in ["P1 “Limpet roam”", "The owner says: My shore is granite.", "42 centimetres", "/roam#:~:text="] {
+    for part in ["P1 “Limpet roam notes”", "The owner says: My shore is granite.", "42 centimetres", "/roam#:~:text="]
+    {
         assert!(told.contains(part) && !told.contains("cement ("), "{part} in {told}");
     }
 }
@@ -167,7 +179,7 @@ async fn going_deeper_keeps_the_owners_edits_and_the_old_text() {
     let tank = beside(&site, researcher(|_, _| text("Seen.")), &[("PAGU_PACE", "off")]);
     tank.crab.projects().add("How far do limpets roam?").unwrap();
     tank.settle().await;
-    let path = "research/limpet-roam.md";
+    let path = "research/limpet-roam-notes.md";
     let edited = tank.read(path).replace("## Sources", "## My notes\n\nI like them.\n\n## Sources");
     tank.put(path, &edited);
     tank.settle().await;
@@ -323,4 +335,55 @@ async fn the_first_releases_questions_become_cards() {
     let (all, library) = (tank.crab.projects().list().unwrap(), tank.crab.projects().library().unwrap());
     assert!(all.len() == 2 && all.iter().any(|it| it.question == "Do gulls sleep?"), "{all:?}");
     assert!(library.len() == 1 && library[0].answer == "The moon pulls twice.", "{library:?}");
+}
+
+#[tokio::test]
+async fn a_subject_on_which_nothing_is_known_yet_is_watched_all_the_same() {
+    let web = Web::default();
+    let host = web.host();
+    let results = |results: Value| web.set("/search", 200, json!({"results": results}).to_string());
+    results(json!([]));
+    let settings = [
+        ("PAGU_PROVIDER", "none"),
+        ("PAGU_ALLOW_HOSTS", &host.address.to_string()),
+        ("PAGU_SEARCH_URL", &host.url("")),
+    ];
+    let tank = Tank::new(ScriptedModel::new([]), &settings);
+    tank.say("Keep me up to date on the Aldmouth ferry");
+    tank.settle().await;
+    web.set("/ferry", 200, article("Ferry", "<p>The Aldmouth ferry will sail twice a day from June.</p>"));
+    let hit = |path: &str, title: &str| json!({"url": host.url(path), "title": title, "content": ""});
+    results(json!([hit("/tea", "Tea"), hit("/ferry", "Aldmouth gets a ferry")]));
+    tank.live_until(tank.clock.now() + 4 * DAY).await;
+    let said = tank.field("said", "text");
+    assert_eq!(said.iter().filter(|it| it.to_string().contains("twice a day")).count(), 1, "{said:?}");
+    assert!(web.answered.lock().unwrap().iter().all(|(path, _)| path != "/tea"));
+}
+
+#[tokio::test]
+async fn an_error_page_that_other_work_has_stored_costs_no_sentence() {
+    let web = Web::default();
+    let host = web.host();
+    let page = article("Fees", "<p>A berth costs 20 euros a night. The office opens at dawn.</p>");
+    web.set("/fees", 200, &*page);
+    let fetch = call("web_fetch", json!({"url": host.url("/fees")}));
+    let settings = [("PAGU_PACE", "off"), ("PAGU_ALLOW_HOSTS", &host.address.to_string())];
+    let tank = Tank::new(ScriptedModel::new([fetch, text("It is down.")]), &settings);
+    let report = format!("# Fees\n\nA berth costs 20 euros a night [[1]]({}).\n", host.url("/fees"));
+    shelve(&tank, "fees.md", &report);
+    tank.live_until(tank.clock.now() + DAY / 4).await;
+    web.set(
+        "/fees",
+        200,
+        article("Sorry", "<p>We cannot show what you asked for just now. Please come back later.</p>"),
+    );
+    tank.say(&format!("Look at {}", host.url("/fees")));
+    tank.settle().await;
+    tank.crab.projects().report_checked("fees.md").unwrap();
+    tank.settle().await;
+    assert_eq!(tank.crab.projects().get("P1").unwrap().verified, 0);
+    web.set("/fees", 200, page);
+    tank.live_until(tank.clock.now() + 2 * DAY).await;
+    assert_eq!((tank.read("fees.md"), tank.crab.projects().get("P1").unwrap().verified), (report, 1));
+    assert_eq!(tank.field("said", "text"), ["It is down."]);
 }

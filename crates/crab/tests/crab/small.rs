@@ -29,6 +29,13 @@ async fn a_small_model_asks_and_the_workflow_researches() {
 }
 
 #[tokio::test]
+async fn a_full_stop_in_a_name_does_not_cut_its_question() {
+    let tank = small(["Well. What does \".dump\" do in v3.2? Tell me."].map(text), "5s");
+    tank.settle().await;
+    assert_eq!(tank.crab.projects().get("P1").unwrap().question, "What does \".dump\" do in v3.2?");
+}
+
+#[tokio::test]
 async fn a_summary_with_a_figure_that_the_file_lacks_gives_way_to_the_files_own_words() {
     let tank = small(["There were 14 crabs."].map(text), "off");
     tank.put("crabs.txt", "We counted 41 crabs.");

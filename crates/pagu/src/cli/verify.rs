@@ -109,8 +109,10 @@ pub async fn check(
     let mut verdict = runtime.evidence.judge(&report, given, &judges).await?;
     bar.finish_and_clear();
     verdict.note_unreachable(&failures);
-    if let Some(crab) = crab.as_ref().filter(|_| fetching.is_none()) {
-        verdict = crab.projects().marking_gone(verdict)?;
+    match &crab {
+        Some(crab) if fetching.is_some() => crab.projects().report_checked(&report.path)?,
+        Some(crab) => verdict = crab.projects().marking_gone(verdict)?,
+        None => {}
     }
     verdict.note.iter().for_each(|note| eprintln!("{note}"));
     if crab.is_none() && fetching.is_some() {

@@ -12,6 +12,8 @@ use crate::{
 /// Two sentences that share less of their words are about different things.
 const LEAST_LIKENESS: f32 = 0.45;
 
+const LEAST_KEPT: f32 = 0.3;
+
 pub(super) struct Difference {
     /// Each sentence or table row that is gone, and the new one that is most like it, if any is.
     pairs: Vec<(String, Option<String>)>,
@@ -67,6 +69,14 @@ impl Difference {
         };
         self.pairs.iter().try_fold(quotation.to_owned(), carry).map(|text| escaped(&text))
     }
+}
+
+/// A text that keeps so few of a page's words is an error, a paywall or a sign-in, and no new version of it.
+pub fn is_another_page(old: &str, new: &str) -> bool {
+    let long =
+        |text: &str| text.split_whitespace().filter(|it| it.len() > 3).map(str::to_lowercase).collect::<HashSet<_>>();
+    let old = long(old);
+    (old.intersection(&long(new)).count() as f32) < LEAST_KEPT * old.len() as f32
 }
 
 fn flat(text: &str) -> String {

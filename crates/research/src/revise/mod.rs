@@ -15,6 +15,7 @@ use pagu_runtime::Scope;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::difference::is_another_page;
 use self::{difference::Difference, sheet::Sheet};
 use crate::{
     Item, Result,
@@ -146,7 +147,11 @@ fn stale(scope: &Scope, sheet: &mut Sheet, verdict: &Verdict) -> Result<Vec<Stal
         let address = citation.url.split('#').next().unwrap_or_default();
         let new = evidence.source(address)?.or(evidence.source(&receipt.source)?);
         let new = new.map(|source| source.document.text).unwrap_or_default();
-        let difference = Difference::new(citation, &evidence.text(&receipt.hash)?.unwrap_or_default(), &new);
+        let old = evidence.text(&receipt.hash)?.unwrap_or_default();
+        if crate::is_address(address) && is_another_page(&old, &new) {
+            continue;
+        }
+        let difference = Difference::new(citation, &old, &new);
         let mark = sheet.cite_anew(statement, &citation.url, &difference.now());
         all.push(Stale { statement, mark, difference, is_upheld: upheld.contains(&statement) });
     }
