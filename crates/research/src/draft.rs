@@ -71,7 +71,7 @@ pub(crate) fn sentences(text: &str) -> Vec<Range<usize>> {
     for stop in STOP.find_iter(text) {
         let before = &text[start..stop.start()];
         let is_cited = before.ends_with(']') || stop.as_str().contains(']');
-        let goes_on = stop.as_str().starts_with('.') && ABBREVIATION.is_match(before)
+        let goes_on = stop.as_str().starts_with('.') && (ABBREVIATION.is_match(before) || before.ends_with(".."))
             || text[stop.end()..].starts_with(char::is_lowercase)
             || before.matches('`').count() % 2 == 1;
         if is_cited || !goes_on {

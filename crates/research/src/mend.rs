@@ -114,6 +114,11 @@ impl Research {
             let kind = if line_of(&texts[place.text], place).starts_with('|') { "a table cell; " } else { "" };
             list += &format!("{number}: {sentence}\n   ({kind}{})\n", one_line(why, 200));
             numbers.extend(draft::cited(sentence));
+            // With no passage to look at, the model could only drop it.
+            if draft::cited(sentence).is_empty() {
+                let nearest = self.shelf.rank(sentence).first().map(|best| best.entry.excerpt.clone());
+                numbers.extend(nearest.map(|excerpt| self.project.number(excerpt)));
+            }
         }
         numbers.sort_unstable();
         numbers.dedup();
