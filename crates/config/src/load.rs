@@ -74,6 +74,19 @@ impl Config {
         Ok(Self { home: self.home.clone(), ..Self::stack(self.sources.clone(), None)? })
     }
 
+    /// The same settings with another vault as the shared one.
+    pub fn in_vault(&self, name: crate::VaultName) -> Self {
+        let mut config = self.clone();
+        config.sources.flags.push(("vault".into(), name.to_string()));
+        config.settings.memory.vault = name;
+        config
+    }
+
+    /// The file of the shared vault.
+    pub fn vault_file(&self) -> PathBuf {
+        self.home.vault(&self.memory.vault)
+    }
+
     /// Reads the files again with a crab's own on top. Its `identity` table is not a setting.
     pub fn for_crab(&self, crab_toml: &Path) -> Result<Self, Error> {
         let mut crab = Layer::from_toml(crab_toml, &["identity"])?;

@@ -1,13 +1,10 @@
 //! Who is asking, and from which project.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
-
 use pagu_config::Config;
 use pagu_crab::ROUTINE_VARIABLE;
-use pagu_memory::{NewMemory, Source, same_project};
+use pagu_memory::{Memory, NewMemory, Query, Source};
+
+use crate::hook::is_general;
 
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -31,24 +28,19 @@ impl Caller {
         NewMemory { content, kind: kind.into(), source, session, project, ..NewMemory::default() }
     }
 
-    /// Whether something belongs to a project, and the caller is in another.
-    pub(crate) fn is_elsewhere(&self, project: Option<&str>) -> bool {
-        self.project.as_deref().zip(project).is_some_and(|(here, there)| !same_project(here, there))
+    /// A statement of the user's, which stays in the project unless it is about them.
+    pub(crate) fn statement(&self, kind: &str, content: String) -> NewMemory {
+        let mut memory = self.memory(kind, content);
+        memory.project.take_if(|project| is_general(&memory.content, Some(project)));
+        memory
     }
-}
 
-/// The repository that holds a folder, or else the folder. The user's home and `/` are no project.
-pub fn project_of(folder: &Path) -> Option<String> {
-    let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.components().collect());
-    let (folder, home) = (real(folder), std::env::home_dir().map(|home| real(&home)));
-    let mut folders = folder.ancestors().take_while(|it| it.parent().is_some() && Some(*it) != home.as_deref());
-    let own = folders.clone().next()?;
-    let root = folders.find(|folder| folder.join(".git").exists()).unwrap_or(own);
-    Some(main_checkout(root).map_or(root.into(), |main| real(&main)).to_string_lossy().into_owned())
-}
+    pub(crate) fn sees(&self, memory: &Memory) -> bool {
+        memory.belongs_in(self.project.as_deref())
+    }
 
-/// All worktrees of a repository are one project.
-fn main_checkout(root: &Path) -> Option<PathBuf> {
-    let link = fs::read_to_string(Some(root.join(".git")).filter(|link| link.is_file())?).ok()?;
-    Some(root.join(link.strip_prefix("gitdir:")?.trim().rsplit_once("/.git/worktrees/")?.0))
+    /// A search that stays in the caller's project.
+    pub(crate) fn query(&self, text: &str) -> Query {
+        Query { project: self.project.clone(), confined: true, ..text.into() }
+    }
 }

@@ -4,6 +4,8 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
+
 use crate::{Caller, Result, SharedVault, shared::hash};
 
 pub(crate) const KIND: &str = "handoff";
@@ -57,17 +59,27 @@ impl fmt::Display for Handoff {
 }
 
 impl SharedVault {
-    pub(crate) fn update_handoff(&self, caller: &Caller, change: impl FnOnce(&mut Handoff)) -> Result<()> {
+    pub(crate) fn update_handoff(
+        &self,
+        caller: &Caller,
+        at: Option<Timestamp>,
+        change: impl FnOnce(&mut Handoff),
+    ) -> Result<()> {
+        let at = at.unwrap_or(self.clock.now()).min(self.clock.now());
         let Some(id) = caller.session.as_deref().map(id) else { return Ok(()) };
         self.db.write(|_| {
             let old = self.vault.get(&id)?.map(|memory| memory.content);
             let mut handoff = Handoff::parse(old.as_deref().unwrap_or_default());
             change(&mut handoff);
             match (old, handoff.to_string()) {
-                (Some(old), new) if old != new && !new.is_empty() => self.vault.revise(&id, &new)?,
+                (Some(old), new) if old != new && !new.is_empty() => self.vault.revise(&id, &new, at)?,
                 // A session of nothing but greetings leaves nothing to carry on.
                 (None, new) if !handoff.first_asked.is_empty() || !handoff.files.is_empty() => {
-                    self.vault.add(pagu_memory::NewMemory { id: Some(id), ..caller.memory(KIND, new) })?;
+                    self.vault.add(pagu_memory::NewMemory {
+                        id: Some(id),
+                        timestamp: Some(at),
+                        ..caller.memory(KIND, new)
+                    })?;
                 }
                 _ => {}
             }

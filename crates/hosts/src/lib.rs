@@ -3,12 +3,15 @@
 mod caller;
 pub mod clawmem;
 pub mod connect;
+mod expand;
 mod forget;
 mod handoff;
 pub mod hermit;
+pub mod history;
 pub mod hook;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod profile;
 mod prose;
 mod search;
 mod sessions;
@@ -16,8 +19,9 @@ mod shared;
 mod show;
 
 pub use self::{
-    caller::{Caller, project_of},
-    search::VaultLock,
+    caller::Caller,
+    expand::rewordings,
+    search::{VaultLock, is_kept_by_serve},
     sessions::Session,
     shared::SharedVault,
     show::excerpt,

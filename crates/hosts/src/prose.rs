@@ -97,7 +97,7 @@ pub(crate) fn is_echo<'a>(sentence: &str, known: impl IntoIterator<Item = &'a Ha
 }
 
 /// The terms of a text's names, numbers and code.
-pub(crate) fn names(text: &str) -> HashSet<String> {
+fn names(text: &str) -> HashSet<String> {
     let is_name = |word: &&str| word.contains(|c: char| c.is_uppercase() || c.is_ascii_digit() || c == '`');
     let words = sentences(text).flat_map(|sentence| sentence.split_whitespace().skip(1));
     terms(&words.filter(is_name).collect::<Vec<_>>().join(" "))

@@ -1,13 +1,14 @@
-//! Searching with a running server's models, or by words alone. No model is ever loaded or downloaded here.
+//! Searching with a server's models, or by words alone. No model is ever loaded or downloaded in this process.
 
 use std::{
     fs::File,
     io::{self, Read, Write},
     net::{SocketAddr, TcpStream},
-    time::Duration,
+    os::unix::fs::MetadataExt,
+    time::{Duration, Instant},
 };
 
-use pagu_config::{Config, Home};
+use pagu_config::{Config, Home, VaultName};
 use pagu_crab::HomeLock;
 use pagu_memory::{Hit, Indexed, Profile, Query, Why};
 use pagu_protocol::text;
@@ -17,23 +18,32 @@ use crate::{Result, SharedVault};
 
 const SEARCH_ROUTE: &str = "/api/memory/search";
 const LOCK_FILE: &str = "memory.lock";
+const START_WITHIN: Duration = Duration::from_millis(500);
 const MAX_ANSWER_BYTES: u64 = 32 << 20;
 
 /// Tells hooks where a server of the vault alone listens. The kernel frees it however its holder ends.
 pub struct VaultLock {
-    _held: File,
+    held: File,
 }
 
 impl VaultLock {
     /// `None` while another server has it.
     pub fn acquire(home: &Home, address: SocketAddr) -> io::Result<Option<Self>> {
         let mut file = File::options().write(true).create(true).truncate(false).open(home.path().join(LOCK_FILE))?;
-        if file.try_lock().is_err() {
+        // A hook that looks for a server holds it for an instant.
+        let is_taken = |_| file.try_lock().inspect_err(|_| std::thread::sleep(Duration::from_millis(5))).is_err();
+        if (0..3).all(is_taken) {
             return Ok(None);
         }
         file.set_len(0)?;
         file.write_all(address.to_string().replace("0.0.0.0", "127.0.0.1").replace("[::]", "[::1]").as_bytes())?;
-        Ok(Some(Self { _held: file }))
+        Ok(Some(Self { held: file }))
+    }
+
+    /// False once the home has been removed or replaced.
+    pub fn still_stands(&self, home: &Home) -> bool {
+        let inode = |file: io::Result<std::fs::Metadata>| file.ok().map(|file| file.ino());
+        inode(self.held.metadata()) == inode(home.path().join(LOCK_FILE).metadata())
     }
 
     fn address(home: &Home) -> Option<String> {
@@ -42,10 +52,15 @@ impl VaultLock {
     }
 }
 
+/// Whether `pagu serve` watches this vault's folders and embeds it.
+pub fn is_kept_by_serve(config: &Config) -> bool {
+    config.memory.vault == VaultName::default() && HomeLock::is_held(&config.home)
+}
+
 /// Where a server listens that keeps the vault indexed and embedded.
-pub(crate) fn server(home: &Home) -> Option<SocketAddr> {
-    let whole = HomeLock::is_held(home).then(|| HomeLock::address(home)).flatten();
-    whole.or_else(|| VaultLock::address(home))?.parse().ok()
+pub(crate) fn server(config: &Config) -> Option<SocketAddr> {
+    let whole = is_kept_by_serve(config).then(|| HomeLock::address(&config.home)).flatten();
+    whole.or_else(|| VaultLock::address(&config.home))?.parse().ok()
 }
 
 /// The profile that the settings ask for, whether or not a server is there to run it.
@@ -67,8 +82,7 @@ struct Found {
 impl SharedVault {
     /// A server that has not answered within `patience` is done without.
     pub(crate) fn search(&self, query: &Query, patience: Duration) -> Result<Vec<Hit>> {
-        let server = Some(&self.config.home).filter(|_| profile(&self.config) > Profile::Speed).and_then(server);
-        let asked = server.map(|address| self.ask(address, query, patience));
+        let asked = self.server_with_models(START_WITHIN)?.map(|address| self.ask(address, query, patience));
         let failed = |error: &io::Error| tracing::warn!("searching by words alone, without the server: {error}");
         let Some(found) = asked.and_then(|found| found.inspect_err(failed).ok()) else {
             return Ok(self.vault.search_words(query)?);
@@ -79,13 +93,37 @@ impl SharedVault {
         Ok(found.into_iter().filter_map(load).collect::<Result<_, _>>()?)
     }
 
+    /// Starts a server if the profile wants one and none runs, and gives it `time` to listen.
+    pub(crate) fn server_with_models(&self, time: Duration) -> Result<Option<SocketAddr>> {
+        if profile(&self.config) == Profile::Speed {
+            return Ok(None);
+        }
+        let (running, began) = (server(&self.config), Instant::now());
+        let Some(start) = self.start_server.as_ref().filter(|_| running.is_none()) else { return Ok(running) };
+        if self.vault.count()? == 0 {
+            return Ok(None);
+        }
+        let Ok(mut child) = start().inspect_err(|error| tracing::warn!("cannot start the vault's server: {error}"))
+        else {
+            return Ok(None);
+        };
+        while began.elapsed() < time && server(&self.config).is_none() && child.try_wait()?.is_none() {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        // In a process that lives on, it would otherwise stay a zombie.
+        std::thread::Builder::new().spawn(move || child.wait())?;
+        Ok(server(&self.config))
+    }
+
     /// Plain HTTP/1.0 by hand: a client library would cost a hook more time than the search does.
     fn ask(&self, address: SocketAddr, query: &Query, patience: Duration) -> io::Result<Vec<Found>> {
         let token = match self.config.variable("PAGU_TOKEN") {
             Some(token) => token.expose().into(),
             None => text::decode(&pagu_config::read_file(&self.config.home.path().join("token"))?),
         };
-        let (body, mut stream) = (serde_json::to_string(query)?, TcpStream::connect_timeout(&address, patience)?);
+        let mut body = serde_json::to_value(query)?;
+        body["vault"] = self.config.memory.vault.to_string().into();
+        let (body, mut stream) = (body.to_string(), TcpStream::connect_timeout(&address, patience)?);
         stream.set_read_timeout(Some(patience))?;
         stream.set_write_timeout(Some(patience))?;
         let head =
@@ -98,7 +136,7 @@ impl SharedVault {
 
     /// Reads the collections' changed files, unless a server watches them.
     pub(crate) fn refresh(&self) -> Result<()> {
-        if server(&self.config.home).is_none() { self.index_collections().map(drop) } else { Ok(()) }
+        if is_kept_by_serve(&self.config) { Ok(()) } else { self.index_collections().map(drop) }
     }
 
     /// A folder that cannot be read is among the `skipped`, and keeps what was last indexed.

@@ -1,13 +1,18 @@
 //! Other agents' sessions: when they ran, and what they were shown.
 
 use jiff::Timestamp;
-use pagu_memory::{Listing, Memory, Source};
+use pagu_memory::{Listing, Memory, Source, mask_secrets};
+use pagu_protocol::text::one_line;
 use rusqlite::OptionalExtension;
 
 use crate::{Caller, Result, SharedVault, handoff};
 
 /// After this a session is known only by its memories.
 const KEPT: std::time::Duration = std::time::Duration::from_secs(90 * 86_400);
+const FOCUS_CHARS: usize = 200;
+/// Claude Code does not tell an MCP server its session.
+const THE_SESSION: &str =
+    "ifnull(?1, (SELECT id FROM host_sessions WHERE project IS ?2 AND ended ISNULL ORDER BY active DESC LIMIT 1))";
 const SHOWN_CONSIDERED: u32 = 60;
 
 pub struct Session {
@@ -80,6 +85,25 @@ impl SharedVault {
             let old = self.config.home.time(&*self.clock).ago(KEPT).as_microsecond();
             db.execute("DELETE FROM host_sessions WHERE active < ?", [old]).map(drop)
         })?)
+    }
+
+    /// Sets or clears what a session is working on. Without a session, it is the latest in the caller's project.
+    /// False if there is none.
+    pub fn set_focus(&self, caller: &Caller, topic: Option<&str>) -> Result<bool> {
+        if caller.session.is_some() {
+            self.touch(caller)?;
+        }
+        let topic =
+            topic.map(|topic| mask_secrets(&one_line(topic, FOCUS_CHARS)).into_owned()).filter(|it| !it.is_empty());
+        let sql = format!("UPDATE host_sessions SET focus = ?3 WHERE id = {THE_SESSION}");
+        Ok(self.db.write(|db| db.execute(&sql, (&caller.session, &caller.project, topic)))? > 0)
+    }
+
+    pub fn focus(&self, caller: &Caller) -> Result<Option<String>> {
+        let sql = format!("SELECT focus FROM host_sessions WHERE id = {THE_SESSION}");
+        let set =
+            self.db.read(|db| db.query_row(&sql, (&caller.session, &caller.project), |row| row.get(0)).optional())?;
+        Ok(set.flatten().or_else(|| self.config.variable("CLAWMEM_SESSION_FOCUS").map(|topic| topic.expose().into())))
     }
 
     pub(crate) fn is_compacted(&self, session: &str) -> Result<bool> {

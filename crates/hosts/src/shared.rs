@@ -1,6 +1,6 @@
 //! The shared vault, with what is kept beside it about other agents' sessions.
 
-use std::sync::Arc;
+use std::{io, process::Child, sync::Arc};
 
 use pagu_config::Config;
 use pagu_memory::Vault;
@@ -17,14 +17,29 @@ pub struct SharedVault {
     pub(crate) config: Arc<Config>,
     pub(crate) db: Db,
     pub(crate) clock: Arc<dyn Clock>,
+    pub(crate) start_server: Option<StartServer>,
 }
+
+type StartServer = Arc<dyn Fn() -> io::Result<Child> + Send + Sync>;
 
 impl SharedVault {
     pub fn open(config: Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        let db = Db::open(&config.home.shared_vault())?;
+        Self::in_file(Db::open(&config.vault_file())?, config, clock)
+    }
+
+    pub(crate) fn in_file(db: Db, config: Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let vault = Vault::open(db.clone(), clock.clone())?.configured(&config);
-        db.migrate("hosts", &[include_str!("schema.sql")])?;
-        Ok(Self { vault, config: config.into(), db, clock })
+        db.migrate("hosts", &[include_str!("schema.sql"), include_str!("upgrade-2.sql")])?;
+        Ok(Self { vault, config: config.into(), db, clock, start_server: None })
+    }
+
+    /// With a way to start a server of the vault, for when there is none to lend its models.
+    pub fn starting_servers(self, start: StartServer) -> Self {
+        Self { start_server: Some(start), ..self }
+    }
+
+    pub fn file(&self) -> std::path::PathBuf {
+        self.config.vault_file()
     }
 
     pub(crate) fn now(&self) -> i64 {

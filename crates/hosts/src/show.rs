@@ -45,7 +45,7 @@ impl<'a> Page<'a> {
         let fresh: Vec<_> = memories.iter().filter(|memory| !self.ids.contains(&memory.id)).collect();
         let (mut heading, spared) = (heading, self.room.saturating_sub(chars));
         for (at, memory) in fresh.iter().enumerate() {
-            let labels = format!("- {}", labels(memory, self.caller));
+            let labels = format!("- {}", labels(memory, self.caller.project.as_deref()));
             let left = self.room.saturating_sub(spared + heading.len() + labels.chars().count() + 2);
             if left >= LEAST_TEXT.min(memory.content.len()) {
                 let share = (left / (fresh.len() - at).min(SHARE)).clamp(left.min(3 * LEAST_TEXT), MOST_TEXT);
@@ -78,13 +78,13 @@ fn defused(text: &str) -> String {
 }
 
 /// What stands before a memory's text: `[id] (date, kind, origin) title: `.
-pub(crate) fn labels(memory: &Memory, caller: &Caller) -> String {
+pub(crate) fn labels(memory: &Memory, here: Option<&str>) -> String {
     let origin = match (&memory.collection, &memory.path) {
         (Some(collection), Some(path)) => format!("{collection}/{path}"),
         (None, Some(path)) => format!("{} {path}", memory.source),
         _ => memory.source.to_string(),
     };
-    let project = memory.project.as_deref().filter(|it| caller.project.is_none() || caller.is_elsewhere(Some(it)));
+    let project = memory.project.as_deref().filter(|_| !memory.belongs_in(here));
     let labels = [
         Some(memory.timestamp.strftime("%F").to_string()),
         (memory.kind != "note").then(|| memory.kind.clone()),

@@ -107,6 +107,8 @@ pub enum Error {
     #[error(transparent)]
     Crab(#[from] pagu_crab::Error),
     #[error(transparent)]
+    Hosts(#[from] pagu_hosts::Error),
+    #[error(transparent)]
     Memory(#[from] pagu_memory::Error),
     #[error(transparent)]
     Store(#[from] pagu_store::Error),

@@ -82,8 +82,8 @@ impl Importer<'_> {
     }
 
     fn land_in_vault(&self, collected: Collected, bench: &Workbench, report: Report) -> Result<Report> {
-        let seen = seen_in(&self.config.home.shared_vault())?;
-        let db = Db::open(&if self.dry_run { &bench.config } else { self.config }.home.shared_vault())?;
+        let seen = seen_in(&self.config.vault_file())?;
+        let db = Db::open(&if self.dry_run { &bench.config } else { self.config }.vault_file())?;
         let vault = Vault::open(db.clone(), self.clock.clone())?;
         migrate(&db)?;
         let mut landing = Landing { importer: self, db: db.clone(), vault, crab: None, seen, report };

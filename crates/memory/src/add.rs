@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, rows, statement, words};
+use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, overturn, rows, statement, words};
 
 const MAX_CONTENT_BYTES: usize = 1 << 20;
 pub(crate) const MAX_LABEL_BYTES: usize = 4096;
@@ -18,7 +18,7 @@ pub struct Added {
     pub depth: u32,
     /// The owner had this forgotten, and only the owner can add it again. No memory has `id`.
     pub forgotten: bool,
-    /// The id of the memory that this one made history.
+    /// The id of the memory that this one made history, or of the likeliest among several.
     pub replaced: Option<String>,
 }
 
@@ -29,6 +29,7 @@ impl Vault {
         let NewMemory { content, kind, source, importance, sources, session, author, project, path, title, .. } = new;
         let (id, timestamp) = (new.id.unwrap_or_default(), new.timestamp.unwrap_or(now));
         let given = Memory { id, content, kind, source, importance, timestamp, sources, ..Memory::default() };
+        let project = project.or(self.confined_to.clone().flatten());
         let mut memory = checked(Memory { session, author, project, path, title, ..given })?;
         let fingerprint = words::fingerprint(&memory.content);
         self.db.write(|db| {
@@ -51,13 +52,17 @@ impl Vault {
                 }
             }
             let stored = known.as_ref().unwrap_or(&memory);
-            let replaced = match new.replaces {
-                Some(old) => Some(old).filter(|old| *old != stored.id),
-                None => statement::outdated_by(db, &memory, &stored.id)?,
+            let speaker = if new.quotes_owner { &Source::Owner } else { &memory.source };
+            let mut replaced = match new
+                .replaces
+                .map_or_else(|| statement::outdated_by(db, &memory, &stored.id), |old| Ok(Some(old)))?
+            {
+                Some(old) => vec![old],
+                None => overturn::overturned_by(db, &memory, &stored.id, speaker)?,
             };
-            if let Some(old) = &replaced {
-                self.supersede(old, &stored.id)?;
-            }
+            replaced.retain(|old| *old != stored.id);
+            replaced.iter().try_for_each(|old| self.supersede(old, &stored.id))?;
+            let replaced = replaced.into_iter().next();
             Ok(Added {
                 id: stored.id.clone(),
                 merged: known.is_some(),
@@ -73,9 +78,9 @@ impl Vault {
         self.rewrite(id, content, None)
     }
 
-    /// Like [`Vault::edit`], for a running record: its date becomes now.
-    pub fn revise(&self, id: &str, content: &str) -> Result<()> {
-        self.rewrite(id, content, Some(self.clock.now()))
+    /// Like [`Vault::edit`], for a running record: its date becomes `at`.
+    pub fn revise(&self, id: &str, content: &str, at: Timestamp) -> Result<()> {
+        self.rewrite(id, content, Some(at))
     }
 
     fn rewrite(&self, id: &str, content: &str, at: Option<Timestamp>) -> Result<()> {
@@ -83,7 +88,12 @@ impl Vault {
             let old = rows::require(db, id)?;
             rows::delete(db, &old)?;
             let timestamp = at.unwrap_or(old.memory.timestamp);
-            rows::insert_one(db, &checked(Memory { content: content.into(), timestamp, ..old.memory })?)
+            let new = checked(Memory { content: content.into(), timestamp, ..old.memory })?;
+            rows::insert_one(db, &new)?;
+            if new.collection.is_some() {
+                db.execute("UPDATE memories SET fingerprint = ? WHERE id = ?", (old.fingerprint, id))?;
+            }
+            Ok(())
         })
     }
 }

@@ -13,6 +13,8 @@ pub struct Listing {
     pub kind: Option<String>,
     pub session: Option<String>,
     pub project: Option<String>,
+    /// Only those of no project.
+    pub general: bool,
     /// Without one, sections of files are left out.
     pub collection: Option<String>,
     /// Only the sections of files whose `COLLECTION/PATH` matches this SQLite glob.
@@ -34,6 +36,7 @@ impl Default for Listing {
             kind: None,
             session: None,
             project: None,
+            general: false,
             collection: None,
             files: None,
             since: None,
@@ -88,6 +91,11 @@ impl Vault {
         self.list(&Listing { limit, ..Listing::default() })
     }
 
+    /// Sections of files and snoozed memories included, in the order in which they came.
+    pub fn unarchived(&self) -> Result<Vec<Memory>> {
+        self.select("WHERE archived_at ISNULL ORDER BY n", [])
+    }
+
     pub fn list(&self, listing: &Listing) -> Result<Vec<Memory>> {
         let time = |time: Option<Timestamp>| time.map(|time| Value::Integer(time.as_microsecond()));
         let text = |text: &Option<String>| text.clone().map(Value::Text);
@@ -109,6 +117,7 @@ impl Vault {
         let (mut tests, values): (Vec<_>, Vec<_>) =
             tests.into_iter().filter_map(|(test, value)| Some((test, value?))).unzip();
         tests.extend(listing.pinned.then_some("pinned"));
+        tests.extend(listing.general.then_some("project ISNULL"));
         let wants_files = listing.collection.is_some() || listing.files.is_some() || listing.pinned || listing.hidden;
         tests.extend(listing.to_review.then_some("extra ->> 'review_by' NOTNULL"));
         tests.extend((!wants_files && !listing.to_review).then_some("+collection ISNULL"));

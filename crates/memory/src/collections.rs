@@ -11,13 +11,14 @@ use globset::{GlobBuilder, GlobMatcher};
 use jiff::Timestamp;
 use pagu_documents::Label;
 use pagu_protocol::text;
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Document, Error, Memory, Result, Source, Vault, add,
     index::Batch,
-    markdown, mask_secrets, rows,
+    markdown::{self, Section},
+    marks, mask_secrets, rows,
     transfer::parse_time,
     words::{self, fingerprint},
 };
@@ -26,6 +27,9 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_FILES: usize = 200_000;
 /// Other writers get their turn after this many files or bytes. Each turn rewrites a block of the index for every word.
 const AT_ONCE: (usize, u64) = (4_000, 4 << 20);
+/// The rest of the front matter goes with a file's first section, but for what became its title and its date.
+const OF_EVERY_SECTION: [&str; 2] = ["tags", "review_by"];
+const READ: [&str; 4] = ["title", "authored_at", "date", "created"];
 const NEVER_ENTERED: [&str; 6] = ["node_modules", "vendor", "dist", "build", "target", "_PRIVATE"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +38,8 @@ pub struct Collection {
     pub path: PathBuf,
     /// A glob over paths relative to the folder. Letter case is ignored.
     pub pattern: String,
+    /// The project that its sections belong to.
+    pub project: Option<String>,
 }
 
 /// What tells that a file has changed without reading it.
@@ -63,6 +69,11 @@ impl Collection {
         Ok(glob.map_err(|error| Error::Invalid(format!("{error}. A pattern looks like `**/*.md`")))?.compile_matcher())
     }
 
+    pub(crate) fn read(&self, path: &Path) -> io::Result<String> {
+        let bytes = fs::read(self.path.join(path))?;
+        Ok(pagu_documents::read_blocking(&bytes, Label::file(&path.to_string_lossy()))?.main_text().into())
+    }
+
     /// Links, hidden names and what `.gitignore` names are left out.
     fn files(&self) -> Result<Vec<FileStamp>> {
         // A disk that is not mounted must not read as a folder whose files were all deleted.
@@ -90,10 +101,11 @@ impl Collection {
 impl Vault {
     pub fn collections(&self) -> Result<Vec<Collection>> {
         self.db.read(|db| {
-            let mut all = db.prepare_cached("SELECT name, path, pattern FROM memory_collections ORDER BY name")?;
+            let mut all =
+                db.prepare_cached("SELECT name, path, pattern, project FROM memory_collections ORDER BY name")?;
             let read = |row: &rusqlite::Row| {
-                let (name, path, pattern): (_, String, _) = row.try_into()?;
-                Ok(Collection { name, path: path.into(), pattern })
+                let (name, path, pattern, project): (_, String, _, _) = row.try_into()?;
+                Ok(Collection { name, path: path.into(), pattern, project })
             };
             Ok(all.query_map([], read)?.collect::<Result<_, _>>()?)
         })
@@ -106,9 +118,15 @@ impl Vault {
             return Err(Error::Invalid(format!("`{name}` cannot name a collection: use letters, digits, _ and -")));
         }
         collection.matcher()?;
-        let row = (name, collection.path.to_string_lossy(), &collection.pattern);
-        self.db.write(|db| db.execute("REPLACE INTO memory_collections VALUES (?, ?, ?)", row))?;
-        Ok(())
+        let row = (name, collection.path.to_string_lossy(), &collection.pattern, &collection.project);
+        self.db.write(|db| {
+            db.execute("REPLACE INTO memory_collections VALUES (?, ?, ?, ?)", row)?;
+            db.execute(
+                "UPDATE memories SET project = ?2 WHERE collection = ?1 AND project IS NOT ?2",
+                (name, &collection.project),
+            )?;
+            Ok(())
+        })
     }
 
     /// Takes its sections out of the vault. The folder is not touched.
@@ -116,15 +134,14 @@ impl Vault {
         if self.db.write(|db| db.execute("DELETE FROM memory_collections WHERE name = ?", [name]))? == 0 {
             return Err(Error::Invalid(format!("there is no collection `{name}`. List them to see their names")));
         }
-        self.index_files(name, &[], |_| Ok(String::new()))
+        let indexed = self.index_files(name, &[], |_| Ok(String::new()))?;
+        self.db.write(|db| db.execute("DELETE FROM memory_marks WHERE collection = ?", [name]))?;
+        Ok(indexed)
     }
 
     /// Brings the vault in line with the folder, reading only the files that changed.
     pub fn index_collection(&self, collection: &Collection) -> Result<Indexed> {
-        self.index_files(&collection.name, &collection.files()?, |path| {
-            let bytes = fs::read(collection.path.join(path))?;
-            Ok(pagu_documents::read_blocking(&bytes, Label::file(&path.to_string_lossy()))?.main_text().into())
-        })
+        self.index_files(&collection.name, &collection.files()?, |path| collection.read(path))
     }
 
     /// Makes the sections kept under `collection` those of `files`, wherever their text is read from.
@@ -157,6 +174,13 @@ impl Vault {
     ) -> Result<Indexed> {
         let stale: Vec<_> = files.iter().filter(|file| known.remove(&file.path) != Some(file.key())).collect();
         let mut indexed = Indexed::default();
+        // First, so that a file that was moved finds its marks.
+        for gone in known.keys() {
+            self.db.write(|db| {
+                db.execute("DELETE FROM memory_files WHERE collection = ? AND path = ?", (collection, gone))?;
+                replace(db, &mut Batch::default(), (collection, gone), Vec::new(), &mut indexed)
+            })?;
+        }
         let mut stale = stale.into_iter().peekable();
         while stale.peek().is_some() {
             let (mut texts, mut bytes) = (Vec::new(), 0);
@@ -178,12 +202,6 @@ impl Vault {
                     db.prepare_cached("REPLACE INTO memory_files VALUES (?, ?, ?, ?)")?.execute(row)?;
                 }
                 batch.write(db)
-            })?;
-        }
-        for gone in known.keys() {
-            self.db.write(|db| {
-                db.execute("DELETE FROM memory_files WHERE collection = ? AND path = ?", (collection, gone))?;
-                replace(db, &mut Batch::default(), (collection, gone), Vec::new(), &mut indexed)
             })?;
         }
         Ok(indexed)
@@ -213,23 +231,23 @@ impl Vault {
         let stem = Path::new(&file.path).file_stem().unwrap_or_default().to_string_lossy();
         let written = document.field(&["authored_at", "date", "created"]);
         let written = written.and_then(|date| parse_time(date, &self.clock.zone()));
+        let mut project = db.prepare_cached("SELECT project FROM memory_collections WHERE name = ?")?;
         let like = Memory {
             kind: text::one_line(document.field(&["content_type", "type", "kind"]).unwrap_or(""), 40),
             source: Source::File,
             timestamp: written.or(Timestamp::try_from(file.modified).ok()).unwrap_or(self.clock.now()),
             collection: Some(collection.into()),
             path: Some(file.path.clone()),
-            extra: document
-                .front_matter
-                .clone()
-                .into_iter()
-                .filter(|(key, _)| key == "tags" || key == "review_by")
-                .collect(),
+            project: project.query_row([collection], |row| row.get(0)).optional()?.flatten(),
             ..Memory::default()
         };
         let may_be_forgotten = db.prepare_cached("SELECT 1 FROM memory_forgotten")?.exists([])?;
-        let (mut sections, mut seen, title) = (Vec::new(), HashMap::new(), document.title().unwrap_or(&stem));
-        for section in document.sections() {
+        let (mut sections, mut seen, title) = (Vec::<Memory>::new(), HashMap::new(), document.title().unwrap_or(&stem));
+        let mut parts = document.sections();
+        if parts.is_empty() && !document.front_matter.is_empty() {
+            parts.push(Section { headings: Vec::new(), paragraphs: vec![text.trim().trim_matches('-').trim()] });
+        }
+        for section in parts {
             let trail = section.headings.join(" > ");
             let mut titles = vec![title];
             titles.extend(section.headings.iter().skip_while(|heading| **heading == title));
@@ -245,7 +263,10 @@ impl Vault {
                 let content = kept.join("\n\n");
                 if !content.trim().is_empty() && !add::is_forgotten(db, words::hash(&[&id]))? {
                     let title = Some(text::one_line(&titles.join(" > "), 300));
-                    sections.push(add::checked(Memory { id, content, title, ..like.clone() })?);
+                    let is_kept =
+                        |key: &str| OF_EVERY_SECTION.contains(&key) || sections.is_empty() && !READ.contains(&key);
+                    let extra = document.front_matter.clone().into_iter().filter(|(key, _)| is_kept(key)).collect();
+                    sections.push(add::checked(Memory { id, content, title, extra, ..like.clone() })?);
                 }
             }
         }
@@ -254,7 +275,7 @@ impl Vault {
 }
 
 impl FileStamp {
-    fn key(&self) -> (i64, i64) {
+    pub(crate) fn key(&self) -> (i64, i64) {
         (self.size as i64, Timestamp::try_from(self.modified).map_or(0, |time| time.as_nanosecond() as i64))
     }
 
@@ -290,7 +311,7 @@ fn known_files(db: &Connection, collection: &str) -> Result<HashMap<String, (i64
     Ok(all.query_map([collection], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?.collect::<Result<_, _>>()?)
 }
 
-/// An edited section keeps what was done to it: its pin, its uses, its place in the archive.
+/// A section keeps what was done to it, through changes to its text, its heading or both.
 fn replace(
     db: &Connection,
     batch: &mut Batch,
@@ -299,14 +320,21 @@ fn replace(
     indexed: &mut Indexed,
 ) -> Result<()> {
     let old = rows::select(db, "WHERE collection = ? AND path = ?", file)?;
-    let ids: HashSet<_> = new.iter().map(|section| &section.id).collect();
+    let (old_ids, ids): (HashSet<_>, HashSet<_>) =
+        (old.iter().map(|old| &old.memory.id).collect(), new.iter().map(|section| &section.id).collect());
     for gone in old.iter().filter(|old| !ids.contains(&old.memory.id)) {
+        marks::keep(db, gone, new.iter().filter(|section| !old_ids.contains(&section.id)))?;
         rows::delete(db, gone)?;
         indexed.removed += 1;
     }
     for mut section in new {
+        let in_file = fingerprint(&section.content);
         if let Some(stored) = rows::find(db, &section.id)? {
             let old = &stored.memory;
+            // An edit that the owner made here stands until the file's own text changes.
+            if stored.fingerprint == in_file && fingerprint(&old.content) != in_file {
+                section.content.clone_from(&old.content);
+            }
             if (&old.content, &old.title, &old.kind, &old.extra)
                 == (&section.content, &section.title, &section.kind, &section.extra)
             {
@@ -317,9 +345,10 @@ fn replace(
             section = Memory { content, title, kind, extra, timestamp, ..stored.memory };
             indexed.changed += 1;
         } else {
+            marks::take(db, &mut section, in_file)?;
             indexed.added += 1;
         }
-        rows::insert(db, batch, &section, fingerprint(&section.content))?;
+        rows::insert(db, batch, &section, in_file)?;
     }
     Ok(())
 }

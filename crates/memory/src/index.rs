@@ -5,13 +5,16 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    path::Path,
     rc::Rc,
 };
 
+use pagu_store::Db;
 use rusqlite::{Connection, OptionalExtension};
+use serde_json::Value;
 
 use crate::{
-    Memory, Result,
+    Memory, Result, rows,
     words::{self, Stems},
 };
 
@@ -19,6 +22,7 @@ use crate::{
 const BLOCK_BYTES: usize = 880;
 /// A glance reads this many of a term's blocks, the latest.
 const BLOCKS_AT_A_GLANCE: u32 = 2;
+const REBUILT_AT_ONCE: i64 = 20_000;
 const SATURATION: f32 = 1.2;
 const LENGTH_EFFECT: f32 = 0.4;
 const SHORTEST_ROOT: usize = 4;
@@ -71,6 +75,32 @@ impl Batch {
     }
 }
 
+/// Indexes every memory again, after an upgrade that changed how text becomes terms.
+pub(crate) fn rebuild_if_old(file: &Db) -> Result<()> {
+    let is_old =
+        |db: &Connection| db.query_row("SELECT index_is_old FROM memory_state", [], |row| row.get::<_, bool>(0));
+    if !file.read(is_old)? {
+        return Ok(());
+    }
+    file.write(|db| {
+        if !is_old(db)? {
+            return Ok(());
+        }
+        db.execute_batch(
+            "DELETE FROM memory_postings; UPDATE memory_state SET memories = 0, words = 0, index_is_old = 0",
+        )?;
+        let mut batch = Batch::default();
+        for stored in db.prepare("SELECT * FROM memories ORDER BY n")?.query_map([], rows::read)? {
+            let stored = stored?;
+            batch.add(stored.n, &stored.memory);
+            if batch.memories == REBUILT_AT_ONCE {
+                batch.write(db)?;
+            }
+        }
+        batch.write(db)
+    })
+}
+
 pub(crate) fn remove(db: &Connection, n: i64, memory: &Memory) -> Result<()> {
     let (terms, length) = terms(memory, &mut Stems::default());
     let mut holder = db.prepare_cached(
@@ -102,14 +132,34 @@ pub(crate) fn author_term(stem: &str) -> String {
 /// The memory's terms, each as often as it holds them, and its length in words.
 fn terms(memory: &Memory, stems: &mut Stems) -> (Vec<Rc<str>>, i64) {
     let texts = [Some(&memory.content), memory.title.as_ref()].into_iter().flatten();
-    let words = texts.flat_map(|text| words::split(text, stems));
-    let mut terms = Vec::from_iter(words.filter(|word| !word.stop).map(|word| word.term));
-    let length = terms.len() as i64;
+    let mut words = Vec::from_iter(texts.flat_map(|text| words::split(text, stems)).filter(|word| !word.stop));
+    let length = words.len() as i64;
+    // A file's name mostly repeats its title, and must not count twice.
+    let labels = labels(memory).into_iter().flat_map(|label| words::split(label, stems));
+    let labels = Vec::from_iter(labels.filter(|label| !label.stop && !words.contains(label)));
+    words.extend(labels);
+    let mut terms = Vec::from_iter(words.into_iter().flat_map(|word| [Some(word.term), word.respelled]).flatten());
     // "Ada Lovelace" answers to either name, but `claude-code` is not meant by every question about code.
     for name in memory.author.iter().flat_map(|author| author.split_whitespace()) {
         terms.extend(words::split(name, stems).first().map(|word| author_term(&word.term).into()));
     }
     (terms, length)
+}
+
+/// Its tags and, for a section, its file's name and all that the front matter says.
+fn labels(memory: &Memory) -> Vec<&str> {
+    let file = memory.collection.as_ref().and(memory.path.as_deref());
+    let mut labels = Vec::from_iter(file.and_then(|path| Path::new(path).file_stem()?.to_str()));
+    let mut values = Vec::from_iter(memory.extra.iter().filter(|it| file.is_some() || it.0 == "tags").map(|it| it.1));
+    while let Some(value) = values.pop() {
+        match value {
+            Value::String(text) => labels.push(text),
+            Value::Array(items) => values.extend(items),
+            Value::Object(fields) => values.extend(fields.values()),
+            _ => {}
+        }
+    }
+    labels
 }
 
 #[derive(Default)]
@@ -197,6 +247,11 @@ impl<'a> Reader<'a> {
             found.extend(decode(row.get(0)?, list).map(|(n, byte)| (n as u32, self.impact[usize::from(byte)])));
         }
         Ok(found)
+    }
+
+    pub fn first_holder(&self, term: &str) -> Result<Option<u32>> {
+        let mut first = self.db.prepare_cached("SELECT min(first) FROM memory_postings WHERE term = ?")?;
+        Ok(first.query_row([term], |row| row.get(0))?)
     }
 
     /// How many memories hold a term with these postings. A glance takes older ones to hold it as often as the latest.

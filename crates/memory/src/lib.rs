@@ -9,10 +9,14 @@ mod collections;
 mod core;
 mod embed;
 mod eraser;
+mod fresh;
 mod index;
 mod lifecycle;
 mod markdown;
+mod marks;
 mod memory;
+mod overturn;
+mod project;
 mod rows;
 mod search;
 mod secrets;
@@ -20,6 +24,7 @@ mod statement;
 mod transfer;
 mod vault;
 mod vectors;
+mod wording;
 mod words;
 
 pub use self::{
@@ -29,12 +34,14 @@ pub use self::{
     core::{CORE_BYTES, CoreEntry},
     eraser::{Eraser, Traces},
     markdown::Document,
-    memory::{Memory, NewMemory, Source, same_project},
+    memory::{Memory, NewMemory, Source},
+    project::{project_documented_in, project_of, same_project},
     search::{Hit, Query, Why},
-    secrets::mask_secrets,
+    secrets::{mask_likely_secrets, mask_secrets},
     transfer::{Imported, parse_time},
     vault::Vault,
-    words::{Splitter, terms},
+    wording::{Sign, Wording},
+    words::{Splitter, has_subject, terms},
 };
 pub use pagu_config::MemoryProfile as Profile;
 

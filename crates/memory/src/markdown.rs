@@ -39,7 +39,7 @@ impl<'a> Document<'a> {
         self.field(&["title"]).or_else(|| self.body.lines().find_map(heading).map(|(_, title)| title))
     }
 
-    /// Sections without text are left out, unless the document is nothing but headings.
+    /// A heading with nothing under it is its own text.
     pub(crate) fn sections(&self) -> Vec<Section<'a>> {
         let (mut sections, mut trail) = (vec![Section { headings: Vec::new(), paragraphs: Vec::new() }], Vec::new());
         let (mut start, mut offset, mut fence) = (0, 0, None);
@@ -59,10 +59,14 @@ impl<'a> Document<'a> {
             }
             offset += line.len();
         }
-        sections.retain(|section| !section.paragraphs.is_empty());
-        if sections.is_empty() && !self.body.is_empty() {
-            sections.push(Section { headings: Vec::new(), paragraphs: vec![self.body] });
+        for at in 0..sections.len() {
+            let has_parts = sections.get(at + 1).is_some_and(|next| next.headings.len() > sections[at].headings.len());
+            let Section { headings, paragraphs } = &mut sections[at];
+            if paragraphs.is_empty() && !has_parts {
+                paragraphs.extend(headings.last().filter(|heading| !heading.is_empty()));
+            }
         }
+        sections.retain(|section| !section.paragraphs.is_empty());
         sections
     }
 }

@@ -7,6 +7,8 @@ use pagu_protocol::text::one_line;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+const HEADING_BYTES: usize = 120;
+
 /// One thing remembered. Its JSON is also a line of an export.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Memory {
@@ -51,7 +53,7 @@ pub struct Memory {
     /// How often it proved useful after being recalled.
     #[serde(skip_serializing_if = "is_default")]
     pub uses: u32,
-    /// Fields that pagu keeps but does not read, such as another program's tags.
+    /// A file's front matter, or another program's fields. Front matter and `tags` are searched too.
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub extra: Map<String, Value>,
 }
@@ -82,16 +84,17 @@ impl Memory {
         labels.collect::<String>() + &pagu_protocol::text::clip(&self.content, 2_000)
     }
 
+    /// What it calls itself: its title, or a short first line that is no sentence.
+    pub(crate) fn headings(&self) -> impl Iterator<Item = &str> {
+        let first = self.content.split_once('\n').map(|(line, _)| line.trim_matches(['#', ' ', '\r']));
+        let first = first.filter(|line| line.len() <= HEADING_BYTES && !line.ends_with([',', ':', '。']));
+        self.title.iter().flat_map(|title| title.split(" > ")).chain(first.filter(|_| self.title.is_none()))
+    }
+
     /// When it was last known to hold.
     pub(crate) fn as_of(&self) -> Timestamp {
         self.confirmed_at.map_or(self.timestamp, |confirmed| confirmed.max(self.timestamp))
     }
-}
-
-/// A project is named by its folder's whole path, or by the last part of it.
-pub fn same_project(a: &str, b: &str) -> bool {
-    let ends = |path: &str, name: &str| path.rsplit('/').next() == Some(name);
-    a == b || ends(a, b) || ends(b, a)
 }
 
 /// What [`Vault::add`](crate::Vault::add) takes. Only `content` is needed.
@@ -114,6 +117,8 @@ pub struct NewMemory {
     pub title: Option<String>,
     /// The id of a memory that this one makes history.
     pub replaces: Option<String>,
+    /// The owner said it, whatever `source` passed it on, so it may take back what the owner said before.
+    pub quotes_owner: bool,
 }
 
 impl From<&str> for NewMemory {

@@ -9,6 +9,8 @@ use crate::{Error, Memory, Result, index::Batch, statement::Statement, vectors, 
 #[derive(Clone, Debug)]
 pub(crate) struct Stored {
     pub n: i64,
+    /// Of the text that a section has in its file, which the owner may have edited here.
+    pub fingerprint: i64,
     pub memory: Memory,
 }
 
@@ -61,7 +63,7 @@ pub(crate) fn read(row: &Row) -> rusqlite::Result<Stored> {
         extra: json(21)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
         content: row.get(23)?,
     };
-    Ok(Stored { n: row.get(0)?, memory })
+    Ok(Stored { n: row.get(0)?, fingerprint: row.get(2)?, memory })
 }
 
 /// The memory can be searched once `batch` is written, which must happen in the same transaction.

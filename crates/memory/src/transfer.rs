@@ -39,10 +39,10 @@ impl Vault {
                 let line = json!({"kind": "core", "key": key, "content": value, "source": source, "timestamp": timestamp});
                 writeln!(out, "{line}")?;
             }
-            for Collection { name, path, pattern } in self.collections()? {
+            for Collection { name, path, pattern, project } in self.collections()? {
                 let mut hashes = db.prepare("SELECT format('%x', hash) FROM memory_forgotten WHERE collection = ?")?;
                 let forgotten: Vec<String> = hashes.query_map([&name], |row| row.get(0))?.collect::<Result<_, _>>()?;
-                let line = json!({"kind": "collection", "key": name, "content": path, "pattern": pattern, "forgotten": forgotten});
+                let line = json!({"kind": "collection", "key": name, "content": path, "pattern": pattern, "project": project, "forgotten": forgotten});
                 writeln!(out, "{line}")?;
             }
             for stored in db.prepare("SELECT * FROM memories ORDER BY n")?.query_map([], rows::read)? {
@@ -186,7 +186,11 @@ fn parse(line: &str, now: Timestamp, zone: &TimeZone) -> Result<Line, String> {
         let pattern = fields.text("pattern")?.unwrap_or(Collection::DEFAULT_PATTERN.into());
         let hashes: Vec<String> = fields.any("forgotten")?;
         let hashes = hashes.iter().filter_map(|hash| u64::from_str_radix(hash, 16).ok()).map(|hash| hash as i64);
-        return Ok(Line::Collection(Collection { name: key, path: content.into(), pattern }, hashes.collect()));
+        let project = fields.text("project")?;
+        return Ok(Line::Collection(
+            Collection { name: key, path: content.into(), pattern, project },
+            hashes.collect(),
+        ));
     }
     let importance = fields.text("importance")?.map(|text| text.parse::<f32>()).transpose();
     let importance = importance.map_err(|_| "`importance` should be a number from 1 to 10")?;

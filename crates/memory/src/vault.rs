@@ -8,7 +8,7 @@ use pagu_protocol::Clock;
 use pagu_store::Db;
 use rusqlite::Connection;
 
-use crate::{Profile, Result};
+use crate::{Profile, Result, index};
 
 #[derive(Clone)]
 pub struct Vault {
@@ -18,18 +18,22 @@ pub struct Vault {
     pub(crate) reranker: Option<Arc<dyn Reranker>>,
     profile: Profile,
     pub(crate) also_reads: Option<Arc<Self>>,
+    /// Set for someone who works in a project, or outside all of them.
+    pub(crate) confined_to: Option<Option<String>>,
 }
 
 impl Vault {
     /// The file may hold other parts, and a write made inside their transaction joins it.
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self> {
-        db.migrate("memory", &[include_str!("schema.sql")])?;
-        Ok(Self { db, clock, embedder: None, reranker: None, profile: Profile::Balanced, also_reads: None })
+        db.migrate("memory", &[include_str!("schema.sql"), include_str!("upgrade-2.sql")])?;
+        index::rebuild_if_old(&db)?;
+        let profile = Profile::Balanced;
+        Ok(Self { db, clock, embedder: None, reranker: None, profile, also_reads: None, confined_to: None })
     }
 
-    /// The home's shared vault.
+    /// The home's shared vault, or the named one that the settings choose.
     pub fn shared(config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
-        Ok(Self::open(Db::open(&config.home.shared_vault())?, clock)?.configured(config))
+        Ok(Self::open(Db::open(&config.vault_file())?, clock)?.configured(config))
     }
 
     pub fn with_models(self, embedder: Option<Arc<dyn Embedder>>, reranker: Option<Arc<dyn Reranker>>) -> Self {
@@ -58,6 +62,11 @@ impl Vault {
     /// Searches then look in `other` too. Nothing is ever written to it.
     pub fn also_reading(self, other: Self) -> Self {
         Self { also_reads: Some(Arc::new(other)), ..self }
+    }
+
+    /// What is added then belongs to this project, and searches leave other projects out.
+    pub fn in_project(self, project: Option<String>) -> Self {
+        Self { confined_to: Some(project), ..self }
     }
 
     fn other(&self, change: impl FnOnce(Self) -> Self) -> Option<Arc<Self>> {

@@ -17,6 +17,23 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 /// Longer runs are hashes or encoded data, and their start identifies them.
 const MAX_TERM_CHARS: usize = 48;
 
+/// Letters that are no plain letter with an accent, as a plain keyboard has them.
+const PLAIN: [(char, &str); 11] = [
+    ('ß', "ss"),
+    ('ı', "i"),
+    ('ł', "l"),
+    ('ø', "o"),
+    ('đ', "d"),
+    ('ð', "d"),
+    ('ħ', "h"),
+    ('þ', "th"),
+    ('æ', "ae"),
+    ('œ', "oe"),
+    ('ς', "σ"),
+];
+const CHINESE_PARTICLES: &str = "的了是在和吗呢吧么什怎为我你他她它们这那有个哪何";
+const RESPELLED: [(char, &str); 6] = [('ä', "ae"), ('ö', "oe"), ('ü', "ue"), ('ø', "oe"), ('å', "aa"), ('đ', "dj")];
+
 /// For each word, one bit for each language in which it means little. English is the lowest.
 static STOP_WORDS: LazyLock<HashMap<&str, u16>> = LazyLock::new(|| {
     let mut languages = HashMap::new();
@@ -35,11 +52,37 @@ static IRREGULAR: LazyLock<HashMap<&str, &str>> = LazyLock::new(|| {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Word {
     pub term: Rc<str>,
+    /// The term as those write it who lack its letters: `mueller` for Müller.
+    pub respelled: Option<Rc<str>>,
     pub shape: Shape,
     /// An English word that means little. These are not indexed.
     pub stop: bool,
     /// The languages in which it means little, as bits.
     pub stop_in: u16,
+}
+
+impl Word {
+    /// It is said in any kind of work, and tells nothing of a prompt's subject.
+    pub fn is_workaday(&self) -> bool {
+        static TERMS: LazyLock<HashSet<String>> = LazyLock::new(|| terms(include_str!("words/workaday.txt")));
+        TERMS.contains(&*self.term)
+    }
+
+    /// It makes a sentence a choice or a change, whatever is chosen.
+    pub fn is_filling(&self) -> bool {
+        static TERMS: LazyLock<HashSet<String>> = LazyLock::new(|| terms(include_str!("words/filling.txt")));
+        TERMS.contains(&*self.term)
+    }
+
+    /// Japanese writes its grammar in hiragana, and Chinese with a few characters.
+    pub fn is_particle(&self) -> bool {
+        let is_grammar = |c: char| ('\u{3041}'..='\u{309f}').contains(&c) || CHINESE_PARTICLES.contains(c);
+        self.shape == Shape::Single || self.shape == Shape::Pair && self.term.contains(is_grammar)
+    }
+
+    fn unstemmed(letters: &[char], shape: Shape) -> Self {
+        Self { term: String::from_iter(letters).into(), respelled: None, shape, stop: false, stop_in: 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,7 +111,8 @@ impl Stems {
         let bare = ending.or_else(elided).unwrap_or(&lower);
         let is_acronym = written.len() > 1 && written.len() < 4 && written.bytes().all(|b| b.is_ascii_uppercase());
         let stop_in = if is_acronym { 0 } else { STOP_WORDS.get(bare).copied().unwrap_or(0) };
-        let word = Word { term: stem(bare).into(), shape: Shape::Plain, stop: stop_in & 1 != 0, stop_in };
+        let respelled = bare.contains(RESPELLED.map(|it| it.0)).then(|| stem(&replaced(bare, &RESPELLED)).into());
+        let word = Word { term: stem(bare).into(), respelled, shape: Shape::Plain, stop: stop_in & 1 != 0, stop_in };
         self.0.insert(written.into(), word.clone());
         word
     }
@@ -78,7 +122,7 @@ fn stem(word: &str) -> String {
     let word = IRREGULAR.get(word).copied().unwrap_or(word);
     let word = word.char_indices().nth(MAX_TERM_CHARS).map_or(word, |(end, _)| &word[..end]);
     let plain = |word: &str| -> String {
-        word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect::<String>().replace('ß', "ss")
+        replaced(&word.nfd().filter(|c| !('\u{300}'..='\u{36f}').contains(c)).nfc().collect::<String>(), &PLAIN)
     };
     match word.chars().next() {
         _ if word.is_ascii() => Stemmer::create(Algorithm::English).stem(word).into_owned(),
@@ -87,6 +131,13 @@ fn stem(word: &str) -> String {
         Some('\u{600}'..='\u{6ff}') => Stemmer::create(Algorithm::Arabic).stem(word).into_owned(),
         _ => Stemmer::create(Algorithm::English).stem(&plain(word)).into_owned(),
     }
+}
+
+fn replaced(word: &str, letters: &[(char, &str)]) -> String {
+    letters
+        .iter()
+        .filter(|(letter, _)| word.contains(*letter))
+        .fold(word.into(), |word: String, it| word.replace(it.0, it.1))
 }
 
 pub(crate) fn normalised(text: &str) -> Cow<'_, str> {
@@ -102,7 +153,7 @@ pub(crate) fn split(text: &str, stems: &mut Stems) -> Vec<Word> {
             Token::Spaced(run) => identifier(run, stems, &mut words),
             Token::Unspaced(run) => characters(run, &mut words),
             Token::Symbol(sign) if is_emoji(sign) => {
-                words.push(Word { term: sign.to_string().into(), shape: Shape::Pair, stop: false, stop_in: 0 });
+                words.push(Word::unstemmed(&[sign], Shape::Pair));
             }
             Token::Symbol(_) => {}
         }
@@ -113,6 +164,23 @@ pub(crate) fn split(text: &str, stems: &mut Stems) -> Vec<Word> {
 /// The terms under which a text would be indexed, for comparing texts as a search does.
 pub fn terms(text: &str) -> HashSet<String> {
     split(text, &mut Stems::default()).into_iter().filter(|word| !word.stop).map(|word| word.term.to_string()).collect()
+}
+
+/// The runs of words that start with a capital.
+pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
+    let phrases = text.split(|c: char| !c.is_alphanumeric() && !" -'’".contains(c));
+    phrases.flat_map(|phrase| {
+        let (mut runs, mut start, mut offset) = (Vec::new(), None, 0);
+        for word in phrase.split_inclusive(' ').chain([""]) {
+            if word.starts_with(char::is_uppercase) {
+                start.get_or_insert(offset);
+            } else {
+                runs.extend(start.take().map(|start| phrase[start..offset].trim_end()));
+            }
+            offset += word.len();
+        }
+        runs
+    })
 }
 
 /// The same in their order, for many texts that share their words.
@@ -204,8 +272,7 @@ fn humps(piece: &str) -> Vec<&str> {
 
 fn characters(run: &str, words: &mut Vec<Word>) {
     let letters: Vec<_> = run.chars().collect();
-    let word =
-        |letters: &[char], shape| Word { term: String::from_iter(letters).into(), shape, stop: false, stop_in: 0 };
+    let word = Word::unstemmed;
     if letters.len() == 1 {
         return words.push(word(&letters, Shape::Pair));
     }
@@ -259,4 +326,16 @@ pub(crate) fn fingerprint(text: &str) -> i64 {
 pub(crate) fn hash(parts: &[&str]) -> i64 {
     let digest = parts.iter().fold(Sha256::new(), |digest, part| digest.chain_update(part).chain_update([0]));
     digest.finalize().iter().take(8).fold(0, |hash, byte| hash << 8 | i64::from(*byte))
+}
+
+/// Whether it means little in any of the languages.
+pub(crate) fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.contains_key(word.to_lowercase().as_str())
+}
+
+/// Whether a text is about anything, as "go with the second option" is not.
+pub fn has_subject(text: &str) -> bool {
+    split(text, &mut Stems::default())
+        .iter()
+        .any(|word| word.stop_in == 0 && !word.is_workaday() && !word.is_particle())
 }

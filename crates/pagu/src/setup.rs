@@ -97,6 +97,7 @@ impl Setup {
 
     pub async fn agent(self) -> Result<Agent, Error> {
         let project = self.workspace.is_none().then(|| self.folder.clone());
+        let in_project = project.as_deref().and_then(pagu_memory::project_of);
         let config = Config::load(Sources { project, ..self.sources })?;
         config.warnings().for_each(|warning| tracing::warn!("{warning}"));
         let providers = providers(&config)?;
@@ -105,6 +106,7 @@ impl Setup {
             None => providers.models(&config).await?,
         };
         let vault = self.remembers.then(|| shared_vault(&config, &providers)).transpose()?;
+        let vault = vault.map(|vault| vault.in_project(in_project));
         let place = self.workspace.map_or(Place::Folder(self.folder), Place::Given);
         let runtime = Runtime::beside_ledger(config.into(), providers.meter(), place)?.with_vault(vault);
         // The name of what is changed outside any run, in a loop of the program's own.

@@ -19,7 +19,7 @@ async def use(client: Client, colour: str) -> None:
         return (await call("memory_remember", content=content, **more)).split()[2].rstrip(".,")
 
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert len(tools) == 10 and all(tool.description for tool in tools.values())
+    assert len(tools) == 13 and all(tool.description for tool in tools.values())
     assert tools["memory_search"].input_schema["required"] == ["query"]
     assert [name for name, it in tools.items() if it.annotations and it.annotations.destructive_hint] == [
         "memory_forget"
@@ -35,6 +35,9 @@ async def use(client: Client, colour: str) -> None:
     assert f"[{new}]" in await call("memory_timeline", id=old)
     assert f"[{new}]" in await call("memory_similar", id=old)
     assert "The redirect works." in await call("memory_sessions")
+    assert "is pinned" in await call("memory_change", id=new, action="pin")
+    assert f"[{new}]" in await call("memory_profile")
+    assert "focus is set" in await call("memory_focus", topic="the shed")
     await call("memory_forget", id=old)
     assert "there is no memory" in await call("memory_read", fails=True, id=old)
     assert "Low tide is at noon." in await call("crab_say", message="When is low tide?", wait=100)

@@ -1,12 +1,16 @@
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Limit, Span};
+use crate::{Home, Limit, Span};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MemorySettings {
     /// How hard a search tries. Unset: `deep` if a reranker is named, else `balanced`.
     pub memory_profile: Option<MemoryProfile>,
+    /// Which of the home's vaults is the shared one.
+    pub vault: VaultName,
     /// Whether a crab may recall from the shared vault as well as its own.
     pub shared_vault: bool,
     /// The age at which a crab's unimportant thoughts are summarised and archived.
@@ -23,6 +27,7 @@ impl Default for MemorySettings {
     fn default() -> Self {
         Self {
             memory_profile: None,
+            vault: VaultName::default(),
             shared_vault: false,
             consolidate_after: Limit::At(Span::days(7)),
             keep_raw: Limit::At(Span::days(14)),
@@ -51,4 +56,45 @@ pub enum Capture {
     Rules,
     /// Hooks only read.
     Off,
+}
+
+/// It is part of a file's name, so it has no capitals, dots or slashes.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct VaultName(String);
+
+impl Default for VaultName {
+    fn default() -> Self {
+        Self("default".into())
+    }
+}
+
+impl TryFrom<String> for VaultName {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        let is_plain = (1..=64).contains(&name.len()) && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+        is_plain.then(|| Self(name.to_lowercase())).ok_or("expected a vault's name: up to 64 letters, digits, _ and -")
+    }
+}
+
+impl std::fmt::Display for VaultName {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl Home {
+    pub fn vault(&self, name: &VaultName) -> PathBuf {
+        if *name == VaultName::default() { self.shared_vault() } else { self.path().join(format!("vault-{name}.db")) }
+    }
+
+    /// The default vault, and then those that have been made.
+    pub fn vaults(&self) -> Vec<VaultName> {
+        let files = std::fs::read_dir(self.path()).into_iter().flatten().flatten();
+        let name = |file: &str| file.strip_prefix("vault-")?.strip_suffix(".db")?.to_owned().try_into().ok();
+        let mut names: Vec<_> = files.filter_map(|file| name(file.file_name().to_str()?)).collect();
+        names.sort();
+        [vec![VaultName::default()], names].concat()
+    }
 }

@@ -258,7 +258,14 @@ async fn a_running_driver_watches_collections_and_embeds_what_others_write() {
     (0..40).for_each(|n| drop(shared.add(novel(n).as_str().into()).unwrap()));
     embedded(&shared, 40);
     fs::write(home.project().join("a.md"), "Sea glass").unwrap();
-    shared.put_collection(&Collection { name: "notes".into(), path: home.project(), pattern: "*.md".into() }).unwrap();
+    shared
+        .put_collection(&Collection {
+            name: "notes".into(),
+            path: home.project(),
+            pattern: "*.md".into(),
+            project: None,
+        })
+        .unwrap();
     embedded(&shared, 41);
     fs::write(home.project().join("a.md"), "Driftwood, mostly").unwrap();
     eventually("the edit", || found(&shared, "driftwood").pop());

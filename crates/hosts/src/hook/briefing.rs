@@ -23,35 +23,44 @@ impl SharedVault {
         let of_kind = |kind: &str| Listing { kind: Some(kind.into()), ..Listing::default() };
         page.list(
             "Pinned:",
-            &self.latest(caller, Listing { pinned: true, ..Listing::default() }, PINNED.0)?,
+            &self.latest(Some(caller), Listing { pinned: true, ..Listing::default() }, PINNED.0)?,
             "",
             PINNED.1,
         );
-        page.list("Preferences:", &self.latest(caller, of_kind("preference"), PREFERENCES.0)?, "", PREFERENCES.1);
+        page.list("Preferences:", &self.latest(Some(caller), of_kind("preference"), PREFERENCES.0)?, "", PREFERENCES.1);
         for (heading, kind, count, chars) in HISTORY.into_iter().filter(|_| with_history) {
-            page.list(heading, &self.latest(caller, of_kind(kind), count)?, "", chars);
+            page.list(heading, &self.latest(Some(caller), of_kind(kind), count)?, "", chars);
         }
         if with_history {
-            let mut due = self.latest(caller, Listing { to_review: true, ..Listing::default() }, LOOKED_AT)?;
+            let mut due = self.latest(Some(caller), Listing { to_review: true, ..Listing::default() }, LOOKED_AT)?;
             due.dedup_by(|one, other| one.path.is_some() && one.path == other.path);
             page.list("Past their review date:", &due[..due.len().min(TO_REVIEW.0)], "", TO_REVIEW.1);
         }
         Ok(())
     }
 
-    /// This project's first, then those of no project. A caller in no project sees all.
-    fn latest(&self, caller: &Caller, listing: Listing, count: usize) -> Result<Vec<Memory>> {
+    /// The caller's project's first, then those of no project. Without a caller, those of every project.
+    pub(crate) fn latest(&self, caller: Option<&Caller>, listing: Listing, count: usize) -> Result<Vec<Memory>> {
         let listing = Listing { limit: LOOKED_AT, ..listing };
-        let mut memories = self.vault.list(&Listing { project: caller.project.clone(), ..listing.clone() })?;
-        if caller.project.is_some() {
-            let others = self.vault.list(&listing)?.into_iter();
-            memories.extend(
-                others.filter(|it| it.project != caller.project && !caller.is_elsewhere(it.project.as_deref())),
-            );
-        }
-        memories.retain(|memory| memory.superseded_by.is_none() && !is_own_handoff(caller, &memory.id));
-        memories.truncate(count);
-        Ok(memories)
+        self.vault.current(|| {
+            let mut memories = Vec::new();
+            if let Some(project) = caller.and_then(|caller| caller.project.clone()) {
+                memories = self.vault.list(&Listing { project: Some(project), ..listing.clone() })?;
+            }
+            // A project may also be given by its folder's name alone.
+            for general in [false, true] {
+                let mut more = self.vault.list(&Listing { general, ..listing.clone() })?;
+                more.retain(|it| {
+                    caller.is_none_or(|caller| caller.sees(it)) && memories.iter().all(|known| known.id != it.id)
+                });
+                memories.extend(more);
+            }
+            memories.retain(|it| {
+                it.superseded_by.is_none() && !caller.is_some_and(|caller| is_own_handoff(caller, &it.id))
+            });
+            memories.truncate(count);
+            Ok(memories)
+        })
     }
 
     /// Where the caller's own session stands.

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pagu_memory::{Memory, NewMemory, Query, mask_secrets, terms};
+use pagu_memory::{Memory, NewMemory, Query, mask_likely_secrets, terms};
 use pagu_protocol::text::{clip, one_line};
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{Caller, Error, Result, SharedVault, handoff, prose, shared::hash};
 
 /// What is left of a transcript after this is read in the background.
 const READING_TIME: Duration = Duration::from_secs(3);
-const ASKED_CHARS: usize = 300;
+const ASKED_CHARS: usize = 160;
 const LEFT_AT_CHARS: usize = 600;
 /// A reply used a memory if it has this many of its terms that the user did not say, or half of them.
 const TERMS_OF_USE: usize = 6;
@@ -48,7 +48,7 @@ impl SharedVault {
         Ok(())
     }
 
-    fn follow_for(&self, caller: &Caller, path: &Path, time: Duration) -> Result<()> {
+    pub(crate) fn follow_for(&self, caller: &Caller, path: &Path, time: Duration) -> Result<()> {
         let unfit = |why: String| Error::Invalid(format!("cannot read the transcript {}: {why}", path.display()));
         let file = match path.metadata() {
             // Hosts name it before they write it.
@@ -93,7 +93,11 @@ impl SharedVault {
                 let key = hash(format!("{} {:?} {:?} {}", turn.by_user, turn.files, turn.to_do, turn.text));
                 if is_new.execute((session, key))? > 0 {
                     // Before it is split, so that a key of many lines is still seen as one.
-                    fresh.push(Turn { text: mask_secrets(&turn.text).into_owned(), ..turn });
+                    fresh.push(Turn {
+                        text: mask_likely_secrets(&turn.text),
+                        to_do: turn.to_do.as_deref().map(mask_likely_secrets),
+                        ..turn
+                    });
                 }
             }
             if fresh.is_empty() {
@@ -103,13 +107,15 @@ impl SharedVault {
             let recalled = recalled_terms(caller, &shown);
             self.give_feedback(session, &shown, &fresh)?;
             // Before this reply's own findings are in the vault, where they would look like something recalled.
-            let mut left_at = self.left_at(&fresh, &recalled)?;
+            let mut left_at = self.left_at(caller, &fresh, &recalled)?;
             for turn in &mut fresh {
                 let mut sentences = prose::spoken(&turn.text);
                 for (kind, text) in rules::findings(&sentences, turn.by_user) {
                     let timestamp = turn.at.filter(|at| *at < self.clock.now());
-                    if (turn.by_user || !self.is_recalled(&text, &recalled)?)
-                        && self.vault.add(NewMemory { timestamp, ..caller.memory(kind, text.clone()) })?.forgotten
+                    let memory =
+                        if turn.by_user { Caller::statement } else { Caller::memory }(caller, kind, text.clone());
+                    if (turn.by_user || !self.is_recalled(caller, &text, &recalled)?)
+                        && self.vault.add(NewMemory { timestamp, quotes_owner: turn.by_user, ..memory })?.forgotten
                     {
                         [&mut sentences, &mut left_at].into_iter().for_each(|all| all.retain(|it| !text.contains(it)));
                     }
@@ -122,13 +128,21 @@ impl SharedVault {
     }
 
     /// Whether a sentence only repeats what a hook showed, or what the agent may have looked up itself.
-    pub(super) fn is_recalled(&self, sentence: &str, recalled: &[Terms]) -> Result<bool> {
-        if prose::is_echo(sentence, recalled) {
-            return Ok(true);
-        }
-        let query = Query { limit: 3, not_kind: Some(handoff::KIND.into()), hidden: true, ..sentence.into() };
-        let nearest: Vec<_> = self.vault.search_words(&query)?.iter().map(|hit| terms_of(&hit.memory)).collect();
-        Ok(prose::is_echo(sentence, &nearest))
+    pub(super) fn is_recalled(&self, caller: &Caller, sentence: &str, recalled: &[Terms]) -> Result<bool> {
+        Ok(prose::is_echo(sentence, recalled) || !self.echoed(caller, sentence)?.is_empty())
+    }
+
+    /// The memories that a sentence says again.
+    pub(super) fn echoed(&self, caller: &Caller, sentence: &str) -> Result<Vec<Memory>> {
+        let query = Query {
+            limit: 3,
+            not_kind: Some(handoff::KIND.into()),
+            hidden: true,
+            at_a_glance: true,
+            ..caller.query(sentence)
+        };
+        let nearest = self.vault.search_words(&query)?.into_iter().map(|hit| hit.memory);
+        Ok(nearest.filter(|memory| prose::is_echo(sentence, [&terms_of(memory)])).collect())
     }
 
     fn give_feedback(&self, session: &str, shown: &[Memory], turns: &[Turn]) -> Result<()> {
@@ -151,11 +165,11 @@ impl SharedVault {
     }
 
     /// The last reply's first and last sentences, which say what came of it and what is next.
-    fn left_at(&self, turns: &[Turn], recalled: &[Terms]) -> Result<Vec<String>> {
+    fn left_at(&self, caller: &Caller, turns: &[Turn], recalled: &[Terms]) -> Result<Vec<String>> {
         let reply = turns.iter().rfind(|turn| !turn.by_user && !prose::is_pleasantry(&turn.text));
         let (sentences, mut kept) = (reply.map_or(Vec::new(), |reply| prose::spoken(&reply.text)), Vec::new());
         for (at, sentence) in sentences.iter().enumerate() {
-            if (at < 2 || at + 3 >= sentences.len()) && !self.is_recalled(sentence, recalled)? {
+            if (at < 2 || at + 3 >= sentences.len()) && !self.is_recalled(caller, sentence, recalled)? {
                 kept.push(sentence.clone());
             }
         }
@@ -163,7 +177,7 @@ impl SharedVault {
     }
 
     fn hand_off(&self, caller: &Caller, turns: &[Turn], left_at: &[String]) -> Result<()> {
-        self.update_handoff(caller, |handoff| {
+        self.update_handoff(caller, turns.iter().rev().find_map(|turn| turn.at), |handoff| {
             for request in turns.iter().filter(|turn| turn.by_user && !prose::is_pleasantry(&turn.text)) {
                 handoff.asked(one_line(&request.text, ASKED_CHARS));
             }

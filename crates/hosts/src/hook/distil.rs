@@ -2,9 +2,9 @@
 
 use std::fs::{self, File};
 
-use pagu_config::{Capture, Provider};
+use pagu_config::{Capture, Config, Provider};
 use pagu_llm::{Budget, Charged, ModelError, Providers, Request};
-use pagu_memory::terms;
+use pagu_memory::{Listing, Memory, NewMemory, Query, terms};
 use pagu_protocol::{
     Message,
     text::{as_data, clip, one_line},
@@ -13,12 +13,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{capture::recalled_terms, transcript::Turn};
-use crate::{Result, SharedVault, handoff, prose};
+use crate::{Caller, Result, SharedVault, handoff, prose};
 
 const KINDS: [&str; 4] = ["decision", "antipattern", "preference", "note"];
 const MESSAGE_CHARS: usize = 2_000;
 const CALL_CHARS: usize = 12_000;
 const OUTPUT_TOKENS: u32 = 1_000;
+const MOST_KNOWN: usize = 12;
 const MOST_MEMORIES: usize = 6;
 /// While the model fails, only the latest messages keep waiting for it.
 const MOST_WAITING: u32 = 200;
@@ -38,19 +39,23 @@ struct Finding {
     #[schemars(extend("enum" = KINDS))]
     kind: String,
     text: String,
+    replaces: String,
+}
+
+/// A key that merely lies in a host's environment is not the owner's choice to spend it. Nor is the default local model
+/// worth loading after every turn.
+pub fn is_model_chosen(config: &Config) -> bool {
+    let models = &config.models;
+    match models.provider {
+        Some(Provider::None) => false,
+        Some(Provider::Local) => models.model.is_some() || models.chore_model.is_some(),
+        provider => provider.is_some() || models.base_url.is_some(),
+    }
 }
 
 impl SharedVault {
-    /// A key that merely lies in a host's environment is not the owner's choice to spend it. Nor is the default
-    /// local model worth loading after every turn.
     fn has_model(&self) -> bool {
-        let models = &self.config.models;
-        let is_chosen = match models.provider {
-            Some(Provider::None) => false,
-            Some(Provider::Local) => models.model.is_some() || models.chore_model.is_some(),
-            provider => provider.is_some() || models.base_url.is_some(),
-        };
-        is_chosen && self.config.memory.capture == Capture::Model
+        is_model_chosen(&self.config) && self.config.memory.capture == Capture::Model
     }
 
     pub(super) fn has_work(&self) -> Result<bool> {
@@ -76,7 +81,9 @@ impl SharedVault {
 
     /// One process at a time does it. Nobody reads its output, so the last failure is kept in `capture.log`.
     pub async fn catch_up(&self, providers: &Providers) -> Result<()> {
-        let [lock, log] = ["capture.lock", "capture.log"].map(|name| self.config.home.path().join(name));
+        let name =
+            self.config.vault_file().file_stem().unwrap_or_default().to_string_lossy().replacen("vault", "capture", 1);
+        let [lock, log] = ["lock", "log"].map(|ending| self.config.home.path().join(format!("{name}.{ending}")));
         let lock = File::create(lock)?;
         while lock.try_lock().is_ok() {
             if let Err(error) = self.work(providers).await {
@@ -104,6 +111,18 @@ impl SharedVault {
         Ok(())
     }
 
+    /// The project's standing statements that a conversation may have overturned: those that match it, and the latest.
+    fn known_about(&self, caller: &Caller, conversation: &str) -> Result<Vec<Memory>> {
+        let query = Query { limit: 4 * MOST_KNOWN, not_kind: Some(handoff::KIND.into()), ..caller.query(conversation) };
+        let mut known = Vec::from_iter(self.vault.search_words(&query)?.into_iter().map(|hit| hit.memory));
+        known.retain(|it| caller.sees(it) && it.collection.is_none() && it.superseded_by.is_none());
+        known.truncate(MOST_KNOWN);
+        let decisions = Listing { kind: Some("decision".into()), ..Listing::default() };
+        let mut latest = self.latest(Some(caller), decisions, MOST_KNOWN)?;
+        latest.retain(|it| !known.contains(it));
+        Ok([known, latest].concat())
+    }
+
     /// Has the model read the oldest waiting stretch of one session. False when there is none.
     async fn distil(&self, models: &Charged) -> Result<bool> {
         let sql = "SELECT n, session, text FROM host_backlog
@@ -120,27 +139,42 @@ impl SharedVault {
         let so_far = self.vault.get(&handoff::id(session))?.map(|it| handoff::Handoff::parse(&it.content).summary);
         let so_far = so_far.filter(|summary| !summary.is_empty()).map(|it| as_data("the summary so far", &it) + "\n");
         let material = so_far.unwrap_or_default() + &as_data("the conversation", &conversation);
-        let reading = read(models, &material).await?;
+        let caller = self.caller_of(session)?;
+        let known = caller.as_ref().map_or(Ok(Vec::new()), |caller| self.known_about(caller, &conversation))?;
+        let lines = Vec::from_iter(known.iter().map(|it| format!("[{}] {}", it.id, it.text(300)))).join("\n");
+        let remembered = if known.is_empty() { lines } else { as_data("what is already remembered", &lines) + "\n" };
+        let reading = read(models, &(remembered + &material)).await?;
 
         self.db.write(|db| {
             db.execute("DELETE FROM host_backlog WHERE session = ? AND n <= ?", (session, last))?;
-            let Some(caller) = self.caller_of(session)? else { return Ok(true) };
+            let Some(caller) = caller else { return Ok(true) };
             let (recalled, said) = (recalled_terms(&caller, &self.shown(session)?), terms(&material));
             // A model may make things up, and what it makes up has words that nobody said.
             let is_grounded = |text: &str| {
                 let words = terms(text);
                 !words.is_empty() && 2 * words.intersection(&said).count() >= words.len()
             };
-            for Finding { kind, text } in reading.memories.iter().take(MOST_MEMORIES) {
+            for Finding { kind, text, replaces } in reading.memories.iter().take(MOST_MEMORIES) {
                 let kind = KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind)).unwrap_or("note");
-                if is_grounded(text) && !self.is_recalled(text, &recalled)? {
-                    self.vault.add(caller.memory(kind, one_line(text, 600)))?;
+                if !is_grounded(text) {
+                    continue;
+                }
+                let memory = caller.statement(kind, one_line(text, 600));
+                let named = known.iter().find(|old| old.id == replaces.trim_matches(['[', ']', ' ']));
+                // It may have been forgotten while the model read.
+                match named.map(|old| self.vault.get(&old.id)).transpose()?.flatten() {
+                    Some(old) => match self.echoed(&caller, text)?.iter().find(|new| new.timestamp > old.timestamp) {
+                        Some(new) => self.vault.supersede(&old.id, &new.id)?,
+                        None => drop(self.vault.add(NewMemory { replaces: Some(old.id), ..memory })?),
+                    },
+                    None if self.is_recalled(&caller, text, &recalled)? => {}
+                    None => drop(self.vault.add(memory)?),
                 }
             }
             let summary = prose::sentences(&reading.summary).filter(|sentence| !prose::is_echo(sentence, &recalled));
             let summary = one_line(&summary.collect::<Vec<_>>().join(" "), 600);
             if !terms(&summary).is_disjoint(&said) {
-                self.update_handoff(&caller, |handoff| handoff.summary = summary)?;
+                self.update_handoff(&caller, None, |handoff| handoff.summary = summary)?;
             }
             Ok(true)
         })

@@ -10,10 +10,13 @@ mod transcript;
 use std::{path::Path, time::Duration};
 
 use pagu_config::{Capture, Config};
+use pagu_memory::project_of;
 use pagu_protocol::text::{decode, one_line};
 use serde_json::{Value, json};
 
-use crate::{Caller, Error, Result, SharedVault, clawmem, handoff, project_of, search, shared::hash, show::Page};
+pub use self::distil::is_model_chosen;
+pub(crate) use self::rules::is_general;
+use crate::{Caller, Error, Result, SharedVault, clawmem, handoff, search, shared::hash, show::Page};
 
 pub const MAX_INPUT_BYTES: usize = 64 << 20;
 const MAX_LABEL_CHARS: usize = 200;
@@ -133,6 +136,9 @@ impl SharedVault {
     pub fn hook(&self, hook: Hook, input: &Input) -> Result<Answer> {
         let mut caller = input.caller(&self.config);
         caller.may_write &= self.config.memory.capture != Capture::Off;
+        if hook.event().is_some() {
+            self.db.read(|db| db.busy_timeout(BOOKKEEPING_PATIENCE))?;
+        }
         match hook {
             Hook::SessionStart | Hook::AfterCompact => {
                 let follows_compaction = input.text("source").map_or(hook == Hook::AfterCompact, |it| it == "compact");
@@ -153,7 +159,9 @@ impl SharedVault {
         self.keep_books(caller, &page, |session| {
             self.set_compacted(session, false).and_then(|()| self.set_ended(session, false))
         });
-        let is_unwatched = search::server(&self.config.home).is_none() && !self.vault.collections()?.is_empty();
+        // So that the first prompt finds it ready.
+        self.server_with_models(Duration::ZERO)?;
+        let is_unwatched = search::server(&self.config).is_none() && !self.vault.collections()?.is_empty();
         Ok(Answer { context: page.text(), leaves_work: caller.may_write && (is_unwatched || self.has_work()?) })
     }
 
@@ -181,12 +189,10 @@ impl SharedVault {
     /// Notes what a session was shown. Failing at that must not cost it the page.
     fn keep_books(&self, caller: &Caller, page: &Page, also: impl FnOnce(&str) -> Result<()>) {
         let Some(session) = caller.session.as_deref().filter(|_| caller.may_write) else { return };
-        let kept = self.db.read(|db| Ok(db.busy_timeout(BOOKKEEPING_PATIENCE)?)).and_then(|()| {
-            self.db.write(|_| {
-                self.touch(caller)?;
-                self.note_shown(session, &page.ids)?;
-                also(session)
-            })
+        let kept = self.db.write(|_| {
+            self.touch(caller)?;
+            self.note_shown(session, &page.ids)?;
+            also(session)
         });
         kept.unwrap_or_else(|error| tracing::warn!("what was recalled will earn no feedback: {error}"));
     }

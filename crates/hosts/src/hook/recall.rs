@@ -2,18 +2,14 @@
 
 use std::time::Duration;
 
-use pagu_memory::{Hit, Memory, Profile, Query, terms};
+use pagu_memory::{Memory, Profile, Query};
 use pagu_protocol::text::clip;
 
 use super::is_own_handoff;
 use crate::{Caller, Result, SharedVault, handoff, prose};
 
-/// With this score the best memory is a clear match. Below it, only so many are shown, and only to some prompts.
-const CLEAR: f32 = 0.4;
-const MOST_UNCLEAR: usize = 2;
 /// The share of the best score that the others need.
 const LEAST_SHARE: f32 = 0.5;
-const QUESTION_WORDS: [&str; 9] = ["what", "which", "where", "when", "who", "why", "how", "did", "remind"];
 const MAX_PROMPT_CHARS: usize = 20_000;
 
 pub(super) struct Budget {
@@ -37,38 +33,34 @@ impl Budget {
 impl SharedVault {
     pub(super) fn recall(&self, caller: &Caller, prompt: &str, budget: &Budget) -> Result<Vec<Memory>> {
         let prompt = prose::unframed(prompt);
-        let text = clip(without_command(&prompt), MAX_PROMPT_CHARS).into_owned();
+        let text = clip(without_command(&prompt), MAX_PROMPT_CHARS);
         if prose::is_pleasantry(&text) {
             return Ok(Vec::new());
         }
-        let query = Query { text, limit: budget.memories + 1, project: caller.project.clone(), ..Query::default() };
-        let search = |query: &Query| self.search(query, budget.patience).map(|hits| worth_showing(hits, &query.text));
-        let (handoffs, mut hits): (Vec<_>, Vec<_>) =
-            search(&query)?.into_iter().partition(|hit| hit.memory.kind == handoff::KIND);
+        let query =
+            Query { limit: budget.memories + 1, unasked: true, focus: self.focus(caller)?, ..caller.query(&text) };
+        self.vault.current(|| self.worth_showing(caller, &query, budget))
+    }
+
+    fn worth_showing(&self, caller: &Caller, query: &Query, budget: &Budget) -> Result<Vec<Memory>> {
+        let search = |query: &Query| -> Result<Vec<Memory>> {
+            let hits = self.search(query, budget.patience)?;
+            let least = hits.first().map_or(0.0, |best| LEAST_SHARE * best.score);
+            Ok(hits.into_iter().filter(|hit| hit.score >= least).map(|hit| hit.memory).collect())
+        };
+        let (handoffs, mut found): (Vec<_>, Vec<_>) =
+            search(query)?.into_iter().partition(|it| it.kind == handoff::KIND);
         // A handoff quotes earlier prompts, so it would outscore the very memory that answers one asked again.
         if !handoffs.is_empty() {
-            hits = search(&Query { not_kind: Some(handoff::KIND.into()), ..query })?;
+            found = search(&Query { not_kind: Some(handoff::KIND.into()), ..query.clone() })?;
         }
-        let handoff = handoffs.into_iter().find(|hit| !is_own_handoff(caller, &hit.memory.id));
-        hits.truncate(budget.memories - usize::from(handoff.is_some()));
-        Ok(hits.into_iter().chain(handoff).map(|hit| hit.memory).collect())
+        // Beside a memory from its own session it says the same again, and cannot be marked as outdated.
+        let is_news =
+            |it: &Memory| !is_own_handoff(caller, &it.id) && found.iter().all(|other| other.session != it.session);
+        let handoff = handoffs.into_iter().find(is_news);
+        found.truncate(budget.memories - usize::from(handoff.is_some()));
+        Ok(found.into_iter().chain(handoff).collect())
     }
-}
-
-/// Even the memory that a prompt needs has only some of its words. But an order that shares one, and no name, does by chance.
-fn worth_showing(mut hits: Vec<Hit>, prompt: &str) -> Vec<Hit> {
-    let Some(best) = hits.first() else { return hits };
-    let (least, first_word) = (LEAST_SHARE * best.score, prompt.split([' ', '\'']).next().unwrap_or_default());
-    if best.score < CLEAR {
-        let asks = prompt.contains(['?', '？']) || QUESTION_WORDS.contains(&first_word.to_lowercase().as_str());
-        let asked = terms(prompt);
-        let is_related =
-            |text: &str| terms(text).intersection(&asked).count() > 1 || !prose::names(text).is_disjoint(&asked);
-        hits.retain(|hit| asks || is_related(&hit.memory.text(MAX_PROMPT_CHARS)));
-        hits.truncate(MOST_UNCLEAR);
-    }
-    hits.retain(|hit| hit.score >= least);
-    hits
 }
 
 /// The arguments of `/command arguments`. A path is not a command.

@@ -1,107 +1,98 @@
-//! Finding decisions, failed approaches and preferences by their wording, in English, with no model.
+//! Finding what a message settles by its wording, with no model.
+//!
+//! What is worth keeping can be said in endless ways, and what is not in rather few: it asks, orders, supposes, chats,
+//! reports a fault or holds only for now. So a user's sentence that does none of these needs only a sign of lasting.
 
-use std::sync::LazyLock;
+use std::path::Path;
 
-use pagu_memory::terms;
-use regex::Regex;
+use pagu_memory::{Sign, Wording, terms};
 
 const LONGEST_BYTES: usize = 600;
-/// The "always" and "never" of a message with more sentences are one task's rules, or a pasted document's.
+/// The wishes and facts in a message with more sentences are one task's rules, or a pasted document's.
 const LONGEST_WISH: usize = 12;
+const LONGEST_FACT: usize = 6;
 const MOST_IN_A_MESSAGE: usize = 10;
 /// A sentence with fewer terms, such as "That didn't work", needs its neighbour to mean anything.
 const STANDS_ALONE: usize = 4;
+const MASK: &str = "[secret]";
 
-/// `(kind, whether only the user's words count, pattern)`. The first that fits decides.
-const RULES: [(&str, bool, &str); 5] = [
-    (
-        "antipattern",
-        false,
-        r"\b(?:did(?:n't| not) (?:work|help|fix|solve)|(?:does|wo|will|do)(?:n't| not) work,? (?:because|since|as)\b
-          |dead end|(?:approach|attempt|workaround|idea) (?:has )?failed|^\w+ing\b.+ failed because
-          |(?:we|i)(?:'ve| have| had to)? (?:reverted|rolled (?:it |that )?back|abandoned|gave up on)\b
-          |(?:was|turned out to be) a (?:mistake|bad idea)|tried (?:[^t]|t[^o]|to\w).+\b(?:but|failed|broke)\b
-          |^(?:failed approach|lesson(?: learned)?|antipattern):)",
-    ),
-    (
-        "decision",
-        false,
-        r"\b(?:(?:we|i|you|team)(?:'ve| have| has| had)?(?: \w+ly| also| now| just)? (?:decided|chose|chosen|opted
-          |settled on)|we(?:'ve| have)? (?:agreed|picked|(?:switched|moved|migrated) (?:to|from))|decided to
-          |decision(?::| -| is| was)|(?:we|i)(?:'m|'re| am| are|'ll| will) (?:go|going|stick|sticking) with
-          |we(?:'re| are|'ll| will) (?:use|be using|going to use|switch|switching|standardi[sz]\w+))\W",
-    ),
-    (
-        "decision",
-        true,
-        r"\blet's (?:use|go with|stick with|keep the|switch|standardi[sz]e)\b|\bthe plan is\b
-          |^(?:decided|going with|go with)\b|^(?:please )?use\b.+\b(?:instead of|rather than)\b",
-    ),
-    (
-        "preference",
-        true,
-        r"\b(?:(?:i|we)(?: \w+ly| always)? prefer|i'd rather|from now on|going forward|my preference)\b
-          |^(?:please |and |also,? )?(?:always|never|(?:don't|do not) (?:ever|use)) \w",
-    ),
-    (
-        "note",
-        true,
-        r"^(?:please |and |also,? )?(?:remember|note that|note:|important:|(?:keep|bear) in mind|for the record|fyi
-          |don't forget)\W|\b(?:please remember|remember that|my name is)\b",
-    ),
-];
-
-/// Wording that asks, supposes, puts off or only narrates.
-const UNSETTLED: &str = r"[?？]\W*$|^(?:if|unless|once|when|what|which|why|how|should|shall|would|could|can|did|have
-    |do you|do we|maybe|perhaps|suppose|imagine|let me know|tell me|remind me|never mind|always (?:good|nice|happy))\b
-    |\b(?:not|n't|never) (?:yet |been )*(?:decided|chosen|settled|agreed|remember)|\bdecision is (?:yours|up to)
-    |\b(?:if|whether|what|which|why) (?:we|i|you)(?:'ve| have)? (?:decided|chose|agreed|use)|\bno decision
-    |\bi decided to (?:read|look|check|start|search|run)\b";
-
-/// A sentence that goes on about the one before.
-const FOLLOWS: &str = r"^(?:because|since|the reason|reason:|otherwise|instead|so|it|it's|that|that's|this|they)\b";
-
-struct Patterns {
-    rules: [Regex; RULES.len()],
-    unsettled: Regex,
-    follows: Regex,
+struct Sentence<'a> {
+    text: &'a str,
+    wording: Wording,
+    /// It neither asks nor supposes.
+    is_settled: bool,
 }
 
-static PATTERNS: LazyLock<Patterns> = LazyLock::new(|| {
-    let compile = |pattern: &str| {
-        let pattern: String = pattern.lines().map(str::trim_start).collect();
-        // ASCII word boundaries and classes compile and run many times faster.
-        let pattern = pattern.replace(r"\b", r"(?-u:\b)").replace(r"\w", "[a-z]").replace(r"\W", "[^a-z0-9]");
-        Regex::new(&pattern).expect("the patterns are constant")
-    };
-    Patterns { rules: RULES.map(|(.., it)| compile(it)), unsettled: compile(UNSETTLED), follows: compile(FOLLOWS) }
-});
+impl<'a> Sentence<'a> {
+    fn of(text: &'a str) -> Self {
+        let wording = Wording::of(text);
+        let asks = text.trim_end_matches(|c: char| !c.is_alphanumeric() && !"?？".contains(c)).ends_with(['?', '？']);
+        let is_settled =
+            text.len() <= LONGEST_BYTES && !asks && !wording.has(Sign::Question) && !wording.has(Sign::Unsettled);
+        Self { text, wording, is_settled }
+    }
+
+    fn has(&self, sign: Sign) -> bool {
+        self.wording.has(sign)
+    }
+
+    fn kind(&self, by_user: bool, among: usize) -> Option<&'static str> {
+        Some(match () {
+            () if self.has(Sign::Failed) => "antipattern",
+            () if self.has(Sign::Decided) => "decision",
+            () if !by_user || self.has(Sign::Passing) && !self.has(Sign::Change) => return None,
+            () if self.has(Sign::Tried) && self.wording.length() >= 7 && !self.has(Sign::Chat) => "antipattern",
+            () if self.has(Sign::Remember) => "note",
+            () if self.has(Sign::Chosen) => "decision",
+            () if among > LONGEST_WISH || self.text.contains(MASK) => return None,
+            () if self.has(Sign::Wish) && !(self.has(Sign::Trouble) && self.has(Sign::Chat)) => "preference",
+            () if self.has(Sign::Change) && (!self.has(Sign::Trouble) || self.has(Sign::Ours)) => "decision",
+            () if among <= LONGEST_FACT && self.states_a_fact() => "note",
+            () => return None,
+        })
+    }
+
+    fn states_a_fact(&self) -> bool {
+        let speaks_for = self.wording.count(Sign::Lasting).min(3) + usize::from(self.has(Sign::Ours));
+        let orders = if self.wording.opens_with(Sign::Order) { 3 } else { usize::from(self.has(Sign::Order)) };
+        let against = orders + 2 * usize::from(self.has(Sign::Trouble)) + 2 * usize::from(self.has(Sign::Chat));
+        speaks_for > against && self.wording.length() >= 4
+    }
+
+    /// Whether `next` goes on about it, as a reason does, or says what takes the place of what it gives up.
+    fn leads_to(&self, next: &Self, next_is_kept: bool) -> bool {
+        let gives_up = self.has(Sign::Retracts) && terms(self.text).len() < STANDS_ALONE || self.has(Sign::Drops);
+        let replaces =
+            next.has(Sign::Change) || next.has(Sign::Chosen) || self.has(Sign::Change) && !next.has(Sign::Chat);
+        self.text.ends_with(':') || next.has(Sign::Follows) && !next_is_kept || gives_up && replaces
+    }
+}
 
 /// What a message's sentences settle, each with its kind.
-pub(super) fn findings(sentences: &[String], by_user: bool) -> Vec<(&'static str, String)> {
-    let Patterns { rules, unsettled, follows } = &*PATTERNS;
-    let lower: Vec<_> = sentences.iter().map(|sentence| sentence.to_lowercase()).collect();
-    let kind_of = |at: usize| {
-        let mut rules = RULES.iter().zip(rules).filter(|((_, users_only, _), _)| by_user || !users_only);
-        let kind = rules.find(|(_, rule)| rule.is_match(&lower[at])).map(|((kind, ..), _)| *kind);
-        kind.filter(|kind| *kind != "preference" || sentences.len() <= LONGEST_WISH)
-    };
-    let is_usable = |at: usize| lower.get(at).is_some_and(|it| it.len() <= LONGEST_BYTES && !unsettled.is_match(it));
+pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, String)> {
+    let sentences: Vec<_> = texts.iter().map(|text| Sentence::of(text)).collect();
+    let settled = |at: usize| sentences.get(at).filter(|sentence| sentence.is_settled);
+    let kind_of = |at: usize| settled(at)?.kind(by_user, sentences.len());
     let (mut found, mut next) = (Vec::new(), 0);
-    for at in 0..sentences.len() {
-        let Some(kind) = Some(at).filter(|at| *at >= next).and_then(kind_of).filter(|_| is_usable(at)) else {
-            continue;
-        };
-        let leans_back = at > next && follows.is_match(&lower[at]) && is_usable(at - 1);
-        let goes_on = is_usable(at + 1)
-            && (lower[at].ends_with(':') || follows.is_match(&lower[at + 1]) && kind_of(at + 1).is_none());
+    for (at, sentence) in sentences.iter().enumerate() {
+        let Some(kind) = Some(at).filter(|at| *at >= next).and_then(kind_of) else { continue };
+        let leans_back = at > next && settled(at - 1).is_some_and(|before| before.leads_to(sentence, false));
+        let goes_on = settled(at + 1).is_some_and(|after| sentence.leads_to(after, kind_of(at + 1).is_some()));
         let taken = at - usize::from(leans_back)..=at + usize::from(goes_on);
-        let text = sentences[taken.clone()].join(" ");
-        let least = if kind == "antipattern" { STANDS_ALONE } else { STANDS_ALONE - 2 };
-        if terms(&text).len() >= least && !text.ends_with(':') && found.len() < MOST_IN_A_MESSAGE {
+        let text = texts[taken.clone()].join(" ");
+        let is_whole = if kind == "antipattern" { terms(&text).len() >= STANDS_ALONE } else { terms(&text).len() > 1 };
+        if is_whole && pagu_memory::has_subject(&text) && !text.ends_with(':') && found.len() < MOST_IN_A_MESSAGE {
             found.push((kind, text));
             next = taken.end() + 1;
         }
     }
     found
+}
+
+/// Whether a statement is about the person and holds wherever they work. In doubt it stays in its project.
+pub(crate) fn is_general(text: &str, project: Option<&str>) -> bool {
+    let wording = Wording::of(text);
+    let name = project.and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
+    let names_a_place = text.contains(['/', '@']) || text.contains(MASK) || !terms(name).is_disjoint(&terms(text));
+    wording.has(Sign::Everywhere) || wording.has(Sign::Personal) && !wording.has(Sign::Local) && !names_a_place
 }

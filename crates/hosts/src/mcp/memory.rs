@@ -1,17 +1,21 @@
 //! The tools for the shared vault.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use pagu_memory::{Memory, NewMemory, Query};
+use pagu_llm::Providers;
+use pagu_memory::{Listing, Memory, NewMemory, Query};
 use pagu_protocol::text::one_line;
 use pagu_tools::{FnTool, Output, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::Client;
-use crate::{Result, Session, show};
+use crate::{Error, Result, Session, show};
 
 const PATIENCE: Duration = Duration::from_secs(5);
+const SNOOZE: Duration = Duration::from_secs(30 * 86_400);
+/// Sessions and memories of other projects are skipped among this many.
+const LOOKED_AT: usize = 200;
 const EXCERPT_CHARS: usize = 500;
 const PAGE_CHARS: usize = 20_000;
 
@@ -24,6 +28,10 @@ struct Search {
     limit: Option<usize>,
     /// Only this kind, such as decision, antipattern, preference or handoff
     kind: Option<String>,
+    /// Other projects too. Only when the user asks about them
+    everywhere: Option<bool>,
+    /// Have a model try other wordings, when a first search missed
+    expand: Option<bool>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -38,7 +46,7 @@ struct Read {
 struct Remember {
     /// One fact that makes sense alone, with its reason
     content: String,
-    /// decision, antipattern (an approach that failed), preference, or note (the default)
+    /// decision, antipattern (an approach that failed), preference, diary (an observation on today), or note (the default)
     kind: Option<String>,
     /// The id of a memory that this one corrects
     replaces: Option<String>,
@@ -53,6 +61,34 @@ struct Forget {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Action {
+    Pin,
+    Unpin,
+    Snooze,
+    Archive,
+    Restore,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Change {
+    /// The id in square brackets
+    id: String,
+    action: Action,
+    /// For snooze: a date such as 2030-03-14. 30 days ahead unless given
+    until: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Focus {
+    /// A few words. Empty ends the focus
+    topic: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
 struct Around {
     /// The id in square brackets
     id: String,
@@ -65,6 +101,8 @@ struct Around {
 struct Timeline {
     /// The id in square brackets. Without it, the latest memories
     id: Option<String>,
+    /// Without an id: only this kind, such as diary
+    kind: Option<String>,
     /// 5 unless given
     #[schemars(range(max = 15))]
     before: Option<usize>,
@@ -80,22 +118,34 @@ struct Sessions {
     limit: Option<usize>,
 }
 
-pub(super) fn tools(client: &Client) -> [FnTool; 7] {
+pub(super) fn tools(client: &Client, providers: Arc<Providers>) -> [FnTool; 10] {
     let search = "Search the memory that the user's agents share: decisions, failed approaches, preferences, past \
-                  sessions and indexed notes. Gives ids and excerpts, best first, favouring the current project.";
+                  sessions and indexed notes. Gives ids and excerpts, best first, from the current project and from none.";
     let remember = "Keep a decision, a failed approach, a preference or a fact for later sessions and other agents.";
     let forget = "Delete a memory for good, when the user asks. To correct one, use memory_remember with `replaces`.";
-    let sessions = "List the latest sessions of all agents: what was asked, where it was left, which files changed.";
+    let change = "Pin a memory so that it ranks higher and is in every briefing, hide it for a while (snooze) or until \
+                  it is restored (archive), or bring it back (restore).";
+    let focus = "Say what this session is working on, so that memories about it are recalled first.";
+    let profile = "Read what is known of the user: core facts, pinned memories, preferences and the latest decisions.";
+    let searcher = client.clone();
+    let sessions = "List the latest sessions of all agents in this project: what was asked, where it was left, which files changed.";
     [
-        client.tool("memory_search", search, Client::search).reads_only(),
+        tool("memory_search", search, move |it| searcher.clone().search(it, providers.clone())).reads_only(),
         client.tool("memory_read", "Read one memory in full.", Client::read).reads_only().alias("docid", "id"),
         client.tool("memory_remember", remember, Client::remember).alias("text", "content"),
         client.tool("memory_forget", forget, Client::forget),
         client
-            .tool("memory_timeline", "See what was remembered just before and after a memory.", Client::timeline)
+            .tool(
+                "memory_timeline",
+                "See what was remembered before and after a memory, or lately, as in the diary.",
+                Client::timeline,
+            )
             .reads_only(),
         client.tool("memory_sessions", sessions, Client::sessions).reads_only(),
         client.tool("memory_similar", "Find the memories most like a given one.", Client::similar).reads_only(),
+        client.tool("memory_profile", profile, Client::profile).reads_only(),
+        client.tool("memory_change", change, Client::change),
+        client.tool("memory_focus", focus, Client::focus),
     ]
 }
 
@@ -112,7 +162,9 @@ impl Client {
         run: fn(&Self, A) -> Result<Output>,
     ) -> FnTool {
         let client = self.clone();
-        tool(name, description, move |arguments| std::future::ready(run(&client, arguments)))
+        tool(name, description, move |arguments| {
+            std::future::ready(client.shared.refresh().and_then(|()| run(&client, arguments)))
+        })
     }
 
     fn memory(&self, id: &str) -> Result<Memory> {
@@ -121,7 +173,11 @@ impl Client {
 
     fn listed(&self, memories: impl IntoIterator<Item = Memory>, about: &str) -> Output {
         let line = |it: Memory| {
-            format!("- {}{}", show::labels(&it, &self.caller), show::excerpt(&it.content, about, EXCERPT_CHARS))
+            format!(
+                "- {}{}",
+                show::labels(&it, self.caller.project.as_deref()),
+                show::excerpt(&it.content, about, EXCERPT_CHARS)
+            )
         };
         match Vec::from_iter(memories.into_iter().map(line)).join("\n") {
             none if none.is_empty() => Output::ok("Nothing in memory matches."),
@@ -129,17 +185,66 @@ impl Client {
         }
     }
 
-    fn search(&self, Search { query, limit, kind }: Search) -> Result<Output> {
+    /// Outside every project there is nothing to keep apart.
+    fn may_look_at(&self, memory: &Memory) -> bool {
+        self.caller.project.is_none() || self.caller.sees(memory)
+    }
+
+    async fn search(self, search: Search, providers: Arc<Providers>) -> Result<Output> {
+        let Search { query: text, limit, kind, everywhere, expand } = search;
         self.shared.refresh()?;
-        let (limit, kind, project) = (limit.unwrap_or(8), given(kind), self.caller.project.clone());
-        let hits = self.shared.search(&Query { limit, kind, project, ..query.as_str().into() }, PATIENCE)?;
-        Ok(self.listed(hits.into_iter().map(|hit| hit.memory), &query))
+        let mut query = Query { limit: limit.unwrap_or(8), kind: given(kind), ..self.caller.query(&text) };
+        query.confined = query.project.is_some() && everywhere != Some(true);
+        query.focus = self.shared.focus(&self.caller)?;
+        if expand == Some(true) && crate::hook::is_model_chosen(&self.shared.config) {
+            let rewordings = crate::rewordings(&text, &self.shared.config, &providers).await;
+            query.rewordings =
+                rewordings.inspect_err(|error| tracing::warn!("searching as asked: {error}")).unwrap_or_default();
+        }
+        let find = || self.shared.search(&query, PATIENCE).map(|hits| hits.into_iter().map(|hit| hit.memory).collect());
+        Ok(self.listed(self.shared.vault.current(find)?, &text))
+    }
+
+    fn change(&self, Change { id, action, until }: Change) -> Result<Output> {
+        let (vault, clock, id) = (&self.shared.vault, &self.shared.clock, self.memory(&id)?.id);
+        let done = match action {
+            Action::Pin => vault.pin(&id, true).map(|()| "pinned".into()),
+            Action::Unpin => vault.pin(&id, false).map(|()| "no longer pinned".into()),
+            Action::Archive => vault.archive(&id).map(|()| "archived".into()),
+            Action::Restore => vault.restore(&id).map(|()| "restored".into()),
+            Action::Snooze => {
+                let until = given(until)
+                    .map_or(Some(clock.now() + SNOOZE), |date| pagu_memory::parse_time(&date, &clock.zone()));
+                let until = until.filter(|until| *until > clock.now());
+                let until = until.ok_or(Error::Invalid("`until` is a date ahead, such as 2030-03-14".into()))?;
+                vault
+                    .snooze(&id, until)
+                    .map(|()| format!("snoozed until {}", until.to_zoned_datetime(clock.zone()).date()))
+            }
+        };
+        Ok(Output::ok(format!("{id} is {}.", done?)))
+    }
+
+    fn focus(&self, Focus { topic }: Focus) -> Result<Output> {
+        Ok(Output::ok(match self.shared.set_focus(&self.caller, Some(&topic))? {
+            false => return Err(Error::Invalid("no session is under way here. The host's hooks start one".into())),
+            true if topic.trim().is_empty() => "The session has no focus now.",
+            true => "The session's focus is set.",
+        }))
+    }
+
+    fn profile(&self, Nothing {}: Nothing) -> Result<Output> {
+        Ok(match self.shared.profile(Some(&self.caller))? {
+            none if none.is_empty() => Output::ok("Nothing is known of the user yet."),
+            text => Output::ok(text).outside(show::SOURCE),
+        })
     }
 
     fn read(&self, Read { id, offset }: Read) -> Result<Output> {
         let (memory, offset) = (self.memory(&id)?, offset.unwrap_or(0));
         let mut rest = memory.content.chars().skip(offset);
-        let mut text = show::labels(&memory, &self.caller) + &rest.by_ref().take(PAGE_CHARS).collect::<String>();
+        let mut text =
+            show::labels(&memory, self.caller.project.as_deref()) + &rest.by_ref().take(PAGE_CHARS).collect::<String>();
         if rest.next().is_some() {
             text += &format!("\n[It goes on at offset {}.]", offset + PAGE_CHARS);
         }
@@ -149,7 +254,10 @@ impl Client {
     fn remember(&self, Remember { content, kind, replaces, everywhere }: Remember) -> Result<Output> {
         let replaces = given(replaces).map(|id| self.memory(&id)).transpose()?.map(|memory| memory.id);
         let mut memory =
-            NewMemory { replaces, importance: 6, ..self.caller.memory(&kind.unwrap_or_default(), content) };
+            NewMemory { replaces, importance: 6, ..self.caller.statement(&kind.unwrap_or_default(), content) };
+        if everywhere == Some(false) {
+            memory.project.clone_from(&self.caller.project);
+        }
         memory.project.take_if(|_| everywhere == Some(true));
         let added = self.shared.vault.add(memory)?;
         Ok(Output::ok(match added.replaced {
@@ -164,18 +272,28 @@ impl Client {
         Ok(Output::ok(format!("{} is forgotten.", self.shared.forget(&self.memory(&id)?.id)?.id)))
     }
 
-    fn timeline(&self, Timeline { id, before, after }: Timeline) -> Result<Output> {
+    fn timeline(&self, Timeline { id, kind, before, after }: Timeline) -> Result<Output> {
         let (vault, before, after) = (&self.shared.vault, before.unwrap_or(5), after.unwrap_or(5));
         let memories = match given(id) {
-            Some(id) => vault.timeline(&self.memory(&id)?.id, before, after)?,
-            None => vault.recent(before + after)?.into_iter().rev().collect(),
+            Some(id) => {
+                let focus = self.memory(&id)?;
+                let mut around = vault.timeline(&focus.id, LOOKED_AT, LOOKED_AT)?;
+                around.retain(|it| self.may_look_at(it) || it.id == focus.id);
+                let at = around.iter().position(|it| it.id == focus.id).unwrap_or(0);
+                around.drain(at.saturating_sub(before)..around.len().min(at + after + 1)).collect()
+            }
+            None => {
+                let latest = vault.list(&Listing { kind: given(kind), limit: LOOKED_AT, ..Listing::default() })?;
+                let latest = Vec::from_iter(latest.into_iter().filter(|it| self.may_look_at(it)).take(before + after));
+                Vec::from_iter(latest.into_iter().rev())
+            }
         };
         Ok(self.listed(memories, ""))
     }
 
     fn similar(&self, Around { id, limit }: Around) -> Result<Output> {
-        let hits = self.shared.vault.similar(&self.memory(&id)?.id, limit.unwrap_or(5))?;
-        Ok(self.listed(hits.into_iter().map(|hit| hit.memory), ""))
+        let like = self.shared.vault.similar(&self.memory(&id)?.id, LOOKED_AT)?.into_iter().map(|hit| hit.memory);
+        Ok(self.listed(like.filter(|it| self.may_look_at(it)).take(limit.unwrap_or(5)), ""))
     }
 
     fn sessions(&self, Sessions { limit }: Sessions) -> Result<Output> {
@@ -186,7 +304,9 @@ impl Client {
             let labels = Vec::from_iter(labels.into_iter().flatten()).join(", ");
             format!("- {labels}: {}", told.unwrap_or("nothing was captured".into()))
         };
-        Ok(match Vec::from_iter(self.shared.sessions(limit.unwrap_or(5))?.into_iter().map(line)).join("\n") {
+        let is_near = |it: &Session| self.may_look_at(&Memory { project: it.project.clone(), ..Memory::default() });
+        let sessions = self.shared.sessions(LOOKED_AT)?.into_iter().filter(is_near).take(limit.unwrap_or(5));
+        Ok(match Vec::from_iter(sessions.map(line)).join("\n") {
             none if none.is_empty() => Output::ok("No session has been recorded yet."),
             lines => Output::ok(lines).outside(show::SOURCE),
         })

@@ -82,7 +82,7 @@ impl Server {
     fn offered(&self, client: Option<String>) -> Vec<FnTool> {
         let host = self.host(client);
         let client = Client { shared: self.shared.clone(), caller: Caller { host, ..self.caller.clone() } };
-        let tools = memory::tools(&client).into_iter().chain([
+        let tools = memory::tools(&client, self.providers.clone()).into_iter().chain([
             crabs::say(client.clone()),
             research::tool(self.providers.clone()),
             reports::verify(client.clone(), self.providers.clone()),

@@ -42,7 +42,7 @@ pub(super) fn read(path: &Path, setting: &Setting) -> Result<Option<Collected>> 
     let handoffs = sessions.iter().filter_map(|row| scalar(&row["handoff_path"]).zip(scalar(&row["session_id"])));
     let handoffs: HashMap<_, _> = handoffs.collect();
 
-    let shared = setting.config.home.shared_vault();
+    let shared = setting.config.vault_file();
     let ours = Vault::open(
         if pagu_store::existed(&shared) { Db::open(&shared)? } else { Db::in_memory()? },
         setting.clock.clone(),
@@ -138,7 +138,7 @@ fn shelves(
             Some(_) if same.is_some() => {}
             Some(path) => {
                 let pattern = scalar(&entry["pattern"]).unwrap_or("**/*.md".into());
-                let collection = Collection { name: name.clone(), path: path.clone(), pattern };
+                let collection = Collection { name: name.clone(), path: path.clone(), pattern, project: None };
                 collected.add(&["collection", &path.to_string_lossy()], Item::Collection(collection));
             }
             None => collected.notes.push(format!(

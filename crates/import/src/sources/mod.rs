@@ -1,6 +1,7 @@
 //! One file for each program. Its `read` returns `None` for a path that is not that program's.
 
 mod chats;
+mod claude_code;
 mod clawmem;
 mod hermit;
 mod hermitclaw;
@@ -21,8 +22,8 @@ use crate::{Error, Result, collected::Collected, workbench::Workbench};
 type Reader = fn(&Path, &Setting) -> Result<Option<Collected>>;
 
 /// Those with the clearest signs come first.
-const READERS: [Reader; 6] =
-    [hermitclaw::read, hermit::read, shadowclaw::read, clawmem::read, openclaw::read, chats::read];
+const READERS: [Reader; 7] =
+    [hermitclaw::read, hermit::read, shadowclaw::read, clawmem::read, openclaw::read, chats::read, claude_code::read];
 
 pub(crate) struct Setting<'a> {
     pub config: &'a Config,
@@ -51,6 +52,7 @@ pub(crate) fn read(path: &Path, setting: &Setting) -> Result<Collected> {
              a hermit's project (with .claude-code-hermit)\n  \
              Shadowclaw's folder (with shadowclaw.bin or shadowsoul.md)\n  \
              an OpenClaw home (usually ~/.openclaw)\n  \
+             Claude Code's history (usually ~/.claude)\n  \
              an unpacked export from ChatGPT or Claude (with conversations.json)\n\
              For JSON Lines use `pagu memory import`, and for a folder of notes `pagu memory collection add`",
             path.display()

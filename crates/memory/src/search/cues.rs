@@ -1,4 +1,4 @@
-//! Words that say how a text stands to time.
+//! Words that say what a question is after, and how a text stands to time.
 
 use std::sync::LazyLock;
 
@@ -6,7 +6,7 @@ use crate::words;
 
 /// In the order of the lines of `cues.txt`.
 #[derive(Clone, Copy)]
-pub(super) enum Cue {
+pub(crate) enum Cue {
     /// It asks how things stand now.
     Present,
     /// It asks how things once stood.
@@ -17,6 +17,10 @@ pub(super) enum Cue {
     When,
     /// It places something in time.
     Time,
+    /// It speaks of other projects.
+    Elsewhere,
+    /// It asks, or has something looked up.
+    Lookup,
 }
 
 /// Each phrase, padded with spaces where its script has them.
@@ -33,6 +37,10 @@ impl Cue {
         let text: String =
             [' '].into_iter().chain(letters.map(|c| if c.is_alphanumeric() { c } else { ' ' })).chain([' ']).collect();
         PHRASES[self as usize].iter().map(String::as_str).filter(move |phrase| text.contains(phrase))
+    }
+
+    pub fn opens(self, text: &str) -> bool {
+        self.is_in(text.split_whitespace().next().unwrap_or_default())
     }
 
     pub fn is_in(self, text: &str) -> bool {

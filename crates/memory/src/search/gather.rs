@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use super::{
     Query,
+    query::Filter,
     question::{Question, RELATIVE},
     rank::{AUTHOR, DATE},
 };
@@ -29,6 +30,7 @@ pub(super) struct Candidate {
 pub(super) struct Pool<'a> {
     pub db: &'a Connection,
     pub query: &'a Query,
+    filter: Filter<'a>,
     pub question: &'a Question,
     pub now: Timestamp,
     pub candidates: BTreeMap<u32, Candidate>,
@@ -47,7 +49,16 @@ impl<'a> Pool<'a> {
             }
         }
         let best_words = words.iter().copied().fold(f32::EPSILON, f32::max);
-        Self { db, query, question, now, candidates: BTreeMap::new(), words, best_words }
+        Self {
+            db,
+            query,
+            filter: Filter::new(query, now),
+            question,
+            now,
+            candidates: BTreeMap::new(),
+            words,
+            best_words,
+        }
     }
 
     /// Takes the best matches by words, favouring the named authors and dates as the final ranking will.
@@ -100,7 +111,7 @@ impl<'a> Pool<'a> {
     /// Makes a memory a candidate, unless the query rules it out.
     pub fn admit(&mut self, n: u32) -> Result<Option<&mut Candidate>> {
         if !self.candidates.contains_key(&n)
-            && let Some(memory) = rows::numbered(self.db, n)?.filter(|memory| self.query.admits(memory, self.now))
+            && let Some(memory) = rows::numbered(self.db, n)?.filter(|memory| self.filter.admits(memory))
         {
             let words = self.words.get(n as usize).map_or(0.0, |score| score / self.best_words);
             self.candidates.insert(n, Candidate { memory, words, closeness: None });

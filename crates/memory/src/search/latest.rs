@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::{Hit, Query, Why, cues::Cue};
+use super::{Hit, Query, Why, cues::Cue, query::Filter};
 use crate::{Result, rows};
 
 /// How far down the list a later word is looked for.
@@ -49,14 +49,14 @@ pub(super) fn promote_successors(
     query: &Query,
     now: jiff::Timestamp,
 ) -> Result<()> {
-    let mut at = 0;
+    let (filter, mut at) = (Filter::new(query, now), 0);
     while at < hits.len().min(query.limit) {
         let mut newest = None;
         let mut next = hits[at].memory.superseded_by.clone();
         for _ in 0..LONGEST_CHAIN {
             let Some(stored) = next.map(|id| rows::find(db, &id)).transpose()?.flatten() else { break };
             next = stored.memory.superseded_by.clone();
-            newest = Some(stored.memory).filter(|memory| query.admits(memory, now)).or(newest);
+            newest = Some(stored.memory).filter(|memory| filter.admits(memory)).or(newest);
         }
         if let Some(memory) = newest.filter(|newest| hits[..=at].iter().all(|hit| hit.memory.id != newest.id)) {
             let own = hits.iter().position(|hit| hit.memory.id == memory.id).map(|place| hits.remove(place).why);

@@ -1,88 +1,33 @@
 //! Finding the memories that answer a question: read it, gather candidates, rank them, put the latest first.
 
-mod cues;
+pub(crate) mod cues;
 mod dates;
 mod gather;
 mod latest;
+mod query;
 mod question;
 mod rank;
+mod steps;
+mod unasked;
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use jiff::Timestamp;
 use pagu_llm::{ModelError, TextRole};
 use pagu_protocol::text::clip;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub use self::query::Query;
 use self::{gather::Pool, question::Question};
 use crate::{Memory, Profile, Result, Vault, embed::embed, index, rows, vectors};
 
 const MAX_QUERY_CHARS: usize = 20_000;
 const MAX_LIMIT: usize = 10_000;
+const MAX_REWORDINGS: usize = 4;
+/// What a hit of a rewording counts for.
+const REWORDED: f32 = 0.9;
 const RERANKED: usize = 30;
 /// After this a search goes on without its embedder.
 const EMBEDDER_PATIENCE: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Query {
-    /// Plain text, never search syntax.
-    #[serde(rename = "query")]
-    pub text: String,
-    pub limit: usize,
-    /// Only memories from before this time.
-    pub before: Option<Timestamp>,
-    /// Only memories of this kind.
-    pub kind: Option<String>,
-    /// No memories of this kind.
-    pub not_kind: Option<String>,
-    /// Only sections from these collections, if any are named.
-    pub collections: Vec<String>,
-    /// This project's memories rank higher, and other projects' lower.
-    pub project: Option<String>,
-    /// Archived and snoozed memories too.
-    pub hidden: bool,
-    /// Nobody asked to search, so only clear matches are worth showing.
-    pub unasked: bool,
-    /// A word that hundreds hold counts only for the latest of them, so that the cost does not follow the vault's size.
-    pub at_a_glance: bool,
-}
-
-impl Default for Query {
-    fn default() -> Self {
-        "".into()
-    }
-}
-
-impl From<&str> for Query {
-    fn from(text: &str) -> Self {
-        let (text, collections) = (text.into(), Vec::new());
-        Self {
-            text,
-            limit: 10,
-            before: None,
-            kind: None,
-            not_kind: None,
-            collections,
-            project: None,
-            hidden: false,
-            unasked: false,
-            at_a_glance: false,
-        }
-    }
-}
-
-impl Query {
-    fn admits(&self, memory: &Memory, now: Timestamp) -> bool {
-        let is_hidden = memory.archived_at.is_some() || memory.snoozed_until.is_some_and(|until| until > now);
-        let in_collections = memory.collection.as_ref().is_some_and(|name| self.collections.contains(name));
-        (self.hidden || !is_hidden)
-            && self.before.is_none_or(|before| memory.timestamp < before)
-            && self.kind.as_ref().is_none_or(|kind| kind.eq_ignore_ascii_case(&memory.kind))
-            && self.not_kind.as_ref().is_none_or(|kind| !kind.eq_ignore_ascii_case(&memory.kind))
-            && (self.collections.is_empty() || in_collections)
-    }
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Hit {
@@ -94,7 +39,8 @@ pub struct Hit {
     pub why: Why,
 }
 
-/// Why a hit ranks where it does: `words + meaning + conversation + date`, times each of the `factors`.
+/// Why a hit ranks where it does: `words + meaning + conversation + date`, times each of the `factors`,
+/// as a share of the best, plus `heading + link`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Why {
     /// The question's terms that it holds, with their weights.
@@ -104,6 +50,12 @@ pub struct Why {
     /// Lent by the turns around it, and by its session.
     pub conversation: f32,
     pub date: f32,
+    /// The question names what it is titled.
+    pub heading: f32,
+    /// It was reached from one of the best memories, or is one of them.
+    pub link: f32,
+    /// The cosine with the question, if it is among the nearest.
+    pub closeness: f32,
     /// Those that are not 1.
     pub factors: BTreeMap<&'static str, f32>,
     /// The reranker's logit.
@@ -144,6 +96,9 @@ impl fmt::Display for Why {
         for (name, factor) in self.factors.iter().filter(|(_, factor)| (**factor - 1.0).abs() >= 0.005) {
             write!(formatter, " × {name} {factor:.2}")?;
         }
+        for (name, part) in [("heading", self.heading), ("link", self.link)].into_iter().filter(|it| it.1 >= 0.005) {
+            write!(formatter, " + {name} {part:.2}")?;
+        }
         self.reranker.iter().try_for_each(|logit| write!(formatter, "; reranker {logit:+.1}"))?;
         self.later_than.iter().try_for_each(|id| write!(formatter, "; later than {id}"))
     }
@@ -152,7 +107,22 @@ impl fmt::Display for Why {
 impl Vault {
     /// Best first; nothing if nothing is relevant. A model that fails is warned of and done without.
     pub async fn search(&self, query: &Query) -> Result<Vec<Hit>> {
+        let query = &self.confine(query);
         let mut hits = self.search_here(query).await?;
+        for text in query.rewordings.iter().take(MAX_REWORDINGS) {
+            // A rewording must not be the one to open other projects.
+            let reworded = Query { text: text.clone(), ..query.clone() };
+            let filter = query::Filter::new(query, self.clock.now());
+            for mut hit in self.search_here(&reworded).await?.into_iter().filter(|hit| filter.admits(&hit.memory)) {
+                hit.score *= REWORDED;
+                match hits.iter_mut().find(|known| known.memory.id == hit.memory.id) {
+                    Some(known) => known.score = known.score.max(hit.score),
+                    None => hits.push(hit),
+                }
+            }
+            hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+            hits = self.latest_first(hits, Tense::Unsaid, query)?;
+        }
         if let Some(other) = &self.also_reads {
             hits.extend(other.search_here(query).await?);
             hits.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -163,7 +133,8 @@ impl Vault {
 
     /// A search of this vault with the `speed` profile, for callers that have no async runtime.
     pub fn search_words(&self, query: &Query) -> Result<Vec<Hit>> {
-        let (hits, tense) = self.ranked(query, None)?;
+        let query = &self.confine(query);
+        let (hits, tense) = self.ranked(query, None, true)?;
         self.latest_first(hits, tense, query)
     }
 
@@ -172,10 +143,17 @@ impl Vault {
         let stored = self.db.read(|db| rows::require(db, id))?;
         let vector = self.db.read(|db| vectors::load(db, stored.n))?;
         let query = Query { text: stored.memory.content, limit: limit.saturating_add(1), ..Query::default() };
-        let (mut hits, _) = self.ranked(&query, vector.as_deref())?;
+        let (mut hits, _) = self.ranked(&query, vector.as_deref(), false)?;
         hits.retain(|hit| hit.memory.id != id && hit.why.evidence > 0.0);
         hits.truncate(limit);
         Ok(hits)
+    }
+
+    fn confine(&self, query: &Query) -> Query {
+        match self.confined_to.clone() {
+            Some(project) => Query { confined: project.is_some(), project, ..query.clone() },
+            None => query.clone(),
+        }
     }
 
     async fn search_here(&self, query: &Query) -> Result<Vec<Hit>> {
@@ -183,7 +161,7 @@ impl Vault {
             tracing::warn!("searching by words alone: {error}");
             None
         });
-        let (mut hits, tense) = self.ranked(query, vector.as_deref())?;
+        let (mut hits, tense) = self.ranked(query, vector.as_deref(), true)?;
         if let Err(error) = self.rerank(&query.text, &mut hits).await {
             tracing::warn!("searching without the reranker: {error}");
         }
@@ -196,19 +174,20 @@ impl Vault {
         if !text.contains(char::is_alphanumeric) {
             return Ok(None);
         }
-        let text = [clip(text, 2_000).into_owned()];
+        let text = [self.db.read(|db| question::addressed(&index::Reader::new(db, false)?, &clip(text, 2_000)))?];
         let vectors = tokio::time::timeout(EMBEDDER_PATIENCE, embed(&**embedder, &text, TextRole::Query)).await;
         let vectors = vectors.map_err(|_| ModelError::Unavailable("the embedder did not answer in time".into()))??;
         // Another process may have changed the vault's model meanwhile.
         Ok(self.space()?.and(space.centred(&vectors[0])))
     }
 
-    fn ranked(&self, query: &Query, vector: Option<&[f32]>) -> Result<(Vec<Hit>, Tense)> {
+    fn ranked(&self, query: &Query, vector: Option<&[f32]>, is_question: bool) -> Result<(Vec<Hit>, Tense)> {
         let query = &Query { limit: query.limit.min(MAX_LIMIT), ..query.clone() };
         self.snapshot(|db| {
             let index = index::Reader::new(db, query.at_a_glance)?;
             let latest = rows::instant(self.number("SELECT ifnull(max(at), 0) FROM memories")? as i64);
-            let question = Question::read(&index, &clip(&query.text, MAX_QUERY_CHARS), &*self.clock, latest)?;
+            let question =
+                Question::read(&index, &clip(&query.text, MAX_QUERY_CHARS), query.unasked, &*self.clock, latest)?;
             let mut pool = Pool::new(db, &index, query, &question, self.clock.now());
             pool.take_by_words()?;
             if let Some(vector) = vector {
@@ -220,7 +199,10 @@ impl Vault {
                 (false, false) => Tense::Unsaid,
             };
             let embedded_through = self.number("SELECT embedded_through FROM memory_state")? as i64;
-            Ok((rank::rank(pool, embedded_through)?, tense))
+            Ok((
+                rank::rank(pool, &index, embedded_through, is_question && !query.unasked && !query.at_a_glance)?,
+                tense,
+            ))
         })
     }
 

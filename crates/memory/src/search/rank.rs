@@ -4,11 +4,17 @@ use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
 
-use super::{Hit, Query, Why, cues::Cue, gather::Pool, question::Question};
-use crate::{Memory, Result, Source, same_project};
+use super::{
+    Hit, Query, Why,
+    cues::Cue,
+    gather::Pool,
+    question::{Question, Term},
+    steps, unasked,
+};
+use crate::{Memory, Result, Source, index::Reader, same_project, terms, words::Stems};
 
 /// Meaning's weight, where words have 1.
-const MEANING: f32 = 1.3;
+const MEANING: f32 = 1.15;
 /// What a turn lends to the two before it and the two after. An answer follows the turn that names its topic.
 const LENT: [[f32; 2]; 2] = [[0.25, 0.2], [0.5, 0.2]];
 /// A turn that asks lends more to its answer, and keeps less.
@@ -16,20 +22,31 @@ const LENT_BY_A_QUESTION: f32 = 0.25;
 const KEPT_BY_A_QUESTION: f32 = 0.8;
 /// Only the best turns bring in neighbours that matched nothing themselves.
 const LENDERS: usize = 40;
+/// For holding the question's words together with the turns around it, and what those before and after count for.
+const EXCHANGE: (f32, [[f32; 2]; 2]) = (0.5, [[0.8, 0.5], [0.5, 0.0]]);
+/// How many of the best turns are looked at for words that nobody had said before.
+const NEWS_AMONG: usize = 40;
+/// For a heading that is all in the question, and all of it.
+const HEADING: f32 = 1.0;
+const FOCUS: f32 = 1.4;
 const SESSION: f32 = 0.35;
 pub(super) const AUTHOR: f32 = 2.0;
 pub(super) const DATE: f32 = 0.25;
 /// The reranker's weight, where the ranking before it has 1, and how much of its verdict a turn lends.
-const RERANKER: (f32, f32) = (0.8, 0.6);
+const RERANKER: (f32, f32) = (0.5, 0.6);
 /// Unrelated texts come about this close.
 const CHANCE_CLOSENESS: f32 = 0.2;
 
 /// The evidence that the best memory needs, and the share of its score that the others need.
 const WHEN_ASKED: (f32, f32) = (0.18, 0.05);
-const WHEN_UNASKED: (f32, f32) = (0.45, 0.4);
+const WHEN_UNASKED: (f32, f32) = (0.0, 0.4);
+
+const UNASKED_AMONG: usize = 5;
+/// Too few to say what is usual.
+const FEW_COSINES: usize = 20;
 
 /// Best first. Memories numbered above `embedded_through` have no vector yet.
-pub(super) fn rank(mut pool: Pool, embedded_through: i64) -> Result<Vec<Hit>> {
+pub(super) fn rank(mut pool: Pool, index: &Reader, embedded_through: i64, follows: bool) -> Result<Vec<Hit>> {
     let (query, question, now) = (pool.query, pool.question, pool.now);
     let mut scored = relevance(&pool, embedded_through);
     let evidence = scored.values().map(|why| why.evidence).fold(0.0, f32::max);
@@ -39,12 +56,15 @@ pub(super) fn rank(mut pool: Pool, embedded_through: i64) -> Result<Vec<Hit>> {
     }
     lend_to_neighbours(&mut pool, &mut scored)?;
     add_sessions(&pool, &mut scored);
+    add_exchanges(&pool, &mut scored)?;
 
-    let mut hits = Vec::new();
+    let (mut hits, focus) = (Vec::new(), query.focus.as_deref().map(terms).unwrap_or_default());
     // Later memories first, so that they stay ahead among equals.
     for (n, mut why) in scored.into_iter().rev() {
-        let Some(candidate) = pool.candidates.remove(&n) else { continue };
-        let memory = candidate.memory;
+        let Some(memory) = pool.candidates.get(&n).map(|candidate| candidate.memory.clone()) else { continue };
+        if !focus.is_empty() && 2 * terms(&memory.text(2_000)).intersection(&focus).count() >= focus.len() {
+            why.scale("focus", FOCUS);
+        }
         let near = question.period.as_ref().map_or(0.0, |period| period.nearness(memory.timestamp));
         why.date = DATE * near;
         why.scale("date", 1.0 + near);
@@ -58,10 +78,69 @@ pub(super) fn rank(mut pool: Pool, embedded_through: i64) -> Result<Vec<Hit>> {
         let relevance = if question.is_bare { relevance.max(0.1) } else { relevance };
         hits.push(Hit { score: relevance * why.factors.values().product::<f32>(), memory, why });
     }
+    settle(&mut hits, 1.0);
+    let mut stems = Stems::default();
+    for (place, hit) in hits.iter_mut().enumerate() {
+        if !hit.why.is_turn {
+            hit.why.heading = if hit.why.matched == 0 { 0.0 } else { heading(&hit.memory, question, &mut stems) };
+            hit.score += hit.why.heading;
+        } else if place < NEWS_AMONG {
+            let news = news(hit, index)?;
+            hit.why.scale("news", news);
+            hit.score *= news;
+        }
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    // The turns around a turn are its second step.
+    if follows && hits.first().is_some_and(|best| !best.why.is_turn) {
+        take_second_step(&mut pool, index, &mut hits)?;
+    }
+    if query.unasked {
+        let cosines: Vec<_> = pool.candidates.values().filter_map(|candidate| candidate.closeness).collect();
+        let usual = if cosines.len() < FEW_COSINES { 0.0 } else { cosines.into_iter().fold(1.0, f32::min) };
+        hits.truncate(query.limit + UNASKED_AMONG);
+        hits.retain(|hit| unasked::would_help(hit, question, index, usual));
+    }
     let sureness = evidence.min(1.0);
     settle(&mut hits, sureness);
     hits.retain(|hit| hit.score > least_share * sureness);
     Ok(hits)
+}
+
+/// The best match stays first, however well another is linked.
+fn take_second_step(pool: &mut Pool, index: &Reader, hits: &mut Vec<Hit>) -> Result<()> {
+    let best: Vec<_> = hits.iter().filter(|hit| !hit.why.is_turn).map(|hit| (hit.why.place.0, hit.score)).collect();
+    let mut added = steps::follow(pool, index, &best)?;
+    for hit in hits.iter_mut() {
+        hit.why.link = added.remove(&hit.why.place.0).unwrap_or(0.0);
+        hit.score += hit.why.link;
+    }
+    for (n, link) in added.into_iter().rev() {
+        let why = Why { link, place: (n, Vec::new()), ..Why::default() };
+        hits.extend(pool.candidates.remove(&n).map(|candidate| Hit { memory: candidate.memory, score: link, why }));
+    }
+    hits[0].score = hits.iter().map(|hit| hit.score).fold(0.0, f32::max);
+    Ok(())
+}
+
+/// How well the question and one of the memory's headings cover each other.
+fn heading(memory: &Memory, question: &Question, stems: &mut Stems) -> f32 {
+    let fit = |heading: Vec<String>| {
+        let asked: f32 =
+            question.terms.iter().filter(|term| heading.contains(&term.text)).map(|term| term.weight).sum();
+        let share = heading.iter().filter(|term| question.has(term)).count() as f32 / heading.len() as f32;
+        (asked / question.whole).min(1.0).sqrt() * share.powi(4)
+    };
+    HEADING * steps::subjects(memory, stems).into_iter().map(fit).fold(0.0, f32::max)
+}
+
+/// A fact is told once and alluded to afterwards, so it is in the turn that first brought its words up.
+fn news(turn: &Hit, index: &Reader) -> Result<f32> {
+    let mut new_words = 0.0f32;
+    for term in terms(&turn.memory.text(600)) {
+        new_words += f32::from(index.first_holder(&term)? == Some(turn.why.place.0));
+    }
+    Ok(1.0 + 0.05 * (5.0 * new_words).ln_1p())
 }
 
 /// Adds a reranker's logits for the first hits to the ranking. It sees each turn alone, so its verdict is lent too.
@@ -72,7 +151,7 @@ pub(super) fn weigh_in(hits: &mut [Hit], logits: &[f32]) {
         hit.why.reranker = Some(*logit);
         let (n, loans) = &hit.why.place;
         for (n, share) in loans.iter().map(|(n, share)| (*n, RERANKER.1 * share)).chain([(*n, 1.0)]) {
-            *verdicts.entry(n).or_default() += share * ((logit - best_logit) / 3.0).exp();
+            *verdicts.entry(n).or_default() += share * ((logit - best_logit) / 6.0).exp();
         }
     }
     let sureness = hits.first().map_or(0.0, |best| best.score);
@@ -106,6 +185,7 @@ fn relevance(pool: &Pool, embedded_through: i64) -> BTreeMap<u32, Why> {
             terms: question.terms_in(matched).map(|term| (term.text.clone(), term.weight)).collect(),
             evidence: (coverage + 1.5 * (closeness - CHANCE_CLOSENESS).max(0.0)).max(if is_meant { 0.3 } else { 0.0 }),
             coverage,
+            closeness,
             words: candidate.words,
             meaning: MEANING * ((closeness - farthest) / (nearest - farthest).max(0.1)).max(0.0),
             ..Why::default()
@@ -151,6 +231,20 @@ fn lend_to_neighbours(pool: &mut Pool, scored: &mut BTreeMap<u32, Why>) -> Resul
                 neighbour.is_turn = true;
             }
         }
+    }
+    Ok(())
+}
+
+/// A question's words are often spread over a turn and those that it answers.
+fn add_exchanges(pool: &Pool, scored: &mut BTreeMap<u32, Why>) -> Result<()> {
+    for (n, turn) in scored.iter_mut().filter(|(_, why)| why.is_turn) {
+        let sides = pool.candidates.get(n).map(|it| pool.turns_around(*n, &it.memory)).transpose()?.flatten();
+        let around =
+            sides.into_iter().flatten().zip(EXCHANGE.1).flat_map(|(side, shares)| side.into_iter().zip(shares));
+        let around: Vec<_> = around.chain([(*n, 1.0)]).collect();
+        let held = |term: &Term| around.iter().map(|(n, share)| share * term.presence(*n)).fold(0.0, f32::max);
+        let weight: f32 = pool.question.terms.iter().map(|term| term.weight * held(term)).sum();
+        turn.conversation += EXCHANGE.0 * (weight / pool.question.whole).min(1.0);
     }
     Ok(())
 }

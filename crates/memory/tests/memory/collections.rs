@@ -12,8 +12,12 @@ fn write(folder: &Path, name: &str, content: impl AsRef<[u8]>) {
 }
 
 fn index(vault: &Vault, folder: &Path) -> [usize; 3] {
-    let collection =
-        Collection { name: "notes".into(), path: folder.into(), pattern: Collection::DEFAULT_PATTERN.into() };
+    let collection = Collection {
+        name: "notes".into(),
+        path: folder.into(),
+        pattern: Collection::DEFAULT_PATTERN.into(),
+        project: None,
+    };
     vault.put_collection(&collection).unwrap();
     let Indexed { added, changed, removed, .. } = vault.index_collection(&collection).unwrap();
     [added, changed, removed]

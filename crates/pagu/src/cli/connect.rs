@@ -4,8 +4,11 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pagu_config::Config;
-use pagu_hosts::connect::{self, Changes, Host, Scope};
+use pagu_config::{Capture, Config, SetBy};
+use pagu_hosts::{
+    connect::{self, Changes, Host, Scope},
+    hook::is_model_chosen,
+};
 use serde::de::DeserializeOwned;
 
 const HOSTS: [&str; 4] = ["claude-code", "hermes", "openclaw", "project"];
@@ -26,10 +29,39 @@ pub fn connect(Args { host, scope }: Args, config: &Config) -> Result<ExitCode> 
     let next = if host == Host::OpenClaw { "Restart its gateway" } else { "Start a new session" };
     println!("{host} is connected. {next} to use it.");
     show(&changes);
+    if host != Host::Project {
+        settle_capture(config)?;
+    }
     if let Some(other) = changes.replaced {
         println!("It has one memory at a time, so `{other}` is off until `pagu disconnect {host}`.");
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Conversations go to a provider only after the owner has said yes, here or in the settings.
+fn settle_capture(config: &Config) -> Result<()> {
+    const SENT: &str = "the words of your conversations, and the memories that they touch, to your model's provider";
+    let mut capture = config.memory.capture;
+    if *config.origin("capture") == SetBy::Default {
+        let mut answer = String::new();
+        if super::hatch::is_interactive() && is_model_chosen(config) {
+            eprint!(
+                "A model finds more to remember than pagu's rules do. That sends {SENT}, after every turn. Do so? [y/N] "
+            );
+            std::io::stdin().read_line(&mut answer)?;
+        }
+        let agrees = answer.trim().to_lowercase().starts_with('y');
+        capture = if agrees { Capture::Model } else { Capture::Rules };
+        config.home.save("capture", Some(if agrees { "model" } else { "rules" }))?;
+    }
+    match capture {
+        Capture::Model => println!("Capture sends {SENT}. `pagu config set capture rules` keeps them on this machine."),
+        Capture::Rules => println!(
+            "Conversations are read on this machine only. `pagu config set capture model` finds more, and sends {SENT}."
+        ),
+        Capture::Off => println!("Nothing is taken from conversations, since `capture` is off."),
+    }
+    Ok(())
 }
 
 pub fn disconnect(Args { host, scope }: Args, config: &Config) -> Result<ExitCode> {

@@ -5,7 +5,7 @@ use std::{
     ffi::OsString,
     io::{self, Read, Seek, Write},
     os::unix::process::CommandExt,
-    process::{Command, ExitCode, Stdio},
+    process::ExitCode,
     sync::{Arc, Once},
     time::{Duration, Instant},
 };
@@ -19,7 +19,7 @@ use pagu_hosts::{
 };
 use pagu_protocol::SystemClock;
 
-use super::{key_and_value, wiring};
+use super::{background, key_and_value, wiring};
 
 /// The name under which a hook starts this program again, for the work that it does not wait for.
 const CATCH_UP: &str = "catch-up";
@@ -32,6 +32,9 @@ const LAST_MOMENTS: Duration = Duration::from_millis(750);
 pub struct Args {
     /// session-start, recall, capture, pre-compact or session-end. ClawMem's names work too
     name: String,
+    /// Use this named vault in place of the default one
+    #[arg(long, value_name = "NAME")]
+    vault: Option<String>,
 }
 
 /// Answer a host's lifecycle hook: JSON on standard input, JSON on standard output, always exit code 0
@@ -55,13 +58,14 @@ pub fn arguments() -> Option<Vec<OsString>> {
 }
 
 pub fn run(arguments: Vec<OsString>, sources: Sources) -> ExitCode {
-    let Alone { args: Args { name }, set: flags } = match Alone::try_parse_from(arguments) {
+    let Alone { args: Args { name, vault }, set: mut flags } = match Alone::try_parse_from(arguments) {
         Ok(parsed) => parsed,
         Err(complaint) => {
             let _ = complaint.print();
             return ExitCode::SUCCESS;
         }
     };
+    flags.extend(vault.map(|name| ("vault".into(), name)));
     let sources = Sources { flags, ..sources };
     let outcome = std::panic::catch_unwind(|| match name.as_str() {
         CATCH_UP => catch_up(sources),
@@ -89,7 +93,7 @@ fn answer(hook: Hook, sources: Sources) -> Result<()> {
         if outlive_session(&input, &bytes)? {
             return Ok(Answer::default());
         }
-        anyhow::Ok(SharedVault::open(Config::load(sources.clone())?, Arc::new(SystemClock))?.hook(hook, &input)?)
+        anyhow::Ok(background::vault_for_hosts(Config::load(sources.clone())?, sources.clone())?.hook(hook, &input)?)
     };
     let answer = answer().inspect_err(|_| print(""))?;
     print(&answer.context);
@@ -103,7 +107,7 @@ pub fn outlive_session(input: &Input, bytes: &[u8]) -> io::Result<bool> {
     }
     let (began, mut stdin, mut arguments) = (Instant::now(), tempfile::tempfile()?, std::env::args_os());
     stdin.write_all(bytes).and_then(|()| stdin.rewind())?;
-    let mut command = detached()?;
+    let mut command = background::detached()?;
     command.arg0(arguments.next().unwrap_or_default()).args(arguments).env(DETACHED, "1");
     let mut child = command.stdin(stdin).spawn()?;
     // It is usually done in time, and then a session that starts right away finds all of this one.
@@ -113,18 +117,8 @@ pub fn outlive_session(input: &Input, bytes: &[u8]) -> io::Result<bool> {
     Ok(true)
 }
 
-/// This program in a process group of its own and with none of our pipes, so that the host neither waits for it nor
-/// ends it.
-fn detached() -> io::Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
-    Ok(command)
-}
-
 fn start_catching_up(sources: &Sources) -> io::Result<()> {
-    let mut command = detached()?;
-    command.args(["hook", CATCH_UP]).args(sources.flags.iter().map(|(key, value)| format!("--set={key}={value}")));
-    command.envs(&sources.environment).env("HF_HUB_OFFLINE", "1").spawn().map(drop)
+    background::command(sources, &["hook", CATCH_UP])?.env("HF_HUB_OFFLINE", "1").spawn().map(drop)
 }
 
 fn catch_up(sources: Sources) -> Result<()> {

@@ -24,12 +24,15 @@ pub struct Args {
     /// Start the jobs, webhooks and heartbeat that were imported for this crab
     #[arg(long, value_name = "CRAB", conflicts_with_all = ["path", "dry_run"])]
     confirm: Option<String>,
+    /// Use this named vault in place of the default one
+    #[arg(long, value_name = "NAME")]
+    pub vault: Option<String>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
-pub fn run(Args { path, dry_run, confirm, json }: Args, config: &Config) -> Result<ExitCode> {
+pub fn run(Args { path, dry_run, confirm, json, .. }: Args, config: &Config) -> Result<ExitCode> {
     let clock = Arc::new(SystemClock);
     let (value, text) = match confirm {
         Some(id) => {

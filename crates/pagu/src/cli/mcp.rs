@@ -1,11 +1,11 @@
 //! `pagu mcp`.
 
-use std::{process::ExitCode, sync::Arc};
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use pagu_config::Config;
-use pagu_hosts::{Caller, SharedVault, mcp::Server, project_of};
-use pagu_protocol::SystemClock;
+use pagu_config::{Config, Sources};
+use pagu_hosts::{Caller, mcp::Server};
+use pagu_memory::project_of;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,14 +24,21 @@ pub struct Args {
     /// primary, or one that may only read: subagent, cron or flush
     #[arg(long)]
     context: Option<String>,
+    /// Use this named vault in place of the default one
+    #[arg(long, value_name = "NAME")]
+    pub vault: Option<String>,
 }
 
-pub async fn run(Args { list, call, host, session, context }: Args, config: Config) -> Result<ExitCode> {
+pub async fn run(
+    Args { list, call, host, session, context, .. }: Args,
+    config: Config,
+    sources: Sources,
+) -> Result<ExitCode> {
     let project = std::env::current_dir().ok().as_deref().and_then(project_of);
     let may_write = Caller::is_primary(&config, context.as_deref());
     let caller = Caller { host: host.unwrap_or_default(), session, project, may_write };
     let providers = super::wiring::providers(&config)?;
-    let server = Server { shared: SharedVault::open(config, Arc::new(SystemClock))?, caller, providers };
+    let server = Server { shared: super::background::vault_for_hosts(config, sources)?, caller, providers };
     match call.as_deref() {
         _ if list => println!("{}", serde_json::to_string(&server.tools())?),
         Some([name, json]) => {

@@ -1,5 +1,6 @@
 //! The command line: one file a command.
 
+mod background;
 mod chat;
 #[cfg(feature = "server")]
 mod clawmem;
@@ -189,6 +190,14 @@ pub fn run() -> Result<ExitCode> {
     if let Some(Command::Run(run)) = &cli.command {
         cli.set.extend(run.settings());
     }
+    let vault = match &cli.command {
+        Some(Command::Memory(args)) => args.vault.clone(),
+        Some(Command::Import(args)) => args.vault.clone(),
+        #[cfg(feature = "mcp")]
+        Some(Command::Mcp(args)) => args.vault.clone(),
+        _ => None,
+    };
+    cli.set.extend(vault.map(|name| ("vault".into(), name)));
     let sources = Sources { flags: cli.set.clone(), project, ..Sources::from_process() };
     // One task has nothing to do side by side, and would only pay for waking other threads.
     let is_one_task = matches!(cli.command, Some(Command::Run(_) | Command::Tool(_) | Command::Read(_)));
@@ -273,7 +282,7 @@ async fn dispatch(cli: Cli, sources: Sources) -> Result<ExitCode> {
         Some(Command::Memory(args)) => memory::run(args, config).await,
         Some(Command::Hook(_)) => anyhow::bail!("`hook` must come before any flag but --set"),
         #[cfg(feature = "mcp")]
-        Some(Command::Mcp(args)) => mcp::run(args, config).await,
+        Some(Command::Mcp(args)) => mcp::run(args, config, Sources { flags: cli.set, ..Sources::from_process() }).await,
         Some(Command::Soul(args)) => soul::run(args, config),
         Some(Command::Model(args)) => model::run(args, config).await,
         None => serve::live(cli.listen, cli.about, config).await,

@@ -2,6 +2,7 @@
 
 mod change;
 mod forget;
+mod owner;
 mod print;
 mod search;
 #[cfg(feature = "server")]
@@ -28,6 +29,9 @@ pub struct Args {
     /// Use this crab's vault in place of the shared one
     #[arg(long, global = true, value_name = "ID")]
     crab: Option<String>,
+    /// Use this named vault in place of the default one
+    #[arg(long, global = true, conflicts_with = "crab", value_name = "NAME")]
+    pub vault: Option<String>,
     /// Print JSON
     #[arg(long, global = true)]
     json: bool,
@@ -92,6 +96,24 @@ enum Action {
         #[command(subcommand)]
         action: Option<change::Core>,
     },
+    /// Write an entry in the diary, or read the latest
+    Diary {
+        entry: Option<String>,
+        #[arg(short = 'n', long, default_value_t = 10)]
+        limit: u32,
+    },
+    /// Print what the vault knows of its owner
+    Profile,
+    /// Show or set what a host's session is working on. Memories about it are recalled first
+    Focus {
+        /// An empty one ends the focus
+        topic: Option<String>,
+        /// Left out, the latest session in this project
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+    },
+    /// List the named vaults
+    Vaults,
     /// Read memories from JSON Lines (`-` for standard input)
     Import { file: PathBuf },
     /// Write the whole vault as JSON Lines, to standard output or a file
@@ -137,13 +159,25 @@ impl Session {
     }
 }
 
-pub async fn run(Args { action, crab, json }: Args, config: Config) -> Result<ExitCode> {
+pub async fn run(Args { action, crab, json, .. }: Args, config: Config) -> Result<ExitCode> {
     #[cfg(feature = "server")]
     if let Action::Serve(args) = action {
         ensure!(crab.is_none(), "only the shared vault is served this way. `pagu serve` has the crabs' own");
-        let token = pagu_server::token(&config)?;
-        return serve::run(args, config, Some(token)).await;
+        return serve::run(args, config, None).await;
     }
+    let (name, is_own) = (&config.memory.vault, crab.is_some() || matches!(action, Action::Vaults));
+    let may_make = matches!(
+        action,
+        Action::Add(_)
+            | Action::Import { .. }
+            | Action::Collection { action: Some(_) }
+            | Action::Core { action: Some(_) }
+            | Action::Diary { entry: Some(_), .. }
+    );
+    ensure!(
+        is_own || may_make || config.home.vaults().contains(name),
+        "there is no vault `{name}`. `pagu memory vaults` lists them, and adding to one makes it"
+    );
     let clock = Arc::new(SystemClock);
     let crab = crab.map(|id| Crab::open(&config, &id, clock.clone())).transpose()?;
     let (vault, config) = match &crab {
@@ -184,6 +218,10 @@ async fn act(action: Action, session: &Session) -> Result<()> {
         Action::Similar { id, limit } => print.hits(&vault.similar(&vault.resolve(&id)?.id, limit)?, false),
         Action::Change(action) => change::run(action, session),
         Action::Core { action } => change::core(action, session),
+        Action::Diary { entry, limit } => owner::diary(entry, limit, session),
+        Action::Profile => owner::profile(session),
+        Action::Focus { topic, session: id } => owner::focus(topic, id, session),
+        Action::Vaults => print.list(&session.config.home.vaults(), ToString::to_string, ""),
         Action::Import { file } => upkeep::import(&file, session),
         Action::Export { file } => upkeep::export(file, vault),
         Action::Collection { action } => upkeep::collections(action, session),

@@ -11,7 +11,7 @@ use pagu_memory::{Profile, Query};
 use pagu_protocol::text;
 use serde::Deserialize;
 
-use super::{Session, print::Printer, upkeep};
+use super::{Session, print::Printer, upkeep, wiring};
 
 /// Without a server nothing embeds in the background, so each search does some of that work first.
 const CATCHING_UP_PER_QUERY: Duration = Duration::from_secs(10);
@@ -34,6 +34,9 @@ pub struct Args {
     /// speed (words alone), balanced (and embeddings) or deep (and a reranker)
     #[arg(long, value_parser = |name: &str| serde_json::from_value::<Profile>(name.to_lowercase().into()))]
     profile: Option<Profile>,
+    /// Have the model word the question in other ways too. `--profile deep` does so if a model is chosen
+    #[arg(long)]
+    expand: bool,
     /// Show only clear matches, as when an agent recalls without being asked
     #[arg(long)]
     strict: bool,
@@ -77,8 +80,17 @@ pub async fn run(args: Args, session: &Session) -> Result<()> {
         (Ok(()), left) => eprintln!("{left} memories are found by their words alone until `pagu memory embed` is run."),
     }
     let print = Printer { json: session.print.json || args.queries.is_some() };
+    let expands = args.expand || asked == Some(Profile::Deep) && pagu_hosts::hook::is_model_chosen(&session.config);
+    let providers = expands.then(|| wiring::providers(&session.config)).transpose()?;
     for text in texts {
-        print.hits(&vault.search(&Query { text, ..query.clone() }).await?, args.explain)?;
+        let mut rewordings = Vec::new();
+        if let Some(providers) = &providers {
+            let reworded = pagu_hosts::rewordings(&text, &session.config, providers).await;
+            rewordings = reworded
+                .inspect_err(|error| eprintln!("Searching as asked, with no other wording: {error}"))
+                .unwrap_or_default();
+        }
+        print.hits(&vault.search(&Query { text, rewordings, ..query.clone() }).await?, args.explain)?;
     }
     Ok(())
 }

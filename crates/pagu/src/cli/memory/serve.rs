@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use pagu_config::{Config, Secret};
 use pagu_hosts::SharedVault;
 use pagu_protocol::SystemClock;
@@ -24,26 +24,29 @@ pub struct Args {
     /// The address to listen on
     #[arg(long, value_name = "H", default_value = "127.0.0.1")]
     host: String,
+    /// Stop after 15 minutes without a request, as when a hook starts it
+    #[arg(long)]
+    until_idle: bool,
 }
 
-/// With no `token` anyone on this machine is let in. The home's own token always counts.
-pub async fn run(Args { port, host }: Args, config: Config, token: Option<Secret>) -> Result<ExitCode> {
+/// `other_token` lets a caller in as well as the home's own.
+pub async fn run(
+    Args { port, host, until_idle }: Args,
+    config: Config,
+    other_token: Option<Secret>,
+) -> Result<ExitCode> {
     let port = port.unwrap_or(PORT);
     let cannot_listen = || format!("cannot listen on {host}:{port}; choose another --port or --host");
-    let addresses: Vec<_> = tokio::net::lookup_host((host.as_str(), port)).await.with_context(cannot_listen)?.collect();
-    ensure!(
-        token.is_some() || addresses.iter().all(|address| address.ip().is_loopback()),
-        "without a token only a loopback address is served. Set CLAWMEM_API_TOKEN, or leave out --host"
-    );
-    let listener = TcpListener::bind(&addresses[..]).await.with_context(cannot_listen)?;
+    let listener = TcpListener::bind((host.as_str(), port)).await.with_context(cannot_listen)?;
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     let address = listener.local_addr()?;
-    let own = pagu_server::token(&config)?;
-    let tokens = token.map(|token| [token, own]);
-    let (providers, shared) = (wiring::providers(&config)?, SharedVault::open(config.clone(), Arc::new(SystemClock))?);
+    let tokens = other_token.into_iter().chain([pagu_server::token(&config)?]).collect();
+    // A vault that cannot be opened is said so now, and not at the first request.
+    SharedVault::open(config.clone(), Arc::new(SystemClock))?;
+    let server = VaultServer::new(config.clone(), &*wiring::providers(&config)?, address, tokens);
     println!("The shared vault: http://{address}");
     tokio::select! {
-        served = VaultServer::new(shared, config, &providers, address, tokens).serve(listener) => served?,
+        served = server.serve(listener, until_idle) => served?,
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }

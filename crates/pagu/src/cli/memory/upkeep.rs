@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use pagu_memory::{Collection, Imported, Indexed, Profile, Vault};
+use pagu_memory::{Collection, Imported, Indexed, Profile, Vault, project_documented_in};
 use serde_json::json;
 
 use super::Session;
@@ -30,6 +30,9 @@ pub enum Collections {
         name: Option<String>,
         #[arg(long, default_value = Collection::DEFAULT_PATTERN)]
         pattern: String,
+        /// Recall it in every project, even if it lies in a repository of code
+        #[arg(long)]
+        everywhere: bool,
     },
     /// Take a collection out of the vault. Its files are not touched
     Remove { name: String },
@@ -79,7 +82,7 @@ pub fn collections(action: Option<Collections>, session: &Session) -> Result<()>
                 "No collections. `pagu memory collection add FOLDER` makes one.",
             )
         }
-        Collections::Add { folder, name, pattern } => {
+        Collections::Add { folder, name, pattern, everywhere } => {
             let path = fs::canonicalize(&folder).ok().filter(|path| path.is_dir());
             let path = path.with_context(|| format!("{} is not a folder", folder.display()))?;
             let own_name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -87,7 +90,13 @@ pub fn collections(action: Option<Collections>, session: &Session) -> Result<()>
             if let Some(other) = vault.collections()?.iter().find(|other| other.name == name && other.path != path) {
                 bail!("`{name}` already names {}. Choose another with --name", other.path.display());
             }
-            let collection = Collection { name, path, pattern };
+            let project = project_documented_in(&path).filter(|_| !everywhere && session.crab.is_none());
+            if let Some(project) = &project {
+                eprintln!(
+                    "Agents recall it only in {project}. To share it with all projects, add it with --everywhere."
+                );
+            }
+            let collection = Collection { name, path, pattern, project };
             vault.put_collection(&collection)?;
             report(&collection.name, &vault.index_collection(&collection)?, session)
         }

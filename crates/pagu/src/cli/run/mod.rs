@@ -169,8 +169,9 @@ async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Re
 
 /// The current folder, with the shared vault.
 pub fn runtime(config: &Config, providers: &Providers) -> Result<Runtime> {
-    let place = Place::Folder(std::env::current_dir().context("cannot use the current folder")?);
-    let vault = pagu::shared_vault(config, providers)?;
+    let folder = std::env::current_dir().context("cannot use the current folder")?;
+    let vault = pagu::shared_vault(config, providers)?.in_project(pagu_memory::project_of(&folder));
+    let place = Place::Folder(folder);
     Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?.with_vault(Some(vault)))
 }
 

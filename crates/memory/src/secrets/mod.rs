@@ -1,5 +1,7 @@
 //! Keeping keys and passwords out of the vault.
 
+mod prose;
+
 use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
@@ -12,6 +14,9 @@ const KNOWN: &str = concat!(
     r"|(?-u:\b(?:sk-[\w-]{20,}|[sr]k_(?:live|test)_\w{16,}|whsec_\w{20,}|gh[pousr]_\w{20,}|github_pat_\w{20,}",
     r"|glpat-[\w-]{20,}|xox[abeprs]-[\w-]{10,}|xapp-[\w-]{20,}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}",
     r"|ya29\.[\w.-]{20,}|(?:hf|npm|gsk)_[A-Za-z0-9]{30,}|(?:pypi|xai)-[\w-]{40,}|SG\.[\w-]{16,}\.[\w-]{16,}",
+    r"|(?:shp(?:at|ca|pa|ss)|do[opr]_v1|lin_api|dckr_pat|ntn|sbp|figd|r8|nvapi|pul|sntry[su]|glsa|glc|ops)[_-][\w=-]{28,}",
+    r"|(?:gl(?:dt|rt|ptt|cbt)|GOCSPX|PMAK|NRAK|xkeysib|pplx|sq0(?:atp|csp)|tskey|tvly)-[\w-]{20,}|hv[sb]\.[\w-]{24,}",
+    r"|dapi[a-f0-9]{32}|SK[a-f0-9]{32}|LTAI[A-Za-z0-9]{12,20}|ATATT3[\w=-]{40,}|AGE-SECRET-KEY-1\w{58}|dp\.pt\.\w{40,}",
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:bot)?\d{8,10}:AA[\w-]{30,}))",
 );
 
@@ -19,8 +24,14 @@ const KNOWN: &str = concat!(
 const LABELLED: &str = concat!(
     r"://[^\s/:@]*:([^\s/]+)@",
     r"|hooks\.slack\.com/services/((?-u:[\w/])+)|/api/webhooks/[0-9]+/((?-u:[\w-]){20,})",
+    // Commands that take one as an option.
+    r#"|(?:(?-u:\b)(?:mysql[a-z]*|mariadb[a-z-]*|7za?|rar) (?:[^\n|;]*? )?-p|(?-u:\b)redis-cli (?:[^\n|;]*? )?-a +"#,
+    r#"|(?-u:\b)(?:sshpass|mongo[a-z]*|(?:docker|podman|az|oc|helm registry) login) (?:[^\n|;]*? )?-p *"#,
+    r#"|(?-u:\b)(?:sqlcmd|zip|unzip|ipmitool|mosquitto_[ps]ub) (?:[^\n|;]*? )?-P *|(?-u:\b)ldap[a-z]+ (?:[^\n|;]*? )?-w *"#,
+    r#"| (?:-u|-U|-a|--user|--proxy-user|--auth)[ =]?["']?[A-Za-z][^\s:"']*[:%]| -?-(?:[a-z]+-)?(?:password|passwd|pass|storepass|token|secret|api-key) +"#,
+    r#"|(?i-u:identified by|with password|requirepass) +| pass:)("[^"\n]+"|'[^'\n]+'|[^\s"'-][^\s"']*)"#,
     r"|(?i-u:bearer|authorization: basic) +((?-u:[\w.~+/=-]){16,})",
-    r#"|(?i-u:password|passwd|passphrase|secret|token|(?:api|access|private|secret)[ _-]?key)["']?"#,
+    r#"|(?i-u:password|passwd|passphrase|passwort|(?:\b|_)(?:pass|pwd|pw|psk)|secret|token|(?:api|access|private|secret|account)[ _-]?key)["']?"#,
     r#"(?: *[:=] *| (?:for \S+ )?is:? )(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']*[^\s"'.,;)]))"#,
 );
 
@@ -30,10 +41,14 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
         LazyLock::new(|| [KNOWN, LABELLED].map(|pattern| Regex::new(pattern).expect("the patterns are constant")));
     let [known, labelled] = &*PATTERNS;
     let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
-    match labelled.replace_all(&text, |found: &Captures| mask_value(found, &text[..found.get_match().start()])) {
-        Cow::Borrowed(_) => text,
-        Cow::Owned(masked) => masked.into(),
-    }
+    let masked = labelled.replace_all(&text, |found: &Captures| mask_value(found, &text[..found.get_match().start()]));
+    let masked = prose::masked(&masked, false);
+    if masked == text { text } else { masked.into() }
+}
+
+/// The same for talk that nobody chose to keep. Whatever looks like a password goes too, with or without a label.
+pub fn mask_likely_secrets(text: &str) -> String {
+    prose::masked(&mask_secrets(text), true)
 }
 
 /// Such as `sk-hynix-reports-record-profit` in a link.
@@ -66,7 +81,13 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     let label = label.trim_end_matches(['"', '\'']).to_lowercase();
     let is_said = label.ends_with("is ");
     let is_word = text.chars().all(|c| c.is_alphabetic() || c == '-') && text.len() < 20;
-    if label.starts_with("pass") {
+    // "The first pass: tokenise" and "pwd is /srv" name no password.
+    let is_short_form = ["pass:", "pass ", "pw", "psk"].iter().any(|form| label.starts_with(form));
+    if is_short_form && !label.ends_with('=')
+        || label.trim_start_matches('_').starts_with("pw") && text.starts_with(['/', '~'])
+    {
+        return true;
+    } else if label.starts_with(['p', '_']) {
         return !is_quoted && (is_word && is_said || text.len() < 4);
     }
     // A token is also a unit of text, and a secret anything that is not widely known.

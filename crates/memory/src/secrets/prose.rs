@@ -1,0 +1,207 @@
+//! Secrets that are told in a sentence, in any of several languages, or only look like one.
+
+use std::ops::Range;
+
+use super::{MASK, is_slug};
+use crate::words::{is_stop_word, is_unspaced};
+
+/// A word that ends like one of these names a password, which may be a plain word.
+const PASSWORDS: &str = "password passwd passphrase passcode passwort kennwort wachtwoord contraseña senha пароль 密码 \
+    口令 パスワード 비밀번호";
+const SHORT_FORMS: [&str; 6] = ["pw", "pwd", "pass", "passe", "mdp", "pin"];
+/// These name something whose value is never a plain word.
+const KEYS: &str = "token secret key credentials creds login auth schlüssel zugang zugangsdaten clé clave ключ токен \
+    密钥 秘钥 令牌 账号 キー トークン";
+const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
+/// What is said of a password, and is not one.
+const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null none optional weak strong short long \
+    fine ok okay right same different safe secure insecure set reset sent kept shown hidden visible known unknown given \
+    taken read written lost gone now still always never also just only unique case plain sensitive mandatory necessary \
+    available secret compromised true false string str text prompt match verify use log login sign get make create \
+    falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
+/// The value is among this many words after its label.
+const REACH: usize = 10;
+const PASSPHRASE_WORDS: usize = 6;
+
+/// With `on_sight`, what looks like a secret needs no label.
+pub(super) fn masked(text: &str, on_sight: bool) -> String {
+    let (mut masked, mut from) = (String::with_capacity(text.len()), 0);
+    for secret in secrets(text, on_sight) {
+        masked.extend([&text[from..secret.start], MASK]);
+        from = secret.end;
+    }
+    masked + &text[from..]
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Label {
+    Password,
+    Key,
+}
+
+fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
+    let (tokens, mut found) = (tokens(text), Vec::<Range<usize>>::new());
+    let mut label: Option<(Label, usize)> = None;
+    for (at, place) in tokens.iter().enumerate() {
+        let word = &text[place.clone()];
+        let before = at.checked_sub(1).map(|at| &tokens[at]);
+        let gap = &text[before.map_or(0, |it| it.end)..place.start];
+        // A label that ends its line in a colon announces the next.
+        let is_new_sentence =
+            gap.contains(['。', '?']) || gap.contains(". ") || gap.contains('\n') && !gap.contains(':');
+        label.take_if(|(_, since)| at > *since + REACH || is_new_sentence);
+        if found.last().is_some_and(|last| last.end >= place.end) {
+            continue;
+        } else if word.contains(MASK.trim_matches(['[', ']'])) && text[..place.end].ends_with(&MASK[..MASK.len() - 1]) {
+            label = None;
+            continue;
+        }
+        let follows_copula = gap.contains([':', '：']) || before.is_some_and(|it| is_copula(&text[it.clone()]));
+        let is_secret = match label {
+            _ if is_reference(word) => false,
+            Some((Label::Password, _)) if is_mixed(word) || follows_copula && is_code(word) => true,
+            Some((Label::Password, _)) if follows_copula && is_told(text, &tokens, at) => {
+                let is_part = |pair: &&[Range<usize>]| {
+                    &text[pair[0].end..pair[1].start] == " " && is_plain(&text[pair[1].clone()])
+                };
+                let more = tokens[at..].windows(2).take(PASSPHRASE_WORDS).take_while(is_part).count();
+                found.push(place.start..tokens[at + more].end);
+                label = None;
+                continue;
+            }
+            Some((Label::Key, _)) if is_mixed(word) && word.len() >= 16 || is_password_like(word) => true,
+            _ => on_sight && (is_password_like(word) || is_random(word)),
+        };
+        if is_secret {
+            found.push(place.clone());
+        } else if let Some(new) =
+            label_of(word).filter(|new| *new == Label::Password || label.is_none_or(|it| it.0 == Label::Key))
+        {
+            label = Some((new, at));
+        }
+    }
+    found
+}
+
+/// Runs between spaces and changes of script, without the punctuation around them.
+fn tokens(text: &str) -> Vec<Range<usize>> {
+    let class =
+        |c: char| (!c.is_whitespace() && (c.is_ascii() || c.is_alphanumeric() || c == '—')).then(|| is_unspaced(c));
+    let (mut tokens, mut start, mut last) = (Vec::new(), 0, None);
+    for (at, letter) in text.char_indices().chain([(text.len(), ' ')]) {
+        if class(letter) != last {
+            let run = text[start..at].trim_end_matches(['.', ',', ';', ':', '?', ')', ']', '}', '"', '\'', '`']);
+            let inner = run.trim_start_matches(['(', '[', '"', '\'', '`']);
+            tokens.extend(
+                (last.is_some() && !inner.is_empty()).then(|| start + run.len() - inner.len()..start + run.len()),
+            );
+            (start, last) = (at, class(letter));
+        }
+    }
+    tokens
+}
+
+fn label_of(word: &str) -> Option<Label> {
+    let word = word.to_lowercase();
+    let is_in = |list: &str| {
+        list.split_whitespace().any(|it| word.ends_with(it) || it.starts_with(is_unspaced) && word.contains(it))
+    };
+    match () {
+        () if is_in(PASSWORDS) || SHORT_FORMS.contains(&word.as_str()) && word != "pass" && word != "pin" => {
+            Some(Label::Password)
+        }
+        () => (is_in(KEYS) || SHORT_FORMS.contains(&word.as_str())).then_some(Label::Key),
+    }
+}
+
+fn is_copula(word: &str) -> bool {
+    COPULAS.split(' ').any(|it| word.eq_ignore_ascii_case(it) || it.starts_with(is_unspaced) && word.ends_with(it))
+}
+
+/// Whether the plain word after a copula is the value: "the password for the NAS is swordfish", and not "the password
+/// field is narrow" or "a password is needed to connect".
+fn is_told(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
+    let word = |at: usize| &text[tokens[at].clone()];
+    let Some(label) = (0..at).rev().find(|at| label_of(word(*at)) == Some(Label::Password)) else { return false };
+    let between: Vec<_> = (label + 1..at).map(word).collect();
+    let copulas = between.iter().filter(|it| is_copula(it)).count();
+    let is_set = || {
+        (label.saturating_sub(4)..label)
+            .any(|at| ["set", "changed", "reset", "change"].contains(&&*word(at).to_lowercase()))
+    };
+    let ends_sentence = tokens.get(at + 1).is_none_or(|next| &text[tokens[at].end..next.start] != " ");
+    is_plain(word(at))
+        && copulas <= 1
+        && between.first().is_none_or(|first| is_copula(first) || is_stop_word(first) || first.starts_with(is_unspaced))
+        && (between.last() != Some(&"to") || is_set())
+        && (!between.is_empty() || ends_sentence)
+}
+
+/// A word that could be a password, or part of one.
+fn is_plain(word: &str) -> bool {
+    let lower = word.to_lowercase();
+    word.len() >= 4
+        && word.starts_with(|c: char| c.is_ascii_alphabetic())
+        && word.chars().all(|c| c.is_alphabetic() || "-_!".contains(c))
+        && !is_stop_word(word)
+        && !["ed", "ing", "ly", "able", "ible", "iert"].iter().any(|ending| lower.ends_with(ending))
+        && !PREDICATES.split_whitespace().any(|known| known == lower.trim_end_matches('!'))
+}
+
+/// A variable, a placeholder, a path, an address or code.
+fn is_reference(word: &str) -> bool {
+    let has_ending = word
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| (1..=4).contains(&end.len()) && end.bytes().all(|it| it.is_ascii_lowercase()));
+    word.starts_with(['$', '<', '{', '/', '~', '.', '-', '%', '\\', ':', '#', '@', '*'])
+        || word.contains("://")
+        || word.contains(['(', '[', '`', '<', '=', '"'])
+        || word.contains("::")
+        || has_ending
+        || is_slug(word) && word.contains('-') && word.bytes().any(|it| it.is_ascii_digit()) && word.len() < 16
+}
+
+/// Letters with digits or signs, and not a well-known name such as `sha256` or `base64`.
+fn is_mixed(word: &str) -> bool {
+    let name = word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').to_lowercase();
+    let is_known =
+        ["sha", "base", "argon", "argon2id", "pbkdf", "oauth", "aes", "utf", "rfc", "md", "rsa", "ed", "1password"];
+    word.len() >= 6
+        && word.contains(|c: char| c.is_ascii_alphabetic())
+        && word.trim_end_matches('!').contains(|c: char| c.is_ascii_digit() || "!#$%&*@^+".contains(c))
+        && !is_known.iter().any(|known| name == *known)
+        && !word
+            .trim_start_matches(|c: char| c.is_ascii_digit())
+            .trim_start_matches('-')
+            .bytes()
+            .all(|it| it.is_ascii_lowercase())
+}
+
+fn is_code(word: &str) -> bool {
+    word.len() >= 4 && word.bytes().all(|it| it.is_ascii_digit())
+}
+
+/// Letters and digits with a sign that no name or version has, or with digits in the place of letters.
+fn is_password_like(word: &str) -> bool {
+    let (bytes, has) = (word.as_bytes(), |test: fn(&u8) -> bool| word.as_bytes().iter().any(test));
+    let has_sign = word.contains(['!', '$', '%', '&', '*']) || word.contains(['#', '@']) && has(u8::is_ascii_uppercase);
+    let is_inside =
+        |three: &[u8]| three[0].is_ascii_alphabetic() && three[1].is_ascii_digit() && three[2].is_ascii_lowercase();
+    let is_disguised = has(u8::is_ascii_uppercase) && bytes.windows(3).filter(|three| is_inside(three)).count() > 1;
+    word.len() >= 8 && has(u8::is_ascii_digit) && has(u8::is_ascii_lowercase) && (has_sign || is_disguised)
+}
+
+/// Long, and changing between capitals, small letters and digits more often than any name does. A commit has 40 digits.
+fn is_random(word: &str) -> bool {
+    let class = |it: &u8| (it.is_ascii_digit(), it.is_ascii_uppercase());
+    let changes = word.as_bytes().windows(2).filter(|two| class(&two[0]) != class(&two[1])).count();
+    let is_hex = word.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_cased = word.contains(|c: char| c.is_ascii_uppercase()) && word.contains(|c: char| c.is_ascii_lowercase());
+    word.is_ascii()
+        && word.contains(|c: char| c.is_ascii_digit())
+        && if is_hex {
+            word.len() >= 32 && word.len() != 40
+        } else {
+            is_cased && word.len() >= 10 && 2 * changes >= word.len()
+        }
+}
