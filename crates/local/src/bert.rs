@@ -65,9 +65,7 @@ impl Linear {
     }
 
     pub fn apply(&self, inputs: &Inputs) -> Vec<f32> {
-        let mut outputs = self.0.times(inputs);
-        outputs.chunks_mut(self.1.len()).for_each(|row| math::add(row, &self.1));
-        outputs
+        self.0.times_plus(inputs, &self.1)
     }
 }
 
@@ -78,7 +76,10 @@ impl Norm {
     }
 
     pub fn apply(&self, states: &mut [f32], epsilon: f32) {
-        math::layer_norm(states, &self.0, &self.1, epsilon);
+        Isa::detect().vectorised(
+            #[inline(always)]
+            || math::layer_norm(states, &self.0, &self.1, epsilon),
+        );
     }
 }
 

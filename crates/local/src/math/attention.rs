@@ -123,14 +123,18 @@ pub(super) fn mix(
         combine(isa, rows, (queries, width), page.keys(head), (&mut scores[index * PAGE..], span));
     }
     let mut totals = Vec::with_capacity(rows);
-    for (row, scores) in scores.chunks_mut(span).enumerate() {
-        let (visible, hidden) = scores.split_at_mut(seen(row));
-        hidden.fill(0.0);
-        totals.push(isa.vectorised(
-            #[inline(always)]
-            || softmax_numerators(visible),
-        ));
-    }
+    isa.vectorised(
+        #[inline(always)]
+        || {
+            for (row, scores) in scores.chunks_mut(span).enumerate() {
+                // Whole pages are quicker than their visible part, and what is hidden then weighs next to nothing.
+                let seen = seen(row);
+                scores[seen..].fill(f32::MIN);
+                totals.push(softmax_numerators(&mut scores[..seen.next_multiple_of(PAGE)]));
+                scores[seen..].fill(0.0);
+            }
+        },
+    );
     let mut mixed = vec![0.0; queries.len()];
     for (index, page) in pages.iter().enumerate() {
         for (part, values) in page.values(head).chunks(PAGE).enumerate() {
@@ -138,14 +142,26 @@ pub(super) fn mix(
         }
     }
     for (mixed, total) in mixed.chunks_mut(width).zip(totals) {
-        mixed.iter_mut().for_each(|float| *float /= total);
+        let share = total.recip();
+        mixed.iter_mut().for_each(|float| *float *= share);
     }
     mixed
 }
 
 /// For each row, adds the lines, weighted by its factors, to its 32 sums. Factors and sums come with their strides.
 pub(super) fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
-    for first in (0..rows).step_by(3) {
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_mut))]
+    let mut done = 0;
+    #[cfg(target_arch = "x86_64")]
+    while isa.vnni && rows - done >= 4 {
+        let (factors, sums) = ((&factors.0[done * factors.1..], factors.1), (&mut sums.0[done * sums.1..], sums.1));
+        let is_wide = rows - done >= 12;
+        let kernel = if is_wide { super::avx512::combine::<12> } else { super::avx512::combine::<4> };
+        // SAFETY: the features were detected.
+        unsafe { kernel(factors, lines, sums) };
+        done += if is_wide { 12 } else { 4 };
+    }
+    for first in (done..rows).step_by(3) {
         let (factors, sums) = ((&factors.0[first * factors.1..], factors.1), (&mut sums.0[first * sums.1..], sums.1));
         match rows - first {
             1 => combine_rows::<1>(isa, factors, lines, sums),

@@ -15,6 +15,9 @@ use super::{
 pub const PANEL_GROUPS: usize = 4;
 const PANEL_ROWS: usize = PANEL_GROUPS * GROUP_ROWS;
 
+#[cfg(target_arch = "x86_64")]
+const TOKENS_AT_ONCE: usize = 128;
+
 /// Running sums of one group for one token.
 pub type Sums = [f32; GROUP_ROWS];
 
@@ -45,7 +48,14 @@ impl Inputs {
                     #[inline(always)]
                     || {
                         for (token, input) in inputs.iter_mut().enumerate() {
-                            *input = Input::quantise(&floats[token * (width / BLOCK) + block]);
+                            let floats = &floats[token * (width / BLOCK) + block];
+                            #[cfg(target_arch = "x86_64")]
+                            if isa.vnni {
+                                // SAFETY: the features were detected.
+                                *input = unsafe { super::avx512::quantise(floats) };
+                                continue;
+                            }
+                            *input = Input::quantise(floats);
                         }
                     },
                 );
@@ -93,6 +103,40 @@ impl Matrix {
             let terms = self.format.get(group, row % GROUP_ROWS);
             from_fn::<_, BLOCK, _>(|at| terms.scales[at / 16] * f32::from(terms.values[at]) - terms.minimum)
         })
+    }
+
+    /// The products as `[token][row]`, each added to its row's bias.
+    pub fn times_plus(&self, inputs: &Inputs, biases: &[f32]) -> Vec<f32> {
+        #[cfg(target_arch = "x86_64")]
+        if self.isa.avx2
+            && self.isa.vnni
+            && self.format == Format::Eight
+            && self.rows.is_multiple_of(PANEL_ROWS)
+            && inputs.tokens > 1
+        {
+            return self.times_in_place(inputs, biases);
+        }
+        let mut products = self.times(inputs);
+        products.chunks_mut(self.rows).for_each(|row| super::add(row, biases));
+        products
+    }
+
+    /// An encoder's matrices are small enough to stay in the cache, so the threads share out tokens and not rows, and
+    /// each writes its products where they belong.
+    #[cfg(target_arch = "x86_64")]
+    fn times_in_place(&self, inputs: &Inputs, biases: &[f32]) -> Vec<f32> {
+        assert_eq!(inputs.blocks.len() * BLOCK, inputs.tokens * self.columns);
+        let mut products = biases.repeat(inputs.tokens);
+        let share = inputs.tokens.div_ceil(inputs.tokens.div_ceil(TOKENS_AT_ONCE));
+        products.par_chunks_mut(share * self.rows).enumerate().for_each(|(run, products)| {
+            let tokens = run * share..run * share + products.len() / self.rows;
+            for (index, panel) in self.bytes.chunks(self.panel_bytes()).enumerate() {
+                let outputs = products.chunks_mut(self.rows).map(|row| &mut row.as_chunks_mut().0[index]);
+                // SAFETY: the features were detected.
+                unsafe { super::avx512::add_eight(panel, inputs, tokens.clone(), outputs) };
+            }
+        });
+        products
     }
 
     /// The products as `[token][row]`.

@@ -22,7 +22,7 @@ pub struct Isa {
     /// True only once the processor has reported AVX2, FMA and F16C.
     #[cfg(target_arch = "x86_64")]
     avx2: bool,
-    /// True only once it has reported AVX-512 with DQ and VNNI.
+    /// True only once it has reported AVX-512 with BW, DQ, VL and VNNI.
     #[cfg(target_arch = "x86_64")]
     vnni: bool,
 }
@@ -43,7 +43,9 @@ impl Isa {
                 && is_x86_feature_detected!("f16c"),
             #[cfg(target_arch = "x86_64")]
             vnni: is_x86_feature_detected!("avx512f")
+                && is_x86_feature_detected!("avx512bw")
                 && is_x86_feature_detected!("avx512dq")
+                && is_x86_feature_detected!("avx512vl")
                 && is_x86_feature_detected!("avx512vnni"),
         }
     }
@@ -55,7 +57,7 @@ impl Isa {
         #[cfg(target_arch = "x86_64")]
         if self.avx2 {
             // SAFETY: the features were detected.
-            return unsafe { avx2::enabled(work) };
+            return unsafe { if self.vnni { avx512::enabled(work) } else { avx2::enabled(work) } };
         }
         work()
     }

@@ -16,7 +16,12 @@ fn reduce(floats: &[f32], start: f32, term: impl Fn(f32) -> f32, join: impl Fn(f
             *lane = join(*lane, term(float));
         }
     }
-    lanes.into_iter().chain(rest.iter().map(|&float| term(float))).fold(start, join)
+    for width in [16, 8, 4, 2, 1] {
+        for lane in 0..width {
+            lanes[lane] = join(lanes[lane], lanes[lane + width]);
+        }
+    }
+    rest.iter().map(|&float| term(float)).fold(lanes[0], join)
 }
 
 #[inline(always)]
@@ -45,11 +50,13 @@ pub fn softmax_numerators(scores: &mut [f32]) -> f32 {
     sum(scores, |weight| weight)
 }
 
+#[inline(always)]
 pub fn add(sums: &mut [f32], terms: &[f32]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
 /// Normalises each run of `weights.len()` floats.
+#[inline(always)]
 pub fn rms_norm(floats: &mut [f32], weights: &[f32], epsilon: f32) {
     for row in floats.chunks_mut(weights.len()) {
         let scale = (sum(row, |float| float * float) / row.len() as f32 + epsilon).sqrt().recip();
@@ -58,6 +65,7 @@ pub fn rms_norm(floats: &mut [f32], weights: &[f32], epsilon: f32) {
 }
 
 /// Normalises each run of `weights.len()` floats.
+#[inline(always)]
 pub fn layer_norm(floats: &mut [f32], weights: &[f32], biases: &[f32], epsilon: f32) {
     for row in floats.chunks_mut(weights.len()) {
         let mean = sum(row, |float| float) / row.len() as f32;
