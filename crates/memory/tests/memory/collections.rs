@@ -96,3 +96,63 @@ fn a_missing_folder_is_an_error_and_loses_nothing() {
     assert_eq!(vault.count().unwrap(), 2);
     assert_eq!(vault.remove_collection("notes").unwrap().removed, 2);
 }
+
+#[test]
+fn what_the_owner_did_to_a_section_outlasts_renaming_moving_and_absence() {
+    let (vault, folder) = (vault(), tempfile::tempdir().unwrap());
+    let folder = folder.path();
+    write(folder, "garden.md", GARDEN);
+    index(&vault, folder);
+    vault.pin(&hit(&vault, "pond").id, true).unwrap();
+    vault.archive(&hit(&vault, "roses").id).unwrap();
+    let holds = |step: &str| {
+        index(&vault, folder);
+        assert!(hit(&vault, "newts").pinned && find(&vault, "prune").is_empty(), "{step}");
+    };
+    write(folder, "garden.md", GARDEN.replace("## Pond", "## Water").replace("clogs", "clogs often"));
+    holds("a new heading and new words");
+    fs::rename(folder.join("garden.md"), folder.join("yard.md")).unwrap();
+    holds("a new name");
+    fs::rename(folder.join("yard.md"), folder.join("yard.away")).unwrap();
+    assert_eq!(index(&vault, folder), [0, 0, 2]);
+    fs::rename(folder.join("yard.away"), folder.join("yard.md")).unwrap();
+    holds("a while on another branch");
+
+    vault.edit(&hit(&vault, "newts").id, "Newts and frogs live there.").unwrap();
+    write(folder, "yard.md", fs::read_to_string(folder.join("yard.md")).unwrap() + "## Shed\nLeaks.\n");
+    holds("a change elsewhere in the file");
+    assert_eq!(first(&vault, "frogs"), "Newts and frogs live there.");
+}
+
+#[test]
+fn all_that_a_file_says_of_its_note_is_found() {
+    let (vault, folder) = (vault(), tempfile::tempdir().unwrap());
+    let matter = "---\ntags: [plumbing]\naliases: [geyser]\nowner: {name: Ravi}\ndomain: household\n---\n";
+    write(folder.path(), "winter-checklist.md", format!("{matter}# Boiler\nBleed it.\n# Call the sweep\n"));
+    write(folder.path(), "card.md", "---\ndescription: Dentist in Lund\n---\n");
+    index(&vault, folder.path());
+    for query in ["plumbing", "geyser", "Ravi", "household", "winter checklist"] {
+        assert!(find(&vault, query).contains(&"Bleed it.".into()), "{query}");
+    }
+    assert_eq!(hit(&vault, "geyser").extra["owner"]["name"], "Ravi");
+    assert_eq!([first(&vault, "sweep"), first(&vault, "dentist")], ["Call the sweep", "description: Dentist in Lund"]);
+}
+
+#[test]
+fn the_note_whose_title_is_the_question_comes_first() {
+    let (vault, folder) = (vault(), tempfile::tempdir().unwrap());
+    write(
+        folder.path(),
+        "a.md",
+        format!("# Why readings have gaps\n{}", "The radio sleeps when its battery is cold. ".repeat(9)),
+    );
+    for name in ["Charts", "Export", "Alerts"] {
+        write(
+            folder.path(),
+            &format!("{name}.md"),
+            format!("# {name}\n{name} skip gaps in readings, as readings have gaps."),
+        );
+    }
+    index(&vault, folder.path());
+    assert!(first(&vault, "Why do the readings have gaps?").starts_with("The radio"));
+}

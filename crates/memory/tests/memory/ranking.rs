@@ -192,3 +192,71 @@ fn a_glance_reaches_back_by_a_rare_word_and_not_by_a_common_one() {
     assert_eq!(first(&vault, "shore"), "Shore");
     assert!(glance("shore").iter().all(|found| found.starts_with("Walk")));
 }
+
+#[test]
+fn a_name_is_found_however_a_keyboard_spells_it() {
+    let spellings = [
+        ("Irmak", "ırmak"),
+        ("Müller", "Mueller"),
+        ("Müller", "Muller"),
+        ("Søren", "Soeren"),
+        ("Søren", "Soren"),
+        ("Łódź", "Lodz"),
+        ("İzmir", "izmir"),
+        ("Weiß", "WEISS"),
+    ];
+    for (written, asked) in spellings.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
+        let vault = holding(&[&format!("Ring {written} on Friday"), "The blue queue is true"]);
+        assert_eq!(find(&vault, asked), [format!("Ring {written} on Friday")], "{asked}");
+        vault.forget(&vault.search_words(&asked.into()).unwrap()[0].memory.id).unwrap();
+        assert!(find(&vault, written).is_empty());
+    }
+}
+
+#[test]
+fn a_name_in_the_first_hit_leads_to_the_rest_of_the_answer() {
+    let vault =
+        holding(&["The weather station firmware was written by Oduya Labs.", "Oduya Labs\nIts office is in Kisumu."]);
+    for town in ["Graz", "Lund", "Cork", "Brno", "Faro", "Gent"] {
+        add(&vault, &format!("The makers of the {town} weather map have a city office."));
+    }
+    (0..30).for_each(|n| drop(add(&vault, &format!("Parcel {n} arrived"))));
+    let found = find(&vault, "In which city is the office of the makers of the weather station firmware?");
+    assert!(found[..3].iter().any(|text| text.contains("Kisumu")), "{found:?}");
+}
+
+#[test]
+fn a_focus_and_a_rewording_each_bring_their_memory_up() {
+    let vault =
+        holding(&["The invoice timeout is a minute", "The upload timeout is an hour", "The sedan is on level two"]);
+    for topic in ["invoice", "upload"] {
+        assert!(find(&vault, Query { focus: Some(topic.into()), .."timeout".into() })[0].contains(topic));
+    }
+    let reworded = Query { rewordings: vec!["sedan".into()], .."Where is the car?".into() };
+    let hits =
+        tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(vault.search(&reworded)).unwrap();
+    assert_eq!(hits[0].memory.content, "The sedan is on level two");
+}
+
+#[test]
+fn a_manual_stays_silent_until_a_prompt_is_about_it() {
+    let filler = "It works in any file, and you can try it again to fix or change the code. ".repeat(5);
+    let vault = holding(&[
+        &format!(
+            "The debugger\nUse step to go on, next to continue with the next line, and continue to leave. {filler}"
+        ),
+        &format!(
+            "Archives\nA zipfile is opened with a password, and a zipfile lists its members on one page. {filler}"
+        ),
+    ]);
+    let unasked = |text: &str| find(&vault, Query { unasked: true, ..text.into() });
+    for prompt in [
+        "ok continue with the next step please",
+        "try again and fix the file",
+        "add a coupon to the checkout page",
+        "mach bitte weiter",
+    ] {
+        assert_eq!(unasked(prompt), [""; 0], "{prompt}");
+    }
+    assert!(unasked("list the members of a zipfile")[0].starts_with("Archives"));
+}

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use pagu_memory::{Error, Listing, NewMemory, Query, Source, Vault, mask_secrets};
+use pagu_memory::{Error, Listing, NewMemory, Query, Source, Vault, mask_likely_secrets, mask_secrets};
 use pagu_store::Db;
 use pagu_testkit::TestClock;
 
@@ -165,4 +165,81 @@ fn core_memory_is_bounded_and_keyed_without_case() {
     assert!(refusal.to_string().contains("1200 bytes"), "{refusal}");
     assert_eq!(vault.core().unwrap().iter().map(|entry| entry.line()).collect::<Vec<_>>(), ["- owner: likes coffee"]);
     assert!(vault.remove_core("OWNER").unwrap() && !vault.remove_core("owner").unwrap());
+}
+
+#[test]
+fn a_pasted_password_is_masked_however_it_is_told() {
+    let told = [
+        ("DB_PASS={}", "swordfish"),
+        ("export SMTP_PWD={} && make", "t0ps3cret"),
+        ("mysql -u root -p{} shop", "otterpond"),
+        ("curl -u admin:{} https://api.example/me", "otterpond"),
+        ("redis-cli -h cache -a {} ping", "otterpond"),
+        ("sshpass -p {} ssh box", "'otter pond'"),
+        ("docker login -u me --password {}", "otterpond"),
+        ("ALTER USER app WITH PASSWORD {};", "'otterpond'"),
+        ("the password for the staging database is {}, can you connect?", "otterpond"),
+        ("the password of the NAS is {}", "correct-horse9"),
+        ("my passphrase is {}.", "purple walrus dances"),
+        ("I changed the password to {}", "Otter77"),
+        ("wifi pw is {}", "otterpond"),
+        ("Mein Passwort ist {}", "Sommerwiese"),
+        ("Das Kennwort für den Server lautet {}.", "Birne#22"),
+        ("le mot de passe est {}", "Marron!507"),
+        ("测试库密码是{}，你连一下", "Lanhua7726"),
+        ("пароль от админки {}", "Sneg_2741"),
+        ("use the key {} for shipping", "c81e5b7a-42fd-4c09-9b3e-6d70a1f5e2c4"),
+        ("password:\n{}", "Otter77"),
+    ];
+    let missed = told.map(|(frame, secret)| {
+        (mask_secrets(&frame.replace("{}", secret)).into_owned(), frame.replace("{}", "[secret]"))
+    });
+    assert_eq!(
+        Vec::from_iter(missed.iter().filter(|(masked, wanted)| masked != wanted)),
+        [&(String::new(), String::new()); 0]
+    );
+    let prose = [
+        "The password field is narrow",
+        "A password is needed to connect",
+        "The password for the router is stored in 1Password",
+        "Passwords are hashed with argon2id",
+        "Send the password to Marta",
+        "mysql -u root -p shop",
+        "mkdir -p build && docker run -u 1000:1000 -p 80:80 app",
+        "The first pass: tokenise. PWD=/srv/app",
+        "The key is in config/prod.yaml, and the cache key is user_id",
+        "Das Passwort ist abgelaufen",
+    ];
+    prose.iter().for_each(|text| assert_eq!(mask_secrets(text), *text));
+    assert_eq!(
+        mask_likely_secrets("log in as admin / Sunfl0wer!88 at 4f2a9c1d on the ESP32"),
+        "log in as admin / [secret] at 4f2a9c1d on the ESP32"
+    );
+}
+
+#[test]
+fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
+    let changes = [
+        ("let's go with Celery for the job queue", "Celery is too heavy, rip it out. Switch to a Postgres table"),
+        ("We use npm for the dashboard", "Use pnpm, not npm"),
+        ("Use pnpm, not npm", "Changed my mind, we're going back to npm"),
+        ("We decided to use Redis for the job queue", "We decided to use RabbitMQ for the job queue"),
+        ("Unsere CI läuft auf Jenkins", "Wir sind von Jenkins auf GitLab umgezogen"),
+        ("后台前端用 Vue", "后台不用 Vue 了，已经全部迁到 React"),
+    ];
+    let both = [
+        ("We decided to use Postgres for billing", "We decided to use Postgres for search"),
+        ("We use Redis for caching", "We dropped Redis for sessions"),
+        ("Backend tests use pytest", "Frontend tests use vitest"),
+        ("Every PR needs one approval", "PRs also need a changelog entry from now on"),
+        ("We use Celery for the job queue", "Maybe we should drop Celery"),
+    ];
+    for ((old, new), supersedes) in changes.map(|pair| (pair, true)).into_iter().chain(both.map(|pair| (pair, false))) {
+        let vault = vault();
+        let id = add(&vault, old);
+        assert_eq!(vault.add(said(new)).unwrap().replaced, supersedes.then_some(id), "{new}");
+    }
+    let (vault, (old, new)) = (vault(), changes[0]);
+    vault.add(NewMemory { project: Some("/work/shop".into()), ..said(old) }).unwrap();
+    assert_eq!(vault.add(NewMemory { project: Some("/work/blog".into()), ..said(new) }).unwrap().replaced, None);
 }

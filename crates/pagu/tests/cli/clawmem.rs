@@ -75,19 +75,15 @@ fn the_link_reads_clawmems_model_variables() {
 }
 
 #[test]
-fn only_the_link_serves_without_a_token_and_only_to_this_machine() {
+fn the_vault_is_served_under_no_name_without_a_token() {
     let home = TestHome::default();
     let foreign = [("Host", "rebound.example"), ("Origin", "https://elsewhere.example"), ("Origin", "null")];
-    let mut open = Server::of_vault(&home, clawmem(&home, &["serve", "--port", "0"]));
-    assert_eq!(open.bare("GET /health", &[("Content-Type", "application/json")], b"").json()["service"], "clawmem");
-    foreign.into_iter().for_each(|name| drop(open.bare("POST /retrieve", &[name], br#"{"query": "x"}"#).refused(403)));
-    open.signal(Signal::TERM);
-    assert!(open.child.wait().unwrap().success());
-    assert!(
-        piped(clawmem(&home, &["serve", "--host", "0.0.0.0", "--port", "0"]), b"")
-            .failed()
-            .contains("CLAWMEM_API_TOKEN")
-    );
+    let mut link = Server::of_vault(&home, clawmem(&home, &["serve", "--port", "0"]));
+    link.bare("GET /health", &[], b"").refused(401);
+    assert_eq!(link.fetch("/health")["service"], "clawmem");
+    foreign.into_iter().for_each(|name| drop(link.bare("POST /retrieve", &[name], br#"{"query": "x"}"#).refused(403)));
+    link.signal(Signal::TERM);
+    assert!(link.child.wait().unwrap().success());
 
     let own = served(&home);
     own.bare("GET /health", &[], b"").refused(401);

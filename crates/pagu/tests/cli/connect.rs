@@ -208,3 +208,13 @@ fn local_files_stay_out_of_git_in_a_subfolder_and_in_a_worktree() {
     run(&worktree, &["disconnect", "project"]);
     assert_eq!(fs::read_to_string(exclude).unwrap(), "*.o\n");
 }
+
+#[test]
+fn connecting_sends_no_conversation_to_a_provider_until_the_owner_says_so() {
+    let model = pagu_testkit::ChatServer::new([]);
+    let home = TestHome::default().with_model(&model);
+    assert!(pagu(&home, &["connect", "claude-code"]).ok().contains("read on this machine only"));
+    assert!(pagu(&home, &["config", "get", "capture"]).ok().contains("rules"));
+    pagu(&home, &["config", "set", "capture", "model"]).ok();
+    assert!(pagu(&home, &["connect", "hermes"]).ok().contains("Capture sends the words of your conversations"));
+}

@@ -23,11 +23,20 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "decision", "Use uv instead of pip in this repo."),
         ("user", "preference", "Always run the linter before a commit."),
         ("user", "preference", "I prefer tabs in Makefiles and spaces elsewhere."),
+        ("user", "decision", "Use ripgrep, not ack"),
+        ("user", "decision", "Wir nehmen Keycloak für den Login."),
+        ("user", "decision", "定了，消息队列就用 RocketMQ。"),
+        ("user", "note", "Our fiscal year starts on 1 February."),
         ("user", "note", "Remember that the shed key is under the blue pot."),
     ];
     let left = [
         ("user", "Have we decided to use Redis for sessions?"),
         ("user", "We haven't decided on a queue for the mailer."),
+        ("user", "We haven't decided to use Kafka yet."),
+        ("user", "Vielleicht nehmen wir Svelte."),
+        ("user", "帮我把这个函数拆成两个"),
+        ("user", "let's go with the second option"),
+        ("user", "Use port 4001 instead of 80 just for this run."),
         ("user", "If we decided to use Kafka, the cost would double."),
         ("user", "Remind me what we decided about the search cluster."),
         ("user", "Never mind the warnings in the vendor folder."),
@@ -52,7 +61,9 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
     let found = Vec::from_iter(memories.iter().map(|it| (it["kind"].clone(), it["content"].clone())));
     assert_eq!(found, taken.map(|(_, kind, text)| (json!(kind), json!(text.replace('’', "'")))));
     let project = home.project().canonicalize().unwrap();
-    assert!(memories.iter().all(|it| it["source"] == "host:hermes" && it["project"] == json!(project)));
+    assert!(memories.iter().all(|it| it["source"] == "host:hermes"));
+    let general = Vec::from_iter(memories.iter().filter(|it| it["project"] != json!(project)).map(|it| &it["content"]));
+    assert_eq!(general, ["I prefer tabs in Makefiles and spaces elsewhere."]);
 }
 
 #[test]
@@ -219,7 +230,7 @@ fn a_model_adds_to_the_rules_after_the_hook_has_returned() {
     let model = ChatServer::answering(move |_| held.recv().map(|()| replies.pop().unwrap()).unwrap());
     let home = TestHome::default().with_model(&model);
     let said = [
-        &format!("{POSTGRES} Die Warteschlange des Mailers läuft ab jetzt auf RabbitMQ."),
+        &format!("{POSTGRES} Die Warteschlange des Mailers läuft vielleicht auf RabbitMQ."),
         "The mailer has its queue.",
     ];
     capture(&home, "a", &said);
@@ -270,4 +281,44 @@ fn the_end_of_a_session_is_captured_though_the_host_does_not_wait_for_it() {
     hook(&home, "session-end", json!({"hook_event_name": "SessionEnd", "session_id": "a", "transcript_path": path}));
     writer.execute_batch("COMMIT").unwrap();
     eventually("the capture", || (stored(&home).len() == 2).then_some(()));
+}
+
+#[test]
+fn a_change_of_mind_is_recalled_first_and_the_old_choice_as_history() {
+    let home = TestHome::default();
+    capture(&home, "monday", &["let's go with Celery for the job queue", "The Celery worker is wired up."]);
+    capture(&home, "friday", &["Celery is too heavy, rip it out. Switch to a Postgres table", "Done."]);
+    let recalled = recall(&home, "later", "What do we use for the job queue?");
+    let lines = Vec::from_iter(recalled.lines().filter(|line| line.starts_with("- [")));
+    assert!(lines.len() == 2 && lines[0].ends_with("Postgres table") && lines[1].contains("outdated by"), "{recalled}");
+
+    capture(&home, "later", &["Let's use Mailgun for receipts.", "ok", "Scratch that. Use Postmark."]);
+    assert!(recall(&home, "next", "Who sends the receipts?").split("- [").nth(1).unwrap().contains("Postmark"));
+}
+
+#[test]
+fn a_model_retires_what_the_rules_could_not_connect() {
+    let model = ChatServer::answering(|request| {
+        let request = request.to_string();
+        let id = request.split_once("] We decided to deploy").map_or("", |(before, _)| &before[before.len() - 8..]);
+        let finding = json!({"kind": "decision", "text": "Mornings on Monday suit shipping.", "replaces": id});
+        text(&json!({"summary": "", "memories": [finding]}).to_string())
+    });
+    let home = TestHome::default().set("PAGU_CAPTURE", "rules");
+    capture(&home, "a", &["We decided to deploy on Thursday afternoons."]);
+    let home = home.with_model(&model).set("PAGU_CAPTURE", "model");
+    capture(&home, "b", &["Would Monday mornings suit shipping better?", "Yes, they would."]);
+    eventually("the old decision to give way", || stored(&home)[0]["superseded_by"].as_str().map(drop));
+}
+
+#[test]
+fn no_pasted_secret_reaches_the_file() {
+    let home = TestHome::default();
+    let pasted =
+        ["DB_PASS=otterpond", "mysql -potterpond", "Mein Passwort ist otterpond", "log in as admin / Otterpond!88"];
+    pasted
+        .iter()
+        .for_each(|prompt| capture(&home, prompt.split_at(5).0, &[prompt, &format!("I ran it with {prompt}")]));
+    assert_eq!(of_kind(&home, "handoff").len(), pasted.len());
+    assert!(!json!(stored(&home)).to_string().contains("tterpond"), "{:#?}", stored(&home));
 }

@@ -69,7 +69,7 @@ fn recall_fits_the_budget_shows_the_match_and_stays_in_its_frame() {
 }
 
 #[test]
-fn the_current_project_ranks_first_from_any_of_its_folders() {
+fn the_current_project_is_the_same_from_any_of_its_folders() {
     let home = TestHome::default();
     let folder = |path: &str| home.project().join(path);
     ["shop/.git/worktrees/fix", "shop/src", "blog", "fix"]
@@ -83,7 +83,7 @@ fn the_current_project_ranks_first_from_any_of_its_folders() {
     for (cwd, first, other) in [("shop", "Fly", "Netlify"), ("fix", "Fly", "Netlify"), ("blog", "Netlify", "Fly")] {
         let input = json!({"cwd": folder(cwd), "prompt": "Where do we deploy the site?"});
         let recalled = hook(&home, "recall", input.clone());
-        assert!(recalled.find(first).unwrap() < recalled.find(other).unwrap(), "{cwd}: {recalled}");
+        assert!(recalled.contains(first) && !recalled.contains(other), "{cwd}: {recalled}");
         let briefing = hook(&home, "session-start", input);
         assert!(briefing.contains(first) && !briefing.contains(other), "{cwd}: {briefing}");
     }
@@ -218,19 +218,40 @@ pub fn embedder() -> Served {
 }
 
 #[test]
-fn a_running_server_lends_its_embeddings() {
+fn a_server_lends_its_embeddings_whoever_started_it() {
     let embedder = embedder();
     let home = TestHome::default().set("PAGU_EMBEDDER", "custom:cars").set("PAGU_EMBEDDER_URL", &embedder.url("/v1"));
     add(&home, "The car is parked on level three.");
     let by_meaning = || recall(&home, "a", "locate my automobile").contains("level three");
-    assert!(!by_meaning());
     for start in
         [Server::start, |home: &TestHome| Server::of_vault(home, command(home, &["memory", "serve", "--port", "0"]))]
     {
-        let server = start(&home);
+        let _server = start(&home);
         eventually("a match by meaning", || by_meaning().then_some(()));
-        drop(server);
-        assert!(!by_meaning() && recall(&home, "a", "Where is the car parked?").contains("level three"));
+    }
+    // With none left, a hook starts its own, which goes when the settings change.
+    eventually("a match with no server", || by_meaning().then_some(()));
+    fs::write(home.path().join("config.toml"), "memory_profile = 'speed'").unwrap();
+    eventually("it to stop", || fs::File::open(home.path().join("memory.lock")).unwrap().try_lock().ok());
+    assert!(!by_meaning() && recall(&home, "a", "Where is the car parked?").contains("level three"));
+}
+
+#[test]
+fn a_note_that_changed_while_no_server_ran_is_never_shown_as_it_was() {
+    for others in [0, 400] {
+        let home = TestHome::default();
+        (0..others).for_each(|n| drop(append(&home, &format!("notes/{n}.md"), &format!("Parcel {n}"))));
+        let shed =
+            append(&home, "notes/shed.md", "---\nreview_by: 2020-01-01\n---\nThe shed key is under the blue pot.\n");
+        pagu(&home, &["memory", "collection", "add", shed.parent().unwrap().to_str().unwrap()]).ok();
+        fs::write(&shed, "---\nreview_by: 2020-01-01\n---\nThe shed key hangs in the porch.\n").unwrap();
+        let recalled = recall(&home, "a", "Where is the shed key?");
+        assert!(recalled.contains("porch") && !recalled.contains("blue pot"), "{recalled}");
+        fs::remove_file(&shed).unwrap();
+        assert_eq!(
+            hook(&home, "session-start", json!({"context": "cron"})) + &recall(&home, "a", "Where is the shed key?"),
+            ""
+        );
     }
 }
 

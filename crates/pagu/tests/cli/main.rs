@@ -22,6 +22,7 @@ mod gateway;
 mod guarantees;
 mod hermit;
 mod hook_capture;
+mod hook_projects;
 mod hook_recall;
 mod hook_support;
 mod import;

@@ -35,8 +35,9 @@ fn a_plugin_lists_and_calls_tools_without_a_client() {
     let names = |arguments| {
         Vec::from_iter(pagu(&home, arguments).json().as_array().unwrap().iter().map(|it| it["name"].clone()))
     };
-    assert_eq!(names(&["mcp", "--list"]).len(), 10);
-    let reading = ["memory_search", "memory_read", "memory_timeline", "memory_sessions", "memory_similar"];
+    assert_eq!(names(&["mcp", "--list"]).len(), 13);
+    let reading =
+        ["memory_search", "memory_read", "memory_timeline", "memory_sessions", "memory_similar", "memory_profile"];
     assert_eq!(names(&["mcp", "--list", "--context", "cron"]), reading);
     let fact = json!({"content": "The shed key is under the blue pot.", "replaces": ""}).to_string();
     assert_eq!(pagu(&home, &["mcp", "--context", "cron", "--call", "memory_remember", &fact]).code, Some(1));
