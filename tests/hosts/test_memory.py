@@ -34,7 +34,7 @@ def test_a_fact_from_each_host_reaches_the_model_in_the_other_two(user: User) ->
             assert word in user.model.request(0), (host, word)
         assert "Axolotl" not in user.model.request(0) and "Axolotl" in user.model.request(1), host
         offered = json.dumps(user.model.turns[0]["tools"])
-        for name in ("search", "read", "sessions", "timeline", "similar", "remember", "forget"):
+        for name in ("search", "read", "sessions", "timeline", "similar", "remember", "forget", "change", "focus"):
             assert f"memory_{name}" in offered, (host, name)
 
 
@@ -100,6 +100,6 @@ for (const [boat, trigger, sessionKey] of [["Gull", "user", "a:group:1"], ["Tern
 }"""
     plugin = user.pagu_home / "plugins/openclaw/index.js"
     printed = user.run(peer("OPENCLAW_NODE"), "--input-type=module", "-e", script, plugin)
-    assert printed.splitlines() == ["false 0", "true 7", "true 7"]
+    assert printed.splitlines() == ["false 0", "true 10", "true 10"]
     kept = user.pagu("memory", "export")
     assert "Skua" in kept and "Gull" not in kept and "Tern" not in kept

@@ -138,7 +138,10 @@ pub(crate) fn twin(db: &Connection, memory: &Memory, fingerprint: i64) -> Result
         return Ok(rows::select(db, clause, (fingerprint, &memory.project, &memory.author))?.pop().map(|s| s.memory));
     }
     match rows::find(db, &memory.id)? {
-        Some(known) if known.memory.content != memory.content => {
+        // An earlier release masked less.
+        Some(known)
+            if known.memory.content != memory.content && mask_secrets(&known.memory.content) != memory.content =>
+        {
             Err(Error::Invalid(format!("the id `{}` belongs to another memory. Give this one a new id", memory.id)))
         }
         known => Ok(known.map(|known| known.memory)),

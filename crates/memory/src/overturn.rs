@@ -44,6 +44,11 @@ impl Reading {
         Self { wording, subject: all, dropped, purpose }
     }
 
+    /// Pairs of ideographs overlap, so there are about two to a word.
+    fn size(&self) -> f32 {
+        self.subject.iter().map(|term| if term.starts_with(words::is_unspaced) { 0.5 } else { 1.0 }).sum()
+    }
+
     fn has_any(&self, signs: &[Sign]) -> bool {
         signs.iter().any(|sign| self.wording.has(*sign))
     }
@@ -63,7 +68,9 @@ pub(crate) fn overturned_by(db: &Connection, new: &Memory, id: &str, speaker: &S
         return Ok(Vec::new());
     }
     let said = Reading::of(&new.content);
-    let changes = said.wording.has(Sign::Change);
+    // In a mere note "now" may add as well as replace: "The app now runs on Windows".
+    let changes = said.wording.has(Sign::Change)
+        && (new.kind != "note" || Wording::of(&new.content.replace(" now ", " ")).has(Sign::Change));
     let chooses = said.has_any(&[Sign::Decided, Sign::Chosen, Sign::Wish]);
     if !(changes || chooses || said.has_any(&[Sign::Failed, Sign::Tried]))
         || said.has_any(&[Sign::Unsettled, Sign::Adds])
@@ -134,7 +141,7 @@ fn judge(new: &Reading, old: &Reading, changes: bool, chooses: bool) -> Option<V
     }
     let says_more = !new.subject.is_subset(&old.subject) && !old.subject.is_subset(&new.subject);
     let least = if shared.len() > 1 { REPEATED.1 } else { REPEATED.0 };
-    let is_changed = changes && shared.len() as f32 >= least * old.subject.len() as f32;
+    let is_changed = changes && shared.len() as f32 >= least * old.size();
     let is_chosen_anew =
         chooses && purposes.is_some() && new.purpose == old.purpose && old.has_any(&[Sign::Decided, Sign::Chosen]);
     (says_more && new.dropped.is_disjoint(&shared) && (is_changed || is_chosen_anew)).then_some(Verdict::Changed)

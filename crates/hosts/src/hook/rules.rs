@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use pagu_memory::{Sign, Wording, terms};
+use pagu_memory::{Sign, Wording, has_subject, terms};
 
 const LONGEST_BYTES: usize = 600;
 /// The wishes and facts in a message with more sentences are one task's rules, or a pasted document's.
@@ -76,12 +76,20 @@ pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, St
     let (mut found, mut next) = (Vec::new(), 0);
     for (at, sentence) in sentences.iter().enumerate() {
         let Some(kind) = Some(at).filter(|at| *at >= next).and_then(kind_of) else { continue };
+        // "I raised the limit. That didn't work." is one finding, and no decision.
+        if settled(at + 1).is_some_and(|after| after.has(Sign::Follows) && after.has(Sign::Failed)) {
+            continue;
+        }
         let leans_back = at > next && settled(at - 1).is_some_and(|before| before.leads_to(sentence, false));
         let goes_on = settled(at + 1).is_some_and(|after| sentence.leads_to(after, kind_of(at + 1).is_some()));
         let taken = at - usize::from(leans_back)..=at + usize::from(goes_on);
         let text = texts[taken.clone()].join(" ");
         let is_whole = if kind == "antipattern" { terms(&text).len() >= STANDS_ALONE } else { terms(&text).len() > 1 };
-        if is_whole && pagu_memory::has_subject(&text) && !text.ends_with(':') && found.len() < MOST_IN_A_MESSAGE {
+        if is_whole
+            && (sentence.has(Sign::Wish) || has_subject(&text))
+            && !text.ends_with(':')
+            && found.len() < MOST_IN_A_MESSAGE
+        {
             found.push((kind, text));
             next = taken.end() + 1;
         }

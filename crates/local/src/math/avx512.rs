@@ -1,6 +1,11 @@
 //! The inner loops for x86 processors that multiply and add 64 bytes in one instruction.
 
-use std::{arch::x86_64::*, array::from_fn, mem::transmute, ops::Range};
+use std::{
+    arch::x86_64::*,
+    array::from_fn,
+    mem::{MaybeUninit, transmute},
+    ops::Range,
+};
 
 use half::f16;
 
@@ -77,20 +82,19 @@ pub fn eight(panel: &[u8], inputs: &Inputs, sums: &mut [Sums]) {
     }
 }
 
-/// Adds a panel's products for some of the tokens to their outputs.
+/// Writes a panel's products for some of the tokens, with its biases, to as many outputs.
 #[target_feature(enable = "avx512f,avx512dq,avx512vnni")]
-pub fn add_eight<'a>(
-    panel: &[u8],
+pub fn eight_into<'a>(
+    (panel, biases): (&[u8], &[f32; 32]),
     inputs: &Inputs,
     tokens: Range<usize>,
-    outputs: impl Iterator<Item = &'a mut [f32; 32]>,
+    outputs: impl Iterator<Item = &'a mut [MaybeUninit<f32>; 32]>,
 ) {
+    let [low, high] = halves(biases);
     for (totals, output) in totals(panel, inputs, tokens).into_iter().zip(outputs) {
-        let [low, high] = halves(output);
+        let sums = [_mm512_add_ps(low, totals[0]), _mm512_add_ps(high, totals[1])];
         // SAFETY: both are 32 floats.
-        *output = unsafe {
-            transmute::<[__m512; 2], [f32; 32]>([_mm512_add_ps(low, totals[0]), _mm512_add_ps(high, totals[1])])
-        };
+        *output = unsafe { transmute::<[__m512; 2], [MaybeUninit<f32>; 32]>(sums) };
     }
 }
 

@@ -126,16 +126,28 @@ impl Matrix {
     #[cfg(target_arch = "x86_64")]
     fn times_in_place(&self, inputs: &Inputs, biases: &[f32]) -> Vec<f32> {
         assert_eq!(inputs.blocks.len() * BLOCK, inputs.tokens * self.columns);
-        let mut products = biases.repeat(inputs.tokens);
+        let length = inputs.tokens * self.rows;
+        let mut products = Vec::with_capacity(length);
         let share = inputs.tokens.div_ceil(inputs.tokens.div_ceil(TOKENS_AT_ONCE));
-        products.par_chunks_mut(share * self.rows).enumerate().for_each(|(run, products)| {
-            let tokens = run * share..run * share + products.len() / self.rows;
-            for (index, panel) in self.bytes.chunks(self.panel_bytes()).enumerate() {
-                let outputs = products.chunks_mut(self.rows).map(|row| &mut row.as_chunks_mut().0[index]);
-                // SAFETY: the features were detected.
-                unsafe { super::avx512::add_eight(panel, inputs, tokens.clone(), outputs) };
-            }
-        });
+        products.spare_capacity_mut()[..length].par_chunks_mut(share * self.rows).enumerate().for_each(
+            |(run, products)| {
+                let tokens = run * share..run * share + products.len() / self.rows;
+                for (index, panel) in self.bytes.chunks(self.panel_bytes()).enumerate() {
+                    let outputs = products.chunks_mut(self.rows).map(|row| &mut row.as_chunks_mut().0[index]);
+                    // SAFETY: the features were detected.
+                    unsafe {
+                        super::avx512::eight_into(
+                            (panel, &biases.as_chunks().0[index]),
+                            inputs,
+                            tokens.clone(),
+                            outputs,
+                        )
+                    };
+                }
+            },
+        );
+        // SAFETY: the panels cover every row and the runs every token, so each float has been written.
+        unsafe { products.set_len(length) };
         products
     }
 

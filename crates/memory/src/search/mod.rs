@@ -22,7 +22,6 @@ use crate::{Memory, Profile, Result, Vault, embed::embed, index, rows, vectors};
 
 const MAX_QUERY_CHARS: usize = 20_000;
 const MAX_LIMIT: usize = 10_000;
-const MAX_REWORDINGS: usize = 4;
 /// What a hit of a rewording counts for.
 const REWORDED: f32 = 0.9;
 const RERANKED: usize = 30;
@@ -109,19 +108,8 @@ impl Vault {
     pub async fn search(&self, query: &Query) -> Result<Vec<Hit>> {
         let query = &self.confine(query);
         let mut hits = self.search_here(query).await?;
-        for text in query.rewordings.iter().take(MAX_REWORDINGS) {
-            // A rewording must not be the one to open other projects.
-            let reworded = Query { text: text.clone(), ..query.clone() };
-            let filter = query::Filter::new(query, self.clock.now());
-            for mut hit in self.search_here(&reworded).await?.into_iter().filter(|hit| filter.admits(&hit.memory)) {
-                hit.score *= REWORDED;
-                match hits.iter_mut().find(|known| known.memory.id == hit.memory.id) {
-                    Some(known) => known.score = known.score.max(hit.score),
-                    None => hits.push(hit),
-                }
-            }
-            hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-            hits = self.latest_first(hits, Tense::Unsaid, query)?;
+        for reworded in query.reworded() {
+            hits = self.merged(hits, self.search_here(&reworded).await?, query)?;
         }
         if let Some(other) = &self.also_reads {
             hits.extend(other.search_here(query).await?);
@@ -134,8 +122,25 @@ impl Vault {
     /// A search of this vault with the `speed` profile, for callers that have no async runtime.
     pub fn search_words(&self, query: &Query) -> Result<Vec<Hit>> {
         let query = &self.confine(query);
-        let (hits, tense) = self.ranked(query, None, true)?;
-        self.latest_first(hits, tense, query)
+        let by_words = |query: &Query| {
+            let (hits, tense) = self.ranked(query, None, true)?;
+            self.latest_first(hits, tense, query)
+        };
+        query.reworded().try_fold(by_words(query)?, |hits, reworded| self.merged(hits, by_words(&reworded)?, query))
+    }
+
+    fn merged(&self, mut hits: Vec<Hit>, of_rewording: Vec<Hit>, query: &Query) -> Result<Vec<Hit>> {
+        // A rewording must not be the one to open other projects.
+        let filter = query::Filter::new(query, self.clock.now());
+        for mut hit in of_rewording.into_iter().filter(|hit| filter.admits(&hit.memory)) {
+            hit.score *= REWORDED;
+            match hits.iter_mut().find(|known| known.memory.id == hit.memory.id) {
+                Some(known) => known.score = known.score.max(hit.score),
+                None => hits.push(hit),
+            }
+        }
+        hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+        self.latest_first(hits, Tense::Unsaid, query)
     }
 
     /// The memories most like one that is stored. It needs no model: the memory's vector is used if it has one.

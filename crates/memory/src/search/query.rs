@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Memory, project::Invited};
 
+const MAX_REWORDINGS: usize = 4;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Query {
@@ -60,6 +62,12 @@ impl From<&str> for Query {
             unasked: false,
             at_a_glance: false,
         }
+    }
+}
+
+impl Query {
+    pub(super) fn reworded(&self) -> impl Iterator<Item = Self> {
+        self.rewordings.iter().take(MAX_REWORDINGS).map(|text| Self { text: text.clone(), ..self.clone() })
     }
 }
 

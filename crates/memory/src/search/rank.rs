@@ -42,8 +42,7 @@ const WHEN_ASKED: (f32, f32) = (0.18, 0.05);
 const WHEN_UNASKED: (f32, f32) = (0.0, 0.4);
 
 const UNASKED_AMONG: usize = 5;
-/// Too few to say what is usual.
-const FEW_COSINES: usize = 20;
+const USUAL_PLACE: usize = 4;
 
 /// Best first. Memories numbered above `embedded_through` have no vector yet.
 pub(super) fn rank(mut pool: Pool, index: &Reader, embedded_through: i64, follows: bool) -> Result<Vec<Hit>> {
@@ -96,10 +95,11 @@ pub(super) fn rank(mut pool: Pool, index: &Reader, embedded_through: i64, follow
         take_second_step(&mut pool, index, &mut hits)?;
     }
     if query.unasked {
-        let cosines: Vec<_> = pool.candidates.values().filter_map(|candidate| candidate.closeness).collect();
-        let usual = if cosines.len() < FEW_COSINES { 0.0 } else { cosines.into_iter().fold(1.0, f32::min) };
+        let mut cosines: Vec<_> = pool.candidates.values().filter_map(|candidate| candidate.closeness).collect();
+        cosines.sort_by(|a, b| b.total_cmp(a));
+        let usual = cosines.get(USUAL_PLACE).map_or(CHANCE_CLOSENESS, |cosine| cosine.max(CHANCE_CLOSENESS));
         hits.truncate(query.limit + UNASKED_AMONG);
-        hits.retain(|hit| unasked::would_help(hit, question, index, usual));
+        hits.retain(|hit| unasked::would_help(hit, &pool, index, usual));
     }
     let sureness = evidence.min(1.0);
     settle(&mut hits, sureness);

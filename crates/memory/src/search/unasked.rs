@@ -3,7 +3,7 @@
 //! In a large vault some page holds the words of any short prompt. So words of everyday work count for nothing here,
 //! and a long text must hold most of the others, and rare ones.
 
-use super::{Hit, question::Question};
+use super::{Hit, dates::Period, gather::Pool};
 use crate::{
     index::Reader,
     words::{self, Stems},
@@ -13,22 +13,30 @@ use crate::{
 const SHORT_BYTES: usize = 400;
 /// With more memories than this, even the short sections of files match by chance.
 const FEW_MEMORIES: f32 = 500.0;
-/// The cosine that speaks for itself, and by how much it must stand out from the others among the nearest.
-const CLOSE: (f32, f32) = (0.45, 0.22);
+/// A cosine that speaks for itself. A lower one must stand out: for an order, for a question, and beside a shared word,
+/// these are the least cosine and the least lead over what is usual.
+const CLOSE: f32 = 0.55;
+const STANDS_OUT: [(f32, f32); 3] = [(0.45, 0.23), (0.38, 0.19), (0.3, 0.1)];
 
-/// `usual` is the cosine of the last among the nearest.
-pub(super) fn would_help(hit: &Hit, question: &Question, index: &Reader, usual: f32) -> bool {
-    let (n, memory) = (hit.why.place.0, &hit.memory);
-    let subjects = || question.terms.iter().filter(|term| term.is_subject);
-    if subjects().next().is_none() {
-        return question.is_bare
-            && question.asks
-            && question.period.as_ref().is_some_and(|it| it.nearness(memory.timestamp) > 0.9);
-    }
-    if hit.why.closeness >= CLOSE.0.max(usual + CLOSE.1) {
+/// `usual` is the cosine of a memory a few places down.
+pub(super) fn would_help(hit: &Hit, pool: &Pool, index: &Reader, usual: f32) -> bool {
+    let (n, memory, question) = (hit.why.place.0, &hit.memory, pool.question);
+    let is_statement = memory.content.len() <= SHORT_BYTES && memory.collection.is_none();
+    if is_statement && question.asks && hit.why.terms.len() > 1 && hit.why.coverage >= 0.7 {
         return true;
     }
+    let subjects = || question.terms.iter().filter(|term| term.is_subject);
+    if subjects().next().is_none() {
+        let is_then = |period: &Period| period.end <= pool.now && period.nearness(memory.timestamp) > 0.9;
+        return question.asks && question.period.as_ref().is_some_and(is_then);
+    }
     let held: Vec<_> = subjects().filter(|term| term.impact(n) > 0.0).collect();
+    let closeness = hit.why.closeness;
+    let (least, lead) = STANDS_OUT[usize::from(question.asks) * (1 + usize::from(is_statement && !held.is_empty()))];
+    // To an embedder that knows only English, any two texts in another language are alike.
+    if (question.is_english || !held.is_empty()) && closeness >= CLOSE.min(least.max(usual + lead)) {
+        return true;
+    }
     let weight: f32 = held.iter().map(|term| term.weight * term.presence(n)).sum();
     // How much of the prompt it has; the same by how often; and how many words that no other memory has that is worth.
     let share = weight / question.of_subjects;
@@ -41,7 +49,11 @@ pub(super) fn would_help(hit: &Hit, question: &Question, index: &Reader, usual: 
             let inner = memory.content.split_once(' ').map_or("", |(_, rest)| rest);
             words::names(inner).any(|name| words::split(name, &mut Stems::default()).iter().all(is_held))
         };
-        let least = if held.len() > 1 || question.asks || by_name() { 0.28 } else { 0.45 };
+        let least = match () {
+            () if question.asks && is_statement => 0.22,
+            () if question.asks || held.len() > 1 || by_name() => 0.28,
+            () => 0.55,
+        };
         return share >= 0.95 || share >= least && rarity >= 0.6;
     }
     let mut is_phrase = || {

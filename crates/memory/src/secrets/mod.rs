@@ -29,7 +29,8 @@ const LABELLED: &str = concat!(
     r#"|(?-u:\b)(?:sshpass|mongo[a-z]*|(?:docker|podman|az|oc|helm registry) login) (?:[^\n|;]*? )?-p *"#,
     r#"|(?-u:\b)(?:sqlcmd|zip|unzip|ipmitool|mosquitto_[ps]ub) (?:[^\n|;]*? )?-P *|(?-u:\b)ldap[a-z]+ (?:[^\n|;]*? )?-w *"#,
     r#"| (?:-u|-U|-a|--user|--proxy-user|--auth)[ =]?["']?[A-Za-z][^\s:"']*[:%]| -?-(?:[a-z]+-)?(?:password|passwd|pass|storepass|token|secret|api-key) +"#,
-    r#"|(?i-u:identified by|with password|requirepass) +| pass:)("[^"\n]+"|'[^'\n]+'|[^\s"'-][^\s"']*)"#,
+    r#"|requirepass +| -(?:pass(?:in|out)?) pass:)("[^"\n]+"|'[^'\n]+'|[^\s"'-][^\s"']*)"#,
+    r#"|(?i-u:identified by|(?:with|encrypted) password) +('[^'\n]+')"#,
     r"|(?i-u:bearer|authorization: basic) +((?-u:[\w.~+/=-]){16,})",
     r#"|(?i-u:password|passwd|passphrase|passwort|(?:\b|_)(?:pass|pwd|pw|psk)|secret|token|(?:api|access|private|secret|account)[ _-]?key)["']?"#,
     r#"(?: *[:=] *| (?:for \S+ )?is:? )(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']*[^\s"'.,;)]))"#,
@@ -57,6 +58,10 @@ fn is_slug(text: &str) -> bool {
     text.split('-').all(is_word)
 }
 
+fn is_nothing(value: &str) -> bool {
+    ["none", "null", "nil", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
 fn mask_value(found: &Captures, before: &str) -> String {
     let whole = &found[0];
     let Some((group, value)) = found.iter().enumerate().skip(1).find_map(|(at, group)| Some((at, group?))) else {
@@ -64,7 +69,7 @@ fn mask_value(found: &Captures, before: &str) -> String {
     };
     let start = value.start() - found.get_match().start();
     let (label, text) = (&whole[..start], value.as_str());
-    let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK);
+    let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK) || is_nothing(text);
     let is_innocent = match found.len() - group {
         1 => is_prose(before, label, text, false),
         2 | 3 => is_prose(before, label, text, true),

@@ -69,7 +69,12 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
                 label = None;
                 continue;
             }
-            Some((Label::Key, _)) if is_mixed(word) && word.len() >= 16 || is_password_like(word) => true,
+            Some((Label::Key, _))
+                if is_mixed(word) && word.len() >= 16 && word.matches(char::is_numeric).count() > 2
+                    || is_password_like(word) =>
+            {
+                true
+            }
             _ => on_sight && (is_password_like(word) || is_random(word)),
         };
         if is_secret {
@@ -155,7 +160,7 @@ fn is_reference(word: &str) -> bool {
         .is_some_and(|(_, end)| (1..=4).contains(&end.len()) && end.bytes().all(|it| it.is_ascii_lowercase()));
     word.starts_with(['$', '<', '{', '/', '~', '.', '-', '%', '\\', ':', '#', '@', '*'])
         || word.contains("://")
-        || word.contains(['(', '[', '`', '<', '=', '"'])
+        || word.contains(['(', '[', '`', '<', '=', '"', '\''])
         || word.contains("::")
         || has_ending
         || is_slug(word) && word.contains('-') && word.bytes().any(|it| it.is_ascii_digit()) && word.len() < 16

@@ -1,0 +1,111 @@
+"""What hooks keep, take back, mask and bring up: `capture.py --pagu BINARY STATEMENTS [--manual DIR]`.
+
+STATEMENTS has the lines `keep|TEXT`, `skip|TEXT`, `change|EARLIER|LATER|QUESTION`, `both|EARLIER|LATER` and
+`secret|TEXT|SECRET`. DIR is the `library` folder of the Python 3.11 manual's sources, which `statements/prompts.txt`
+is about. Hooks search by words, unless PAGU_MEMORY_PROFILE says otherwise.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+
+class Vault:
+    def __init__(self, binary: str, folder: Path, name: str) -> None:
+        self.binary, self.folder = binary, folder
+        home = {"PAGU_HOME": str(folder / name), "PAGU_PROVIDER": "none"}
+        self.environment = {"PAGU_MEMORY_PROFILE": "speed", **os.environ, **home}
+
+    def run(self, *words: str, given: object = None) -> str:
+        command, text = [self.binary, *words], json.dumps(given)
+        return subprocess.check_output(command, input=text, env=self.environment, cwd=self.folder, text=True)
+
+    def hear(self, session: str, said: Iterable[str]) -> None:
+        messages = [{"role": "user", "content": text} for text in said]
+        self.run("hook", "capture", given={"session_id": session, "messages": messages})
+
+    def statements(self) -> list[dict[str, Any]]:
+        return [it for it in map(json.loads, self.run("memory", "export").splitlines()) if it["kind"] != "handoff"]
+
+    def settle(self) -> None:
+        if self.environment["PAGU_MEMORY_PROFILE"] != "speed":
+            self.run("memory", "embed")
+
+    def recall(self, prompt: str) -> list[str]:
+        answer = json.loads(self.run("hook", "recall", given={"prompt": prompt}))
+        lines = answer["hookSpecificOutput"]["additionalContext"].splitlines()
+        return [line for line in lines if line.startswith("- [")]
+
+
+def read(file: Path) -> dict[str, list[list[str]]]:
+    rows = [line.split("|") for line in file.read_text().splitlines() if "|" in line]
+    return {label: [row[1:] for row in rows if row[0] == label] for label, *_ in rows}
+
+
+def report(name: str, results: dict[str, bool], shown: bool) -> None:
+    print(f"{name}: {sum(results.values())} of {len(results)}")
+    if shown:
+        print("".join(f"    {text}\n" for text, passed in results.items() if not passed), end="")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("statements", type=Path)
+    parser.add_argument("--pagu", required=True, type=os.path.abspath)
+    parser.add_argument("--manual", type=os.path.abspath)
+    parser.add_argument("--failures", action="store_true", help="print what went wrong")
+    options = parser.parse_args()
+    rows, prompts = read(options.statements), read(Path(__file__).parent / "statements/prompts.txt")
+    with tempfile.TemporaryDirectory() as scratch:
+        names = ("said", "changed", "pasted", "manual")
+        said, changed, pasted, manual = (Vault(options.pagu, Path(scratch), name) for name in names)
+
+        def stored(text: str, memories: list[dict[str, Any]]) -> list[dict[str, Any]]:
+            return [it for it in memories if it["content"].replace(" ", "") in text.replace("’", "'").replace(" ", "")]
+
+        said.hear("a", (text for (text,) in rows["keep"] + rows["skip"]))
+        kept = said.statements()
+        report("kept", {text: bool(stored(text, kept)) for (text,) in rows["keep"]}, options.failures)
+        report("left", {text: not stored(text, kept) for (text,) in rows["skip"]}, options.failures)
+
+        pairs = rows["change"] + rows["both"]
+        changed.hear("earlier", (pair[0] for pair in pairs))
+        for number, pair in enumerate(pairs):
+            changed.hear(f"later {number}", [pair[1]])
+        changed.settle()
+        kept, wins = changed.statements(), {}
+        for earlier, later, question in rows["change"]:
+            first = "".join(changed.recall(question)[:1])
+            wins[f"{earlier} / {later} / {question} / {first}"] = any(it["id"] in first for it in stored(later, kept))
+        report("the change of mind is recalled first", wins, options.failures)
+        stands = {pair[0]: all("superseded_by" not in it for it in stored(pair[0], kept)) for pair in pairs}
+        gone = {f"{a} / {b}": not stands[a] for a, b, _ in rows["change"]}
+        report("the earlier statement is outdated", gone, options.failures)
+        report("a neighbour still stands", {f"{a} / {b}": stands[a] for a, b in rows["both"]}, options.failures)
+
+        for number, (text, _) in enumerate(rows["secret"]):
+            pasted.hear(str(number), [text])
+        everything = pasted.run("memory", "export")
+        report("masked", {text: secret not in everything for text, secret in rows["secret"]}, options.failures)
+
+        vaults = {"statements": said}
+        if options.manual:
+            manual.run("memory", "collection", "add", options.manual)
+            vaults["manual"] = manual
+        for name, vault in vaults.items():
+            vault.settle()
+            brought = {text: vault.recall(text) for (text,) in prompts["unrelated"]}
+            silent = {f"{text} / {''.join(lines[:1])[:200]}": not lines for text, lines in brought.items()}
+            report(f"silent beside the {name}", silent, options.failures)
+        if options.manual:
+            helped = {text: any(f"/{page}" in it for it in manual.recall(text)) for text, page in prompts["related"]}
+            report("the manual's right page", helped, options.failures)
+
+
+if __name__ == "__main__":
+    main()
