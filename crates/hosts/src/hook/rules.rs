@@ -102,5 +102,6 @@ pub(crate) fn is_general(text: &str, project: Option<&str>) -> bool {
     let wording = Wording::of(text);
     let name = project.and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
     let names_a_place = text.contains(['/', '@']) || text.contains(MASK) || !terms(name).is_disjoint(&terms(text));
-    wording.has(Sign::Everywhere) || wording.has(Sign::Personal) && !wording.has(Sign::Local) && !names_a_place
+    let is_personal = wording.has(Sign::Personal) && (wording.has(Sign::Wish) || wording.has(Sign::Remember));
+    wording.has(Sign::Everywhere) || is_personal && !wording.has(Sign::Local) && !names_a_place
 }

@@ -1,6 +1,8 @@
 //! Secrets that are told in a sentence, in any of several languages, or only look like one.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
+
+use regex::Regex;
 
 use super::{MASK, is_slug};
 use crate::words::{is_stop_word, is_unspaced};
@@ -25,6 +27,14 @@ const PASSPHRASE_WORDS: usize = 6;
 
 /// With `on_sight`, what looks like a secret needs no label.
 pub(super) fn masked(text: &str, on_sight: bool) -> String {
+    static LABELS: LazyLock<Regex> = LazyLock::new(|| {
+        let labels = PASSWORDS.split_whitespace().chain(KEYS.split_whitespace()).chain(SHORT_FORMS);
+        let ended = |label: &str| if label.is_ascii() { format!(r"{label}(?-u:\b)") } else { label.into() };
+        Regex::new(&format!("(?i){}", Vec::from_iter(labels.map(ended)).join("|"))).expect("the labels are constant")
+    });
+    if !on_sight && !LABELS.is_match(text) {
+        return text.into();
+    }
     let (mut masked, mut from) = (String::with_capacity(text.len()), 0);
     for secret in secrets(text, on_sight) {
         masked.extend([&text[from..secret.start], MASK]);

@@ -209,6 +209,8 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         "The first pass: tokenise. PWD=/srv/app",
         "The key is in config/prod.yaml, and the cache key is user_id",
         "Das Passwort ist abgelaufen",
+        "A breed is identified by the Kennel Club",
+        "ZipFile.read(name, pwd=None)",
     ];
     prose.iter().for_each(|text| assert_eq!(mask_secrets(text), *text));
     assert_eq!(

@@ -23,6 +23,7 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "decision", "Use uv instead of pip in this repo."),
         ("user", "preference", "Always run the linter before a commit."),
         ("user", "preference", "I prefer tabs in Makefiles and spaces elsewhere."),
+        ("user", "preference", "Always ask me before you commit."),
         ("user", "decision", "Use ripgrep, not ack"),
         ("user", "decision", "Wir nehmen Keycloak für den Login."),
         ("user", "decision", "定了，消息队列就用 RocketMQ。"),
