@@ -84,8 +84,8 @@ def main() -> None:
             wins[f"{earlier} / {later} / {question} / {first}"] = any(it["id"] in first for it in stored(later, kept))
         report("the change of mind is recalled first", wins, options.failures)
         stands = {pair[0]: all("superseded_by" not in it for it in stored(pair[0], kept)) for pair in pairs}
-        gone = {f"{a} / {b}": not stands[a] for a, b, _ in rows["change"]}
-        report("the earlier statement is outdated", gone, options.failures)
+        gone = {f"{a} / {b}": not stands[a] for a, b, _ in rows["change"] if stored(a, kept)}
+        report("the earlier one, where it was kept, is outdated", gone, options.failures)
         report("a neighbour still stands", {f"{a} / {b}": stands[a] for a, b in rows["both"]}, options.failures)
 
         for number, (text, _) in enumerate(rows["secret"]):

@@ -142,7 +142,9 @@ fn judge(new: &Reading, old: &Reading, changes: bool, chooses: bool) -> Option<V
     let says_more = !new.subject.is_subset(&old.subject) && !old.subject.is_subset(&new.subject);
     let least = if shared.len() > 1 { REPEATED.1 } else { REPEATED.0 };
     let is_changed = changes && shared.len() as f32 >= least * old.size();
-    let is_chosen_anew =
-        chooses && purposes.is_some() && new.purpose == old.purpose && old.has_any(&[Sign::Decided, Sign::Chosen]);
+    let is_chosen_anew = chooses
+        && !new.purpose.is_empty()
+        && new.purpose.is_subset(&old.subject)
+        && (purposes.is_none() || new.purpose == old.purpose);
     (says_more && new.dropped.is_disjoint(&shared) && (is_changed || is_chosen_anew)).then_some(Verdict::Changed)
 }

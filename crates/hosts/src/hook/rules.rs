@@ -14,6 +14,8 @@ const LONGEST_FACT: usize = 6;
 const MOST_IN_A_MESSAGE: usize = 10;
 /// A sentence with fewer terms, such as "That didn't work", needs its neighbour to mean anything.
 const STANDS_ALONE: usize = 4;
+/// People are brief about the work at hand, and take more words to say how things are.
+const EXPLAINS: usize = 9;
 const MASK: &str = "[secret]";
 
 struct Sentence<'a> {
@@ -46,14 +48,24 @@ impl<'a> Sentence<'a> {
             () if self.has(Sign::Chosen) => "decision",
             () if among > LONGEST_WISH || self.text.contains(MASK) => return None,
             () if self.has(Sign::Wish) && !(self.has(Sign::Trouble) && self.has(Sign::Chat)) => "preference",
-            () if self.has(Sign::Change) && (!self.has(Sign::Trouble) || self.has(Sign::Ours)) => "decision",
+            () if self.reports_a_change() => "decision",
             () if among <= LONGEST_FACT && self.states_a_fact() => "note",
             () => return None,
         })
     }
 
+    /// "It works now" and "the page no longer loads" have the words of a change too.
+    fn reports_a_change(&self) -> bool {
+        let is_passing_remark =
+            self.has(Sign::Chat) || self.wording.opens_with(Sign::Order) && !self.has(Sign::Lasting);
+        let is_fault = self.has(Sign::Trouble) && !self.has(Sign::Ours);
+        self.has(Sign::Change) && (self.has(Sign::Drops) || self.has(Sign::Retracts) || !is_passing_remark && !is_fault)
+    }
+
     fn states_a_fact(&self) -> bool {
-        let speaks_for = self.wording.count(Sign::Lasting).min(3) + usize::from(self.has(Sign::Ours));
+        let speaks_for = self.wording.count(Sign::Lasting).min(3)
+            + usize::from(self.has(Sign::Ours))
+            + usize::from(self.wording.length() >= EXPLAINS);
         let orders = if self.wording.opens_with(Sign::Order) { 3 } else { usize::from(self.has(Sign::Order)) };
         let against = orders + 2 * usize::from(self.has(Sign::Trouble)) + 2 * usize::from(self.has(Sign::Chat));
         speaks_for > against && self.wording.length() >= 4

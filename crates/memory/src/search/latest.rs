@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::{Hit, Query, Why, cues::Cue, query::Filter};
-use crate::{Result, rows};
+use crate::{Result, Source, rows};
 
 /// How far down the list a later word is looked for.
 const RIVALS: usize = 10;
@@ -20,7 +20,10 @@ pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
         let shared = first.why.matched & hit.why.matched;
         let shared_terms = first.why.terms.iter().filter(|(term, _)| hit.why.terms.contains_key(*term));
         let overlap = shared_terms.map(|(_, weight)| weight).sum::<f32>() / first.why.terms.values().sum::<f32>();
-        let is_update = Cue::Change.is_in(&hit.memory.content) || asks_present && shared == first.why.matched;
+        // Of two things said to an agent that answer equally, the later is the safer to go by.
+        let is_said = |hit: &Hit| matches!(hit.memory.source, Source::Host(_)) && hit.memory.kind != "handoff";
+        let answers_too = shared == first.why.matched && (asks_present || is_said(hit) && is_said(leader));
+        let is_update = answers_too || Cue::Change.is_in(&hit.memory.content);
         hit.memory.as_of() > leader.memory.as_of()
             && hit.memory.superseded_by.is_none()
             && hit.memory.source.may_overrule(&leader.memory.source)

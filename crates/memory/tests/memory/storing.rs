@@ -182,6 +182,8 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         ("the password of the NAS is {}", "correct-horse9"),
         ("my passphrase is {}.", "purple walrus dances"),
         ("I changed the password to {}", "Otter77"),
+        ("<password>{}</password>", "Otter-Pond-27"),
+        ("JWT_PEPPER_KEY={} is set", "mJ4rX8cQ2nF6tA0y"),
         ("wifi pw is {}", "otterpond"),
         ("Mein Passwort ist {}", "Sommerwiese"),
         ("Das Kennwort für den Server lautet {}.", "Birne#22"),
