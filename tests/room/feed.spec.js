@@ -1,4 +1,4 @@
-import { button, expect, expectAccessible, journal, setHidden, test } from "./fixtures.js";
+import { button, expect, expectAccessible, journal, setHidden, tab, test } from "./fixtures.js";
 import { call } from "./harness.js";
 import { liveAMorning, SETTINGS } from "./story.js";
 
@@ -160,5 +160,8 @@ test.describe(() => {
     await expect(thoughts).toHaveText([/A limpet grinds/]);
     await page.getByLabel("Search memories").fill("overtake");
     await expect(page.getByText("Nothing it remembers matches that.")).toBeVisible();
+    await tab(page, "Chat").click();
+    await expect(journal(page)).toContainText("far sharper than the tide");
+    await expect(journal(page), "what is forgotten leaves the open feed").not.toContainText("Barnacles overtake mussels at");
   });
 });

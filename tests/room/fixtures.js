@@ -58,4 +58,34 @@ export function setHidden(page, hidden) {
 
 export const button = (scope, name) => scope.getByRole("button", { name, exact: true });
 export const tab = (page, name) => page.getByRole("navigation", { name: "Panels" }).getByRole("link", { name });
+export const part = (page, name) => page.locator("nav.parts").getByRole("link", { name });
 export const journal = (page) => page.getByRole("group", { name: "Journal" });
+
+/** Two clicks on one spot, the second after the page has had time to put something else there. */
+export async function slip(target, between = () => {}) {
+  await target.scrollIntoViewIfNeeded();
+  const [{ x, y, width, height }, page] = [await target.boundingBox(), target.page()];
+  // The page's clock stands still, so the second click is as early on a slow machine as on a fast one.
+  await page.evaluate(() => (performance.now = ((now) => () => now)(performance.now())));
+  await page.mouse.click(x + width / 2, y + height / 2);
+  await between();
+  await page.waitForTimeout(180);
+  await page.mouse.click(x + width / 2, y + height / 2);
+  await page.evaluate(() => delete performance.now);
+  await page.waitForTimeout(300);
+  await aimAnew(page);
+}
+
+/** A pointer that has left the spot of its last click means its next one. */
+export const aimAnew = (page) => page.mouse.move(0, 0);
+
+export const PHONE = { width: 360, height: 740 };
+
+export async function expectToFit(page) {
+  const outside = await page.evaluate(() => {
+    const controls = [...document.querySelectorAll("main :is(button, a, input, select, textarea), dialog button, header > button")];
+    const shown = controls.filter((control) => control.checkVisibility() && !control.closest(".table"));
+    return shown.filter((control) => control.getBoundingClientRect().right > innerWidth).map((control) => control.outerHTML);
+  });
+  expect([outside, await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)]).toEqual([[], 0]);
+}

@@ -1,6 +1,6 @@
 // The real binary in a scratch home, and a scripted model on loopback for it to think with.
 
-import { execFileSync, spawn } from "node:child_process";
+import { execFile, execFileSync, spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import fs from "node:fs";
 import http from "node:http";
@@ -8,6 +8,7 @@ import os from "node:os";
 import path from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
+import { promisify } from "node:util";
 
 const BINARY = path.resolve(process.env.PAGU_TEST_BINARY ?? "target/debug/pagu");
 
@@ -24,15 +25,21 @@ export function launchOptions() {
 export const call = (name, args) => ({ name, args });
 
 /**
- * A Chat Completions server, and a search engine with one result. A request waits until the test has given it a
+ * A Chat Completions server, and a search engine with given results. A request waits until the test has given it a
  * reply: a text, a `call`, or a list of those, in which a promise holds the rest back.
  */
 export class Model {
   requests = [];
   /** Every other path that was asked for. */
   visits = [];
-  /** HTML to serve, by path. */
+  /** The `Authorization` of each request. */
+  keys = [];
+  /** HTML to serve, or a function that answers, by path. */
   pages = {};
+  /** The paths that a search finds. */
+  found = ["/zones"];
+  /** Makes the reply to a prompt, where that depends on it. Without one, the request waits as usual. */
+  answer = () => null;
   #replies = [];
   #given = new EventEmitter().setMaxListeners(0);
   #server = http.createServer((request, response) => this.#answer(request, response).catch(() => response.destroy()));
@@ -55,15 +62,20 @@ export class Model {
   async #answer(request, response) {
     if (request.method !== "POST") {
       this.visits.push(request.url);
-      if (this.pages[request.url]) return response.writeHead(200, { "content-type": "text/html" }).end(this.pages[request.url]);
-      const results = [{ url: `http://${this.host}/zones`, title: "Life between the tides", content: "Four zones." }];
+      const page = this.pages[request.url];
+      if (typeof page === "function") return page(request, response);
+      if (page) return response.writeHead(200, { "content-type": "text/html" }).end(page);
+      if (request.url.startsWith("/hub")) return response.writeHead(404).end();
+      const results = this.found.map((path) => ({ url: `http://${this.host}${path}`, title: "Life between the tides", content: "Four zones." }));
       return response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify({ results }));
     }
     const body = await json(request);
+    this.keys.push(request.headers.authorization);
     const id = `call-${this.requests.push(body)}`;
-    while (!this.#replies.length) await once(this.#given, "reply");
+    const own = this.answer(body.messages.map(({ content }) => content).join("\n"));
+    while (!own && !this.#replies.length) await once(this.#given, "reply");
     if (response.destroyed) return;
-    const parts = [this.#replies.shift()].flat();
+    const parts = [own || this.#replies.shift()].flat();
     if (parts[0].status) return response.writeHead(parts[0].status).end(JSON.stringify({ error: parts[0] }));
     response.writeHead(200, { "content-type": "text/event-stream" });
     const send = (chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
@@ -86,7 +98,7 @@ export class Pagu {
   home = fs.mkdtempSync(path.join(os.tmpdir(), "pagu-room-"));
   #port = 0;
 
-  /** A crab thinks whenever the model has a reply for it, and reflects and plans only when `settings` say so. */
+  /** A crab thinks whenever the model has a reply for it, and reflects and plans only when `settings` say so. Null unsets one. */
   constructor(model, settings = {}) {
     const all = {
       home: path.join(this.home, "pagu"),
@@ -107,8 +119,13 @@ export class Pagu {
       usd_per_day: "off",
       ...settings,
     };
-    const variables = Object.entries(all).map(([key, value]) => [`PAGU_${key.toUpperCase()}`, String(value)]);
-    this.env = { PATH: process.env.PATH, HOME: this.home, TZ: "UTC", ...Object.fromEntries(variables) };
+    const variables = Object.entries(all).filter(([, value]) => value !== null).map(([key, value]) => [`PAGU_${key.toUpperCase()}`, String(value)]);
+    const elsewhere = { HF_ENDPOINT: `http://${model.host}/hub`, OLLAMA_HOST: model.host };
+    this.env = { PATH: process.env.PATH, HOME: this.home, TZ: "UTC", ...elsewhere, ...Object.fromEntries(variables) };
+  }
+
+  run(...words) {
+    return promisify(execFile)(BINARY, words, { env: this.env, cwd: this.home });
   }
 
   hatch(name, ...flags) {
@@ -163,12 +180,17 @@ export class Pagu {
     return response.json();
   }
 
-  /** Waits for the `count`th event of a type. */
-  async nth(crab, type, count = 1) {
-    for (const deadline = Date.now() + 120_000; Date.now() < deadline; await sleep(30)) {
-      const found = (await this.api(`crabs/${crab}/events?limit=1000`)).filter((event) => event.type === type);
-      if (found.length >= count) return found[count - 1];
+  /** Asks until `find` makes something of the answer. */
+  async until(route, find) {
+    for (const deadline = Date.now() + 120_000; Date.now() < deadline; await sleep(50)) {
+      const found = find(await this.api(route));
+      if (found) return found;
     }
-    throw new Error(`${crab} never got to ${type} ${count}`);
+    throw new Error(`${route} never got to ${find}`);
+  }
+
+  /** Waits for the `count`th event of a type. */
+  nth(crab, type, count = 1) {
+    return this.until(`crabs/${crab}/events?limit=1000`, (events) => events.filter((event) => event.type === type)[count - 1]);
   }
 }

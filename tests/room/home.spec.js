@@ -1,29 +1,44 @@
 import fs from "node:fs";
-import { button, expect, expectAccessible, journal, tab, test } from "./fixtures.js";
+import { button, expect, expectAccessible, expectToFit, journal, part, PHONE, tab, test } from "./fixtures.js";
 import { liveAMorning, SETTINGS } from "./story.js";
 
 async function hatch(page, name, keys) {
-  await page.getByLabel("Name").fill(name);
+  await page.getByLabel("Name", { exact: true }).fill(name);
   await expect(button(page, "Keep mashing")).toBeDisabled();
   await page.getByLabel("Mash keys").pressSequentially(keys);
   await button(page, "Hatch").click();
 }
 
-test("the printed link signs in and leaves no token behind; without it the room is locked", async ({ page, pagu, open, foreseen }) => {
+test("the printed link signs in and leaves no secret behind; the cookie alone opens nothing", async ({ page, pagu, open, foreseen }) => {
   await open();
   await expect(page.getByRole("heading", { name: "Coral" })).toBeVisible();
-  expect(page.url()).toBe(`${pagu.link.origin}/`);
+  expect(page.url()).toBe(`${pagu.link.origin}/#/coral/feed`);
   expect(await page.evaluate(() => document.cookie)).toBe("");
 
+  const [{ name, value }] = await page.context().cookies();
+  const withCookie = async (path) => (await fetch(new URL(path, pagu.link), { headers: { cookie: `${name}=${value}` } })).status;
+  expect([await withCookie("/"), await withCookie("/api/crabs"), await withCookie("/api/crabs/coral/files")]).toEqual([200, 401, 401]);
+
   foreseen.push(/401/);
-  await page.context().clearCookies();
+  await page.evaluate(() => localStorage.clear());
   await page.reload();
   await expect(page.getByRole("heading", { name: "The room is locked" })).toBeVisible();
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
+test("signing in tells of a wrong token, and keeps the bookmark", async ({ page, pagu, foreseen }) => {
+  foreseen.push(/401/);
+  pagu.hatch("Coral");
+  await pagu.start();
+  await page.goto(`${pagu.link.origin}/#/coral/spend`);
+  await page.getByLabel("Token").fill("wrong");
+  await button(page, "Sign in").click();
+  await expect(page.getByRole("alert")).toContainText("That is not the token");
   await expectAccessible(page);
   await page.getByLabel("Token").fill(pagu.link.searchParams.get("token"));
   await button(page, "Sign in").click();
-  await expect(page.getByRole("heading", { name: "Coral" })).toBeVisible();
-  expect(page.url()).toBe(`${pagu.link.origin}/`);
+  await expect(page.locator(".chart")).toBeVisible();
+  expect(page.url()).toBe(`${pagu.link.origin}/#/coral/spend`);
 });
 
 test("among many crabs the switcher shows a few and finds the rest by name", async ({ page, pagu, open }) => {
@@ -45,6 +60,7 @@ test("crabs hatch from mashed keys, and each has its own room", async ({ page, p
   pagu.env.PAGU_PACE = "off";
   await pagu.start();
   await open();
+  await button(page, "Hatch a crab").click();
   await page.getByLabel("What should it study?").fill("kelp");
   await expectAccessible(page);
   const [request] = await Promise.all([page.waitForRequest((it) => it.method() === "POST"), hatch(page, "Pebble", "asdfjkl;".repeat(3))]);
@@ -61,7 +77,7 @@ test("crabs hatch from mashed keys, and each has its own room", async ({ page, p
   await button(page, "Hatch a crab").click();
   await hatch(page, "pebble", "qwertyui".repeat(3));
   await expect(page.getByRole("alert")).toContainText("There is already a crab pebble");
-  await page.getByLabel("Name").fill("Ébène 2");
+  await page.getByLabel("Name", { exact: true }).fill("Ébène 2");
   await button(page, "Hatch").click();
   await button(page, "Go to its room").click();
   await expect(journal(page)).toContainText("Ébène 2 hatched.");
@@ -77,7 +93,7 @@ test("with no model, a failing one or a broken crab, the page says what to mend"
   pagu.env.PAGU_PROVIDER = "none";
   await open();
   await expect(page.getByRole("alert")).toContainText("No model is working");
-  await expect(page.getByRole("alert")).toContainText("pagu model set");
+  await expect(page.getByRole("link", { name: "Choose a model" })).toBeVisible();
   await expectAccessible(page);
 
   await page.goto("about:blank");
@@ -141,28 +157,40 @@ test.describe(() => {
     await button(page, "Tokens").click();
     await expect(page.getByRole("img", { name: "Planning 1.1K" })).toBeVisible();
     await expect(page.locator(".chart li")).toHaveCount(14);
+
+    const purposes = ["checking", "heartbeat", "monitor", "plan", "research", "routine", "search", "session", "summary", "think"];
+    await page.route("**/api/spend?*", async (route) => {
+      const spend = await pagu.api("spend");
+      await route.fulfill({ json: { ...spend, history: purposes.map((purpose) => ({ ...spend.history[0], purpose })) } });
+    });
+    await page.reload();
+    await expect(page.locator(".totals i")).toHaveCount(purposes.length);
+    const colours = await page.locator(".totals i").evaluateAll((keys) => keys.map((key) => getComputedStyle(key).backgroundColor));
+    expect(new Set(colours).size).toBe(purposes.length);
   });
 
   test("every panel is accessible and fits, on a desktop in the light and a phone in the dark", async ({ page, pagu, model, open }) => {
     await liveAMorning(pagu, model);
     await open();
-    const panels = { Feed: "li.plan", Work: ".tree a", Mind: ".memory", Spend: ".chart" };
+    await pagu.api("crabs/coral/pause", { on: true });
+    const panels = { feed: "li.plan", library: ".library", work: ".tree a", mind: ".memory", tasks: ".sections form", rhythm: ".rhythm", settings: ".sections form", spend: ".chart", reach: ".memory" };
     const tour = async () => {
       for (const [name, content] of Object.entries(panels)) {
-        await tab(page, name).click();
-        await expect(page.locator(content).first()).toBeInViewport();
-        expect(await page.evaluate(() => document.documentElement.scrollWidth - innerWidth)).toBe(0);
+        await page.evaluate((name) => (location.hash = `#/coral/${name}`), name);
+        await expect(page.locator(`[data-panel=${name}] ${content}`).first()).toBeInViewport();
+        await expectToFit(page);
         await expectAccessible(page);
       }
     };
     await tour();
     await button(page, "Use the dark theme").click();
-    await page.setViewportSize({ width: 360, height: 740 });
+    await page.setViewportSize(PHONE);
     await page.reload();
     await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");
     await tour();
 
-    await tab(page, "Work").click();
+    await tab(page, "Library").click();
+    await part(page, "Files").click();
     await page.getByRole("link", { name: "zones.md" }).click();
     await expect(page.getByRole("heading", { name: "Who lives where" })).toBeInViewport();
     await expectAccessible(page);

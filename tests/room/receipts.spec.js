@@ -27,16 +27,16 @@ test("a report shows each citation's state and opens the stored passage", async 
   await open("#/coral/work");
   const files = page.getByRole("navigation", { name: "Files" });
   await files.getByRole("link", { name: "homing.md" }).click();
-  const [tally, prose, receipt] = [page.getByRole("group", { name: "Citations" }), page.locator(".viewer .prose"), page.getByRole("dialog")];
-  await expect(tally.getByRole("button")).toHaveText(["3 verified", "1 misquoted", "1 unfetched", "1 unconfirmed", "1 uncited"]);
+  const [tally, prose, receipt] = [page.getByRole("group", { name: "Citations" }), page.locator(".viewer .prose"), page.getByRole("complementary", { name: "Receipt" })];
+  await expect(tally.locator("button.cite")).toHaveText(["3 verified", "1 misquoted", "1 unfetched", "1 unconfirmed", "1 uncited"]);
   await expect(tally).toContainText("3 of 7 claims verified");
-  await expect(prose.getByRole("button")).toHaveText(["", "", "misquoted", "unfetched", "unconfirmed", "uncited", ""]);
+  await expect(prose.locator(".cite")).toHaveText(["", "", "misquoted", "unfetched", "unconfirmed", "uncited", ""]);
   await expect(prose).toContainText(/survey\. misquoted\s+Their teeth/);
   await expectAccessible(page);
   await page.screenshot({ path: info.outputPath("report.png") });
 
   delete model.pages["/survey"];
-  await prose.getByRole("button").first().click();
+  await prose.locator(".cite").first().click();
   await expect(receipt.locator("mark")).toContainText(["Of 1,248 marked animals, 94.6 per cent"]);
   await page.keyboard.press("Escape");
   await button(prose, `misquoted: ${site}/survey`).click();
@@ -52,7 +52,7 @@ test("a report shows each citation's state and opens the stored passage", async 
   await page.keyboard.press("Escape");
 
   model.say(write("homing.md", report(site).replace("6.1 m", "1.6 metres")));
-  await expect(tally.getByRole("button")).toHaveText(["4 verified", "1 unfetched", "1 unconfirmed", "1 uncited"]);
+  await expect(tally.locator("button.cite")).toHaveText(["4 verified", "1 unfetched", "1 unconfirmed", "1 uncited"]);
   await files.getByRole("link", { name: "hunch.md" }).click();
   await expect(tally).toContainText("unsourced");
 });

@@ -1,12 +1,13 @@
-import { button, expect, expectAccessible, journal, tab, test } from "./fixtures.js";
+import { button, expect, expectAccessible, journal, part, tab, test } from "./fixtures.js";
 import { call } from "./harness.js";
 
 test.use({ settings: { pace: "off", active_hours: "off" } });
 
 test("jobs, the heartbeat, monitors and workflows are kept from the page", async ({ page, pagu, model, open, foreseen }) => {
-  foreseen.push(/400/);
+  foreseen.push(/40[04]/);
   await open();
-  await tab(page, "Rhythm").click();
+  await tab(page, "Tasks").click();
+  await part(page, "Schedule").click();
   const dialog = page.getByRole("dialog");
   const card = (name) => page.getByRole("listitem", { name, exact: true });
 
@@ -24,7 +25,7 @@ test("jobs, the heartbeat, monitors and workflows are kept from the page", async
   await dialog.getByLabel("Arguments").fill("tides.csv");
   await dialog.getByLabel("Name").fill("tides");
   await button(dialog, "Save").click();
-  await expect(dialog.getByRole("alert")).toContainText("is not a schedule");
+  await expect(dialog.getByRole("alert")).toContainText("soon");
   await expectAccessible(page);
   await dialog.getByLabel("When").fill("30 7 1 1 *");
   await button(dialog, "Save").click();
@@ -46,8 +47,9 @@ test("jobs, the heartbeat, monitors and workflows are kept from the page", async
 
   await button(page, "Add a monitor").click();
   await dialog.getByLabel("Name").fill("log");
-  await dialog.getByLabel("Command").fill("sleep 600");
+  await dialog.getByLabel("Command").fill("true");
   await button(dialog, "Save").click();
+  await expect(dialog).toHaveCount(0);
   await expect(card("log")).toContainText("nothing heard yet");
   await expectAccessible(page);
 
@@ -56,6 +58,6 @@ test("jobs, the heartbeat, monitors and workflows are kept from the page", async
   page.once("dialog", (question) => question.accept());
   await button(page, "Remove tides").click();
   await expect(card("tides")).toHaveCount(0);
-  await tab(page, "Feed").click();
+  await tab(page, "Chat").click();
   await expect(journal(page)).toContainText("The job tides failed");
 });

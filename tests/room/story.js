@@ -58,3 +58,43 @@ export async function liveAMorning(pagu, model) {
   );
   await pagu.nth("coral", "plan");
 }
+
+export const QUESTION = "How do limpets find their way home, and how strong are their teeth?";
+export const HOMING = `<title>How limpets find their way home</title><h1>How limpets find their way home</h1>
+<p>The common limpet grazes at high water and returns before the rock dries. Of 1,248 marked limpets, 94.6 per cent came
+back to the same scar. They follow their own trail of mucus, and the longest trip was 1.6 m.</p>`;
+export const TEETH = `<title>The teeth of the limpet</title><h1>The teeth of the limpet</h1>
+<p>Limpet teeth are made of goethite fibres set in protein, and are worn down and replaced every two days. Limpet teeth have
+a tensile strength of 4.9 gigapascals. No other living material that has been measured is as strong.</p>`;
+export const PLAN = JSON.stringify({
+  title: "Limpets at home",
+  parts: [
+    { heading: "Homing", needs: [{ ask: "How many limpets come back to their scar?", queries: ["marked limpets same scar"] }] },
+    { heading: "Teeth", needs: [{ ask: "What are limpet teeth made of?", queries: ["limpet teeth tensile strength"] }] },
+  ],
+});
+
+export function stockTheWeb(model) {
+  Object.assign(model.pages, { "/homing": HOMING, "/teeth": TEETH });
+  model.found = ["/homing", "/teeth"];
+}
+
+/** Has Coral write a report, and returns its project. */
+export async function researchLimpets(pagu, model) {
+  if (!pagu.link) {
+    pagu.hatch("Coral", "--genome", GENOME);
+    await pagu.start();
+  }
+  stockTheWeb(model);
+  const cited = (prompt, words) => prompt.slice(0, prompt.indexOf(words)).match(/\[p\d+\]/g).at(-1);
+  const [returned, strong] = ["Of 1,248 marked limpets, 94.6 per cent came back to the same scar", "Limpet teeth have a tensile strength of 4.9 gigapascals"];
+  let homing;
+  model.answer = (prompt) => {
+    if (prompt.includes("Plan the research")) return PLAN;
+    if (prompt.includes('section "Homing"')) return `${returned} ${(homing = cited(prompt, "grazes at"))}. The longest trip was 1.6 m ${homing}.`;
+    if (prompt.includes('section "Teeth"')) return `${strong} ${cited(prompt, "goethite fibres")}.`;
+    return prompt.includes("Write the opening") && `**They follow their own trail of mucus** ${homing}.`;
+  };
+  const { id } = await pagu.api("crabs/coral/projects", { question: QUESTION });
+  return pagu.until(`crabs/coral/projects/${id}`, (project) => project.state === "finished" && project);
+}

@@ -14,10 +14,10 @@ test("an answer inside the countdown is the tool's result", async ({ page, model
   await box.pressSequentially("Coral");
   await box.press("Enter");
   await expect(page.locator("li.message")).toHaveText("You: Hello,\nCoral");
-  await tab(page, "Mind").click();
-  await expect(page.getByLabel("Search memories")).toBeVisible();
+  await tab(page, "Library").click();
+  await expect(page.getByLabel("Search the library")).toBeVisible();
   model.say(call("respond", { message: "Shall I look at *limpets*?" }));
-  await tab(page, "Feed has news").click();
+  await tab(page, "Chat 1 waiting").click();
   await expect(page.locator("li.said em")).toHaveText("limpets");
   const seconds = async () => parseInt(await page.getByRole("timer").locator("b").textContent());
   const first = await seconds();

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { button, expect, expectAccessible, test } from "./fixtures.js";
+import { button, expect, expectAccessible, slip, tab, test } from "./fixtures.js";
 
 test.use({ settings: { pace: "off", reflect_at: "30" } });
 
@@ -11,19 +11,19 @@ test("a task becomes a session, then a report, and shows in the brief", async ({
     await button(page, "Add task").click();
     await expect(page.getByLabel("A task for Coral")).toHaveValue("");
   }
-  const session = page.getByRole("article", { name: "Open session" });
+  const session = page.getByRole("article", { name: "Open task" });
   await expect(session).toContainText("Twelve gulls so far.");
   await button(page, "Drop task 2").click();
   await expect(button(page, "Drop task 2")).toHaveCount(0);
   await expectAccessible(page);
 
   await session.getByLabel("A lesson to keep (optional)").fill("Count at dusk");
-  await button(session, "Close session").click();
+  await button(session, "Mark as done").click();
   await expect(session).toContainText("Count the terns");
   await page.locator("summary", { hasText: "S-001 completed" }).click();
-  await expect(page.locator(".tasks").getByText("Count at dusk")).toBeVisible();
+  await expect(page.getByRole("region", { name: "Queue" }).getByText("Count at dusk")).toBeVisible();
   await button(page, "evening").click();
-  await expect(page.locator(".verbatim")).toContainText(/evening brief[^]*Working on: Count the terns/);
+  await expect(page.getByRole("region", { name: "Brief" })).toContainText(/evening brief[^]*Working on: Count the terns/);
   await button(page, "Send this regularly").click();
   await expect(page.locator(".toast")).toContainText("evening-brief");
 });
@@ -43,7 +43,16 @@ test("a proposal shows its words and evidence, and accepting applies it", async 
   await card.getByText("Evidence").click();
   await expect(card.getByText(notes[1])).toBeVisible();
   await expectAccessible(page);
-  await button(card, "Accept").click();
+  await expect(tab(page, "Tasks 1 waiting")).toBeVisible();
+  await slip(button(card, "Accept"));
   await expect(page.getByText("Decided")).toBeVisible();
   expect(fs.readFileSync(pagu.path("crabs", "coral", "OPERATOR.md"), "utf8")).toContain(proposal.text);
+
+  const orders = page.getByRole("region", { name: "Standing orders" });
+  await expect(orders).toContainText(proposal.text);
+  await button(orders, "Edit the orders").click();
+  await page.getByLabel("OPERATOR.md").fill("Write in German.");
+  await button(page, "Save").click();
+  await expect(orders.locator(".verbatim")).toHaveText("Write in German.");
+  expect(fs.readFileSync(pagu.path("crabs", "coral", "OPERATOR.md"), "utf8")).toBe("Write in German.");
 });

@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { button, expect, expectAccessible, journal, test } from "./fixtures.js";
+import { button, expect, expectAccessible, journal, slip, test } from "./fixtures.js";
 import { call } from "./harness.js";
 
 test.use({ settings: { pace: "off" } });
@@ -29,7 +29,7 @@ test("a cycle's diff is in the feed, and is taken back from there without the ow
   model.say("Noted.");
   pagu.put("coral", { "todo.txt": "Mine now.\n" });
   await pagu.nth("coral", "cycle_end", 2);
-  await button(row, "Undo").click();
+  await slip(button(row, "Undo"), () => expect(button(row, "Redo")).toBeVisible());
   await expect(journal(page)).toContainText("Left alone: todo.txt (it has changed since).");
   expect(fs.readFileSync(file("tides.md"), "utf8")).toBe(before);
   expect(fs.readFileSync(file("todo.txt"), "utf8")).toBe("Mine now.\n");

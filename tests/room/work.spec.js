@@ -1,5 +1,5 @@
 import fs from "node:fs";
-import { expect, journal, tab, test } from "./fixtures.js";
+import { expect, journal, part, tab, test } from "./fixtures.js";
 import { call } from "./harness.js";
 import { liveAMorning, SETTINGS } from "./story.js";
 
@@ -37,7 +37,7 @@ test.describe(() => {
     await file(page, "The plan").click();
     await expect(viewer).toContainText("A field guide to the four zones");
 
-    await tab(page, "Feed").click();
+    await tab(page, "Chat").click();
     await journal(page).getByRole("link", { name: "Open notes/limpets.md" }).click();
     await expect(viewer).toContainText("Each grinds a scar");
     model.say(call("write_file", { path: "notes/limpets.md", content: "They follow their own trail." }));
@@ -50,6 +50,10 @@ test("files as people really save them read like clean ones", async ({ page, pag
   pagu.put("coral", {
     "EXCEL.CSV": '\ufeffname;note\r\n\r\nÉtrille;"two\r\nlines, ""quoted"""\r\n',
     "notepad.md": Buffer.from("\ufeff# Überschrift\r\n\r\n&lt;a&gt; &amp; `&amp;`", "utf16le"),
+    "western.csv": Buffer.from("place,dish\r\nCafé du Port,crème brûlée à l'étrille\r\n", "latin1"),
+    "prices.tsv": "what, where, when\tcost\nkelp, dried, in May\t1,20\n",
+    "torn.png": "not a picture",
+    "noted.md": "Limpets go home.[^2] And [^9] is no note.\n[^2]: Said *Aristotle*,\n    long ago.\n\n![Map](torn.png)",
     "blob.bin": Buffer.from([1, 0, 2]),
     "deep.md": `${">".repeat(20_000)} bottom`,
     "long.log": "x\n".repeat(2 ** 20 + 1),
@@ -60,6 +64,16 @@ test("files as people really save them read like clean ones", async ({ page, pag
   await expect(viewer.locator("th, td")).toHaveText(["name", "note", "Étrille", 'two\nlines, "quoted"']);
   await file(page, "notepad.md").click();
   await expect(viewer.locator(".prose > *")).toHaveText(["Überschrift", "<a> & &amp;"]);
+  await file(page, "western.csv").click();
+  await expect(viewer.locator("td")).toHaveText(["Café du Port", "crème brûlée à l'étrille"]);
+  await file(page, "prices.tsv").click();
+  await expect(viewer.locator("th, td")).toHaveText(["what, where, when", "cost", "kelp, dried, in May", "1,20"]);
+  await file(page, "torn.png").click();
+  await expect(viewer).toContainText("torn.png cannot be shown");
+  await file(page, "noted.md").click();
+  await expect(viewer.locator(".prose > *")).toHaveText(["Limpets go home.2 And [^9] is no note.", "2 Said Aristotle, long ago.", /torn.png cannot be shown/]);
+  await viewer.getByRole("button", { name: "Note 2" }).click();
+  await expect(viewer.locator(".footnote")).toBeFocused();
   await file(page, "deep.md").click();
   await expect(viewer).toContainText("bottom");
   for (const name of ["blob.bin", "long.log"]) {
@@ -92,7 +106,8 @@ test("nothing that a crab wrote can run a script or load from elsewhere", async 
     await loaded(scope.locator("img"));
   };
   await expectHarmless(journal(page));
-  await tab(page, "Work").click();
+  await tab(page, "Library").click();
+  await part(page, "Files").click();
   await file(page, "hostile.md").click();
   await expectHarmless(page.getByRole("article"));
   await file(page, "page.html").click();

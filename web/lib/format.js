@@ -1,24 +1,50 @@
-// Numbers and times as people read them.
+// Numbers and times as people read them. Every time is in the owner's zone, the one that jobs and caps use.
 
-const CLOCK = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
-const DAY = new Intl.DateTimeFormat(undefined, { weekday: "long", day: "numeric", month: "long" });
-const DATE = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short" });
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 
-/** @param {string} at @returns {string} */
-export const clock = (at) => CLOCK.format(new Date(at));
+/** @param {string} [timeZone] */
+const formatsIn = (timeZone) => ({
+  clock: new Intl.DateTimeFormat(undefined, { timeZone, hour: "numeric", minute: "2-digit" }),
+  day: new Intl.DateTimeFormat(undefined, { timeZone, weekday: "long", day: "numeric", month: "long" }),
+  date: new Intl.DateTimeFormat(undefined, { timeZone, day: "numeric", month: "short" }),
+  whole: new Intl.DateTimeFormat("en", { timeZone }),
+});
+let [zone, formats] = ["", formatsIn()];
+
+export const BROWSER_ZONE = formats.whole.resolvedOptions().timeZone;
+
+/** @param {string} name */
+export function setZone(name) {
+  if (name === zone) return;
+  zone = name;
+  try {
+    formats = formatsIn(name);
+  } catch {
+    // A zone that is newer than this browser.
+    formats = formatsIn();
+  }
+}
+
+/** Whether this browser's clock reads otherwise than the owner's. @returns {boolean} */
+export const isAbroad = () => formats.clock.format() !== formatsIn().clock.format();
 
 /** @param {string} at @returns {string} */
-export const date = (at) => DATE.format(new Date(at));
+export const clock = (at) => formats.clock.format(new Date(at));
+
+/** @param {string} at @returns {string} */
+export const date = (at) => formats.date.format(new Date(at));
+
+/** A day such as 2026-05-01, which is the same in every zone. @param {string} day @param {Intl.DateTimeFormatOptions} style @returns {string} */
+export const calendarDay = (day, style) => new Date(day).toLocaleDateString(undefined, { ...style, timeZone: "UTC" });
 
 /** @param {number} value @returns {string} */
 export const compact = (value) => COMPACT.format(value);
 
 /** @param {string} a @param {string | number} b @returns {boolean} */
-export const sameDay = (a, b) => new Date(a).toDateString() === new Date(b).toDateString();
+export const sameDay = (a, b) => formats.whole.format(new Date(a)) === formats.whole.format(new Date(b));
 
 /** @param {string} at @returns {string} */
-export const day = (at) => (sameDay(at, Date.now()) ? "Today" : DAY.format(new Date(at)));
+export const day = (at) => (sameDay(at, Date.now()) ? "Today" : formats.day.format(new Date(at)));
 
 /** The time, with its date unless that is today. @param {string} at @returns {string} */
 export const moment = (at) => (sameDay(at, Date.now()) ? clock(at) : `${date(at)}, ${clock(at)}`);

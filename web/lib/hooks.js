@@ -1,5 +1,8 @@
-import { messageOf } from "./api.js";
+import { ApiError, messageOf } from "./api.js";
+import { onStale } from "./fresh.js";
 import { useEffect, useLayoutEffect, useRef, useState } from "./ui.js";
+
+const MOST_REST_MS = 2000;
 
 /** @param {EventTarget} target @param {string} type @param {(event: any) => void} listener */
 export function useListener(target, type, listener) {
@@ -53,6 +56,48 @@ export function useLoad(load, subject, version) {
       (error) => show((last) => ({ ...(last.subject === subject && last), subject, error: messageOf(error) })),
     );
   }, [subject, version]);
+  return loaded.subject === subject ? loaded : {};
+}
+
+/**
+ * Loads `subject` and keeps it current. The value is a new object only when it differs, and goes when the thing does.
+ * @template T
+ * @param {() => Promise<T>} load
+ * @param {string} subject
+ * @returns {{ value?: T, error?: string }}
+ */
+export function useLive(load, subject) {
+  const [loaded, setLoaded] = useState(/** @type {{ subject?: string, value?: T, error?: string }} */ ({}));
+  useLayoutEffect(() => {
+    const own = { isOver: false, isLoading: false, isStale: false, json: /** @type {string | null} */ (null) };
+    const refresh = async () => {
+      own.isStale = true;
+      if (own.isLoading) return;
+      for (own.isLoading = true; own.isStale && !own.isOver; ) {
+        own.isStale = false;
+        const began = performance.now();
+        try {
+          const value = await load();
+          const json = JSON.stringify(value);
+          if (json !== own.json && !own.isOver) setLoaded({ subject, value });
+          own.json = json;
+        } catch (error) {
+          const isGone = error instanceof ApiError && error.status === 404;
+          if (!own.isOver) setLoaded((last) => ({ ...(last.subject === subject && !isGone && last), subject, error: messageOf(error) }));
+          own.json = null;
+        }
+        // A dear load rests for as long as it took, so that a busy crab cannot keep the server at it.
+        await new Promise((rested) => setTimeout(rested, Math.min(performance.now() - began, MOST_REST_MS)));
+      }
+      own.isLoading = false;
+    };
+    refresh();
+    const stop = onStale(refresh);
+    return () => {
+      own.isOver = true;
+      stop();
+    };
+  }, [subject]);
   return loaded.subject === subject ? loaded : {};
 }
 

@@ -1,19 +1,23 @@
-// What this browser remembers between visits. One that refuses storage simply forgets.
+// What this browser remembers between visits. One that refuses storage remembers until the page is closed.
+
+/** @type {Map<string, string | null>} */
+const unstored = new Map();
 
 /** @param {string} key @returns {string | null} */
 export function kept(key) {
   try {
-    return localStorage.getItem(`pagu.${key}`);
+    return unstored.get(key) ?? localStorage.getItem(`pagu.${key}`);
   } catch {
     return null;
   }
 }
 
-/** @param {string} key @param {string | number} value */
+/** @param {string} key @param {string | number | null} value null forgets it */
 export function keep(key, value) {
   try {
-    localStorage.setItem(`pagu.${key}`, String(value));
+    if (value === null) localStorage.removeItem(`pagu.${key}`);
+    else localStorage.setItem(`pagu.${key}`, String(value));
   } catch {
-    // Nothing here is worth an error.
+    unstored.set(key, value === null ? null : String(value));
   }
 }

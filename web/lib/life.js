@@ -1,6 +1,7 @@
 // One crab as the page knows it: its status, a window on its journal, and the words it is forming.
 
-import { ApiError, get } from "./api.js";
+import { crabUrl, get, keyed } from "./api.js";
+import { markStale } from "./fresh.js";
 import { keep, kept } from "./kept.js";
 import { useLayoutEffect, useState } from "./ui.js";
 
@@ -22,6 +23,8 @@ import { useLayoutEffect, useState } from "./ui.js";
  * @property {{ reason: string, until: string | null } | null} resting
  * @property {string | null} problem
  * @property {string | null} listening_until
+ * @property {{ calls: number, proposals: number, jobs: number, task: boolean, said: number }} [attention]
+ * @property {number} erasures
  */
 
 const PAGE = 100;
@@ -29,6 +32,7 @@ const PAGE = 100;
 const WINDOW = 400;
 /** A shorter absence, such as a look at another tab, needs no summary. */
 const AWAY_MS = 5 * 60_000;
+const SILENT_MS = 60_000;
 const BUSY = ["thinking", "reflecting", "planning"];
 /** The owner's doings arrive at any time. Every other entry follows the end of a reply. */
 const FROM_OWNER = ["message", "file_dropped", "focus", "pause", "undone", "approval"];
@@ -47,16 +51,12 @@ export class Life {
   call = null;
   /** @type {Entry | null} */
   said = null;
-  /** The crab has spoken since the feed was last on show. */
-  unread = false;
+  /** The latest line of the research under way. */
+  progress = "";
   /** A dropped file has not been looked at yet. */
   alert = false;
-  /** The last entries that may have changed the box, the vault and the jobs: views of them reload when these do. */
-  changed = { files: 0, memories: 0, rhythm: 0, approvals: 0 };
-  /** @type {"connecting" | "live" | "lost" | "signed out"} */
+  /** @type {"connecting" | "live" | "lost"} */
   connection = "connecting";
-  /** Text that the owner has typed and not yet sent. */
-  unsent = "";
   /** The last entry that the owner saw before being away, or 0 if there is no absence to sum up. */
   missedAfter = 0;
   /** How often the page has come into view. */
@@ -71,11 +71,13 @@ export class Life {
   #watched = false;
   /** How far the server's clock is ahead of this one. */
   #skew = 0;
+  /** Since when the model owes an answer, or Infinity while a tool runs. */
+  #askedAt = Infinity;
 
   /** @param {Crab} crab */
   constructor(crab) {
     this.crab = crab;
-    this.url = `/api/crabs/${encodeURIComponent(crab.id)}`;
+    this.url = crabUrl(crab.id);
   }
 
   get hasOlder() {
@@ -89,6 +91,29 @@ export class Life {
   /** The time on the server, in milliseconds. */
   get now() {
     return Date.now() + this.#skew;
+  }
+
+  get isBusy() {
+    return BUSY.includes(this.crab.state);
+  }
+
+  /** For how many milliseconds the model has owed an answer and sent nothing. */
+  get silence() {
+    return this.isBusy && this.connection === "live" ? this.now - this.#askedAt : 0;
+  }
+
+  get isSilent() {
+    return this.silence > SILENT_MS;
+  }
+
+  expectAnswer() {
+    this.#askedAt = this.now;
+  }
+
+  /** The owner has seen all that the crab has said. */
+  markRead() {
+    const said = this.crab.attention?.said ?? 0;
+    if (String(said) !== kept(`read.${this.crab.id}`)) keep(`read.${this.crab.id}`, said);
   }
 
   /** Follows the crab until the returned function is called. @param {() => void} listener @returns {() => void} */
@@ -143,24 +168,41 @@ export class Life {
   async #connect() {
     try {
       const heard = this.cursor;
-      [this.crab] = await Promise.all([get(this.url), this.loaded || this.latest()]);
+      this.#update((await Promise.all([get(this.url), this.loaded || this.latest()]))[0]);
       // After a long absence, or a restore from an older copy, the end is fetched directly.
       if (this.crab.last_seq > this.cursor + WINDOW || this.crab.last_seq < heard) {
         this.cursor = 0;
         await this.latest();
       }
-    } catch (error) {
-      return this.#retry(error instanceof ApiError && error.status === 401 ? "signed out" : "lost");
+    } catch {
+      return this.#retry();
     }
     if (this.#stop.signal.aborted) return;
-    this.#socket = new WebSocket(`${location.origin.replace("http", "ws")}${this.url}/live?after=${this.cursor}`);
+    this.#socket = new WebSocket(keyed(`${location.origin.replace("http", "ws")}${this.url}/live`, { after: this.cursor }));
     this.#socket.onmessage = (message) => this.#receive(JSON.parse(message.data));
-    this.#socket.onclose = () => this.#retry("lost");
+    this.#socket.onclose = () => this.#retry();
   }
 
-  /** @param {Life["connection"]} connection */
-  #retry(connection) {
-    this.connection = connection;
+  /** @param {Crab} status */
+  #update(status) {
+    const [was, wasBusy] = [this.crab, this.isBusy];
+    this.crab = { ...was, ...status };
+    if (this.isBusy && !wasBusy && this.#askedAt < this.now) this.expectAnswer();
+    if (status.erasures !== was.erasures) this.#reread().catch(() => this.#socket?.close());
+  }
+
+  /** Forgetting has blanked words in entries that are held here. */
+  async #reread() {
+    const page = await get(`${this.url}/events`, { after: (this.entries[0]?.seq ?? 1) - 1, limit: WINDOW });
+    const fresh = new Map(page.map((/** @type {Entry} */ entry) => [entry.seq, entry]));
+    this.entries = this.entries.map((entry) => fresh.get(entry.seq) ?? entry);
+    this.said = fresh.get(this.said?.seq) ?? null;
+    markStale();
+    this.#notify();
+  }
+
+  #retry() {
+    this.connection = "lost";
     this.draft = "";
     this.#notify();
     setTimeout(() => this.#stop.signal.aborted || this.#connect(), Math.min(250 * 2 ** this.#failures++, 5000));
@@ -168,15 +210,19 @@ export class Life {
 
   /** @param {{ type: string, text: string, events: Entry[], status: Crab, now: string }} frame */
   #receive(frame) {
-    if (frame.type === "fragment") this.draft += frame.text;
+    if (frame.type === "fragment") {
+      this.draft += frame.text;
+      this.expectAnswer();
+    }
     if (frame.type === "journal") {
+      if (frame.events.length || this.connection === "lost") markStale();
       this.connection = "live";
       this.#failures = 0;
       this.#skew = Date.parse(frame.now) - Date.now();
-      this.crab = { ...this.crab, ...frame.status };
+      this.#update(frame.status);
       frame.events.forEach((entry) => entry.seq > this.cursor && this.#hear(entry));
       this.#extend(frame.events, this.following);
-      if (!BUSY.includes(this.crab.state)) this.draft = "";
+      if (!this.isBusy) this.draft = this.progress = "";
     }
     this.#notify();
   }
@@ -195,17 +241,13 @@ export class Life {
     const { type, seq } = entry;
     this.cursor = seq;
     if (!FROM_OWNER.includes(type)) this.draft = "";
+    if (!FROM_OWNER.includes(type)) this.#askedAt = ["tool_call", "progress"].includes(type) ? Infinity : Date.parse(entry.at);
+    if (type === "progress" || type === "cycle_end") this.progress = entry.text ?? "";
     if (type === "tool_call") this.call = entry;
     if (type === "cycle_start" || type === "cycle_end") this.call = null;
     if (type === "file_dropped" || type === "cycle_end") this.alert = type === "file_dropped";
-    if (["wrote", "file_dropped", "undone", "plan", "cycle_end"].includes(type)) this.changed.files = seq;
-    if (["reflection", "cycle_end"].includes(type)) this.changed.memories = seq;
-    if (type.startsWith("job_") || type === "notice" || type === "cycle_end") this.changed.rhythm = seq;
-    if (type === "approval") this.changed.approvals = seq;
-    if (type === "approval" && entry.state === "pending") this.unread = this.loaded;
     if (type === "said") {
       this.said = entry;
-      this.unread = this.loaded;
       if (document.hidden) document.title = `${this.crab.name} says: ${entry.text.slice(0, 60)}`;
     }
   }

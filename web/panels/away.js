@@ -14,7 +14,7 @@ import { Markdown } from "../parts/markdown.js";
 export function Away({ life }) {
   const [, setDismissed] = useState(0);
   const after = life.missedAfter;
-  const digest = useLoad(async () => after && get(`${life.url}/digest`, { after }), `${after}`, life.arrivals).value;
+  const digest = useLoad(async () => after && get(`${life.url}/digest`, { after }), `${after}`, `${life.arrivals} ${life.crab.erasures}`).value;
   const isNews = digest && (digest.cycles || digest.errors || digest.said.length);
   if (digest && !isNews) life.missedAfter = 0;
   if (!isNews) return null;

@@ -1,11 +1,15 @@
 // The message box, with the time left to answer a crab that is listening.
 
 import { messageOf, post } from "../lib/api.js";
+import { draft, setDraft, useDraft } from "../lib/drafts.js";
+import { moment } from "../lib/format.js";
 import { useTick } from "../lib/hooks.js";
-import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
-import { give } from "../parts/give.js";
-import { IconButton } from "../parts/icon.js";
-import { Problem } from "../parts/notice.js";
+import { capOf } from "../lib/needs.js";
+import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { Action } from "../parts/action.js";
+import { give, Picker } from "../parts/give.js";
+import { Icon, IconButton } from "../parts/icon.js";
+import { Problem, toastError } from "../parts/notice.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
 /** @typedef {import("../lib/life.js").Life} Life */
@@ -22,40 +26,63 @@ function Countdown({ life, until }) {
   </div>`;
 }
 
+/** Why a message would not be answered now. @param {import("../lib/life.js").Crab} crab @returns {string} */
+function delay(crab) {
+  const cap = capOf(crab);
+  if (crab.paused) return "Messages are kept, and read when you resume it.";
+  if (cap && !cap.isOwnShare) return `Messages are kept, and read ${cap.until ? `at ${moment(cap.until)} or ` : ""}when you raise the cap.`;
+  return crab.problem ? "Messages are kept, and read when the model works." : "";
+}
+
 /** `crypto.randomUUID` is missing on a page served over plain HTTP to another machine. @returns {string} */
 const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
+/** The keys of the messages that this page is sending. Any other in an outbox was cut off by a reload. */
+const sending = new Set();
+
 /** @param {{ life: Life, onSent: () => void }} props @returns {View} */
 export function Composer({ life, onSent }) {
-  const [text, setText] = useState(life.unsent);
-  const [error, setError] = useState("");
+  const [typed, outbox] = [`${life.crab.id}.message`, `${life.crab.id}.outbox`];
+  const { text = "", error = "" } = useDraft(typed) ?? {};
   const box = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
-  const picker = useRef(/** @type {HTMLInputElement | null} */ (null));
-  // Sending the same words again after a failure reuses their key, so the crab hears them once.
-  const attempt = useRef({ text: "", key: "" });
-  const write = (/** @type {string} */ text) => setText((life.unsent = text));
   useLayoutEffect(() => {
     if (!box.current) return;
     box.current.style.height = "auto";
     box.current.style.height = `${box.current.scrollHeight}px`;
   }, [text]);
 
+  /** Takes a message out of the outbox, and after an `error` puts it back in the box. @param {string} id @param {string} [error] */
+  const settle = (id, error) => {
+    const { [id]: text, ...others } = draft(outbox) ?? {};
+    const since = draft(typed)?.text;
+    // The same words go again under the same key, so the crab hears them once.
+    if (error) setDraft(typed, since ? { text: `${text}\n${since}`, error } : { text, id, error });
+    setDraft(outbox, Object.keys(others).length ? others : null);
+  };
+  useLayoutEffect(() => {
+    for (const id of Object.keys(draft(outbox) ?? {})) if (!sending.has(id)) settle(id, "This may not have been sent.");
+  }, []);
+
   const send = async (/** @type {Event} */ event) => {
     event.preventDefault();
-    const text = life.unsent;
+    const { text = "", id = newKey() } = draft(typed) ?? {};
     if (!text.trim()) return;
-    const message = attempt.current.text === text ? attempt.current : { text, key: newKey() };
-    write("");
-    setError("");
+    sending.add(id);
+    setDraft(outbox, { ...draft(outbox), [id]: text });
+    setDraft(typed, null);
     try {
-      await (text.trim() === "/stop" ? post(`${life.url}/stop`, {}) : post(`${life.url}/messages`, message));
-      attempt.current = { text: "", key: "" };
-      onSent();
+      await (text.trim() === "/stop" ? post(`${life.url}/stop`) : post(`${life.url}/messages`, { text, key: id }));
+      settle(id);
+      if (box.current?.isConnected) onSent();
     } catch (error) {
-      attempt.current = message;
-      write([text, life.unsent].filter(Boolean).join("\n"));
-      setError(`Not sent. ${messageOf(error)}`);
+      settle(id, `Not sent. ${messageOf(error)}`);
+      if (!box.current?.isConnected) toastError(`Your message to ${life.crab.name} was not sent, and is back in its box. ${messageOf(error)}`);
     }
+  };
+  const research = async () => {
+    await post(`${life.url}/projects`, { question: text });
+    if (draft(typed)?.text === text) setDraft(typed, null);
+    if (box.current?.isConnected) onSent();
   };
   const onKeyDown = (/** @type {KeyboardEvent} */ event) => {
     if (event.key === "Enter" && !event.shiftKey && !event.isComposing) send(event);
@@ -63,30 +90,30 @@ export function Composer({ life, onSent }) {
   const onPaste = (/** @type {ClipboardEvent} */ { clipboardData }) => {
     if (clipboardData && !clipboardData.types.includes("text/plain")) give(life, [...clipboardData.files]);
   };
-  const onPicked = (/** @type {{ currentTarget: HTMLInputElement }} */ { currentTarget: input }) => {
-    give(life, [...(input.files ?? [])]);
-    input.value = "";
-  };
+  const onInput = () => setDraft(typed, box.current?.value ? { text: box.current.value } : null);
   const { name, listening_until: until, state } = life.crab;
   const listening = state === "listening" && until;
   return html`<form class="composer" onSubmit=${send}>
     <p class="unseen" aria-live="polite">${listening && `${name} says: ${life.said?.text ?? ""}`}</p>
     ${listening && html`<${Countdown} life=${life} until=${Date.parse(until)} />`}
+    ${delay(life.crab) && html`<p class="note">${delay(life.crab)}</p>`}
     <${Problem} text=${error} />
     <div class="field">
-      <input ref=${picker} type="file" multiple hidden onChange=${onPicked} />
-      <${IconButton} icon="clip" label="Give a file" onClick=${() => picker.current?.click()} />
+      <${Picker} class="round" aria-label="Give a file" title="Give a file" take=${(/** @type {File[]} */ files) => give(life, files)}>
+        <${Icon} name="clip" />
+      <//>
       <textarea
         ref=${box}
         rows="1"
         aria-label="Message"
         enterkeyhint="send"
-        placeholder=${listening ? `Answer ${name}` : `Say something to ${name}`}
+        placeholder=${listening ? `Answer ${name}` : `Ask ${name}`}
         value=${text}
-        onInput=${() => write(box.current?.value ?? "")}
+        onInput=${onInput}
         onKeyDown=${onKeyDown}
         onPaste=${onPaste}
       ></textarea>
+      <${Action} act=${research} disabled=${!text.trim()} title="Have it researched, as a checked report">Research<//>
       <${IconButton} icon="up" label="Send" type="submit" class="round primary" disabled=${!text.trim()} />
     </div>
   </form>`;

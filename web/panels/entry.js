@@ -2,6 +2,7 @@
 
 import { describeCall } from "../lib/calls.js";
 import { clock, count, moment } from "../lib/format.js";
+import { capOf } from "../lib/needs.js";
 import { link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
 import { Change } from "../parts/change.js";
@@ -22,7 +23,7 @@ import { Portrait } from "../parts/portrait.js";
  */
 
 /** @type {Record<string, string>} */
-const TRIGGERS = { file: "a new file", message: "a message", wake: "waking up", focus: "focus mode" };
+const TRIGGERS = { file: "a new file", message: "a message", wake: "waking up", focus: "focus mode", project: "research" };
 /** @type {Record<string, string>} */
 const APPROVALS = { pending: "asks for your yes", approved: "is approved", refused: "is refused", expired: "got no answer in time" };
 
@@ -68,7 +69,7 @@ function ToolCall({ entry, result }) {
 const VIEWS = {
   hatched: ({ entry, crab }) => html`<${Portrait} genome=${crab.genome} />${note(`${entry.name} hatched.`)}`,
   cycle_start: ({ entry }) =>
-    html`<time datetime=${entry.at}>${clock(entry.at)}</time> ${TRIGGERS[entry.trigger] ?? (entry.mood && `${entry.mood} mood`)}`,
+    html`<time datetime=${entry.at}>${clock(entry.at)}</time> ${TRIGGERS[entry.trigger] ?? (entry.trigger === "assignment" ? entry.mood : entry.mood && `${entry.mood} mood`)}`,
   thought: (props) =>
     html`${words(props)}
       <div class="sources">
@@ -105,9 +106,9 @@ const VIEWS = {
       <div class="sources">
         <a href=${link(props.crab.id, "work", "projects.md")}>Read the plan</a>${promptButton(props)}
       </div>`,
-  resting: ({ entry }) => note(`Resting${entry.until ? ` until ${moment(entry.until)}` : ""}: ${entry.reason}`),
+  resting: ({ entry }) => note(`Resting${entry.until ? ` until ${moment(entry.until)}` : ""}: ${capOf({ resting: entry })?.why ?? entry.reason}`),
   job_end: ({ entry, crab }) =>
-    note(html`<a href=${link(crab.id, "rhythm")}>${entry.job ?? "A run by hand"}</a> ${entry.ok ? "ran" : "failed"} at ${clock(entry.at)}.`),
+    note(html`<a href=${link(crab.id, "rhythm")}>${entry.job ?? "A run by hand"}</a> ${entry.ok ? "ran" : entry.output.includes("waits for the owner's yes") ? "asked for your yes" : "failed"} at ${clock(entry.at)}.`),
   approval: ({ entry }) => note(`${entry.id} ${APPROVALS[entry.state]}.`),
   focus: ({ entry }) => note(entry.on ? "Focus is on: it works only on what you give it." : "Focus is off."),
   pause: ({ entry }) => note(entry.on ? "You paused it." : "You let it carry on."),
@@ -116,6 +117,8 @@ const VIEWS = {
 
 /** @param {Props["entry"]} entry @param {Props["result"]} result @returns {boolean} */
 export function isShown(entry, result) {
+  // Research has a card, which tells its progress.
+  if (entry.type === "progress") return false;
   // What the crab says has a bubble of its own.
   if (entry.type === "tool_call") return entry.activity !== "talking" || result?.ok === false;
   return entry.type in VIEWS || typeof entry.text === "string";

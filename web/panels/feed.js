@@ -8,22 +8,26 @@ import { Approvals } from "./approvals.js";
 import { Away } from "./away.js";
 import { Composer } from "./composer.js";
 import { Entry, isShown } from "./entry.js";
+import { LiveProject } from "./project.js";
 import { Prompt } from "./prompt.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
 
 /** Within this many pixels of an end, the reader is at that end. */
 const NEAR = 60;
+/** The latest projects are shown as cards that keep themselves current, and earlier ones as lines. */
+const MOST_CARDS = 3;
 /** What a crab adds to a thought for pagu to read. The stored thought has none. */
 const MARKS = /\[(imp|project done)[^\]\n]{0,20}(\]|$)/gi;
 
 /**
  * A call, its result and the file that it names and wrote are one row.
- * @param {import("../lib/life.js").Entry[]} entries
+ * @param {import("../lib/life.js").Life} life
  * @param {{ crab: import("../lib/life.js").Crab, onPrompt: (id: number) => void }} shared
  * @returns {View[]}
  */
-function rows(entries, shared) {
+function rows(life, shared) {
+  const { entries } = life;
   const [calls, changes, results, folded] = [new Map(), new Map(), new Map(), new Set()];
   for (const [index, entry] of entries.entries()) {
     if (entry.type === "wrote" && entries[index - 1]?.arguments?.path === entry.path) folded.add(entry.seq);
@@ -32,15 +36,25 @@ function rows(entries, shared) {
     if (entry.type === "undone") results.set(changes.get(entry.change), entry);
     if (entry.type === "tool_result") results.set(calls.get(entry.id), entry);
   }
+  // A card stands where its project last changed, or where its progress begins if that is no longer held.
+  /** @type {Map<string, number>} */
+  const places = new Map();
+  for (const { type, project, seq } of entries) {
+    if (type === "project" || (type === "progress" && !places.has(project))) places.set(project, seq);
+  }
+  const cards = [...places.values()].sort((a, b) => a - b).slice(-MOST_CARDS);
+  const isTold = (/** @type {import("../lib/life.js").Entry} */ { type, project, seq }) => type === "project" && places.get(project) !== seq;
   return entries
-    .filter((entry) => !folded.has(entry.seq) && isShown(entry, results.get(entry.seq)))
+    .filter((entry) => cards.includes(entry.seq) || (!folded.has(entry.seq) && !isTold(entry) && isShown(entry, results.get(entry.seq))))
     .flatMap((entry, index, shown) => [
       ...(index && sameDay(entry.at, shown[index - 1].at)
         ? []
         : [html`<li key=${`day ${entry.seq}`} class="day">${day(entry.at)}</li>`]),
-      html`<li key=${entry.seq} data-seq=${entry.seq} class=${entry.type}>
-        <${Entry} entry=${entry} result=${results.get(entry.seq)} wrote=${folded.has(entry.seq + 1)} ...${shared} />
-      </li>`,
+      cards.includes(entry.seq)
+        ? html`<li key=${entry.project} data-seq=${entry.seq}><${LiveProject} life=${life} id=${entry.project} /></li>`
+        : html`<li key=${entry.seq} data-seq=${entry.seq} class=${entry.type}>
+            <${Entry} entry=${entry} result=${results.get(entry.seq)} wrote=${folded.has(entry.seq + 1)} ...${shared} />
+          </li>`,
     ]);
 }
 
@@ -91,7 +105,9 @@ function useScroll(life) {
   };
   /** The end that the reader is scrolling into, if any. */
   const onScroll = () => {
-    const list = /** @type {HTMLElement} */ (ref.current);
+    const list = ref.current;
+    // A scroll event may come after the feed has gone.
+    if (!list) return null;
     const atEnd = isAtEnd(list);
     const rose = list.scrollTop < last.top;
     // Content that grows is not the reader leaving: only a move upwards is.
@@ -106,9 +122,7 @@ export function Feed({ life }) {
   const { ref, onScroll, follow } = useScroll(life);
   const [prompt, setPrompt] = useState(/** @type {number | null} */ (null));
   const paging = useRef(false);
-  const list = useMemo(() => rows(life.entries, { crab: life.crab, onPrompt: setPrompt }), [life.entries]);
-
-  useLayoutEffect(() => void (life.unread = false));
+  const list = useMemo(() => rows(life, { crab: life.crab, onPrompt: setPrompt }), [life.entries]);
   const draft = life.draft.replace(MARKS, "").trim();
 
   const page = async (/** @type {"older" | "newer" | null} */ side) => {

@@ -1,14 +1,15 @@
 // The crab's memories: the newest, a search, or one with its sources.
 
-import { get, request } from "../lib/api.js";
+import { get, send } from "../lib/api.js";
 import { count, moment } from "../lib/format.js";
-import { useLoad, useSettled } from "../lib/hooks.js";
+import { useLive, useLoad, useSettled } from "../lib/hooks.js";
 import { link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
+import { Action } from "../parts/action.js";
 import { Dialog } from "../parts/dialog.js";
 import { Icon, IconButton } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
-import { Empty, Problem, toast, toastError } from "../parts/notice.js";
+import { Empty, Problem, toast } from "../parts/notice.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
 /** @typedef {import("../lib/life.js").Life} Life */
@@ -26,7 +27,7 @@ const urlOf = (life, id) => `${life.url}/memories/${encodeURIComponent(id)}`;
 
 /** @param {Shared & { memory: Memory }} props @returns {View} */
 function Sources({ memory, ...shared }) {
-  const { value, error } = useLoad(() => get(urlOf(shared.life, memory.id)), memory.id, shared.forgotten);
+  const { value, error } = useLoad(() => get(urlOf(shared.life, memory.id)), memory.id, shared.life.crab.erasures);
   if (!value) return html`<${Problem} text=${error} />`;
   const gone = value.memory.sources.length - value.sources.length;
   return html`<${List} memories=${value.sources} ...${shared} />
@@ -72,7 +73,7 @@ function List({ memories, ...rest }) {
 
 /** @param {Shared & { id: string }} props @returns {View} */
 function One({ id, ...shared }) {
-  const { value, error } = useLoad(() => get(urlOf(shared.life, id)), id);
+  const { value, error } = useLoad(() => get(urlOf(shared.life, id)), id, shared.life.crab.erasures);
   return html`<div class="bar">
       <a class="round" href=${link(shared.life.crab.id, "mind")} aria-label="All memories"><${Icon} name="back" /></a>
       <div><b>One memory</b><small>${id}</small></div>
@@ -84,12 +85,13 @@ function One({ id, ...shared }) {
 
 /** @param {Shared} shared @returns {View} */
 function Search(shared) {
-  const { life, forgotten } = shared;
+  const { life } = shared;
   const [typed, setTyped] = useState("");
   const [limit, setLimit] = useState(PAGE);
   const q = useSettled(typed.trim(), 200);
   // Results hold still while they are read; only the list of the newest follows the crab.
-  const version = [q, limit, forgotten.length, q || life.changed.memories].join(" ");
+  const total = useLive(() => get(`${life.url}/memories`, { limit: 1 }), life.url).value?.total;
+  const version = [q, limit, life.crab.erasures, q || total].join(" ");
   const { value, error } = useLoad(() => get(`${life.url}/memories`, { q, limit }), "memories", version);
   const onInput = (/** @type {{ currentTarget: HTMLInputElement }} */ event) => setTyped(event.currentTarget.value);
   return html`<div class="bar">
@@ -115,8 +117,7 @@ export function Mind({ life, item }) {
   const [doomed, setDoomed] = useState(/** @type {Memory | null} */ (null));
   const [forgotten, setForgotten] = useState(/** @type {string[]} */ ([]));
   const forget = async (/** @type {string} */ id) => {
-    setDoomed(null);
-    await request(urlOf(life, id), { method: "DELETE" });
+    await send("DELETE", urlOf(life, id)).finally(() => setDoomed(null));
     setForgotten((forgotten) => [...forgotten, id]);
     toast(`${life.crab.name} has forgotten it.`);
     if (id === item) location.hash = link(life.crab.id, "mind");
@@ -130,7 +131,7 @@ export function Mind({ life, item }) {
     <${Traces} life=${life} id=${doomed.id} />
     <div class="choices">
       <button autofocus onClick=${() => setDoomed(null)}>Keep it</button>
-      <button class="primary" onClick=${() => forget(doomed.id).catch(toastError)}>Forget it</button>
+      <${Action} class="primary" act=${() => forget(doomed.id)}>Forget it<//>
     </div>
   <//>`}`;
 }

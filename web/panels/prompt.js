@@ -1,6 +1,6 @@
 // The exact request that a model was sent.
 
-import { get } from "../lib/api.js";
+import { get, keyed } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { html } from "../lib/ui.js";
@@ -37,6 +37,6 @@ export function Prompt({ life, id, onClose }) {
     html`${part("system", value.system)}
       ${value.tools.length > 0 && part(count(value.tools.length, "tool"), JSON.stringify(value.tools, null, 2), false)}
       ${value.messages.map(turn)}
-      <p><a href=${url} download=${`prompt-${id}.json`}>Download as JSON</a></p>`}
+      <p><a href=${keyed(url)} download=${`prompt-${id}.json`}>Download as JSON</a></p>`}
   <//>`;
 }

@@ -1,113 +1,136 @@
 // How the crab reaches the outside: chat channels and webhooks.
 
-import { get, post, request } from "../lib/api.js";
-import { useLoad, useTick } from "../lib/hooks.js";
-import { html, useState } from "../lib/ui.js";
-import { IconButton } from "../parts/icon.js";
-import { Problem, toastError } from "../parts/notice.js";
+import { get, post, send } from "../lib/api.js";
+import { markStale } from "../lib/fresh.js";
+import { useLive, useTick } from "../lib/hooks.js";
+import { html, useEffect, useRef, useState } from "../lib/ui.js";
+import { Action } from "../parts/action.js";
+import { Form } from "../parts/form.js";
+import { Icon } from "../parts/icon.js";
+import { Problem, toast } from "../parts/notice.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
-/** @typedef {{ url: string, version: string, reload: () => void }} Shared */
+/** @typedef {import("../lib/drafts.js").Values} Values */
+/** @typedef {{ life: import("../lib/life.js").Life }} Props */
 /**
  * @typedef {{ service: string, owner: string | null, code: string | null, quiet: string | null, problem?: string }} Channel
  * @typedef {{ name: string, url?: string, path?: string, events?: string[], prompt?: string, delivered?: number,
- *   failed?: number, problem?: string, secret?: string }} Webhook
+ *   failed?: number, problem?: string, stopped: boolean }} Webhook
  */
 
 const SERVICES = { telegram: "Telegram", discord: "Discord" };
 
-/**
- * A form that keeps its text until that was taken. A field is its name, its label and its type.
- * @param {{ fields: string[][], action: string, send: (values: Record<string, string>) => Promise<unknown> }} props
- * @returns {View}
- */
-function Form({ fields, action, send }) {
-  const onSubmit = (/** @type {SubmitEvent & { currentTarget: HTMLFormElement }} */ event) => {
-    const form = event.currentTarget;
-    event.preventDefault();
-    const values = fields.map(([name = ""]) => [name, String(new FormData(form).get(name)).trim()]);
-    send(Object.fromEntries(values)).then(() => form.reset(), toastError);
+/** The server shows a secret once. They are held until the page is closed, by the webhook's address. @type {Map<string, string>} */
+const secrets = new Map();
+
+/** @param {{ label: string, text: string }} props @returns {View} */
+function Copyable({ label, text }) {
+  const shown = useRef(/** @type {HTMLElement | null} */ (null));
+  const copy = async () => {
+    // Over plain HTTP to another machine there is no clipboard to write to.
+    if (shown.current) getSelection()?.selectAllChildren(shown.current);
+    const isCopied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
+    toast(isCopied ? "Copied." : "It is selected. Copy it with your keyboard.");
   };
-  return html`<form class="task-line" onSubmit=${onSubmit}>
-    ${fields.map(
-      ([name, label, type]) =>
-        html`<label class="field"><input name=${name} type=${type} aria-label=${label} placeholder=${label} autocomplete="off" /></label>`,
-    )}
-    <button>${action}</button>
-  </form>`;
+  return html`<p class="copyable">
+    <code ref=${shown}>${text}</code><button class="round" aria-label=${`Copy ${label}`} title="Copy" onClick=${copy}><${Icon} name="copy" /></button>
+  </p>`;
 }
 
-/** @param {Shared & { service: string, title: string, channel?: Channel }} props @returns {View} */
-function ChannelCard({ url, reload, service, title, channel }) {
-  const own = `${url}/channels/${service}`;
-  const remove = () => confirm(`Disconnect ${title} and forget its token?`) && request(own, { method: "DELETE" }).then(reload, toastError);
-  const connect = (/** @type {object} */ values) => post(`${url}/channels`, { service, ...values }).then(reload);
-  const hush = (/** @type {object} */ values) => post(`${own}/quiet`, values).then(reload);
+/** @param {Props & { service: string, title: string, channel?: Channel }} props @returns {View} */
+function ChannelCard({ life, service, title, channel }) {
+  const own = `${life.url}/channels/${service}`;
+  const remove = () => confirm(`Disconnect ${title} and forget its token?`) && send("DELETE", own);
+  const connect = (/** @type {Values} */ { token }) => post(`${life.url}/channels`, { service, token: token.trim() });
+  const hush = (/** @type {Values} */ values) => post(`${own}/quiet`, values);
   const state = channel?.owner ? `paired with ${channel.owner}` : channel ? "not paired yet" : "not connected";
+  const token = [{ name: "token", label: "The bot's token", type: "password", required: true }];
+  const hours = [{ name: "hours", label: "Quiet hours: 22:00-07:00, or off", required: true }];
   return html`<article class="memory" aria-label=${title}>
     <div class="facts">
       <b>${title}</b><span>${state}${channel?.quiet && ` · quiet ${channel.quiet}`}</span>
       ${channel &&
-      html`<button class="link" onClick=${() => post(`${own}/pair`, {}).then(reload, toastError)}>New code</button>
-        <${IconButton} icon="trash" label=${`Disconnect ${title}`} onClick=${remove} />`}
+      html`<${Action} class="link" act=${() => post(`${own}/pair`)}>New code<//><${Action} icon="trash" label=${`Disconnect ${title}`} act=${remove} />`}
     </div>
     <${Problem} text=${channel?.problem} />
     ${channel?.code && html`<p>Send <code>${channel.code}</code> to the bot in a private chat.</p>`}
-    ${(!channel || channel.problem) && html`<${Form} fields=${[["token", "The bot's token", "password"]]} action="Connect" send=${connect} />`}
-    ${channel && html`<${Form} fields=${[["hours", "Quiet hours: 22:00-07:00, or off"]]} action="Set" send=${hush} />`}
+    ${(!channel || channel.problem) && html`<${Form} inline name=${own} fields=${token} submit="Connect" send=${connect} />`}
+    ${channel && html`<${Form} inline name=${`${own}/quiet`} fields=${hours} submit="Set" send=${hush} />`}
   </article>`;
 }
 
-/** @param {Shared} shared @returns {View} */
-function Channels(shared) {
-  const url = `${shared.url}/channels`;
-  const { value, error } = useLoad(() => /** @type {Promise<Channel[]>} */ (get(url)), url, shared.version);
-  return html`<h2>Chat</h2>
+/** @param {Props} props @returns {View} */
+function Channels({ life }) {
+  const url = `${life.url}/channels`;
+  const { value, error } = useLive(() => /** @type {Promise<Channel[]>} */ (get(url)), url);
+  return html`<section aria-label="Chat apps">
+    <h3>Chat apps</h3>
     <${Problem} text=${error} />
     ${value &&
     Object.entries(SERVICES).map(([service, title]) => {
       const channel = value.find((channel) => channel.service === service);
-      return html`<${ChannelCard} key=${service} ...${{ ...shared, service, title, channel }} />`;
-    })}`;
+      return html`<${ChannelCard} key=${service} ...${{ life, service, title, channel }} />`;
+    })}
+  </section>`;
 }
 
-/** @param {Shared} shared @returns {View} */
-function Webhooks({ version, reload, ...shared }) {
-  const url = `${shared.url}/webhooks`;
-  const { value = [], error } = useLoad(() => /** @type {Promise<Webhook[]>} */ (get(url)), url, version);
-  const [added, setAdded] = useState(/** @type {Webhook | null} */ (null));
-  const add = (/** @type {object} */ webhook) => post(url, webhook).then(setAdded).then(reload);
-  const addOutgoing = (/** @type {Record<string, string>} */ { events = "", ...rest }) => add({ ...rest, events: events.split(/[\s,]+/).filter(Boolean) });
-  const addIncoming = (/** @type {Record<string, string>} */ { name, prompt }) => add({ name, prompt: prompt || null });
-  const remove = (/** @type {string} */ name) =>
-    confirm(`Remove ${name} and forget its secret?`) && request(`${url}/${name}`, { method: "DELETE" }).then(reload, toastError);
-  return html`<h2>Webhooks</h2>
+/** @param {{ url: string, webhook: Webhook }} props @returns {View} */
+function WebhookCard({ url, webhook: { name, events, delivered, failed, stopped, problem, prompt, ...webhook } }) {
+  const own = `${url}/${name}`;
+  const secret = secrets.get(own);
+  const remove = () => confirm(`Remove ${name} and forget its secret?`) && send("DELETE", own).then(() => secrets.delete(own));
+  return html`<article class="memory" aria-label=${name}>
+    <div class="facts">
+      <strong>${name}</strong>
+      <span>${stopped ? "stopped" : events ? `${events.join(", ")} · ${delivered} delivered, ${failed} failed` : "wakes the crab"}</span>
+      ${stopped && html`<${Action} act=${() => post(`${own}/resume`)}>Resume<//>`}
+      <${Action} icon="trash" label=${`Remove ${name}`} act=${remove} />
+    </div>
+    <${Copyable} label="the address" text=${webhook.url ?? `${location.origin}${webhook.path}`} />
+    ${secret && html`<p class="quiet">Its secret. Copy it now: it is not shown again.</p><${Copyable} label="the secret" text=${secret} />`}
+    ${!events &&
+    html`<p class="quiet">
+      Give the address and the secret to the service that is to post here. It must be able to reach this machine, and
+      sign each post as Standard Webhooks, GitHub or GitLab do. The crab reads the post as outside text${prompt ? `, with your words: “${prompt}”` : "."}
+    </p>`}
+    ${!problem?.startsWith("paused until") && html`<${Problem} text=${problem?.replace("`pagu webhook resume`", "you resume it")} />`}
+  </article>`;
+}
+
+/** @param {Props} props @returns {View} */
+function Webhooks({ life }) {
+  const url = `${life.url}/webhooks`;
+  const { value = [], error } = useLive(() => /** @type {Promise<Webhook[]>} */ (get(url)), url);
+  const [, setAdded] = useState("");
+  const add = async (/** @type {object} */ webhook) => {
+    const { name, secret } = await post(url, webhook);
+    secrets.set(`${url}/${name}`, secret);
+    setAdded(secret);
+  };
+  const addOutgoing = (/** @type {Values} */ { events = "", ...rest }) => add({ ...rest, events: events.split(/[\s,]+/).filter(Boolean) });
+  const addIncoming = (/** @type {Values} */ { name, prompt }) => add({ name, prompt: prompt || null });
+  const name = { name: "name", label: "Name", required: true };
+  const outgoing = [name, { name: "url", label: "Address", type: "url", required: true }, { name: "events", label: "Events", hint: "tool, job" }];
+  const incoming = [name, { name: "prompt", label: "What to do with it", hint: "Tell me if the build failed" }];
+  return html`<section aria-label="Webhooks">
+    <h3>Webhooks</h3>
     <${Problem} text=${error} />
-    ${value.map(
-      ({ name, ...webhook }) => html`<article class="memory" aria-label=${name} key=${name}>
-        <div class="facts">
-          <b>${name}</b>
-          <span>${webhook.events ? `${webhook.events.join(", ")} · ${webhook.delivered} delivered, ${webhook.failed} failed` : "wakes the crab"}</span>
-          <${IconButton} icon="trash" label=${`Remove ${name}`} onClick=${() => remove(name)} />
-        </div>
-        <p class="verbatim">${webhook.url ?? `${location.origin}${webhook.path}`}</p>
-        ${added?.name === name && html`<p class="verbatim">Its secret, shown only now: <code>${added.secret}</code></p>`}
-        <${Problem} text=${webhook.problem} />
-      </article>`,
-    )}
+    ${value.map((webhook) => html`<${WebhookCard} key=${webhook.name} url=${url} webhook=${webhook} />`)}
     <details>
       <summary>Post events to an address</summary>
-      <${Form} fields=${[["name", "Name"], ["url", "Address", "url"], ["events", "Events: tool, job"]]} action="Add" send=${addOutgoing} />
+      <${Form} name=${`${url}/outgoing`} fields=${outgoing} submit="Add" send=${addOutgoing} />
     </details>
     <details>
       <summary>Let a post wake the crab</summary>
-      <${Form} fields=${[["name", "Name"], ["prompt", "What to do with it"]]} action="Add" send=${addIncoming} />
-    </details>`;
+      <p class="quiet">You get an address and a secret, for a service such as GitHub to post its news to.</p>
+      <${Form} name=${`${url}/incoming`} fields=${incoming} submit="Add" send=${addIncoming} />
+    </details>
+  </section>`;
 }
 
-/** @param {import("./index.js").PanelProps} props @returns {View} */
+/** @param {Props} props @returns {View} */
 export function Reach({ life }) {
-  const [changes, setChanges] = useState(0);
-  const shared = { url: life.url, version: `${useTick(3000)} ${changes}`, reload: () => setChanges((changes) => changes + 1) };
-  return html`<div class="scroll tasks" key=${life.url}><${Channels} ...${shared} /><${Webhooks} ...${shared} /></div>`;
+  // Pairing happens in another app, while the owner watches this one.
+  useEffect(markStale, [useTick(3000)]);
+  return html`<div class="scroll sections"><${Channels} life=${life} /><${Webhooks} life=${life} /></div>`;
 }

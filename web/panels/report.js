@@ -1,112 +1,124 @@
-// A Markdown file with the state of each citation beside it, and the stored passage a click away.
+// A report with its contents, the state of each claim beside it, and a way from one doubtful claim to the next.
 
-import { encodePath, get } from "../lib/api.js";
-import { count, moment } from "../lib/format.js";
-import { useLoad } from "../lib/hooks.js";
-import { html, useMemo, useState } from "../lib/ui.js";
-import { Dialog } from "../parts/dialog.js";
-import { Icon } from "../parts/icon.js";
+import { crabUrl, encodePath, get, post } from "../lib/api.js";
+import { count } from "../lib/format.js";
+import { useLive } from "../lib/hooks.js";
+import { html, useLayoutEffect, useMemo, useRef, useState } from "../lib/ui.js";
+import { Action } from "../parts/action.js";
+import { Icon, IconButton } from "../parts/icon.js";
 import { Markdown } from "../parts/markdown.js";
-import { Problem } from "../parts/notice.js";
+import { Problem, toast } from "../parts/notice.js";
+import { ICONS, Receipt } from "./receipt.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
-/** @typedef {{ before: string, text: string, after: string }} Passage */
-/**
- * @typedef {object} Citation
- * @property {string} url
- * @property {keyof typeof ICONS} status
- * @property {number} line
- * @property {number} column
- * @property {string} sentence
- * @property {number} claims
- * @property {string | null} fault
- * @property {{ source: string, at: string, hash: string } | null} receipt
- * @property {Passage[]} passages
- * @property {Passage | null} nearest
- */
-
+/** @typedef {import("./receipt.js").Citation} Citation */
 /** @typedef {{ citations: Citation[], uncited: Pick<Citation, "line" | "column" | "sentence">[], claims: number, verified: number, note?: string }} Verdict */
 
-const ICONS = { verified: "check", misquoted: "warning", unfetched: "close", unconfirmed: "searching", outdated: "calendar", uncited: "writing" };
 const UNCITED = { url: "", claims: 1, fault: "it states a fact and names no source", receipt: null, passages: [], nearest: null };
 /** The crab's plan and diary are no reports. */
 const OWN_NOTES = /^(projects\.md$|logs\/)/;
 
-/** @param {Citation} citation @returns {string} */
-function finding({ fault }) {
-  return fault ? `${fault[0].toUpperCase()}${fault.slice(1)}.` : "The source says this.";
+/** Has the pages that a report cites read. @param {string} url */
+export async function fetchSources(url) {
+  toast("Reading its sources", { progress: NaN });
+  const failures = Object.entries((await post(url)).failures);
+  const [first] = failures;
+  toast(first ? `${count(failures.length, "link")} could not be read. ${first.join(": ")}` : "Its sources are read.", { failed: Boolean(first) });
 }
 
-/** All that gets a badge, in the order of the text. @param {Verdict} verdict @returns {Citation[]} */
-function marks({ citations, uncited }) {
-  const bare = uncited.map((sentence) => ({ ...UNCITED, ...sentence, status: /** @type {const} */ ("uncited") }));
-  const cited = citations.filter(({ claims, fault }) => claims > 0 || fault);
-  return citations.length ? [...cited, ...bare].sort((a, b) => a.line - b.line || a.column - b.column) : [];
+/** All that gets a badge, in the order of the text. @param {Verdict} [verdict] @returns {Citation[]} */
+function marksOf(verdict) {
+  if (!verdict?.citations.length) return [];
+  const bare = verdict.uncited.map((sentence) => ({ ...UNCITED, ...sentence, status: /** @type {const} */ ("uncited") }));
+  const cited = verdict.citations.filter(({ claims, fault }) => claims > 0 || fault);
+  return [...cited, ...bare].sort((a, b) => a.line - b.line || a.column - b.column);
 }
 
-/** @param {Passage} passage @returns {View} */
-const excerpt = ({ before, text, after }) => html`<blockquote class="passage">${before}<mark>${text}</mark>${after}</blockquote>`;
-
-/** @param {{ url: string }} props @returns {View} */
-function StoredText({ url }) {
-  const { value, error } = useLoad(() => get(url), url);
-  return value ? html`<div class="passage plain">${value.text}</div>` : html`<${Problem} text=${error} />`;
-}
-
-/** @param {{ api: string, citation: Citation, onClose: () => void }} props @returns {View} */
-function Receipt({ api, citation, onClose }) {
-  const { url, status, sentence, receipt, passages, nearest } = citation;
-  const [whole, setWhole] = useState(false);
-  return html`<${Dialog} title="Receipt" wide onClose=${onClose}>
-    <div class="receipt">
-      <p><span class="cite ${status}"><${Icon} name=${ICONS[status]} />${status}</span> ${finding(citation)}</p>
-      ${sentence && html`<h3>The report says</h3><p>${sentence}</p>`}
-      ${passages.length > 0 && html`<h3>The source ${status === "outdated" ? "said" : "says"}</h3>${passages.map(excerpt)}`}
-      ${nearest && html`<h3>The nearest passage</h3>${excerpt(nearest)}`}
-      ${url && html`<h3>Source</h3><p>${receipt?.source ?? url}</p>`}
-      ${receipt &&
-      html`<p class="quiet">Kept ${moment(receipt.at)} · SHA-256 <code>${receipt.hash}</code></p>
-        ${whole
-          ? html`<${StoredText} url=${`${api}/receipts/${receipt.hash}`} />`
-          : html`<button type="button" onClick=${() => setWhole(true)}>Show the whole stored text</button>`}`}
-    </div>
-  <//>`;
-}
-
-/** @param {Verdict} verdict @param {(citation: Citation) => void} open @returns {View} */
-function tally(verdict, open) {
+/** @param {{ verdict: Verdict, marks: Citation[], at: number, open: (at: number) => void, sources: string }} props @returns {View} */
+function Tally({ verdict, marks, at, open, sources }) {
   if (!verdict.citations.length) return html`<span class="cite unsourced">unsourced</span><small>It cites nothing.</small>`;
-  const citations = marks(verdict);
+  const where = (/** @type {(mark: Citation) => boolean} */ test) => marks.flatMap((mark, index) => (test(mark) ? [index] : []));
+  const next = (/** @type {number[]} */ among) => () => open(among.find((index) => index > at) ?? among[0]);
   const counts = Object.entries(ICONS).map(([status, icon]) => {
-    const these = citations.filter((citation) => citation.status === status);
-    return these.length > 0 && html`<button type="button" class="cite ${status}" onClick=${() => open(these[0])}>
-      <${Icon} name=${icon} />${these.length} ${status}
-    </button>`;
+    const these = where((mark) => mark.status === status);
+    return these.length > 0 && html`<button type="button" class="cite ${status}" onClick=${next(these)}><${Icon} name=${icon} />${these.length} ${status}</button>`;
   });
-  return html`${counts}<small>${verdict.verified} of ${count(verdict.claims, "claim")} verified. ${verdict.note}</small>`;
+  const doubtful = where(({ status }) => status !== "verified");
+  const previous = () => open(doubtful.findLast((index) => index < at) ?? doubtful[doubtful.length - 1]);
+  return html`<small>${verdict.verified} of ${count(verdict.claims, "claim")} verified. ${verdict.note}</small>${counts}
+    ${marks.some(({ status, url }) => status === "unfetched" && url.includes("://")) &&
+    html`<${Action} class="link" act=${() => fetchSources(sources)}>Read the missing sources<//>`}
+    ${doubtful.length > 0 &&
+    html`<span class="steps">
+      <small>${doubtful.includes(at) && `${doubtful.indexOf(at) + 1} of `}${doubtful.length} doubtful</small>
+      <${IconButton} icon="up" label="Previous doubtful claim" onClick=${previous} />
+      <${IconButton} icon="down" label="Next doubtful claim" onClick=${next(doubtful)} />
+    </span>`}`;
 }
 
-/** @param {{ crab: string, path: string, text: string }} props @returns {View} */
-export function Report({ crab, path, text }) {
-  const api = `/api/crabs/${encodeURIComponent(crab)}`;
-  const check = async () => ({ text, ...(await get(`${api}/citations/${encodePath(path)}`)) });
-  const { value, error } = useLoad(check, path, text);
-  const [opened, open] = useState(/** @type {Citation | null} */ (null));
-  /** @type {Verdict | undefined} */
-  const verdict = value?.text === text ? value : undefined;
+/** @param {{ headings: HTMLElement[] }} props @returns {View} */
+function Contents({ headings }) {
+  const go = (/** @type {HTMLElement} */ heading) => {
+    heading.tabIndex = -1;
+    heading.focus({ preventScroll: true });
+    heading.scrollIntoView();
+  };
+  return html`<ol>${headings.map((it) => html`<li class=${it.localName}><button class="link" onClick=${() => go(it)}>${it.textContent}</button></li>`)}</ol>`;
+}
+
+/** `children` go above the text. @param {{ crab: string, path: string, children?: View }} props @returns {View} */
+export function Report({ crab, path, children }) {
+  const [api, file] = [crabUrl(crab), encodePath(path)];
+  const { value: document, error } = useLive(() => get(`${api}/documents/${file}`), path);
+  /** @type {string | undefined} */
+  const text = document?.text;
+  // The verdict is of one text, so an edit takes the old badges away at once.
+  const checked = useLive(async () => text && get(`${api}/citations/${file}`), text ?? "");
+  const marks = useMemo(() => marksOf(checked.value), [checked.value]);
+  const [at, setAt] = useState(-1);
+  const [headings, setHeadings] = useState(/** @type {HTMLElement[]} */ ([]));
+  const page = useRef(/** @type {HTMLElement | null} */ (null));
+  const badge = () => /** @type {HTMLElement | null} */ (page.current?.querySelector(`[data-mark="${at}"]`));
+
   const asides = useMemo(() => {
-    const badge = (/** @type {Citation} */ citation) => {
-      const [status, label] = [citation.status, `${citation.status}: ${citation.url || citation.sentence}`];
-      return html`<button type="button" class="cite ${status}" aria-label=${label} title=${label} onClick=${() => open(citation)}>
+    const view = (/** @type {Citation} */ { status, url, sentence }, /** @type {number} */ index) => {
+      const label = `${status}: ${url.split("#:~:")[0] || sentence}`;
+      return html`<button type="button" class="cite ${status}" data-mark=${index} aria-label=${label} title=${label} onClick=${() => setAt(index)}>
         <${Icon} name=${ICONS[status]} />${status !== "verified" && status}
       </button>`;
     };
-    return verdict && marks(verdict).map((citation) => ({ line: citation.line, column: citation.column, view: badge(citation) }));
-  }, [verdict]);
-  const isShown = verdict && (verdict.citations.length > 0 || !OWN_NOTES.test(path));
-  return html`<div class="tally" role="group" aria-label="Citations">
-      ${isShown && tally(verdict, open)}${error && html`<small>Its citations were not checked. ${error}</small>`}
+    return marks.map((mark, index) => ({ line: mark.line, column: mark.column, view: view(mark, index) }));
+  }, [marks]);
+  useLayoutEffect(() => setAt(-1), [text]);
+  useLayoutEffect(() => setHeadings([.../** @type {NodeListOf<HTMLElement>} */ (page.current?.querySelectorAll(".text > .prose > :is(h4, h5)") ?? [])]), [text, asides]);
+  // Marking the open claim by hand spares building the whole text again.
+  useLayoutEffect(() => {
+    const open = badge();
+    open?.setAttribute("aria-current", "true");
+    return () => open?.removeAttribute("aria-current");
+  }, [at, asides]);
+  useLayoutEffect(() => void badge()?.scrollIntoView({ block: "nearest" }), [at]);
+
+  if (text === undefined) return html`<div class="scroll"><${Problem} text=${error} /></div>`;
+  const close = () => {
+    badge()?.focus();
+    setAt(-1);
+  };
+  const onKeyDown = (/** @type {KeyboardEvent} */ event) => event.key === "Escape" && close();
+  const isShown = !OWN_NOTES.test(path) || marks.length > 0;
+  const tally = checked.value
+    ? html`<${Tally} verdict=${checked.value} marks=${marks} at=${at} open=${setAt} sources=${`${api}/sources/${file}`} />`
+    : html`<small>${checked.error ? `Its claims were not checked. ${checked.error}` : text ? "Checking its claims…" : "This file is empty."}</small>`;
+  const contents = headings.length > 1 && html`<${Contents} headings=${headings} />`;
+  return html`<div class="report" ref=${page} onKeyDown=${onKeyDown}>
+    ${isShown && html`<div class="tally" role="group" aria-label="Citations">${tally}</div>`}
+    <div class="columns">
+      ${contents && html`<nav class="contents scroll" aria-label="Contents"><h3>Contents</h3>${contents}</nav>`}
+      <div class="text scroll" tabindex="0">
+        ${children}${contents && html`<details class="contents"><summary>Contents</summary>${contents}</details>`}
+        <${Markdown} text=${text} crab=${crab} path=${path} asides=${asides} />
+      </div>
+      ${marks[at] && html`<${Receipt} key=${at} api=${api} citation=${marks[at]} onClose=${close} />`}
     </div>
-    <${Markdown} text=${text} crab=${crab} path=${path} asides=${asides} />
-    ${opened && html`<${Receipt} api=${api} citation=${opened} onClose=${() => open(null)} />`}`;
+  </div>`;
 }

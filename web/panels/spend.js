@@ -1,8 +1,8 @@
 // What the whole home has spent: today against its caps, and by day and purpose.
 
 import { get } from "../lib/api.js";
-import { clock, compact, count, date, dollars } from "../lib/format.js";
-import { useLoad, useTick } from "../lib/hooks.js";
+import { calendarDay, clock, compact, count, dollars } from "../lib/format.js";
+import { useLive } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
 import { Problem } from "../parts/notice.js";
 
@@ -12,7 +12,8 @@ import { Problem } from "../parts/notice.js";
 
 const DAYS = 14;
 /** @type {Record<string, string>} */
-const PURPOSES = { think: "Thinking", talk: "Talking", reflect: "Reflecting", plan: "Planning", task: "Tasks", routine: "Routines", heartbeat: "Heartbeat", monitor: "Monitors" };
+const PURPOSES = { think: "Thinking", talk: "Talking", reflect: "Reflecting", plan: "Planning", task: "Tasks", routine: "Routines", heartbeat: "Heartbeat", monitor: "Monitors", research: "Research", checking: "Checking", search: "Searches", session: "Your tasks" };
+const COLOURS = ["#e5825f", "#5e93d6", "#e8b84e", "#3fa79a", "#9d80dc", "#d9669b", "#86b84a", "#9a6a44", "#5cc8e0", "#c23f3f", "#9b90a0", "#4a55b8"];
 const FORMATS = { usd: dollars, tokens: compact };
 
 /** @param {Row[]} rows @param {Unit | "calls"} field @returns {number} */
@@ -53,22 +54,29 @@ function todayView({ usd, tokens, unpriced_tokens: unpriced, calls, caps, resets
     </p>`;
 }
 
+/** Each purpose on show has its own colour, whatever purposes there are. @param {Row[]} history @returns {(purpose: string) => string} */
+function palette(history) {
+  const purposes = grouped(history, "purpose").map(([purpose]) => purpose);
+  return (purpose) => COLOURS[purposes.indexOf(purpose)] ?? `oklch(0.8 0.1 ${purposes.indexOf(purpose) * 137})`;
+}
+
 /** @param {Row[]} history @param {string} today @param {Unit} unit @returns {View} */
 function chart(history, today, unit) {
+  const colour = palette(history);
   const days = Array.from({ length: DAYS }, (_, index) => {
     const day = new Date(Date.parse(today) - (DAYS - 1 - index) * 86_400_000).toISOString().slice(0, 10);
-    return { noon: `${day}T12:00`, rows: history.filter((row) => row.day === day) };
+    return { day, rows: history.filter((row) => row.day === day) };
   });
   const most = Math.max(...days.map(({ rows }) => sum(rows, unit)));
-  const bars = days.map(({ noon, rows }) => {
+  const bars = days.map(({ day, rows }) => {
     const parts = grouped(rows, "purpose").map(([purpose, rows]) => ({ purpose, amount: sum(rows, unit) }));
     const words = parts.map(({ purpose, amount }) => `${PURPOSES[purpose] ?? purpose} ${FORMATS[unit](amount)}`);
-    const label = `${date(noon)}: ${words.join(", ") || "nothing"}`;
+    const label = `${calendarDay(day, { day: "numeric", month: "short" })}: ${words.join(", ") || "nothing"}`;
     return html`<li title=${label}>
       <div class="stack" role="img" aria-label=${label}>
-        ${parts.map(({ purpose, amount }) => html`<i data-purpose=${purpose} style=${{ height: `${(100 * amount) / (most || 1)}%` }}></i>`)}
+        ${parts.map(({ purpose, amount }) => html`<i style=${{ background: colour(purpose), height: `${(100 * amount) / (most || 1)}%` }}></i>`)}
       </div>
-      <small aria-hidden="true">${new Date(noon).getDate()}</small>
+      <small aria-hidden="true">${Number(day.slice(-2))}</small>
     </li>`;
   });
   return html`<small>${FORMATS[unit](most)}</small><ol class="chart">${bars}</ol>`;
@@ -92,8 +100,7 @@ function totals(title, groups, label) {
 /** @param {import("./index.js").PanelProps} props @returns {View} */
 export function Spend({ life }) {
   const [chosen, setChosen] = useState(/** @type {Unit | null} */ (null));
-  const version = `${useTick(15_000)} ${life.changed.memories}`;
-  const { value, error } = useLoad(() => get("/api/spend", { crab: life.crab.id, days: DAYS }), "spend", version);
+  const { value, error } = useLive(() => get("/api/spend", { crab: life.crab.id, days: DAYS }), "spend");
   if (!value) return html`<${Problem} text=${error} />`;
 
   /** @type {Row[]} */
@@ -117,7 +124,7 @@ export function Spend({ life }) {
     </div>
     ${chart(history, value.day, unit)}
     ${history.length > 0 &&
-    totals("Purpose", grouped(history, "purpose"), (name) => html`<i data-purpose=${name}></i>${PURPOSES[name] ?? name}`)}
+    totals("Purpose", grouped(history, "purpose"), (name) => html`<i style=${{ background: palette(history)(name) }}></i>${PURPOSES[name] ?? name}`)}
     ${crabs.length > 1 && totals("Crab", crabs, (name) => name || "No crab")}
   </div>`;
 }

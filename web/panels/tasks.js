@@ -1,114 +1,157 @@
-// What the crab does for its owner: proposals to decide, the task in hand, the queue, reports and briefs.
+// What the crab does for its owner: proposals to decide, the task in hand, the queue, standing orders and briefs.
 
-import { get, post, request } from "../lib/api.js";
-import { useLoad, useSettled } from "../lib/hooks.js";
+import { get, post, send, withQuery } from "../lib/api.js";
+import { moment } from "../lib/format.js";
+import { useLive } from "../lib/hooks.js";
+import { link } from "../lib/route.js";
 import { html, useState } from "../lib/ui.js";
-import { IconButton } from "../parts/icon.js";
+import { Action } from "../parts/action.js";
+import { Dialog } from "../parts/dialog.js";
+import { Form } from "../parts/form.js";
 import { Markdown } from "../parts/markdown.js";
-import { Problem, toast, toastError } from "../parts/notice.js";
+import { Problem, toast } from "../parts/notice.js";
+import { When } from "./rhythm-forms.js";
+import { OtherZone } from "./settings.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
-/** @typedef {{ life: import("../lib/life.js").Life, version: number }} Shared */
+/** @typedef {import("../lib/drafts.js").Values} Values */
+/** @typedef {import("./index.js").PanelProps} Props */
 /**
  * @typedef {{ id: string, title: string, state: string, evidence: string[],
  *   change: { kind: "routine" | "orders" | "skill" | "task", text: string, schedule?: string } }} Proposal
- * @typedef {{ id: string, summary: string, report: string, closed: string | null }} Session
+ * @typedef {{ id: string, task: string, summary: string, report: string, closed: string | null, progress: [string, string][] }} Session
  */
 
-const CHANGES = { routine: "A routine at", orders: "A new standing order", skill: "A new skill for every crab", task: "A task" };
+const CHANGES = { routine: "A routine", orders: "A new standing order", skill: "A new skill for every crab", task: "A task" };
 const BRIEFS = ["now", "morning", "evening", "weekly"];
 
-/** A one-line form that keeps its text until that was taken. @param {{ label: string, action: string, send: (text: string) => Promise<unknown> }} props @returns {View} */
-function Line({ label, action, send }) {
-  const onSubmit = (/** @type {SubmitEvent & { currentTarget: HTMLFormElement }} */ event) => {
-    const form = event.currentTarget;
-    event.preventDefault();
-    send(String(new FormData(form).get("text"))).then(() => form.reset(), toastError);
-  };
-  return html`<form class="task-line" onSubmit=${onSubmit}>
-    <label class="field"><input name="text" aria-label=${label} placeholder=${label} autocomplete="off" /></label>
-    <button>${action}</button>
-  </form>`;
-}
-
-/** The change is plain text, so that the owner sees every word that they would accept. @param {Shared & { proposal: Proposal }} props @returns {View} */
-function ProposalCard({ life, proposal: { id, title, state, evidence, change } }) {
-  const decide = (/** @type {string} */ word) => () => post(`${life.url}/proposals/${id}/${word}`, {}).catch(toastError);
+/** The change is plain text, so that the owner sees every word that they would accept. @param {{ url: string, proposal: Proposal }} props @returns {View} */
+function ProposalCard({ url, proposal: { id, title, state, evidence, change } }) {
+  const decide = (/** @type {string} */ word) => () => post(`${url}/${id}/${word}`);
   return html`<article class="memory insight" aria-label=${id}>
     <div class="facts"><b>${title}</b><span>${id} · ${state}</span></div>
-    <p class="quiet">${CHANGES[change.kind]} ${change.schedule && html`<code>${change.schedule}</code>`}</p>
+    <p class="quiet">${CHANGES[change.kind]}</p>
+    ${change.schedule && state === "proposed" && html`<${When} text=${change.schedule} />`}
     <p class="verbatim">${change.text}</p>
     <details><summary>Evidence</summary><ul>${evidence.map((line) => html`<li>${line}</li>`)}</ul></details>
     ${["proposed", "deferred"].includes(state) &&
     html`<div class="choices">
-      <button onClick=${decide("dismiss")}>Dismiss</button>
-      ${state === "proposed" && html`<button onClick=${decide("defer")}>Defer</button>`}
-      <button class="primary" onClick=${decide("accept")}>Accept</button>
+      <${Action} act=${decide("dismiss")}>Dismiss<//>
+      ${state === "proposed" && html`<${Action} act=${decide("defer")}>Defer<//>`}
+      <${Action} class="primary" act=${decide("accept")}>Accept<//>
     </div>`}
   </article>`;
 }
 
-/** @param {Shared} shared @returns {View} */
-function Proposals(shared) {
-  const url = `${shared.life.url}/proposals`;
-  const { value = [], error } = useLoad(() => /** @type {Promise<Proposal[]>} */ (get(url)), url, shared.version);
-  const cards = (/** @type {boolean} */ waiting) =>
-    value
-      .filter(({ state }) => (state === "proposed") === waiting)
-      .map((proposal) => html`<${ProposalCard} key=${proposal.id} proposal=${proposal} ...${shared} />`);
+/** @param {Props} props @returns {View} */
+function Proposals({ life }) {
+  const url = `${life.url}/proposals`;
+  const { value = [], error } = useLive(() => /** @type {Promise<Proposal[]>} */ (get(url)), url);
+  const cards = (/** @type {Proposal[]} */ proposals) =>
+    proposals.map((proposal) => html`<${ProposalCard} key=${proposal.id} url=${url} proposal=${proposal} />`);
+  const decided = value.filter(({ state }) => state !== "proposed");
   if (value.length === 0) return html`<${Problem} text=${error} />`;
-  return html`<h2>Proposals</h2>
-    ${cards(true)} ${cards(false).length > 0 && html`<details><summary>Decided</summary>${cards(false)}</details>`}`;
+  // A new one goes last, so that it never slides under a click meant for another.
+  return html`<section aria-label="Proposals">
+    <h3>Proposals</h3>
+    ${cards(value.filter(({ state }) => state === "proposed").reverse())}
+    ${decided.length > 0 && html`<details><summary>Decided</summary>${cards(decided)}</details>`}
+  </section>`;
 }
 
-/** @param {Shared} shared @returns {View} */
-function Sessions({ life, version }) {
-  const { value, error } = useLoad(() => get(`${life.url}/sessions`), life.url, version);
+/** @param {Props["life"]} life @param {Session} session @returns {View} */
+const report = (life, { report }) => html`<${Markdown} text=${report.replace(/^(#+) /gm, "##$1 ")} crab=${life.crab.id} />`;
+
+/** @param {{ life: Props["life"], session: Session }} props @returns {View} */
+function OpenTask({ life, session }) {
+  const { id, task, progress } = session;
+  const url = withQuery(`${life.url}/sessions/close`, { session: id });
+  const waits = life.crab.attention?.task;
+  return html`<article class=${`memory ${waits ? "pending" : ""}`} aria-label="Open task">
+    <div class="facts"><b>${waits ? "Waits for you" : "In hand"}</b><span>${id}</span></div>
+    <p class="verbatim"><b>${task}</b></p>
+    ${progress.slice(-3).map(([at, line]) => html`<p class="verbatim"><small>${moment(at)}</small> ${line}</p>`)}
+    ${waits && html`<p class="quiet">It has gone as far as it can. <a href=${link(life.crab.id)}>Answer in the chat</a>, or close it.</p>`}
+    <details><summary>Its whole record</summary>${report(life, session)}</details>
+    <${Form}
+      inline
+      name=${`${life.crab.id}.lesson.${id}`}
+      fields=${[{ name: "lesson", label: "A lesson to keep (optional)" }]}
+      submit="Mark as done"
+      send=${(/** @type {Values} */ { lesson = "" }) => post(url, { lessons: [lesson] })}
+      buttons=${() => html`<${Action} act=${() => post(url, { status: "cancelled" })}>Cancel task<//>`}
+    />
+  </article>`;
+}
+
+/** @param {Props} props @returns {View} */
+function Sessions({ life }) {
+  const { value, error } = useLive(() => get(`${life.url}/sessions`), life.url);
   /** @type {{ queued: { number: number, text: string }[], sessions: Session[] }} */
   const { queued, sessions } = value ?? { queued: [], sessions: [] };
   const open = sessions.find(({ closed }) => !closed);
-  const drop = (/** @type {number} */ number) => request(`${life.url}/tasks/${number}`, { method: "DELETE" }).catch(toastError);
-  const close = (/** @type {string} */ lesson) => post(`${life.url}/sessions/close`, { lessons: [lesson] });
-  const report = (/** @type {Session} */ { report }) =>
-    html`<${Markdown} text=${report.replace(/^(#+) /gm, "##$1 ")} crab=${life.crab.id} />`;
-  return html`<h2>Tasks</h2>
+  return html`<section aria-label="Queue">
+    <h3>Tasks</h3>
     <${Problem} text=${error} />
-    <${Line} label=${`A task for ${life.crab.name}`} action="Add task" send=${(/** @type {string} */ text) => post(`${life.url}/tasks`, { text })} />
-    ${open &&
-    html`<article class="memory" aria-label="Open session">
-      ${report(open)}<${Line} label="A lesson to keep (optional)" action="Close session" send=${close} />
-    </article>`}
+    <${Form}
+      inline
+      name=${`${life.crab.id}.task`}
+      fields=${[{ name: "text", label: `A task for ${life.crab.name}`, required: true }]}
+      submit="Add task"
+      send=${(/** @type {Values} */ values) => post(`${life.url}/tasks`, values)}
+    />
+    ${open && html`<${OpenTask} key=${open.id} life=${life} session=${open} />`}
     ${queued.map(
       ({ number, text }) => html`<div class="memory facts" key=${number}>
-        <b>Queued</b><span>${text}</span><${IconButton} icon="trash" label=${`Drop task ${number}`} onClick=${() => drop(number)} />
+        <b>Queued</b><span>${text}</span>
+        <${Action} icon="trash" label=${`Drop task ${number}`} act=${() => send("DELETE", `${life.url}/tasks/${number}`)} />
       </div>`,
     )}
     ${sessions
       .filter(({ closed }) => closed)
-      .map((session) => html`<details key=${session.id}><summary>${session.summary}</summary>${report(session)}</details>`)}`;
+      .map((session) => html`<details key=${session.id}><summary>${session.summary}</summary>${report(life, session)}</details>`)}
+  </section>`;
 }
 
-/** @param {Shared} shared @returns {View} */
-function Briefs({ life, version }) {
+/** @param {Props} props @returns {View} */
+function Orders({ life }) {
+  const url = `${life.url}/orders`;
+  const { value, error } = useLive(() => get(url), url);
+  const [editing, setEditing] = useState(false);
+  return html`<section aria-label="Standing orders">
+    <div class="head"><h3>Standing orders</h3>${value && html`<button onClick=${() => setEditing(true)}>Edit the orders</button>`}</div>
+    <${Problem} text=${error} />
+    ${value?.orders ? html`<p class="memory verbatim">${value.orders}</p>` : html`<p class="quiet">What ${life.crab.name} is to keep to in all its work.</p>`}
+    ${editing &&
+    html`<${Dialog} title="Standing orders" onClose=${() => setEditing(false)}>
+      <${Form}
+        name=${`${life.crab.id}.orders`}
+        start=${{ text: value.text, old: value.text }}
+        fields=${[{ name: "text", label: "OPERATOR.md", rows: 14 }]}
+        send=${(/** @type {Values} */ values) => send("PUT", url, values).then(() => setEditing(false))}
+      />
+    <//>`}
+  </section>`;
+}
+
+/** @param {Props} props @returns {View} */
+function Briefs({ life, settings }) {
   const [kind, setKind] = useState("now");
   const url = `${life.url}/briefs/${kind}`;
-  const { value, error } = useLoad(() => get(url), url, version);
-  const schedule = () => post(url, {}).then((job) => toast(`It comes at ${job.schedule}, as the job ${job.id}.`), toastError);
-  return html`<h2>Brief</h2>
-    <div class="task-line">
-      ${BRIEFS.map(
-        (name) => html`<button class=${name === kind ? "primary" : ""} aria-pressed=${name === kind} onClick=${() => setKind(name)}>${name}</button>`,
-      )}
-    </div>
+  const { value, error } = useLive(() => get(url), url);
+  const schedule = () => post(url).then((job) => toast(`The next comes at ${moment(job.next)}. It is ${job.id} in the schedule.`));
+  return html`<section aria-label="Brief">
+    <h3>Brief</h3>
+    <div class="inline">${BRIEFS.map((name) => html`<button aria-pressed=${name === kind} onClick=${() => setKind(name)}>${name}</button>`)}</div>
     <${Problem} text=${error} />
     <p class="memory verbatim">${value?.text}</p>
-    ${kind !== "now" && html`<p><button onClick=${schedule}>Send this regularly</button></p>`}`;
+    ${kind !== "now" && html`<${OtherZone} settings=${settings} /><p><${Action} act=${schedule}>Send this regularly<//></p>`}
+  </section>`;
 }
 
-/** @param {import("./index.js").PanelProps} props @returns {View} */
-export function Tasks({ life }) {
-  const shared = { life, version: useSettled(life.cursor, 150) };
-  return html`<div class="scroll tasks">
-    <${Proposals} ...${shared} /><${Sessions} ...${shared} /><${Briefs} ...${shared} />
+/** @param {Props} props @returns {View} */
+export function Tasks(props) {
+  return html`<div class="scroll sections">
+    <${Proposals} ...${props} /><${Sessions} ...${props} /><${Orders} ...${props} /><${Briefs} ...${props} />
   </div>`;
 }

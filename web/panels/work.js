@@ -1,6 +1,6 @@
 // The crab's box: a tree of files beside the one that is open.
 
-import { size } from "../lib/format.js";
+import { calendarDay, size } from "../lib/format.js";
 import { link } from "../lib/route.js";
 import { html, useMemo, useState } from "../lib/ui.js";
 import { Icon } from "../parts/icon.js";
@@ -35,8 +35,8 @@ function tree(files) {
 
 /** @param {string} path @returns {string} */
 function label(path) {
-  const day = new Date(`${LOG.exec(path)?.[1]}T12:00`);
-  if (!isNaN(day.valueOf())) return day.toLocaleDateString(undefined, { dateStyle: "medium" });
+  const day = LOG.exec(path)?.[1];
+  if (day && Date.parse(day)) return calendarDay(day, { dateStyle: "medium" });
   return path === PLAN ? "The plan" : path.slice(path.lastIndexOf("/") + 1);
 }
 
@@ -89,10 +89,13 @@ export function Work({ life, item, files: { value, error } }) {
   }, [value, open]);
   if (!value) return html`<${Problem} text=${error} />`;
   if (!open) return html`<${Empty} icon="reading">${life.crab.name} has not written anything yet.<//>`;
+  const file = files.find(({ path }) => path === open);
+  // Hidden files are never listed.
+  const isGone = !file && value.complete && !/(^|\/)(\.|node_modules\/|__pycache__\/)/.test(open);
   return html`<div class=${`work ${item ? "chosen" : ""}`}>
     <nav class="tree scroll" aria-label="Files">
       ${listing}${!value.complete && html`<p class="quiet">The box holds more files than can be listed here.</p>`}
     </nav>
-    <${Viewer} key=${open} crab=${crab} path=${open} file=${files.find(({ path }) => path === open)} />
+    <${Viewer} key=${open} crab=${crab} path=${open} file=${file} isGone=${isGone} />
   </div>`;
 }

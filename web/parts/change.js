@@ -1,11 +1,12 @@
 // What a cycle or a job did to files: its diff, and the button that takes it back.
 
-import { get, post } from "../lib/api.js";
+import { crabUrl, get, post } from "../lib/api.js";
 import { count } from "../lib/format.js";
 import { useLoad } from "../lib/hooks.js";
 import { html, useState } from "../lib/ui.js";
+import { Action } from "./action.js";
 import { Icon } from "./icon.js";
-import { Problem, toast, toastError } from "./notice.js";
+import { Problem, toast } from "./notice.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
 /** @typedef {{ path: string, kind: string, diff: string, added: number, removed: number, note: string | null }} File */
@@ -45,12 +46,12 @@ export function Change({ entry, result, crab }) {
   // The entry that a click adds to the journal may lie beyond those on show.
   const [clicked, setClicked] = useState(/** @type {{ after?: number, undone: boolean } | null} */ (null));
   const undone = clicked && clicked.after === result?.seq ? clicked.undone : result?.undone;
-  const url = `/api/crabs/${encodeURIComponent(crab.id)}/changes/${entry.change}`;
+  const url = `${crabUrl(crab.id)}/changes/${entry.change}`;
   const done = (/** @type {{ undone: boolean, left: unknown[] }} */ { undone, left }) => {
     setClicked({ after: result?.seq, undone });
     if (left.length) toast(`${count(left.length, "file was", "files were")} left alone. The end of the feed says why.`);
   };
-  const toggle = () => post(`${url}/${undone ? "redo" : "undo"}`, {}).then(done, toastError);
+  const toggle = () => post(`${url}/${undone ? "redo" : "undo"}`).then(done);
   return html`<details onToggle=${(/** @type {ToggleEvent} */ event) => setOpen(event.newState === "open")}>
       <summary>
         <${Icon} name="file" /><b>Changed ${count(entry.files, "file", "files")}</b> <span>${entry.paths.join(", ")}</span>
@@ -58,5 +59,5 @@ export function Change({ entry, result, crab }) {
       </summary>
       ${open && html`<${Diff} url=${url} />`}
     </details>
-    <button class="link" onClick=${toggle}>${undone ? "Redo" : "Undo"}</button>`;
+    <${Action} class="link" act=${toggle}>${undone ? "Redo" : "Undo"}<//>`;
 }

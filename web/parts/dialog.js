@@ -1,4 +1,5 @@
 import { html, useLayoutEffect, useRef } from "../lib/ui.js";
+import { guardClick } from "./action.js";
 import { IconButton } from "./icon.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
@@ -12,16 +13,22 @@ export function Dialog({ title, wide, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   useLayoutEffect(() => {
     const element = dialog.current;
+    // The second half of a double click must neither close it nor press what it puts under the pointer.
+    guardClick();
     element?.showModal();
+    /** @type {HTMLElement | null | undefined} */ (element?.querySelector("form :is(input:not([type=radio]), :checked, textarea)"))?.focus();
     return () => element?.close();
   }, []);
-  const closeFromOutside = (/** @type {Event} */ event) => event.target === dialog.current && onClose();
+  // A selection that is dragged out of the dialog is no click outside it.
+  const pressed = useRef(/** @type {EventTarget | null} */ (null));
+  const closeFromOutside = (/** @type {Event} */ { target }) => target === dialog.current && target === pressed.current && onClose();
   return html`<dialog
     ref=${dialog}
     class=${wide ? "wide" : ""}
     aria-label=${title}
     onClose=${onClose}
-    onMouseDown=${closeFromOutside}
+    onMouseDown=${(/** @type {Event} */ event) => (pressed.current = event.target)}
+    onClick=${closeFromOutside}
   >
     <div class="head dialog-head">
       <h2>${title}</h2>

@@ -1,7 +1,9 @@
 // Hatching: a name, then keys whose order and timing become the genome.
 
-import { messageOf, post } from "../lib/api.js";
+import { post } from "../lib/api.js";
+import { setDraft, useDraft } from "../lib/drafts.js";
 import { html, useLayoutEffect, useRef, useState } from "../lib/ui.js";
+import { useAction } from "./action.js";
 import { Problem } from "./notice.js";
 import { Portrait } from "./portrait.js";
 import { Traits } from "./traits.js";
@@ -29,9 +31,13 @@ function Newborn({ crab, onHatched }) {
 /** @param {{ onHatched: (crab: Crab) => void }} props @returns {View} */
 export function Hatchery({ onHatched }) {
   const [keys, setKeys] = useState(/** @type {[string, number][]} */ ([]));
-  const [outcome, setOutcome] = useState(/** @type {{ busy?: boolean, error?: string, crab?: Crab }} */ ({}));
-  if (outcome.crab) return html`<${Newborn} crab=${outcome.crab} onHatched=${onHatched} />`;
+  const [crab, setCrab] = useState(/** @type {Crab | null} */ (null));
+  const { busy, error, run } = useAction();
+  const { name = "", about = "" } = useDraft("hatch") ?? {};
+  if (crab) return html`<${Newborn} crab=${crab} onHatched=${onHatched} />`;
 
+  const onInput = (/** @type {{ currentTarget: HTMLInputElement }} */ { currentTarget: input }) =>
+    setDraft("hatch", { name, about, [input.name]: input.value });
   // Input rather than key events, which a phone's keyboard does not send.
   const mash = (/** @type {InputEvent} */ event) => {
     const key = [...(event.data ?? "")].at(-1) ?? " ";
@@ -39,27 +45,22 @@ export function Hatchery({ onHatched }) {
   };
   const hatch = (/** @type {SubmitEvent} */ event) => {
     event.preventDefault();
-    const { name, about } = Object.fromEntries(new FormData(/** @type {HTMLFormElement} */ (event.target)));
-    setOutcome({ busy: true });
-    post("/api/crabs", { name, about: String(about).trim() || null, keys }).then(
-      (crab) => setOutcome({ crab }),
-      (error) => setOutcome({ error: messageOf(error) }),
-    );
+    run(() => post("/api/crabs", { name, about: about.trim() || null, keys }).then(setCrab).then(() => setDraft("hatch", null)));
   };
   const cracked = Math.min(keys.length / KEYS_TO_CRACK, 1);
   return html`<form class="hatchery" onSubmit=${hatch}>
     <${Portrait} genome=${ANY_GENOME} hatched=${cracked * 0.9} />
-    <label>Name<input name="name" required autofocus autocomplete="off" placeholder="Coral" /></label>
+    <label>Name<input name="name" value=${name} onInput=${onInput} required autofocus autocomplete="off" placeholder="Coral" /></label>
     <label>
       <span>What should it study? <small>Leave this empty and it will choose</small></span>
-      <input name="about" autocomplete="off" placeholder="tide pools" />
+      <input name="about" value=${about} onInput=${onInput} autocomplete="off" placeholder="tide pools" />
     </label>
     <label>
       <span>Mash keys <small>They and their timing become its genome</small></span>
       <input class="mash" autocomplete="off" autocapitalize="off" spellcheck=${false} onInput=${mash} />
     </label>
     <progress value=${cracked} aria-label="Cracks in the egg"></progress>
-    <${Problem} text=${outcome.error} />
-    <button class="primary" disabled=${cracked < 1 || outcome.busy}>${cracked < 1 ? "Keep mashing" : "Hatch"}</button>
+    <${Problem} text=${error} />
+    <button class="primary" disabled=${cracked < 1} aria-disabled=${busy || undefined}>${cracked < 1 ? "Keep mashing" : "Hatch"}</button>
   </form>`;
 }

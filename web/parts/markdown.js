@@ -1,13 +1,14 @@
 // Markdown is read into tokens and built as elements. No part of it is ever parsed as HTML.
 
-import { fileUrl } from "../lib/api.js";
 import { decode, link } from "../lib/route.js";
 import { h, html, useMemo } from "../lib/ui.js";
 import * as vendored from "../vendor/marked.js";
 import { Code } from "./code.js";
+import { footnotes } from "./footnotes.js";
+import { Picture } from "./picture.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
-/** @typedef {import("marked").MarkedToken} Token */
+/** @typedef {import("marked").MarkedToken | import("./footnotes.js").Token} Token */
 /** Something to show after `column` characters of a line. @typedef {{ line: number, column: number, view: View }} Aside */
 /** The file that relative addresses start from. @typedef {{ crab: string, path: string, asides: Aside[] }} Place */
 
@@ -79,6 +80,10 @@ function table({ header, rows }, place) {
   </div>`;
 }
 
+/** @param {string} name @returns {(event: { currentTarget: HTMLElement }) => void} */
+const showNote = (name) => (event) =>
+  /** @type {HTMLElement | null | undefined} */ (event.currentTarget.closest(".prose")?.querySelector(`[data-note="${CSS.escape(name)}"]`))?.focus();
+
 /** @param {Token} token @param {Place} place @returns {View} */
 function one(token, place) {
   switch (token.type) {
@@ -110,13 +115,13 @@ function one(token, place) {
     case "codespan":
       return h("code", {}, token.text);
     case "link":
-      if (token.raw.startsWith("[^")) return h("sup", {}, anchor(token.href, token.text.slice(1), place));
+      if (/^\[\[\d+\]\]/.test(token.raw)) return h("sup", {}, anchor(token.href, token.text, place));
       return anchor(token.href, all(token.tokens, place), place);
     case "image": {
       // Loading a remote image would tell its host what the crab chose to put in the address.
       const path = pathInBox(token.href, place);
       if (!path) return anchor(token.href, `Image: ${token.text || token.href}`, place);
-      return html`<img src=${fileUrl(place.crab, path)} alt=${token.text} loading="lazy" />`;
+      return html`<${Picture} crab=${place.crab} path=${path} alt=${token.text} />`;
     }
     case "text":
       return token.tokens ? all(token.tokens, place) : words(unescaped(token.text), place);
@@ -125,6 +130,10 @@ function one(token, place) {
     case "html":
       if (/^<br\s*\/?>$/i.test(token.raw)) return h("br", {});
       return token.block ? h("p", { class: "plain" }, words(token.raw.trim(), place)) : token.raw;
+    case "footnote":
+      return html`<p class="footnote" data-note=${token.name} tabindex="-1"><sup>${token.name}</sup> ${all(token.tokens, place)}</p>`;
+    case "footnote_mark":
+      return html`<sup><button type="button" class="link" aria-label=${`Note ${token.name}`} onClick=${showNote(token.name)}>${token.name}</button></sup>`;
     case "space":
     case "def":
       return null;
@@ -147,7 +156,7 @@ export function Markdown({ text, crab, path = "", asides }) {
     const plain = html`<div class="prose plain">${words(marked, place)}</div>`;
     if (text.length > MAX_LENGTH) return plain;
     try {
-      return html`<div class="prose">${all(new Lexer({ gfm: true, breaks: !path }).lex(marked), place)}</div>`;
+      return html`<div class="prose">${all(new Lexer({ gfm: true, breaks: !path, extensions: footnotes(text) }).lex(marked), place)}</div>`;
     } catch {
       // Thousands of nested quotes overflow the stack.
       return plain;

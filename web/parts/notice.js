@@ -9,31 +9,44 @@ import { Icon, IconButton } from "./icon.js";
 
 const toasts = new EventTarget();
 
-/** @param {string} text @param {boolean} [failed] */
-export function toast(text, failed = false) {
-  toasts.dispatchEvent(new CustomEvent("toast", { detail: { text, failed } }));
+/** `progress` is from 0 to 1, or NaN where it is not known. @typedef {{ text: string, failed?: boolean, progress?: number }} Toast */
+
+/** @param {string} text @param {Omit<Toast, "text">} [how] */
+export function toast(text, how) {
+  toasts.dispatchEvent(new CustomEvent("toast", { detail: { text, ...how } }));
 }
 
 /** @param {unknown} error */
 export function toastError(error) {
-  toast(messageOf(error), true);
+  toast(messageOf(error), { failed: true });
 }
 
-/** Good news fades; a failure stays until it is dismissed. @returns {View} */
+export function dropFailure() {
+  toasts.dispatchEvent(new Event("tried"));
+}
+
+/** Good news fades; a failure stays until it is dismissed or the owner does something else. @returns {View} */
 export function Toasts() {
-  const [shown, setShown] = useState(/** @type {{ text: string, failed: boolean } | null} */ (null));
+  const [shown, setShown] = useState(/** @type {Toast | null} */ (null));
   useListener(toasts, "toast", (event) => setShown(event.detail));
+  useListener(toasts, "tried", () => setShown((shown) => (shown?.failed ? null : shown)));
   useEffect(() => {
-    const timer = shown && !shown.failed ? setTimeout(() => setShown(null), 5000) : undefined;
+    const timer = shown && !shown.failed && shown.progress === undefined ? setTimeout(() => setShown(null), 5000) : undefined;
     return () => clearTimeout(timer);
   }, [shown]);
   return html`<div class="toasts" role="status">
     ${shown &&
     html`<div class="toast">
-      ${shown.failed && html`<${Icon} name="warning" />`}<span>${shown.text}</span>
+      ${shown.failed && html`<${Icon} name="warning" />`}<span>${withCode(shown.text)}</span>
+      ${shown.progress !== undefined && html`<progress aria-label=${shown.text} ...${shown.progress >= 0 && { value: shown.progress }}></progress>`}
       <${IconButton} icon="close" label="Dismiss" onClick=${() => setShown(null)} />
     </div>`}
   </div>`;
+}
+
+/** @param {{ count: number }} props @returns {View} */
+export function Badge({ count }) {
+  return count > 0 && html`<i class="badge">${count}<span class="unseen"> waiting</span></i>`;
 }
 
 /** The server's messages put commands and settings in backticks. @param {string} text @returns {View} */
@@ -46,7 +59,7 @@ export function Problem({ title, text, children }) {
   if (!text) return null;
   return html`<div class="problem" role="alert">
     <${Icon} name="warning" />
-    <div>${title && html`<strong>${title}</strong>`}<p>${withCode(messageOf(text))}</p>${children}</div>
+    <div>${title && html`<strong>${title}</strong>`}<p>${withCode(messageOf(text))}</p>${children && html`<div class="inline">${children}</div>`}</div>
   </div>`;
 }
 

@@ -3,12 +3,15 @@
 import { post } from "../lib/api.js";
 import { describeCall } from "../lib/calls.js";
 import { count, date, moment } from "../lib/format.js";
+import { useTick } from "../lib/hooks.js";
+import { capOf } from "../lib/needs.js";
 import { link } from "../lib/route.js";
 import { html, useLayoutEffect, useRef } from "../lib/ui.js";
 import { createRoom, drawPortrait } from "../room/room.js";
-import { Icon } from "./icon.js";
-import { Problem, toast, toastError } from "./notice.js";
+import { Action } from "./action.js";
+import { toast } from "./notice.js";
 import { Traits } from "./traits.js";
+import { Trouble } from "./trouble.js";
 
 /** @typedef {import("../lib/ui.js").View} View */
 /** @typedef {import("../lib/life.js").Life} Life */
@@ -26,17 +29,21 @@ const STATES = {
 };
 
 /** @param {Life} life @returns {string} */
-function doing({ crab, call, draft, connection }) {
+function doing({ crab, call, draft, progress, connection, isSilent }) {
   if (!crab.genome) return "Its folder cannot be opened";
   if (connection === "lost") return "Connection lost. Trying again…";
-  if (connection === "signed out") return "Signed out. Open the link that pagu prints when it starts.";
   if (crab.state === "resting" && crab.resting) {
-    return `Resting${crab.resting.until ? ` until ${moment(crab.resting.until)}` : ""}: ${crab.resting.reason}`;
+    return `Resting${crab.resting.until ? ` until ${moment(crab.resting.until)}` : ""}: ${capOf(crab) ? "the cap is reached" : crab.resting.reason}`;
   }
+  if (progress) return progress;
+  if (isSilent) return "Waiting for the model";
   if (crab.state !== "thinking" || !call || draft || call.activity === "talking") return STATES[crab.state] ?? crab.state;
   const { doing, subject } = describeCall(call);
   return `${doing} ${subject}`;
 }
+
+/** What a line of research looks like in the room. @param {string} line @returns {string} */
+const actOf = (line) => (/^(Writing|Mending|Revising)/.test(line) ? "writing" : /^(Reading|Checking)/.test(line) ? "reading" : "searching");
 
 /** What stands on the shelf, oldest first: not the plan, the logs or the owner's gifts. @param {BoxFile[]} files */
 function works(files) {
@@ -51,11 +58,13 @@ function wearAsIcon(genome) {
   document.querySelector("link[rel=icon]")?.setAttribute("href", canvas.toDataURL());
 }
 
-/** @param {{ life: Life, files: BoxFile[], trouble: View }} props @returns {View} */
-export function Stage({ life, files, trouble }) {
+/** @param {{ life: Life, files: BoxFile[], model?: import("../panels/index.js").Model }} props @returns {View} */
+export function Stage({ life, files, model }) {
+  // A silence is news that nothing announces.
+  useTick(2000);
   const { crab, alert, url } = life;
   const { genome, name, state, location: place } = crab;
-  const activity = life.draft ? null : (life.call?.activity ?? null);
+  const activity = life.progress ? actOf(life.progress) : life.draft ? null : (life.call?.activity ?? null);
   const canvas = useRef(/** @type {HTMLCanvasElement | null} */ (null));
   const room = useRef(/** @type {ReturnType<typeof createRoom> | null} */ (null));
   useLayoutEffect(() => {
@@ -69,12 +78,9 @@ export function Stage({ life, files, trouble }) {
   }, [genome, name, state, activity, place, alert, files]);
 
   /** @param {string} route @param {boolean} on */
-  const turn = (route, on) => post(`${url}/${route}`, { on }).catch(toastError);
+  const turn = (route, on) => post(`${url}/${route}`, { on });
   const showRoom = () =>
-    post(`${url}/snapshot`, { image: room.current?.snapshot() }).then(
-      () => toast(`${name} will see this picture of its room when it next thinks.`),
-      toastError,
-    );
+    post(`${url}/snapshot`, { image: room.current?.snapshot() }).then(() => toast(`${name} will see this picture of its room when it next thinks.`));
   return html`<section class="stage" aria-label="The room">
     <div class="room"><canvas ref=${canvas}></canvas></div>
     <div class="plate">
@@ -88,22 +94,17 @@ export function Stage({ life, files, trouble }) {
         </p>
       </div>
       <div class="controls">
-        <button
-          aria-pressed=${crab.focus_mode}
-          title="Work only on what you have given it"
-          onClick=${() => turn("focus", !crab.focus_mode)}
-        >
-          <${Icon} name="focus" /><span>Focus</span>
-        </button>
-        <button class=${crab.paused ? "primary" : ""} onClick=${() => turn("pause", !crab.paused)}>
-          <${Icon} name=${crab.paused ? "play" : "pause"} /><span>${crab.paused ? "Resume" : "Pause"}</span>
-        </button>
-        <button title="Show it a picture of its room" onClick=${showRoom}>
-          <${Icon} name="camera" /><span>Snapshot</span>
-        </button>
+        ${life.isBusy && html`<${Action} icon="stop" title="End what it is doing now" act=${() => post(`${url}/stop`)}><span>Stop</span><//>`}
+        <${Action} icon="focus" aria-pressed=${crab.focus_mode} title="Work only on what you have given it" act=${() => turn("focus", !crab.focus_mode)}>
+          <span>Focus</span>
+        <//>
+        <${Action} icon=${crab.paused ? "play" : "pause"} class=${crab.paused ? "primary" : ""} act=${() => turn("pause", !crab.paused)}>
+          <span>${crab.paused ? "Resume" : "Pause"}</span>
+        <//>
+        ${model?.sees_images && html`<${Action} icon="camera" title="Show it a picture of its room" act=${showRoom}><span>Snapshot</span><//>`}
       </div>
     </div>
-    ${trouble || html`<${Problem} title=${`${name} cannot think`} text=${crab.problem} />`}
+    <${Trouble} life=${life} model=${model} />
     <div class="about"><${Traits} crab=${crab} /></div>
   </section>`;
 }

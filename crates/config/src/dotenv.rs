@@ -6,10 +6,12 @@ use std::path::Path;
 use crate::{
     Error,
     layer::{self, Variables},
+    write_atomically,
 };
 
 /// Values that refer to each other could otherwise double with every line.
 const MAX_VALUES_BYTES: usize = 4 << 20;
+const MAX_KEY_BYTES: usize = 4096;
 
 pub(crate) fn read(path: &Path, environment: &Variables) -> Result<Variables, Error> {
     let text = layer::read(path)?.unwrap_or_default();
@@ -37,6 +39,24 @@ pub(crate) fn read(path: &Path, environment: &Variables) -> Result<Variables, Er
         rest = rest.split_once('\n').map_or("", |(_, next)| next.trim_start());
     }
     Ok(variables)
+}
+
+/// A key as services hand them out, which needs no escaping.
+pub(crate) fn plain(key: &str) -> Result<&str, Error> {
+    match key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\'') {
+        true => Ok(key),
+        false => Err(Error("that is not a key: one is a single word of ASCII, with no quotes. Copy it again".into())),
+    }
+}
+
+/// Sets or removes one key, and keeps the file's other lines.
+pub(crate) fn save(path: &Path, name: &str, key: Option<&str>) -> Result<(), Error> {
+    let text = layer::read(path)?.unwrap_or_default();
+    let others = text.lines().filter(|line| assignment(line.trim_start()).is_none_or(|(other, ..)| other != name));
+    let own = key.map(plain).transpose()?.map(|key| format!("{name}='{key}'"));
+    let lines: String = others.chain(own.as_deref()).flat_map(|line| [line, "\n"]).collect();
+    write_atomically(path, lines.as_bytes())
+        .map_err(|error| Error(format!("cannot save {name} in {}: {error}", path.display())))
 }
 
 enum Value {

@@ -36,6 +36,10 @@ impl Home {
         self.0.join("config.toml")
     }
 
+    pub fn keys(&self) -> PathBuf {
+        self.0.join(".env")
+    }
+
     pub fn database(&self) -> PathBuf {
         self.0.join("home.db")
     }

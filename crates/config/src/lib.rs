@@ -3,6 +3,7 @@
 //! Every setting has one flat key, such as `pace`, which the variable `PAGU_PACE` also sets. From strongest to
 //! weakest: flag, environment, the project's `.env`, the home's `.env`, `crab.toml`, `config.toml`, default.
 
+mod changes;
 mod clawagents;
 mod dotenv;
 mod edit;
@@ -14,6 +15,7 @@ mod settings;
 mod time;
 mod values;
 
+pub use changes::Change;
 pub use home::{Home, open_file, read_file, write_atomically};
 pub use layer::SetBy;
 pub use load::{Config, Sources};

@@ -52,8 +52,8 @@ pub struct Config {
     pub home: Home,
     settings: Settings,
     /// Weakest first.
-    layers: Vec<Layer>,
-    sources: Sources,
+    pub(crate) layers: Vec<Layer>,
+    pub(crate) sources: Sources,
 }
 
 impl Deref for Config {
@@ -107,7 +107,7 @@ impl Config {
 
     fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
         let home = sources.home()?;
-        let keys = home.path().join(".env");
+        let keys = home.keys();
         let mut layers = vec![home.settings()?];
         layers.extend(crab);
         layers.push(Layer::from_variables(SetBy::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
@@ -121,10 +121,14 @@ impl Config {
         }
         layers.push(flags);
         clawagents::translate(&mut layers);
+        let config = Self::merged(home, layers, sources)?;
+        config.home.follow_zone(config.rhythm.timezone.clone().map(Into::into));
+        Ok(config)
+    }
 
+    pub(crate) fn merged(home: Home, layers: Vec<Layer>, sources: Sources) -> Result<Self, Error> {
         let merged: Map<_, _> = layers.iter().flat_map(|layer| layer.values.clone()).collect();
         let settings = Settings::deserialize(merged).map_err(|error| Error(error.to_string()))?;
-        home.follow_zone(settings.rhythm.timezone.clone().map(Into::into));
         Ok(Self { home, settings, layers, sources })
     }
 

@@ -121,6 +121,12 @@ impl Approvals<'_> {
         })
     }
 
+    /// The open request that a call's refusal tells of.
+    pub(crate) fn awaited_in(&self, refusal: &str) -> Result<Option<String>> {
+        let open = self.db.read(|tx| select(tx, "is_open", []))?.into_iter();
+        Ok(open.map(|request| request.approval.id).find(|id| refusal.contains(&waits_as(id))))
+    }
+
     /// Time runs out even while the crab is paused or pagu is stopped.
     fn as_of_now(&self, approval: Approval) -> Approval {
         let is_late = approval.state == ApprovalState::Pending && approval.expires <= self.clock.now();
@@ -153,7 +159,7 @@ impl Approvals<'_> {
         }
         let host = if let Why::Address(host) = &why { Some(host.clone()) } else { None };
         granted.push(why);
-        let waits = |id: &str| format!("it waits for the owner's yes as {id}, and will run by itself then ({reason}).");
+        let waits = |id: &str| format!("{} and will run by itself then ({reason}).", waits_as(id));
         self.journal.commit(|tx| {
             let earlier = select(tx, "true ORDER BY number DESC", [])?;
             let owners =
@@ -203,6 +209,9 @@ impl Approvals<'_> {
         request.approval.decided = (state != ApprovalState::Pending).then(|| self.clock.now());
         if matches!(state, ApprovalState::Refused | ApprovalState::Expired) {
             request.progress = Progress::Over;
+            let why = if state == ApprovalState::Refused { "was refused" } else { "got no answer in time" };
+            let id = &request.approval.id;
+            self.crab.job_runs().answered(id, &Report::of(false, format!("not run: {id} {why}")))?;
         }
         let Approval { id, text, reason, .. } = request.approval.clone();
         self.journal.log(Event::Approval { id, state, text, reason })?;
@@ -247,7 +256,7 @@ impl Approvals<'_> {
             crab.journal.commit(|tx| {
                 crab.journal.log(result_event(&result))?;
                 if let Sequel::Steps { steps, args, .. } = &request.sequel {
-                    tasks.save(&id, &Steps::after(&output, steps.clone(), args.clone()))?;
+                    tasks.save(&id, &Steps::after(&request.call.name, &output, steps.clone(), args.clone()))?;
                     return store(tx, &request);
                 }
                 let values = [("cause", &request.cause), ("call", &fit(&text, 2_000)), ("result", &result.text)];
@@ -264,11 +273,12 @@ impl Approvals<'_> {
             })?;
         }
         let Sequel::Steps { author, .. } = request.sequel else { return Ok(()) };
-        let Some(Report { ok, output, .. }) = crab.actions().resume_steps(&id, &Origin::Crab, author, halt).await?
-        else {
+        let Some(report) = crab.actions().resume_steps(&id, &Origin::Crab, author, halt).await? else {
             return Ok(());
         };
         crab.journal.commit(|tx| {
+            crab.job_runs().answered(&id, &report)?;
+            let Report { ok, output, .. } = report;
             let outcome = if ok { "ended" } else { "stopped" };
             crab.assignments()
                 .tell_owner(&format!("After your yes to {id}, the run {outcome}: {}", text::clip(&output, 2_000)))?;
@@ -312,6 +322,10 @@ impl Approvals<'_> {
         tasks.delete("kind = 'approved' AND ended NOTNULL ORDER BY started DESC LIMIT -1 OFFSET ?", [KEPT])?;
         self.crab.report_change(tx, id)
     }
+}
+
+fn waits_as(id: &str) -> String {
+    format!("it waits for the owner's yes as {id},")
 }
 
 /// Spells out the characters by which a call could look other than it is.

@@ -58,6 +58,11 @@ pub struct Status {
     /// What monitors and the heartbeat have raised in the last day, newest first.
     #[serde(default)]
     pub alerts: Vec<crate::RecentAlert>,
+    #[serde(default)]
+    pub attention: crate::Attention,
+    /// How often a text has been forgotten. When it rises, copies of old events are out of date.
+    #[serde(default)]
+    pub erasures: u64,
 }
 
 impl Crab {
@@ -188,6 +193,8 @@ impl Crab {
                 resting: life.rest.filter(|_| life.state == State::Resting),
                 problem: self.breakdowns.problem(&self.identity.id).or(life.problem),
                 alerts: self.alerts_since(self.clock.now() - crate::alerts::SHOWN_FOR)?,
+                attention: self.attention(tx)?,
+                erasures: Slot::Erasures.get(tx)?,
             })
         })
     }

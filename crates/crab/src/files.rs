@@ -73,6 +73,15 @@ impl Crab {
 
     /// Puts the owner's file in the box, under a free name, and tells the crab. Returns its path there.
     pub fn give_file(&self, name: &str, content: &[u8]) -> Result<String> {
+        self.give(name, content, false)
+    }
+
+    /// The same, but a file that is there already with this content stands for it. So a retry makes no copy.
+    pub fn give_file_once(&self, name: &str, content: &[u8]) -> Result<String> {
+        self.give(name, content, true)
+    }
+
+    fn give(&self, name: &str, content: &[u8], once: bool) -> Result<String> {
         let name = name.rsplit(['/', '\\']).next().unwrap_or(name).trim().trim_start_matches('.');
         if name.is_empty() || name.len() > MOST_NAME_BYTES || name.contains(char::is_control) {
             return Err(Error::Invalid(format!("a file needs a plain name of at most {MOST_NAME_BYTES} bytes")));
@@ -82,7 +91,13 @@ impl Crab {
         let given = self.db.write_synced(|tx| {
             let numbered = (2..).map(|number| format!("{GIVEN}/{stem}-{number}{extension}"));
             let mut paths = std::iter::once(format!("{GIVEN}/{name}")).chain(numbered);
-            let path = paths.find(|path| workspace.stat(Path::new(path)).is_err()).unwrap_or_default();
+            let is_taken = |path: &String| workspace.stat(Path::new(path)).is_ok();
+            let is_same =
+                |path: &String| workspace.read(Path::new(path), content.len() as u64).is_ok_and(|old| old == content);
+            let path = paths.find(|path| !is_taken(path) || once && is_same(path)).unwrap_or_default();
+            if is_taken(&path) {
+                return Ok(path);
+            }
             workspace.write(Path::new(&path), content)?;
             remember(tx, &path, &fs::symlink_metadata(self.box_path().join(&path))?)?;
             receipts::note_change(tx, &path, true)?;

@@ -138,6 +138,8 @@ pub(crate) enum Slot {
     MonitorsHeard,
     /// What was forgotten while a step ran.
     Forgetting,
+    /// How often a text has been erased from the journal.
+    Erasures,
 }
 
 impl Slot {
@@ -164,6 +166,7 @@ impl Slot {
             Self::Questions => "questions",
             Self::MonitorsHeard => "monitors_heard",
             Self::Forgetting => "forgetting",
+            Self::Erasures => "erasures",
         }
     }
 

@@ -53,7 +53,14 @@ impl Crab {
 
     /// Whether a driver should drop the step under way, which ends its model call or its command.
     pub fn must_drop_step(&self) -> Result<bool> {
-        Ok(self.db.read(|tx| Slot::Stop.get(tx))? || self.obey_pause()?)
+        Ok(self.db.read(|tx| Slot::Stop.get(tx))? || self.obey_pause()? || self.must_ask_again()?)
+    }
+
+    /// Trying again ends a call to the model that hangs, and never a tool.
+    fn must_ask_again(&self) -> Result<bool> {
+        let is_in_tool = "SELECT (SELECT ifnull(max(seq), 0) FROM events WHERE type = 'tool_call')
+                               > (SELECT ifnull(max(seq), 0) FROM events WHERE type = 'tool_result')";
+        self.db.read(|tx| Ok(Slot::Retry.get(tx)? && !tx.query_row(is_in_tool, [], |row| row.get::<_, bool>(0))?))
     }
 
     /// A command stands still for a pause, and goes on after it. Says whether the work must be dropped instead, to be
@@ -63,7 +70,7 @@ impl Crab {
         Ok(!self.runtime.hold.set(is_paused) && is_paused)
     }
 
-    /// Ends the wait after a failure of the model.
+    /// Ends the wait after a failure of the model, or for one that does not answer.
     pub fn retry(&self) -> Result<()> {
         self.journal.change(|tx| Slot::Retry.set(tx, &true))
     }

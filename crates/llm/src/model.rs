@@ -232,4 +232,16 @@ pub trait LocalModels: Send + Sync {
     fn checker(&self, _name: Option<&str>) -> Option<Arc<dyn Checker>> {
         None
     }
+
+    fn downloads(&self) -> Vec<Download> {
+        Vec::new()
+    }
+}
+
+/// A model's file on its way from the hub, in bytes.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Download {
+    pub model: String,
+    pub done: u64,
+    pub size: u64,
 }

@@ -91,6 +91,10 @@ impl LocalModels for Engine {
         self.encoder(name.unwrap_or(DEFAULT_RERANKER))
     }
 
+    fn downloads(&self) -> Vec<pagu_llm::Download> {
+        self.hub.downloads()
+    }
+
     fn checker(&self, name: Option<&str>) -> Option<Arc<dyn Checker>> {
         let name = name.unwrap_or(DEFAULT_CHECKER);
         let new = || Arc::new(LocalChecker::new(name, self.hub.clone(), self.limits));

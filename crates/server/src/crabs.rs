@@ -34,6 +34,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(set_focus))
         .routes(routes!(set_pause))
         .routes(routes!(stop))
+        .routes(routes!(retry))
         .routes(routes!(show_snapshot))
 }
 
@@ -119,6 +120,13 @@ async fn send_message(
 #[utoipa::path(post, path = "/api/crabs/{id}/stop", params(CrabId), responses((status = ACCEPTED)))]
 async fn stop(State(app): State<Shared>, Path(id): Path<String>) -> Result<Accepted> {
     send(&app, &id, Input::Stop, None).await
+}
+
+/// Asks the model again at once, whether it has failed or does not answer.
+#[utoipa::path(post, path = "/api/crabs/{id}/retry", params(CrabId), responses((status = ACCEPTED)))]
+async fn retry(Named(crab): Named) -> Result<Accepted> {
+    crab.retry()?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"ok": true}))))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,11 +1,15 @@
-//! A crab's work sessions, briefs and proposals.
+//! A crab's work sessions, standing orders, briefs and proposals.
 
-use axum::{Json, extract::Path, http::StatusCode};
-use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, QueuedTask, Session};
-use pagu_protocol::{Clock, SystemClock};
-use serde::Deserialize;
+use axum::{
+    Json,
+    extract::{Path, Query},
+    http::StatusCode,
+};
+use pagu_crab::{BriefKind, Closing, Decision, Job, Proposal, QueuedTask, Session, SessionStatus};
+use pagu_protocol::{Clock, Input, SystemClock};
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::{
@@ -23,6 +27,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(close_session))
         .routes(routes!(queue_task))
         .routes(routes!(drop_task))
+        .routes(routes!(get_orders, set_orders))
         .routes(routes!(get_brief, schedule_brief))
         .routes(routes!(list_proposals))
         .routes(routes!(decide))
@@ -55,13 +60,62 @@ async fn note_progress(Named(crab): Named, Sent(words): Sent<Words>) -> Result<J
     Ok(Json(crab.sessions().note_progress(Some(&words.text), None)?))
 }
 
-/// Closes the open session: `{status?: "completed" | "partial" | "blocked", lessons?}`.
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Which {
+    /// Such as `S-007`. If another session is the open one, nothing is closed.
+    session: Option<String>,
+}
+
+/// Closes the open session: `{status?: "completed" | "partial" | "blocked" | "cancelled", lessons?}`. Cancelling also
+/// stops the work on it.
 #[utoipa::path(
-    post, path = "/api/crabs/{id}/sessions/close", params(CrabId), request_body = Object,
+    post, path = "/api/crabs/{id}/sessions/close", params(CrabId, Which), request_body = Object,
     responses((status = OK, body = Object)),
 )]
-async fn close_session(Named(crab): Named, Sent(closing): Sent<Closing>) -> Result<Json<Session>> {
-    Ok(Json(crab.sessions().close(closing)?))
+async fn close_session(
+    Named(crab): Named,
+    Query(which): Query<Which>,
+    Sent(closing): Sent<Closing>,
+) -> Result<Json<Session>> {
+    let stops = closing.status == SessionStatus::Cancelled && crab.sessions().is_at_work()?;
+    let closed = crab.sessions().close_named(which.session.as_deref(), closing)?;
+    if stops {
+        crab.inbox().send(Input::Stop, None)?;
+        crab.journal().ring();
+    }
+    Ok(Json(closed))
+}
+
+#[derive(Serialize, ToSchema)]
+struct Orders {
+    /// All of `OPERATOR.md`.
+    text: String,
+    /// The same without its comments, as the crab is given it.
+    orders: String,
+}
+
+/// A crab's standing orders.
+#[utoipa::path(get, path = "/api/crabs/{id}/orders", params(CrabId), responses((status = OK, body = Orders)))]
+async fn get_orders(Named(crab): Named) -> Result<Json<Orders>> {
+    let (text, orders) = crab.standing_orders()?;
+    Ok(Json(Orders { text, orders }))
+}
+
+#[derive(Deserialize, ToSchema)]
+struct NewOrders {
+    text: String,
+    /// The `text` that was edited. If the file has changed since, nothing is saved.
+    old: Option<String>,
+}
+
+/// Replaces a crab's standing orders.
+#[utoipa::path(
+    put, path = "/api/crabs/{id}/orders", params(CrabId), request_body = NewOrders, responses((status = OK, body = Orders)),
+)]
+async fn set_orders(Named(crab): Named, Sent(new): Sent<NewOrders>) -> Result<Json<Orders>> {
+    crab.set_standing_orders(&new.text, new.old.as_deref())?;
+    get_orders(Named(crab)).await
 }
 
 /// Queues a task, which opens a session as soon as no other is open.

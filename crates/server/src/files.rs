@@ -10,6 +10,7 @@ use axum::{
 };
 use jiff::Timestamp;
 use pagu_crab::Crab;
+use pagu_protocol::text;
 use pagu_sandbox::{Kind, Workspace};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -95,13 +96,25 @@ async fn list_files(Named(crab): Named) -> Result<Json<Listing>> {
     listing(crab).await.map(Json)
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Reading {
+    /// As UTF-8 with plain line ends, however it was saved.
+    #[serde(default)]
+    text: bool,
+}
+
 /// A file of at most 256 MiB, as a download. Only an image is given its own content type.
 #[utoipa::path(
     get, path = "/api/crabs/{id}/files/{*path}",
-    params(CrabId, ("path" = String, Path, description = "Relative to the box")),
+    params(CrabId, ("path" = String, Path, description = "Relative to the box"), Reading),
     responses((status = OK, content_type = "application/octet-stream")),
 )]
-async fn get_file(Named(crab): Named, Path((_, path)): Path<(String, String)>) -> Result<Response> {
+async fn get_file(
+    Named(crab): Named,
+    Path((_, path)): Path<(String, String)>,
+    Query(reading): Query<Reading>,
+) -> Result<Response> {
     let kind = mime_guess::from_path(&path).first_raw().filter(|kind| IMAGES.contains(kind));
     let head = [
         (header::CONTENT_TYPE, kind.unwrap_or("application/octet-stream")),
@@ -109,7 +122,9 @@ async fn get_file(Named(crab): Named, Path((_, path)): Path<(String, String)>) -
         // An SVG may style itself, and do nothing else.
         (header::CONTENT_SECURITY_POLICY, "default-src 'none'; style-src 'unsafe-inline'; sandbox"),
     ];
-    Ok((head, read(crab, path.into(), MAX_DOWNLOAD_BYTES).await?).into_response())
+    let bytes = read(crab, path.into(), MAX_DOWNLOAD_BYTES).await?;
+    let bytes = if reading.text { on_disk(move || Ok(text::decode(&bytes).into_bytes())).await? } else { bytes };
+    Ok((head, bytes).into_response())
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -117,6 +132,9 @@ async fn get_file(Named(crab): Named, Path((_, path)): Path<(String, String)>) -
 struct Gift {
     /// The file's name.
     name: String,
+    /// If this very file was given before, its path is the answer and nothing changes.
+    #[serde(default)]
+    once: bool,
 }
 
 /// Gives a crab a file of at most 32 MiB, and answers with its `path` in the box.
@@ -131,6 +149,7 @@ async fn give_file(
     request: Request,
 ) -> Result<(StatusCode, Json<Value>)> {
     let content = body(request, MAX_UPLOAD_BYTES).await?;
-    let path = on_disk(move || Ok(crab.give_file(&gift.name, &content)?)).await?;
+    let give = if gift.once { Crab::give_file_once } else { Crab::give_file };
+    let path = on_disk(move || Ok(give(&crab, &gift.name, &content)?)).await?;
     Ok((StatusCode::CREATED, Json(json!({"path": path}))))
 }

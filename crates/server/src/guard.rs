@@ -1,6 +1,9 @@
 //! Who may talk to the server, and what a browser may do with its answers.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    borrow::Cow,
+    net::{IpAddr, SocketAddr},
+};
 
 use axum::{
     extract::{Request, State},
@@ -12,9 +15,11 @@ use pagu_config::Config;
 use pagu_protocol::text::{clip, hex};
 use sha2::{Digest, Sha256};
 
-use crate::{App, Shared, listener, refusal::Refusal, webhooks::is_signed_delivery};
+use crate::{App, Shared, listener, page, refusal::Refusal, webhooks::is_signed_delivery};
 
 const YEAR_SECONDS: u32 = 365 * 86_400;
+/// A header, or a parameter where a browser can send none: for a picture, a download or a WebSocket.
+const PAGE_KEY: &str = "page-key";
 
 /// Every response has these, unless its handler set its own.
 const HEADERS: [(&str, &str); 6] = [
@@ -48,19 +53,26 @@ fn turn_away(app: &App, request: &Request) -> Option<Response> {
         return Some(Refusal::new(StatusCode::FORBIDDEN, why).into_response());
     }
     let is_page = request.uri().path() == "/" && request.method() == Method::GET;
-    let mut query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-    let offered = query.find(|(name, _)| is_page && name == "token").map(|(_, token)| token);
-    let is_owner = is_signed_in(app, request.headers());
+    let is_owner = is_signed_in(app, request);
     if is_owner {
         listener::trust(request);
     }
-    let admitted = is_owner || request.uri().path() == "/health" || is_signed_delivery(request);
-    match offered {
+    let admitted = is_owner
+        || request.uri().path() == "/health"
+        || is_signed_delivery(request)
+        || page::is_own_file(request) && has_cookie(app, request.headers());
+    match parameter(request, "token").filter(|_| is_page) {
         Some(token) if same(token.trim(), app.token.expose()) => Some(sign_in(app, request.headers())),
-        Some(_) if admitted => Some(Redirect::to("/").into_response()),
-        _ if admitted => None,
-        _ => Some(ask_for_token(is_page)),
+        Some(token) => Some(sign_in_page(!token.is_empty())),
+        None if admitted => None,
+        None if is_page => Some(sign_in_page(false)),
+        None => Some(ask_for_token()),
     }
+}
+
+fn parameter<'a>(request: &'a Request, wanted: &str) -> Option<Cow<'a, str>> {
+    let mut query = url::form_urlencoded::parse(request.uri().query()?.as_bytes());
+    query.find(|(name, _)| name == wanted).map(|(_, value)| value)
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
@@ -96,10 +108,18 @@ pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
-fn is_signed_in(app: &App, headers: &HeaderMap) -> bool {
+/// Browsers send a cookie to every port of a host, so it opens only the page's own files. The rest also takes the
+/// page's key, which the browser keeps for this one port.
+fn is_signed_in(app: &App, request: &Request) -> bool {
+    let headers = request.headers();
     if let Some(token) = bearer(headers) {
         return same(token, app.token.expose());
     }
+    let key = text(headers, HeaderName::from_static(PAGE_KEY)).map(Cow::from).or_else(|| parameter(request, PAGE_KEY));
+    key.is_some_and(|key| same(&*key, &derived(app, "page key"))) && has_cookie(app, headers)
+}
+
+fn has_cookie(app: &App, headers: &HeaderMap) -> bool {
     let ours = cookie(app);
     let lines = headers.get_all(header::COOKIE).iter();
     lines.flat_map(|line| line.as_bytes().split(|byte| *byte == b';')).any(|given| same(given.trim_ascii(), &ours))
@@ -112,27 +132,34 @@ pub(crate) fn same(given: impl AsRef<[u8]>, secret: &str) -> bool {
 
 /// Browsers share cookies between ports, so the name keeps two servers on one machine apart.
 fn cookie(app: &App) -> String {
-    let value = Sha256::new().chain_update("pagu cookie ").chain_update(app.token.expose()).finalize();
-    format!("pagu-{}={}", app.address.port(), hex(&value))
+    format!("pagu-{}={}", app.address.port(), derived(app, "cookie"))
 }
 
-/// The redirect takes the token out of the address bar.
+/// A secret from which neither the token nor another of these follows.
+fn derived(app: &App, purpose: &str) -> String {
+    hex(&Sha256::digest(format!("pagu {purpose} {}", app.token.expose())))
+}
+
+/// The redirect takes the token out of the address bar, and the page takes its key out.
 fn sign_in(app: &App, headers: &HeaderMap) -> Response {
     let behind_tls = text(headers, HeaderName::from_static("x-forwarded-proto")) == Some("https");
     let secure = if behind_tls { "; Secure" } else { "" };
     let cookie = format!("{}; Path=/; Max-Age={YEAR_SECONDS}; HttpOnly; SameSite=Lax{secure}", cookie(app));
-    ([(header::SET_COOKIE, cookie)], Redirect::to("/")).into_response()
+    let page = Redirect::to(&format!("/?{PAGE_KEY}={}", derived(app, "page key")));
+    ([(header::SET_COOKIE, cookie)], page).into_response()
 }
 
-fn ask_for_token(is_page: bool) -> Response {
+fn sign_in_page(was_wrong: bool) -> Response {
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; \
+                  frame-ancestors 'none'";
+    let page = include_str!("sign-in.html");
+    let page = Html(if was_wrong { page.replace(" hidden>", ">") } else { page.into() });
+    let head = [(header::WWW_AUTHENTICATE, "Bearer"), (header::CONTENT_SECURITY_POLICY, policy)];
+    (StatusCode::UNAUTHORIZED, head, page).into_response()
+}
+
+fn ask_for_token() -> Response {
     let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
-    if is_page {
-        let policy = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; form-action 'self'; \
-                      frame-ancestors 'none'";
-        let page = Html(include_str!("sign-in.html"));
-        return (StatusCode::UNAUTHORIZED, challenge, [(header::CONTENT_SECURITY_POLICY, policy)], page)
-            .into_response();
-    }
     let why = "the token is missing or wrong. Send `Authorization: Bearer TOKEN`, with PAGU_TOKEN or the text of the \
                file `token` in pagu's home. In a browser, open the link that pagu prints";
     (challenge, Refusal::new(StatusCode::UNAUTHORIZED, why)).into_response()

@@ -30,6 +30,8 @@ mod receipts;
 mod refusal;
 mod research;
 mod rhythm;
+mod search;
+mod settings;
 mod shapes;
 mod token;
 mod vault;
@@ -94,6 +96,8 @@ pub fn router_with(app: App, inside: impl FnOnce(Router<Arc<App>>) -> Router<Arc
         .merge(vault::routes())
         .merge(metrics::routes())
         .merge(models::routes())
+        .merge(settings::routes())
+        .merge(search::routes())
         .merge(rhythm::routes())
         .merge(channels::routes())
         .merge(webhooks::routes())

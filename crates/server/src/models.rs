@@ -19,7 +19,7 @@ use crate::{
 const MAX_DAYS: u32 = 366;
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().routes(routes!(get_model)).routes(routes!(get_spend))
+    Routes::new().routes(routes!(get_model)).routes(routes!(list_downloads)).routes(routes!(get_spend))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -44,13 +44,45 @@ struct Model {
     model: Option<String>,
     /// Why there is no model, and how to mend it.
     problem: Option<String>,
+    sees_images: bool,
+    /// Its price is known to be nothing.
+    is_free: bool,
+    /// The day's caps that hold for it.
+    usd_per_day: Option<f64>,
+    tokens_per_day: Option<u64>,
+    /// About how many cycles of a crab's own work those buy.
+    cycles_per_day: Option<u64>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Download {
+    model: String,
+    /// In bytes.
+    done: u64,
+    size: u64,
+}
+
+/// The local models that are being downloaded.
+#[utoipa::path(get, path = "/api/downloads", responses((status = OK, body = Vec<Download>)))]
+async fn list_downloads(State(app): State<Shared>) -> Json<Vec<Download>> {
+    let shown = |pagu_llm::Download { model, done, size }| Download { model, done, size };
+    Json(app.providers.downloads().into_iter().map(shown).collect())
 }
 
 /// The model that crabs think with.
 #[utoipa::path(get, path = "/api/model", params(Whose), responses((status = OK, body = Model)))]
 async fn get_model(State(app): State<Shared>, Query(whose): Query<Whose>) -> Json<Model> {
-    Json(match models(&app, whose.crab.as_deref()).await.map(|models| models.info()) {
-        Ok(info) => Model { provider: Some(info.provider), model: Some(info.name), problem: None },
+    Json(match models(&app, whose.crab.as_deref()).await.map(|models| (models.info(), models.caps())) {
+        Ok((info, caps)) => Model {
+            sees_images: info.sees_images,
+            is_free: info.price.is_some_and(|price| price.is_free()),
+            usd_per_day: caps.usd.filter(|_| info.price.is_some()),
+            tokens_per_day: caps.tokens,
+            cycles_per_day: pagu_crab::cycles_per_day(&info, &caps),
+            provider: Some(info.provider),
+            model: Some(info.name),
+            problem: None,
+        },
         Err(refusal) => Model { problem: Some(refusal.error), ..Model::default() },
     })
 }

@@ -3,6 +3,7 @@
 use std::{borrow::Cow, fs};
 
 use axum::{
+    extract::Request,
     http::{HeaderMap, Method, StatusCode, Uri, header},
     response::{IntoResponse, Response},
 };
@@ -35,6 +36,12 @@ fn content(path: &str) -> Option<Cow<'static, [u8]>> {
     Some(edited.map_or(Cow::Borrowed(*held), Cow::Owned))
 }
 
+/// These are the same in every copy of pagu, and tell nothing of this home.
+pub(crate) fn is_own_file(request: &Request) -> bool {
+    let path = request.uri().path();
+    request.method().is_safe() && (path == "/" || FILES.iter().any(|(known, _)| *known == path))
+}
+
 pub(crate) fn routes() -> Routes {
     Routes::new().routes(routes!(room))
 }
@@ -42,7 +49,7 @@ pub(crate) fn routes() -> Routes {
 /// The room.
 #[utoipa::path(
     get, path = "/",
-    params(("token" = Option<String>, Query, description = "Signs a browser in with a cookie, and redirects")),
+    params(("token" = Option<String>, Query, description = "Signs a browser in, and redirects")),
     responses((status = OK, content_type = "text/html"), (status = SEE_OTHER)),
 )]
 async fn room(headers: HeaderMap) -> Result<Response> {

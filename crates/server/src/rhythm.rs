@@ -51,6 +51,13 @@ struct Rehearsal {
     dry_run: Option<bool>,
 }
 
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct Place {
+    /// The one that is edited or renamed, or empty for a new one. With this, no other is overwritten.
+    replaces: Option<String>,
+}
+
 #[derive(Serialize)]
 struct Listed {
     #[serde(flatten)]
@@ -240,13 +247,20 @@ async fn list_workflows(Named(crab): Named) -> Result<Json<Vec<Workflow>>> {
 
 /// Adds or replaces a workflow: `{name, steps: [{tool, args}], description?, interpreter?}`.
 #[utoipa::path(
-    post, path = "/api/crabs/{id}/workflows", params(CrabId), request_body = Object,
+    post, path = "/api/crabs/{id}/workflows", params(CrabId, Place), request_body = Object,
     responses((status = OK, body = Object)),
 )]
-async fn save_workflow(Named(crab): Named, Sent(workflow): Sent<Workflow>) -> Result<Json<Workflow>> {
+async fn save_workflow(
+    Named(crab): Named,
+    Query(place): Query<Place>,
+    Sent(workflow): Sent<Workflow>,
+) -> Result<Json<Workflow>> {
     let workflow = Workflow { author: Author::Owner, ..workflow };
     crab.workflows().check(&workflow).await?;
-    crab.workflows().save(&workflow)?;
+    match place.replaces.as_deref() {
+        Some(old) => crab.workflows().save_in_place_of(Some(old).filter(|old| !old.is_empty()), &workflow)?,
+        None => crab.workflows().save(&workflow)?,
+    }
     Ok(Json(workflow))
 }
 
@@ -302,13 +316,14 @@ struct Tried {
 
 /// Tries a monitor's command, and adds or replaces the monitor.
 #[utoipa::path(
-    post, path = "/api/crabs/{id}/monitors", params(CrabId, Leave), request_body = Object,
+    post, path = "/api/crabs/{id}/monitors", params(CrabId, Leave, Place), request_body = Object,
     responses((status = OK, body = Object)),
 )]
 async fn save_monitor(
     State(app): State<Shared>,
     Named(crab): Named,
     Query(Leave { allow }): Query<Leave>,
+    Query(place): Query<Place>,
     Sent(monitor): Sent<NewMonitor>,
 ) -> Result<Json<Tried>> {
     let mut trial = crab.monitors().try_out(&monitor).await?;
@@ -316,7 +331,10 @@ async fn save_monitor(
         crab.monitors().allow(&trial.needs)?;
         trial = app.driver.crab(&crab.identity().id)?.monitors().try_out(&monitor).await?;
     }
-    crab.monitors().save(monitor.clone())?;
+    match place.replaces.as_deref() {
+        Some(old) => crab.monitors().save_in_place_of(Some(old).filter(|old| !old.is_empty()), monitor.clone())?,
+        None => crab.monitors().save(monitor.clone())?,
+    }
     Ok(Json(Tried { monitor, trial }))
 }
 

@@ -20,7 +20,11 @@ use crate::{
 const MOST_POST_BYTES: usize = 1 << 20;
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_webhooks, add_webhook)).routes(routes!(remove_webhook)).routes(routes!(wake))
+    Routes::new()
+        .routes(routes!(list_webhooks, add_webhook))
+        .routes(routes!(remove_webhook))
+        .routes(routes!(resume_webhook))
+        .routes(routes!(wake))
 }
 
 /// Such a request brings a signature in place of the token, and [`wake`] checks it.
@@ -60,6 +64,15 @@ async fn add_webhook(Named(crab): Named, Sent(new): Sent<NewWebhook>) -> Result<
 )]
 async fn remove_webhook(Named(crab): Named, Path(path): Path<WebhookName>) -> Result<StatusCode> {
     on_disk(move || Ok(Connections::look(crab)?.remove_webhook(&path.name)?)).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+/// Lets a paused or stopped webhook work again, from now on.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/webhooks/{name}/resume", params(WebhookName), responses((status = NO_CONTENT)),
+)]
+async fn resume_webhook(Named(crab): Named, Path(path): Path<WebhookName>) -> Result<StatusCode> {
+    on_disk(move || Ok(Connections::look(crab)?.pause_webhook(&path.name, false)?)).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -75,7 +75,7 @@ impl Webhook {
                 "delivered": delivered, "failed": failed, "problem": problem, "stopped": stopped,
             }),
             None => {
-                json!({"name": name, "path": format!("/hooks/{crab}/{name}"), "prompt": prompt, "problem": problem})
+                json!({"name": name, "path": format!("/hooks/{crab}/{name}"), "prompt": prompt, "problem": problem, "stopped": stopped})
             }
         }
     }

@@ -77,6 +77,7 @@ impl Forgetting<'_> {
                 sweeps.push(sweep(self.newest_records()?));
                 Slot::Forgetting.set(tx, &sweeps)?;
             }
+            Slot::Erasures.set(tx, &(Slot::Erasures.get::<u64>(tx)? + 1))?;
             finish()
         })?;
         self.crab.vault.scrub()?;

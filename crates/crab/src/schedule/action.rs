@@ -65,7 +65,7 @@ pub struct Call {
 }
 
 impl Report {
-    pub(super) fn of(ok: bool, output: impl Into<String>) -> Self {
+    pub(crate) fn of(ok: bool, output: impl Into<String>) -> Self {
         Self { ok, output: output.into(), calls: Vec::new() }
     }
 }

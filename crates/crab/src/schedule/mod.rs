@@ -60,6 +60,14 @@ fn check_name(of: &str, name: &str) -> Result<()> {
     invalid(format!("a {of}'s name is 1 to {MOST_NAME_BYTES} letters, digits, dots, dashes or underscores"))
 }
 
+/// Refuses a name that something other than `old` has, and says whether it is a new name.
+fn check_free(of: &str, name: &str, old: Option<&str>, exists: bool) -> Result<bool> {
+    if exists && !old.is_some_and(|old| old.eq_ignore_ascii_case(name)) {
+        return invalid(format!("there is already a {of} `{name}`. Choose another name, or edit that one"));
+    }
+    Ok(!exists)
+}
+
 pub(crate) fn check_room(tx: &Connection, rows: &str, most: u32, what: &str) -> Result<()> {
     let count: u32 = tx.query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0))?;
     if count < most { Ok(()) } else { invalid(format!("a crab has at most {most} {what}. Remove one first")) }

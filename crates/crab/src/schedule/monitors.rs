@@ -156,6 +156,16 @@ impl Monitors<'_> {
         })
     }
 
+    /// Saves it in the place of `old` or, with none, as a new one. No other monitor is overwritten.
+    pub fn save_in_place_of(&self, old: Option<&str>, monitor: NewMonitor) -> Result<()> {
+        self.journal.change(|tx| {
+            let exists = tx.prepare_cached("SELECT 1 FROM monitors WHERE name = ?")?.exists([&monitor.name])?;
+            let is_renamed = super::check_free("monitor", &monitor.name, old, exists)?;
+            old.filter(|_| is_renamed).map_or(Ok(()), |old| self.remove(old))?;
+            self.save(monitor)
+        })
+    }
+
     pub fn remove(&self, name: &str) -> Result<()> {
         self.journal.change(|tx| match tx.execute("DELETE FROM monitors WHERE name = ?", [name])? {
             0 => Err(missing("monitor", name)),

@@ -42,6 +42,8 @@ pub enum Outcome {
     Running,
     /// A routine that waits for its cycle, or is in it.
     Assigned,
+    /// It stopped at a call that needs the owner's yes, and takes its outcome from the answer.
+    Waiting,
     Done,
     Failed,
     /// It was stopped, or pagu was, in the middle of a change. It is not run again.
@@ -50,7 +52,7 @@ pub enum Outcome {
 
 impl Outcome {
     pub fn is_over(self) -> bool {
-        matches!(self, Self::Done | Self::Failed | Self::Interrupted)
+        matches!(self, Self::Waiting | Self::Done | Self::Failed | Self::Interrupted)
     }
 }
 
@@ -71,6 +73,9 @@ pub struct Run {
     pub calls: Vec<Call>,
     #[serde(skip_serializing_if = "Option::is_none")]
     expected: Option<Expected>,
+    /// The request that it waits for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaits: Option<String>,
 }
 
 impl Run {
@@ -260,13 +265,35 @@ impl JobRuns<'_> {
             }
             None => report,
         };
-        self.end(tx, run, if report.ok { Outcome::Done } else { Outcome::Failed }, report)
+        let outcome = self.outcome(&mut run, &report)?;
+        self.end(tx, run, outcome, report)
+    }
+
+    fn outcome(&self, run: &mut Run, report: &Report) -> Result<Outcome> {
+        run.awaits = if report.ok { None } else { self.crab.approvals().awaited_in(&report.output)? };
+        Ok(match (report.ok, &run.awaits) {
+            (true, _) => Outcome::Done,
+            (false, Some(_)) => Outcome::Waiting,
+            (false, None) => Outcome::Failed,
+        })
+    }
+
+    /// Gives the runs that waited for a request the end that it came to. `report` begins with the call that waited.
+    pub(crate) fn answered(&self, request: &str, report: &Report) -> Result<()> {
+        for mut run in self.select("data ->> 'awaits' = ?", [request])? {
+            run.outcome = self.outcome(&mut run, report)?;
+            run.calls.truncate(run.calls.len() - usize::from(!report.calls.is_empty() && !run.calls.is_empty()));
+            run.calls.extend(report.calls.iter().cloned());
+            self.store(&Run { output: clip(&report.output, MAX_MESSAGE_CHARS).into(), ..run })?;
+        }
+        Ok(())
     }
 
     fn end(&self, tx: &Connection, run: Run, outcome: Outcome, Report { ok, output, calls }: Report) -> Result<()> {
         let (task, from) = (run.task(), origin(run.job.as_deref()).to_string());
         let previous = self.select("origin = ? AND ended NOTNULL ORDER BY number DESC LIMIT 1", [&from])?.pop();
-        let was_failing = previous.is_some_and(|previous| previous.outcome != Outcome::Done);
+        let was_failing =
+            previous.is_some_and(|previous| !matches!(previous.outcome, Outcome::Done | Outcome::Waiting));
         let (ended, short) = (Some(self.clock.now()), clip(&output, MOST_EVENT_CHARS).into_owned());
         let run = Run { outcome, ended, calls, output: clip(&output, MAX_MESSAGE_CHARS).into(), ..run };
         self.store(&run)?;
@@ -278,6 +305,8 @@ impl JobRuns<'_> {
             let has_own_words =
                 run.action.needs_model() || matches!(run.action, Action::Remind { .. } | Action::Claude { .. });
             match (ok, was_failing) {
+                // The request has been put to the owner already.
+                _ if outcome == Outcome::Waiting => {}
                 (false, false) => self.crab.assignments().tell_owner(&format!(
                     "The job `{}` {}: {}",
                     job.id,
@@ -307,8 +336,20 @@ impl JobRuns<'_> {
         let (id, outcome) = (Slot::JobRuns.get::<u64>(tx)? + 1, Outcome::Queued);
         Slot::JobRuns.set(tx, &id)?;
         let (origin, (output, calls)) = (origin(job.as_deref()), Default::default());
-        let run =
-            Run { id, job, action, due, started: None, ended: None, missed, outcome, output, calls, expected: None };
+        let run = Run {
+            id,
+            job,
+            action,
+            due,
+            started: None,
+            ended: None,
+            missed,
+            outcome,
+            output,
+            calls,
+            expected: None,
+            awaits: None,
+        };
         self.crab
             .runtime
             .tasks

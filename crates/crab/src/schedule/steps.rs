@@ -47,8 +47,9 @@ impl Progress {
     }
 
     /// The steps that follow a call which was made on its own.
-    pub fn after(output: &Output, steps: Vec<Step>, args: Option<String>) -> Self {
-        Self { report: Report::of(output.ok, result(output)), ..Self::new(steps, args) }
+    pub fn after(tool: &str, output: &Output, steps: Vec<Step>, args: Option<String>) -> Self {
+        let calls = vec![Call::of(tool, output.ok, &output.text)];
+        Self { report: Report { calls, ..Report::of(output.ok, result(output)) }, ..Self::new(steps, args) }
     }
 }
 

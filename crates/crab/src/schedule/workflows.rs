@@ -97,6 +97,15 @@ impl Workflows<'_> {
         })
     }
 
+    /// Saves it in the place of `old` or, with none, as a new one. No other workflow is overwritten.
+    pub fn save_in_place_of(&self, old: Option<&str>, workflow: &Workflow) -> Result<()> {
+        self.journal.change(|_| {
+            let is_renamed = super::check_free("workflow", &workflow.name, old, self.get(&workflow.name).is_ok())?;
+            old.filter(|_| is_renamed).map_or(Ok(()), |old| self.remove(old))?;
+            self.save(workflow)
+        })
+    }
+
     pub fn remove(&self, name: &str) -> Result<()> {
         self.journal.change(|tx| {
             let name = self.get(name)?.name;

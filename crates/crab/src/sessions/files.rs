@@ -55,6 +55,7 @@ impl Session {
             Some(SessionStatus::Completed) => "completed",
             Some(SessionStatus::Partial) => "partial",
             Some(SessionStatus::Blocked) => "blocked",
+            Some(SessionStatus::Cancelled) => "cancelled",
         }
     }
 

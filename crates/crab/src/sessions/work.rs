@@ -41,6 +41,9 @@ pub enum SessionStatus {
     Completed,
     Partial,
     Blocked,
+    /// The owner no longer wants it.
+    #[schemars(skip)]
+    Cancelled,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -187,7 +190,28 @@ impl Sessions<'_> {
     }
 
     pub fn close(&self, closing: Closing) -> Result<Session> {
-        self.edit(|session| self.close_as(session, closing, "owner"))
+        self.close_named(None, closing)
+    }
+
+    /// With an `id`, it refuses to close a session that has opened in the place of that one.
+    pub fn close_named(&self, id: Option<&str>, closing: Closing) -> Result<Session> {
+        self.edit(|session| match id.filter(|id| number_in(id) != number_in(&session.id)) {
+            Some(id) => Err(Error::Invalid(format!("{} is not the open session", one_line(id, 40)))),
+            None => self.close_as(session, closing, "owner"),
+        })
+    }
+
+    /// Whether the cycle under way is a session's.
+    pub fn is_at_work(&self) -> Result<bool> {
+        let assignment = self.crab.open_cycle()?.and_then(|cycle| cycle.assignment);
+        Ok(assignment.is_some_and(|assignment| assignment.purpose == PURPOSE))
+    }
+
+    pub(crate) fn waits_for_owner(&self, tx: &Connection) -> Result<bool> {
+        let Some(mut session) = self.open()?.filter(|session| !session.is_hosted) else { return Ok(false) };
+        session.take_in(tx)?;
+        let goes_on = session.is_moving && session.cycles < self.config.duty.session_cycles;
+        Ok(!goes_on && session.in_cycle.is_none() && !crate::schedule::is_waiting(tx, PURPOSE)?)
     }
 
     /// The report waits for the end of the cycle, so that it holds that cycle's cost and answer.

@@ -84,6 +84,10 @@ impl Providers {
         &self.meter
     }
 
+    pub fn downloads(&self) -> Vec<crate::Download> {
+        self.local.as_ref().map(|local| local.downloads()).unwrap_or_default()
+    }
+
     pub async fn choice(&self, config: &Config) -> Result<Choice, ModelError> {
         let choice = self.chosen(config).await?;
         let model = match (choice.provider, Vendor::of(choice.provider)) {

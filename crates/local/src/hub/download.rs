@@ -8,12 +8,14 @@ use std::{
 };
 
 use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use pagu_llm::Download;
 use pagu_protocol::text::hex;
 use reqwest::{Client, RequestBuilder, Response, StatusCode, header, redirect};
 use sha2::{Digest, Sha256};
 use tokio::io::AsyncWriteExt;
 
 use super::{Failure, Hub};
+use crate::resident::lock;
 
 /// Attempts in a row that may bring no new bytes.
 const FRUITLESS_ATTEMPTS: u32 = 3;
@@ -52,6 +54,12 @@ struct Wanted<'a> {
 }
 
 impl Hub {
+    pub fn downloads(&self) -> Vec<Download> {
+        let bars = lock(&self.bars);
+        let going = bars.iter().filter_map(|(model, bar)| Some((model.clone(), bar.upgrade()?)));
+        going.map(|(model, bar)| Download { model, done: bar.position(), size: bar.length().unwrap_or(0) }).collect()
+    }
+
     pub(super) async fn describe(&self, repository: &str, file: &str) -> Result<Description, Failure> {
         Wanted { hub: self, repository, file }.describe().await
     }
@@ -174,7 +182,10 @@ impl Wanted<'_> {
         tracing::info!("Downloading {} ({}) to {}, once", self.repository, HumanBytes(size), self.hub.folder.display());
         let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes}, {bytes_per_sec}, {eta} left");
         let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-        ProgressBar::new(size).with_style(style).with_finish(ProgressFinish::AndClear)
+        let (bar, mut bars) = (ProgressBar::new(size).with_style(style), lock(&self.hub.bars));
+        bars.retain(|(_, bar)| bar.upgrade().is_some());
+        bars.push((self.repository.into(), bar.downgrade()));
+        bar.with_finish(ProgressFinish::AndClear)
     }
 
     async fn receive(&self, part: &Path, from: u64, size: Option<u64>, bar: &ProgressBar) -> Result<(), Failure> {

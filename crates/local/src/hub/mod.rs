@@ -4,7 +4,7 @@ mod download;
 
 use std::{
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{Mutex, OnceLock},
 };
 
 use pagu_config::{Config, Secret};
@@ -51,6 +51,8 @@ pub struct Hub {
     token: Option<Secret>,
     offline: bool,
     clients: OnceLock<Result<download::Clients, String>>,
+    /// Each download that is worth telling of, by its model.
+    bars: Mutex<Vec<(String, indicatif::WeakProgressBar)>>,
 }
 
 /// `owner/model`, and the file if it is a GGUF.
@@ -102,6 +104,7 @@ impl Hub {
             offline: variable("HF_HUB_OFFLINE")
                 .is_some_and(|value| ["1", "true", "yes", "on"].contains(&value.to_lowercase().as_str())),
             clients: OnceLock::new(),
+            bars: Mutex::default(),
         }
     }
 

@@ -2,24 +2,13 @@
 
 use std::{process::ExitCode, time::Instant};
 
-use anyhow::{Result, bail};
-use pagu_config::{Config, Provider, SetBy};
+use anyhow::Result;
+use pagu_config::{Config, Provider};
 use pagu_llm::{Caps, Charge, ModelInfo, Models, Request, Spend};
 use pagu_protocol::{Message, ToolSpec, text::one_line};
 use serde_json::json;
 
 use super::wiring;
-
-/// Settings that describe one model, and would be wrong for the next.
-const MODEL_KEYS: [&str; 7] = [
-    "context_window",
-    "small_model",
-    "reasoning_effort",
-    "price_input",
-    "price_output",
-    "price_cache_read",
-    "price_cache_write",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -175,35 +164,16 @@ async fn set(
     url: Option<String>,
     json: bool,
 ) -> Result<()> {
-    let is_saved = |key: &str| *config.origin(key) == SetBy::File(config.home.config());
-    let same_provider = config.models.provider == Some(provider) && is_saved("provider");
-    let keeps_url = same_provider && url.is_none();
-    match &url {
-        Some(url) if !url.starts_with("http://") && !url.starts_with("https://") => {
-            bail!("--url must begin with http:// or https://, as in http://localhost:8080/v1")
-        }
-        None if provider == Provider::Custom && !(keeps_url && config.models.base_url.is_some()) => {
-            bail!("the custom provider needs its server's address: add --url http://localhost:8080/v1")
-        }
-        _ => {}
+    let changes = config.model_changes(provider, model, url)?;
+    config.save(&changes)?;
+    for (key, _) in changes.iter().filter(|(key, _)| !["provider", "model", "base_url"].contains(key)) {
+        tracing::warn!("`{key}` described the old model, so it is removed from config.toml");
     }
-    if !keeps_url || model != config.models.model {
-        for key in MODEL_KEYS.into_iter().filter(|key| is_saved(key)) {
-            config.home.save(key, None)?;
-            tracing::warn!("`{key}` described the old model, so it is removed from config.toml");
-        }
-    }
-    if !keeps_url {
-        config.home.save("base_url", url.as_deref())?;
-    }
-    config.home.save("model", model.as_deref())?;
-    config.home.save("provider", Some(&provider.to_string()))?;
     eprintln!("Saved in {}.", config.home.config().display());
 
     let config = config.reload()?;
     for key in ["provider", "model", "base_url"] {
-        let origin = config.origin(key);
-        if ![SetBy::Default, SetBy::File(config.home.config())].contains(origin) {
+        if let Some(origin) = config.fixed_by(key) {
             tracing::warn!("`{key}` is also set in {origin}, which wins. Remove it there");
         }
     }

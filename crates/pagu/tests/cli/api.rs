@@ -110,7 +110,9 @@ fn a_reply_streams_and_leaves_a_memory_and_a_cost() {
     let spend = server.fetch("/api/spend");
     assert_eq!((&spend["history"][0]["purpose"], &spend["history"][0]["usd"]), (&json!("talk"), &json!(0.0002)));
     assert_eq!(spend["today"]["caps"]["usd"], 1.0);
-    assert_eq!(server.fetch("/api/model"), json!({"provider": "custom", "model": "scripted", "problem": null}));
+    let model = server.fetch("/api/model");
+    let told = ["provider", "model", "problem", "usd_per_day"].map(|field| &model[field]);
+    assert_eq!(json!(told), json!(["custom", "scripted", null, 1.0]));
 }
 
 #[test]

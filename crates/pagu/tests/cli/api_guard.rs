@@ -86,7 +86,8 @@ fn websockets_pass_the_same_guard() {
 fn the_printed_link_trades_the_token_for_a_cookie() {
     let (server, _home) = coral(TestHome::default().set("PAGU_TOKEN", "a+b&c;d#e"));
     let signed_in = server.bare(&format!("GET /?token={}", server.token), &[], b"");
-    assert_eq!((signed_in.status, signed_in.header("location")), (303, "/"));
+    assert_eq!(signed_in.status, 303);
+    let key = signed_in.header("location").strip_prefix("/?page-key=").unwrap();
     let (cookie, attributes) = signed_in.header("set-cookie").split_once("; ").unwrap();
     assert!(attributes.contains("HttpOnly") && attributes.contains("SameSite") && !cookie.contains("a+b"));
 
@@ -100,7 +101,24 @@ fn the_printed_link_trades_the_token_for_a_cookie() {
     assert_eq!(server.bare("GET /", &[("Cookie", &format!("{cookie}0"))], b"").status, 401);
     let wrong = server.bare("GET /?token=wrong", &[], b"");
     assert_eq!((wrong.status, wrong.header("set-cookie")), (401, ""));
-    server.bare("GET /../Cargo.toml", &[("Cookie", cookie)], b"").refused(404);
+    server.bare("GET /../Cargo.toml", &[("Cookie", cookie), ("Page-Key", key)], b"").refused(404);
+
+    // Every program on this host is sent the cookie, so alone it opens nothing, and does not lead to the key.
+    assert!(!String::from_utf8_lossy(&page.body).contains(key) && !cookie.contains(key));
+    assert_eq!(server.bare("GET /?token=", &[("Cookie", cookie)], b"").header("location"), "");
+    let api = server.bare("GET /api/openapi.json", &[("Cookie", cookie), ("Page-Key", key)], b"").json();
+    for (path, methods) in api["paths"].as_object().unwrap() {
+        for method in methods.as_object().unwrap().keys().filter(|_| path != "/" && path != "/health") {
+            let line = format!("{} {}", method.to_uppercase(), path.replace("{id}", "coral").replace(['{', '}'], ""));
+            assert_eq!(server.bare(&line, &[("Cookie", cookie)], b"").status, 401, "{line}");
+        }
+    }
+    server.bare("GET /api/crabs", &[("Page-Key", key)], b"").refused(401);
+    server
+        .bare("GET /api/crabs", &[("Cookie", cookie), ("Page-Key", cookie.split('=').nth(1).unwrap())], b"")
+        .refused(401);
+    assert_eq!(server.bare("GET /api/crabs", &[("Cookie", cookie), ("Page-Key", key)], b"").status, 200);
+    assert_eq!(server.bare(&format!("GET /api/crabs?page-key={key}"), &[("Cookie", cookie)], b"").status, 200);
 }
 
 #[test]
