@@ -1,8 +1,11 @@
 """pagu and its peers in one run, against one instant model, with the sandbox and durability as they are by default.
 
-Usage: compare.py PAGU_BINARY [--small SMALL_BINARY] [--only PART...]
+    cargo build --release --workspace --bins --examples && cargo build --profile small --no-default-features
+    pip install -r bench/requirements.txt
+    python bench/compare.py target/release/pagu --small target/small/pagu [--only PART...]
 
-It needs Linux and GNU time, and installs ClawAgents in a cache folder. ClawMem is measured if `clawmem` is on PATH.
+It needs Linux, GNU time and Debian's postgresql-doc-15, and keeps ClawAgents and the models in a cache folder. ClawMem is
+measured if `clawmem` is on PATH.
 """
 
 import argparse
@@ -16,20 +19,18 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count, pairwise
 from pathlib import Path
 
+import encoders
 import growth
-from measure import Scratch, Server, median, prose, wait_until
+import local
+import reading
+from measure import CACHE, Scratch, Server, in_turns, median, prose, row, wait_until
 from mock import Json, Mock, call, say
 
-CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pagu-bench"
 NOTES = 10_000
-
-
-def row(work: str, ours: float, unit: str, peer: str = "", theirs: float = 0) -> None:
-    beside = f"{peer}: {theirs:,.1f} {unit}, {theirs / ours:.1f} times as much" if peer else ""
-    print(f"{work:<52}{ours:>10,.1f} {unit:<7}{beside}", flush=True)
 
 
 def clawagents() -> list[str]:
@@ -52,11 +53,10 @@ def tasks(pagu: str) -> None:
         return used
 
     for work, task, calls in [("no tool call", "say hello", 1), ("50 rounds of ls", "list 50 folders", 51)]:
-        # Taking turns spreads the machine's changing load over both. The first turn warms the caches.
-        turns = [[cpu(program, task, calls) for program in programs] for _ in range(10)][1:]
-        ours, theirs = map(statistics.median, zip(*turns, strict=True))
+        # The first turn warms the caches.
+        ours, theirs = (it[1:] for it in in_turns(*(partial(cpu, it, task, calls) for it in programs), rounds=8))
         row(f"One task, {work}, CPU", ours, "ms", "ClawAgents", theirs)
-    ours, theirs = (scratch.peak_mib(*program, "list 50 folders") for program in programs)
+    ours, theirs = in_turns(*(partial(scratch.peak_mib, *program, "list 50 folders") for program in programs))
     row("Its peak memory", ours, "MiB", "ClawAgents", theirs)
 
 
@@ -75,9 +75,9 @@ def gateway(pagu: str) -> None:
 
     scratch = Scratch(Mock(), PAGU_LANE_CONCURRENCY="1000", PAGU_LANE_QUEUE="1000")
     with scratch.serving(pagu, "serve", open_files=8192) as ours, scratch.serving(*clawagents()) as theirs:
-        own, peer = (cpu_per_request(server, 500, 1) for server in (ours, theirs))
+        own, peer = in_turns(*(partial(cpu_per_request, server, 200, 1) for server in (ours, theirs)))
         row("Gateway, CPU per request", own, "ms", "ClawAgents", peer)
-        row("The same at 500 connections, none failing", cpu_per_request(ours, 5000, 500), "ms")
+        row("The same at 500 connections, none failing", [cpu_per_request(ours, 5000, 500)], "ms")
 
 
 def memory(pagu: str) -> None:
@@ -104,9 +104,9 @@ def memory(pagu: str) -> None:
         collections = {"collections": {"notes": {"path": str(scratch.project), "pattern": "**/*.md"}}}
         (scratch.root / ".config/clawmem/index.yml").write_text(json.dumps(collections))
         peer, theirs = "ClawMem", figures(clawmem, "update")
-    row("Indexing 10,000 notes", ours[0], "s", peer, theirs[0])
-    row("Recall hook, 10,000 notes, CPU", ours[1], "ms", peer, theirs[1])
-    row("Its peak memory", scratch.peak_mib(pagu, "hook", "context-surfacing", given=prompt()), "MiB")
+    row("Indexing 10,000 notes", [ours[0]], "s", peer, [theirs[0]])
+    row("Recall hook, 10,000 notes, CPU", [ours[1]], "ms", peer, [theirs[1]])
+    row("Its peak memory", [scratch.peak_mib(pagu, "hook", "context-surfacing", given=prompt())], "MiB")
 
 
 def idle_mib(pagu: str) -> float:
@@ -121,7 +121,7 @@ def idle_mib(pagu: str) -> float:
 
 
 def idle(pagu: str) -> None:
-    row("One idle crab, resident", idle_mib(pagu), "MiB", "HermitClaw, stated", 73)
+    row("One idle crab, resident", in_turns(lambda: idle_mib(pagu))[0], "MiB", "HermitClaw, stated", [73])
 
 
 def sandbox(pagu: str) -> None:
@@ -148,7 +148,7 @@ def sandbox(pagu: str) -> None:
     if not all(it["ok"] for it in calls):
         raise RuntimeError(f"a command failed: {calls}")
     extra = statistics.median(gaps[1::2]) - statistics.median(gaps[2::2]) - median(60, bare)
-    row("Starting a sandboxed command, beyond sh -c true", extra, "ms")
+    row("Starting a sandboxed command, beyond sh -c true", [extra], "ms")
 
 
 def prompts(pagu: str) -> None:
@@ -168,7 +168,7 @@ def prompts(pagu: str) -> None:
     with scratch.serving(pagu, "serve"):
         wait_until(lambda: len(openings) > 400)
     changed = [len(new) - len(os.path.commonprefix([old, new])) for old, new in pairwise(openings[-50:])]
-    row("Prompt that changes from cycle to cycle", statistics.mean(changed) / 4, "tokens", "HermitClaw, stated", 1840)
+    row("Prompt that changes from cycle to cycle", [statistics.mean(changed) / 4], "tokens", "HermitClaw, stated", [1840])
 
 
 def crowd(pagu: str) -> None:
@@ -183,20 +183,21 @@ def crowd(pagu: str) -> None:
             with scratch.serving(pagu, "serve") as server:
                 server.ask(f"/api/crabs/c{crabs - 1}/messages", {"text": "Are you there?"})
                 wait_until(lambda: model.calls > calls)  # noqa: B023
-                row(f"{crabs:,} crabs, {start} start, until the last one answers", time.monotonic() - began, "s")
+                row(f"{crabs:,} crabs, {start} start, until the last one answers", [time.monotonic() - began], "s")
                 server.settle()
-                row("  CPU until every crab has been looked at", server.cpu_ms() / 1e3, "s")
+                row("  CPU until every crab has been looked at", [server.cpu_ms() / 1e3], "s")
                 if start == "next":
-                    row("  resident", server.resident_mib(), "MiB")
+                    row("  resident", [server.resident_mib()], "MiB")
                     before = server.cpu_ms()
                     time.sleep(60)
-                    row("  CPU in a minute asleep", server.cpu_ms() - before, "ms")
+                    row("  CPU in a minute asleep", [server.cpu_ms() - before], "ms")
                     began = time.monotonic()
                     scratch.run(pagu, "status", "--json")
-                    row("  pagu status", time.monotonic() - began, "s")
+                    row("  pagu status", [time.monotonic() - began], "s")
 
 
 PARTS: list[Callable[[str], None]] = [tasks, gateway, memory, idle, sandbox, prompts, crowd, growth.growth]
+PARTS += [reading.read_pages, encoders.embedding, encoders.checking, local.qwen3, local.smollm2]
 
 
 def main() -> None:
@@ -209,8 +210,8 @@ def main() -> None:
         if arguments.only is None or part.__name__ in arguments.only:
             part(arguments.pagu)
     if arguments.small:
-        row("One idle crab in the small build, resident", idle_mib(arguments.small), "MiB", "Shadowclaw, stated", 9.6)
-        row("Its binary", os.path.getsize(arguments.small) / 1e6, "MB")
+        row("One idle crab in the small build, resident", [idle_mib(arguments.small)], "MiB", "Shadowclaw, stated", [9.6])
+        row("Its binary", [os.path.getsize(arguments.small) / 1e6], "MB")
 
 
 if __name__ == "__main__":

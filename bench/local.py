@@ -1,13 +1,8 @@
-"""Times pagu's decoder beside llama.cpp on a Qwen3-shaped Q4_K_M file with random weights.
+"""Parts of compare.py: pagu's decoder beside llama.cpp, on the same GGUF file and all cores.
 
-    pip install gguf numpy && pip install --no-binary llama-cpp-python llama-cpp-python
-    cargo build --release -p pagu-local --example speed
-    python bench/local.py [--shape 1.7B] [--rounds 3]
-
-Each run is a process of its own, and the engines take turns, so that both meet the same load.
+Each run is a process of its own. llama.cpp's figures are those of the faster of its two kinds of attention.
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -15,19 +10,23 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-# Layers, width, inner width, heads. All have 8 heads of keys, each 128 wide.
-SHAPES = {"0.6B": (28, 1024, 3072, 16), "1.7B": (28, 2048, 6144, 16), "4B": (36, 2560, 9728, 32)}
+from measure import CACHE, in_turns, row
+
+DECODED = 64
+THREADS = os.cpu_count() or 1
 VOCABULARY = 151_936
 
 
-def write_model(path: Path, shape: str) -> None:
+def write_model(path: Path) -> None:
+    """Qwen3-1.7B's shape in Q4_K_M, with random weights."""
     import gguf
     import numpy as np
 
-    layers, width, inner, heads = SHAPES[shape]
+    layers, width, inner, heads = 28, 2048, 6144, 16
     random = np.random.default_rng(0)
     writer = gguf.GGUFWriter(path, "qwen3", use_temp_file=True)
     writer.add_block_count(layers)
@@ -75,95 +74,94 @@ def write_model(path: Path, shape: str) -> None:
     writer.close()
 
 
-def time_llama_cpp(flash_attention: bool, path: str, threads: int, prompt: int, decoded: int) -> None:
+def time_llama_cpp(flash_attention: bool, path: str, prompt: list[int]) -> None:
     """Prints what the `speed` example prints."""
     import llama_cpp as llama
+    import numpy as np
 
     llama.llama_backend_init()
     model = llama.llama_model_load_from_file(path.encode(), llama.llama_model_default_params())
+    words = llama.llama_vocab_n_tokens(llama.llama_model_get_vocab(model))
     settings = llama.llama_context_default_params()
-    settings.n_ctx, settings.n_batch = prompt + decoded, prompt
-    settings.n_threads = settings.n_threads_batch = threads
+    settings.n_ctx, settings.n_batch = len(prompt) + DECODED, len(prompt)
+    settings.n_threads = settings.n_threads_batch = THREADS
     settings.flash_attn_type = int(flash_attention)
     context = llama.llama_init_from_model(model, settings)
 
-    def read(tokens: range) -> None:
+    def read(tokens: list[int]) -> int:
         batch = (llama.llama_token * len(tokens))(*tokens)
         if llama.llama_decode(context, llama.llama_batch_get_one(batch, len(tokens))) != 0:
             sys.exit("llama.cpp failed to decode")
-        llama.llama_synchronize(context)
-
-    def timed(work: Callable[[], None]) -> dict[str, float]:
-        wall, cpu = time.perf_counter(), time.process_time()
-        work()
-        return {"wall": time.perf_counter() - wall, "cpu": time.process_time() - cpu}
-
-    def decode() -> None:
-        for token in range(decoded):
-            read(range(token, token + 1))
+        return int(np.ctypeslib.as_array(llama.llama_get_logits_ith(context, -1), [words]).argmax())
 
     # Its weights are mapped, so a first pass brings them in before the clock starts.
-    read(range(1))
+    read([0])
     llama.llama_memory_clear(llama.llama_get_memory(context), True)
-    print(json.dumps({"prefill": timed(lambda: read(range(prompt))), "decode": timed(decode)}))
+    started = time.perf_counter()
+    reply = [read(prompt)]
+    prefilled = time.perf_counter()
+    for _ in range(DECODED):
+        reply.append(read(reply[-1:]))
+    print(json.dumps({"prefill": prefilled - started, "decode": time.perf_counter() - prefilled, "reply": reply[:-1]}))
 
 
-def measure(command: list[str], prompt: int, decoded: int) -> list[float]:
-    """Prefill and decoding, each a second and a CPU-second, then peak gigabytes."""
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as log:
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=output, stderr=log).pid, 0)
-        output.seek(0)
-        log.seek(0)
-        if status != 0:
-            sys.exit(f"{' '.join(command)} failed:\n{log.read()[-2000:]}")
-        times = json.load(output)
-    phases = [("prefill", prompt), ("decode", decoded)]
-    speeds = [tokens / times[phase][clock] for phase, tokens in phases for clock in ("wall", "cpu")]
-    return [*speeds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9]
+def compare(pagu: str, name: str, model: Path, prompt: list[int], quotes: bool) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        tokens, peak = Path(folder, "prompt"), Path(folder, "peak")
+        tokens.write_text(json.dumps(prompt))
+
+        def run(*command: object) -> dict[str, Any]:
+            words = map(str, ["time", "--format=%M", f"--output={peak}", *command, tokens])
+            return json.loads(subprocess.run([*words], check=True, capture_output=True).stdout) | {
+                "peak": int(peak.read_text()) / 1024
+            }
+
+        ours, *theirs = in_turns(
+            partial(run, Path(pagu).with_name("examples") / "speed", model, THREADS, DECODED),
+            *(partial(run, sys.executable, __file__, "llama.cpp", flash, model) for flash in (0, 1)),
+        )
+
+    def show(work: str, own: str, peer: str, unit: str, factor: float) -> None:
+        best = min(([run[peer] * factor for run in runs] for runs in theirs), key=statistics.median)
+        row(f"{name}, {work}", [run[own] * factor for run in ours], unit, "llama.cpp", best)
+
+    show(f"a token of a prompt of {len(prompt)}", "prefill", "prefill", "ms", 1e3 / len(prompt))
+    show("a token of the reply, with no guesses", "decode", "decode", "ms", 1e3 / DECODED)
+    if quotes:
+        show("the same with guesses", "guessing", "decode", "ms", 1e3 / DECODED)
+        same = os.path.commonprefix([ours[0]["reply"], theirs[0][0]["reply"]])
+        print(f"  The first {len(same)} of its {DECODED} tokens are also llama.cpp's")
+    show("peak memory", "peak", "peak", "MiB", 1)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--shape", choices=SHAPES, default="1.7B")
-    parser.add_argument("--speed", default="target/release/examples/speed", help="pagu's side of the benchmark")
-    parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--prompt", type=int, default=2048)
-    parser.add_argument("--decoded", type=int, default=64)
-    parser.add_argument("--rounds", type=int, default=3)
-    options = parser.parse_args()
-
-    path = Path(tempfile.gettempdir(), f"pagu-bench-qwen3-{options.shape}.gguf")
+def made(name: str, *command: object) -> Path:
+    path = CACHE / name
     if not path.exists():
-        # In a child, because later children would inherit this process's peak memory.
-        subprocess.run([sys.executable, __file__, "write", f"{path}.part", options.shape], check=True)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        subprocess.run([sys.executable, *map(str, command), f"{path}.part"], check=True)
         Path(f"{path}.part").rename(path)
-    engines = {
-        "pagu": [options.speed],
-        "llama.cpp, flash attention": [sys.executable, __file__, "llama.cpp", "1"],
-        "llama.cpp, plain attention": [sys.executable, __file__, "llama.cpp", "0"],
-    }
-    arguments = [str(path), str(options.threads), str(options.prompt), str(options.decoded)]
-    runs: dict[str, list[list[float]]] = {name: [] for name in engines}
-    for _ in range(options.rounds):
-        for name, command in engines.items():
-            runs[name].append(measure(command + arguments, options.prompt, options.decoded))
+    return path
 
-    table = {name: [statistics.median(column) for column in zip(*rows, strict=True)] for name, rows in runs.items()}
-    ours, *theirs = table.values()
-    *speeds, memory = zip(*theirs, strict=True)
-    best = [*map(max, speeds), min(memory)]
-    table["pagu ÷ llama.cpp's best"] = [own / other for own, other in zip(ours, best, strict=True)]
-    print("| Engine | Prefill, tokens/s | a CPU-second | Decoding, tokens/s | a CPU-second | Peak GB |")
-    print("|---|---|---|---|---|---|")
-    for name, row in table.items():
-        print(f"| {name} | " + " | ".join(f"{figure:.3g}" for figure in row) + " |")
+
+def qwen3(pagu: str) -> None:
+    compare(pagu, "Qwen3-1.7B's shape", made("qwen3-1.7B.gguf", __file__, "write"), [*range(512)], quotes=False)
+
+
+def smollm2(pagu: str) -> None:
+    from llama_cpp import Llama
+
+    maker = Path(__file__).parent.parent / ".ci/make_gguf.py"
+    model = made("SmolLM2-1.7B-Instruct.gguf", maker, "HuggingFaceTB/SmolLM2-1.7B-Instruct")
+    page = subprocess.check_output([pagu, "read", "/usr/share/doc/postgresql-doc-15/html/wal-intro.html"], text=True)
+    task = "Quote, word for word, the three sentences above that best explain why WAL needs fewer disk writes."
+    text = f"<|im_start|>user\n{page}\n{task}<|im_end|>\n<|im_start|>assistant\n"
+    prompt = Llama(str(model), vocab_only=True, verbose=False).tokenize(text.encode(), special=True)
+    compare(pagu, "SmolLM2-1.7B", model, prompt, quotes=True)
 
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["write", file, size]:
-            write_model(Path(file), size)
-        case ["llama.cpp", flash, file, *numbers]:
-            time_llama_cpp(flash == "1", file, *map(int, numbers))
-        case _:
-            main()
+        case ["write", file]:
+            write_model(Path(file))
+        case ["llama.cpp", flash, file, tokens_file]:
+            time_llama_cpp(flash == "1", file, json.loads(Path(tokens_file).read_text()))

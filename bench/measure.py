@@ -10,14 +10,17 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mock import Mock
 
+T = TypeVar("T")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "pagu-bench"
+ROUNDS = 5
 OPEN_FILES = 1024
 TOKEN = "benchmark-token-0123456789abcdef"
 _dice = random.Random(1)
@@ -32,6 +35,24 @@ def prose(dice: random.Random, words: int) -> str:
 def median(times: int, measure: Callable[[], float]) -> float:
     measure()
     return statistics.median(measure() for _ in range(times))
+
+
+def in_turns(*sides: Callable[[], T], rounds: int = ROUNDS) -> list[list[T]]:
+    """Each side's results. Taking turns spreads the machine's changing load over all."""
+    turns = [[side() for side in sides] for _ in range(rounds)]
+    return [list(results) for results in zip(*turns, strict=True)]
+
+
+def spread(figures: Sequence[float]) -> str:
+    middle = f"{statistics.median(figures):,.1f}"
+    return f"{middle} ({min(figures):,.1f} to {max(figures):,.1f})" if len(figures) > 1 else middle
+
+
+def row(work: str, ours: Sequence[float], unit: str, peer: str = "", theirs: Sequence[float] = ()) -> None:
+    """Prints medians with their spread. Every unit is a cost, so a ratio above 1 is in pagu's favour."""
+    ratio = statistics.median(theirs) / statistics.median(ours) if peer else 0
+    beside = f"{peer}: {spread(theirs)}, {ratio:.2f} times as much" if peer else ""
+    print(f"{work:<56}{spread(ours):>26} {unit:<7}{beside}", flush=True)
 
 
 def wait_until(is_so: Callable[[], object], seconds: float = 600) -> None:

@@ -1,7 +1,6 @@
 """How whole, how fast and how linear `pagu read` is. Linux only.
 
 Usage: reading.py --pagu BINARY manuals [FOLDER...]   the paragraphs and headings of Debian's manuals that are kept
-       reading.py --pagu BINARY cpu FOLDER            processor time for the folder's pages, beside trafilatura's
        reading.py --pagu BINARY growth                time and memory for long files, and for those that are refused
 """
 
@@ -18,6 +17,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from html.parser import HTMLParser
 from pathlib import Path
+from statistics import mean
+
+from measure import in_turns, row
 
 MANUALS = ["/usr/share/doc/sqlite3", "/usr/share/doc/postgresql-doc-15/html", "/usr/share/doc/python3.11/html"]
 # What those three put around a page's body.
@@ -96,20 +98,24 @@ def manuals(pagu: str, folders: list[str], home: str) -> None:
         print(f"{len(pages)} pages: {count - lost[kind]} of {count} {kind} kept ({1 - lost[kind] / count:.3%})")
 
 
-def cpu(pagu: str, folder: str, home: str) -> None:
-    """pagu starts two processes for each page; trafilatura is loaded and warm."""
-    extract, pages = importlib.import_module("trafilatura").extract, sorted(Path(folder).glob("*.html"))
-    extract(pages[0].read_bytes())
-    ours = theirs = 0.0
-    for page in pages:
-        ours += read(pagu, page, home).seconds
+def read_pages(pagu: str) -> None:
+    """A part of compare.py. pagu starts two processes for each page; trafilatura is loaded and warm."""
+    extract = importlib.import_module("trafilatura").extract
+    files = [page for folder in MANUALS for page in sorted(Path(folder).rglob("*.html"))[::40]]
+    extract(files[0].read_bytes())
+
+    def ours() -> float:
+        with tempfile.TemporaryDirectory() as home:
+            return 1e3 * mean(read(pagu, file, home).seconds for file in files)
+
+    def theirs() -> float:
         started = time.process_time()
-        extract(page.read_bytes())
-        theirs += time.process_time() - started
-    each = 1000 / len(pages)
-    print(
-        f"{len(pages)} pages: pagu {ours * each:.1f} ms each, trafilatura {theirs * each:.1f} ms: {ours / theirs:.2f}"
-    )
+        for file in files:
+            extract(file.read_bytes())
+        return 1e3 * (time.process_time() - started) / len(files)
+
+    own, peer = in_turns(ours, theirs)
+    row(f"Reading a page, mean of {len(files)}, CPU", own, "ms", "trafilatura", peer)
 
 
 def write_pdf(file: Path, pages: int) -> None:
@@ -161,15 +167,13 @@ def growth(pagu: str, home: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--pagu", required=True)
-    parser.add_argument("what", choices=["manuals", "cpu", "growth"])
+    parser.add_argument("what", choices=["manuals", "growth"])
     parser.add_argument("folders", nargs="*")
     arguments = parser.parse_args()
     pagu = str(Path(arguments.pagu).resolve())
     with tempfile.TemporaryDirectory() as home:
         if arguments.what == "manuals":
             manuals(pagu, arguments.folders, home)
-        elif arguments.what == "cpu":
-            cpu(pagu, arguments.folders[0], home)
         else:
             growth(pagu, home)
 

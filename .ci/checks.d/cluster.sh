@@ -8,10 +8,10 @@ if grep -E '^(temporalio-[a-z-]+|object_store|tonic) v' <<<"$libraries" ||
 fi
 
 # These libraries change the features of most others, so all is built again: unoptimised, and without what is not needed.
-cluster=(--quiet --locked --package pagu --package pagu-cluster --no-default-features --features pagu/cluster
-  --target-dir target/cluster --config 'profile.dev.package."*".opt-level=0')
-cargo build "${cluster[@]}"
-cargo clippy "${cluster[@]}" -- --deny warnings
+# With clippy as the compiler, one pass both lints and builds.
+RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) CLIPPY_ARGS=-Dwarnings cargo build --quiet --locked \
+  --package pagu --package pagu-cluster --no-default-features --features pagu/cluster \
+  --target-dir target/cluster --config 'profile.dev.package."*".opt-level=0'
 
 export PATH="$CACHE/cluster/bin:$PATH"
 pagu=target/cluster/debug/pagu

@@ -1,29 +1,39 @@
-//! Times a prompt and the tokens after it: `speed MODEL THREADS PROMPT_TOKENS DECODED_TOKENS`. See `bench/local.py`.
+//! pagu's side of `bench/local.py`: `speed MODEL THREADS DECODED_TOKENS PROMPT_FILE`, a JSON list of tokens.
+//!
+//! It times the prompt, and then the likeliest reply twice: token by token, and with guesses from the prompt.
 
-use std::time::Instant;
+use std::{fs, time::Instant};
 
-use anyhow::{Context, Result};
-use pagu_local::{Backend, Decoder};
-use rustix::time::{ClockId, clock_gettime};
-use serde_json::{Value, json};
-
-fn timed(work: impl FnOnce() -> Result<()>) -> Result<Value> {
-    let (started, used) = (Instant::now(), clock_gettime(ClockId::ProcessCPUTime));
-    work()?;
-    let used = clock_gettime(ClockId::ProcessCPUTime) - used;
-    Ok(json!({"wall": started.elapsed().as_secs_f64(), "cpu": used.tv_sec as f64 + used.tv_nsec as f64 / 1e9}))
-}
+use anyhow::{Context, Result, ensure};
+use pagu_local::Decoder;
+use pagu_math::Isa;
+use serde_json::json;
 
 fn main() -> Result<()> {
-    let argument = |index| std::env::args().nth(index).context("give MODEL THREADS PROMPT_TOKENS DECODED_TOKENS");
-    let (path, threads) = (argument(1)?, argument(2)?.parse()?);
-    let (prompt, decoded): (u32, u32) = (argument(3)?.parse()?, argument(4)?.parse()?);
+    let argument = |index| std::env::args().nth(index).context("give MODEL THREADS DECODED_TOKENS PROMPT_FILE");
+    let (path, threads, decoded) = (argument(1)?, argument(2)?.parse()?, argument(3)?.parse()?);
+    let prompt: Vec<u32> = serde_json::from_slice(&fs::read(argument(4)?)?)?;
     rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.install(|| {
-        let mut decoder = Decoder::open(path.as_ref(), Backend::Fastest, 0)?;
-        let mut read = |tokens: &[u32]| decoder.read(tokens, &|| false).map(drop);
-        let prefill = timed(|| read(&(0..prompt).collect::<Vec<_>>()))?;
-        let decode = timed(|| (0..decoded).try_for_each(|token| read(&[token])))?;
-        println!("{}", json!({"prefill": prefill, "decode": decode}));
+        let mut decoder = Decoder::open(path.as_ref(), Isa::detect(), 0)?;
+        let started = Instant::now();
+        decoder.read(&prompt, &|| false)?;
+        let prefill = started.elapsed().as_secs_f64();
+        let mut reply = |guesses: bool| {
+            let known = decoder.rewind(&prompt);
+            let mut logits = decoder.read(&prompt[known..], &|| false)?;
+            let (started, mut tokens) = (Instant::now(), Vec::new());
+            while tokens.len() < decoded {
+                let best = (0..).zip(logits.iter().flatten()).max_by(|a, b| a.1.total_cmp(b.1));
+                let token = best.context("there are no logits")?.0;
+                let read = if guesses { Decoder::read_guessing } else { Decoder::read };
+                logits = read(&mut decoder, &[token], &|| false)?;
+                tokens.push(token);
+            }
+            anyhow::Ok((started.elapsed().as_secs_f64(), tokens))
+        };
+        let ((decode, tokens), (guessing, same)) = (reply(false)?, reply(true)?);
+        ensure!(tokens == same, "guessing changed the reply");
+        println!("{}", json!({"prefill": prefill, "decode": decode, "guessing": guessing, "reply": tokens}));
         Ok(())
     })
 }

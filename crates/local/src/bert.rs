@@ -3,15 +3,13 @@
 use std::path::Path;
 
 use anyhow::{Error, Result, ensure};
+use pagu_math::{Inputs, Isa, Matrix, Page};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
 use tokenizers::{EncodeInput, Encoding, Tokenizer, TruncationParams};
 
-use crate::{
-    math::{self, Inputs, Isa, Matrix, Page},
-    weights::{Weights, read_json},
-};
+use crate::weights::{Weights, read_json};
 
 pub const POOLING: &str = "1_Pooling/config.json";
 pub const LENGTH: &str = "sentence_bert_config.json";
@@ -78,7 +76,7 @@ impl Norm {
     pub fn apply(&self, states: &mut [f32], epsilon: f32) {
         Isa::detect().vectorised(
             #[inline(always)]
-            || math::layer_norm(states, &self.0, &self.1, epsilon),
+            || pagu_math::layer_norm(states, &self.0, &self.1, epsilon),
         );
     }
 }
@@ -108,11 +106,11 @@ impl Layer {
     /// All that follows attention, whose result is `mixed`.
     pub fn finish(&self, isa: Isa, states: &mut [f32], mixed: &[f32], epsilon: f32) {
         let (width, inner) = (self.down.1.len(), self.up.1.len());
-        math::add(states, &self.mix.apply(&Inputs::new(isa, mixed, width)));
+        pagu_math::add(states, &self.mix.apply(&Inputs::new(isa, mixed, width)));
         self.mix_norm.apply(states, epsilon);
         let mut raised = self.up.apply(&Inputs::new(isa, states, width));
-        math::gelu(isa, &mut raised);
-        math::add(states, &self.down.apply(&Inputs::new(isa, &raised, inner)));
+        pagu_math::gelu(isa, &mut raised);
+        pagu_math::add(states, &self.down.apply(&Inputs::new(isa, &raised, inner)));
         self.down_norm.apply(states, epsilon);
     }
 }
@@ -171,7 +169,7 @@ impl Bert {
         self.encode(texts, |states| {
             let mut vector = vec![0.0; width];
             let pooled = if self.pools_first_token { &states[..width] } else { states };
-            pooled.chunks(width).for_each(|state| math::add(&mut vector, state));
+            pooled.chunks(width).for_each(|state| pagu_math::add(&mut vector, state));
             let length = vector.iter().map(|float| float * float).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
             vector.iter_mut().for_each(|float| *float /= length);
             vector
@@ -238,6 +236,6 @@ impl Bert {
         let (width, heads) = (self.shape.hidden_size, self.shape.num_attention_heads);
         let tokens = queries.len() / width;
         let pages = Page::all(keys, values, width, heads);
-        math::attend(self.isa, queries, width, &pages.iter().collect::<Vec<_>>(), |_| tokens)
+        pagu_math::attend(self.isa, queries, width, &pages.iter().collect::<Vec<_>>(), |_| tokens)
     }
 }

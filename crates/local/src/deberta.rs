@@ -3,6 +3,7 @@
 use std::{collections::HashMap, path::Path};
 
 use anyhow::{Context, Error, Result, ensure};
+use pagu_math::{Distances, Inputs, Isa, REACH};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -10,7 +11,6 @@ use tokenizers::{Tokenizer, TruncationParams};
 
 use crate::{
     bert::{Layer, Linear, Norm},
-    math::{self, Distances, Inputs, Isa, REACH},
     weights::{Stored, Weights, read_json},
 };
 
@@ -117,7 +117,7 @@ impl Deberta {
             layer.finish(isa, &mut states, &distances.attend(isa, &queries, &keys, &values), *epsilon);
         }
         let mut pooled = self.pooler.apply(&Inputs::new(isa, &states[..*width], *width));
-        math::gelu(isa, &mut pooled);
+        pagu_math::gelu(isa, &mut pooled);
         let logits = self.classifier.apply(&Inputs::new(isa, &pooled, *width));
         let chance = |label: usize| logits.iter().map(|other| (other - logits[label]).exp()).sum::<f32>().recip();
         Ok([chance(self.entailment), self.contradiction.map_or(0.0, chance)])

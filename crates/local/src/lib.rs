@@ -8,7 +8,6 @@ mod deberta;
 mod decoder;
 mod encoder;
 mod hub;
-mod math;
 mod model;
 mod resident;
 mod weights;
@@ -23,7 +22,7 @@ use std::{
 use pagu_config::{Config, Provider};
 use pagu_llm::{Checker, Embedder, LocalModels, Model, ModelError, Reranker};
 
-pub use crate::decoder::{Backend, Decoder};
+pub use crate::decoder::Decoder;
 use crate::{
     checker::LocalChecker,
     encoder::Encoder,

@@ -14,12 +14,12 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 use candle_core::{
     Device,
-    quantized::{GgmlDType, QTensor, ggml_file::qtensor_from_ggml, gguf_file},
+    quantized::{GgmlDType, ggml_file::qtensor_from_ggml, gguf_file},
 };
 use half::f16;
 use serde::{Deserialize, de::DeserializeOwned};
 
-use crate::math::{BLOCK, Block, Format, Isa, Matrix};
+use pagu_math::{BLOCK, Block, Format, Isa, Matrix};
 
 pub const WEIGHTS: &str = "model.safetensors";
 pub const SHARD_INDEX: &str = "model.safetensors.index.json";
@@ -164,10 +164,6 @@ impl Stored {
     pub fn row(&self, row: usize) -> Result<Vec<f32>> {
         ensure!(self.all_rows().contains(&row), "its tokenizer knows more words than its weights");
         self.decode(&self.bytes(row..row + 1)?)
-    }
-
-    pub fn tensor(&self, device: &Device) -> Result<QTensor> {
-        Ok(qtensor_from_ggml(self.kind, &self.bytes(self.all_rows())?, self.shape.clone(), device)?)
     }
 
     /// Q4_0, Q4_K and Q6_K keep their bits. Everything else becomes 8 bits a weight.

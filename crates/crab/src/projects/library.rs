@@ -17,6 +17,9 @@ const MADE_BY_PAGU: &str = "<!-- pagu writes this index anew whenever a report c
 const MOST_UNCHECKED: usize = 20;
 const MOST_ANSWER_CHARS: usize = 600;
 
+/// A path, and the text that belongs there.
+type SiteFile = (String, String);
+
 impl Projects<'_> {
     /// Takes a report in the box into the library, whoever wrote it, so that it is kept true.
     pub fn keep(&self, path: &str, by_owner: bool) -> Result<Project> {
@@ -202,7 +205,7 @@ impl Projects<'_> {
 
     /// The files of a static site, and the private projects that it leaves out. Those that are `included` by id are in
     /// it even so; the passages of the owner's files only with `quotes_private`.
-    pub fn site(&self, included: &[String], quotes_private: bool) -> Result<(Vec<(String, String)>, Vec<Project>)> {
+    pub fn site(&self, included: &[String], quotes_private: bool) -> Result<(Vec<SiteFile>, Vec<Project>)> {
         let included: Vec<_> = included.iter().map(|id| Ok(self.get(id)?.id)).collect::<Result<_>>()?;
         let (mut shown, mut left_out) = (Vec::new(), Vec::new());
         for project in self.library()? {

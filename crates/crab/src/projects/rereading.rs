@@ -135,7 +135,7 @@ impl Projects<'_> {
             }
             Ok::<_, crate::Error>(readings)
         };
-        let hosts: Vec<_> = by_host.into_values().map(|pages| of_host(pages)).collect();
+        let hosts: Vec<_> = by_host.into_values().map(of_host).collect();
         let readings = stream::iter(hosts).buffer_unordered(HOSTS_AT_ONCE).collect::<Vec<_>>().await;
         let readings: Vec<_> = readings.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         let changed = readings.iter().filter(|(_, reading)| matches!(reading, Some(Reading::Changed { .. })));

@@ -15,6 +15,7 @@ use std::{
 use anyhow::{Context, Result};
 use llguidance::toktrie::TokenizerEnv;
 use pagu_llm::{ModelError, Reply, Request};
+use pagu_math::Isa;
 use pagu_protocol::{Message, ToolSpec, Usage};
 use serde_json::Value;
 
@@ -24,7 +25,7 @@ use self::{
     openings::{Openings, Recalled},
     vocabulary::Vocabulary,
 };
-use crate::decoder::{Backend, Checkpoint, Decoder};
+use crate::decoder::{Checkpoint, Decoder};
 
 /// A prompt must leave this much room for the reply.
 const LEAST_ROOM: usize = 64;
@@ -100,7 +101,7 @@ impl Chat {
             let vocabulary = Arc::new(Vocabulary::load(&checkpoint)?);
             anyhow::Ok((Grammars::new(vocabulary.clone())?, vocabulary))
         };
-        let (decoder, words) = rayon::join(|| Decoder::load(&checkpoint, Backend::Fastest, kept_tokens), words);
+        let (decoder, words) = rayon::join(|| Decoder::load(&checkpoint, Isa::detect(), kept_tokens), words);
         let (decoder, (grammars, vocabulary)) = (decoder?, words?);
         let closes =
             |token: &u32| matches!(vocabulary.bytes(*token), [b'"' | b']', ..] | [b'.' | b'!' | b'?', b'"', ..]);
@@ -142,7 +143,7 @@ impl Chat {
         let Recalled { known, reused } = self.openings.recall(&mut self.decoder, &prompt, opening, cancelled)?;
         let (mut unread, mut written) = (prompt[known..].to_vec(), Vec::new());
         while draft.part != Part::Done && written.len() < limit {
-            let mut logits = self.decoder.read(&unread, cancelled)?.context("the call was cancelled")?;
+            let mut logits = self.decoder.read_guessing(&unread, cancelled)?.context("the call was cancelled")?;
             draft.restrict(&mut logits)?;
             let token = self.choose(&mut logits, job, &draft, &written, limit)?;
             unread = draft.push(token)?;

@@ -9,13 +9,11 @@ use std::{
     time::SystemTime,
 };
 
+use pagu_math::PAGE;
 use pagu_protocol::text::hex;
 use sha2::{Digest, Sha256};
 
-use crate::{
-    decoder::{Cache, Decoder},
-    math::PAGE,
-};
+use crate::decoder::{Cache, Decoder};
 
 /// A shorter opening is read about as fast as it is loaded.
 const LEAST_TOKENS: usize = 256;
@@ -48,19 +46,18 @@ impl Openings {
     ) -> anyhow::Result<Recalled> {
         let known = decoder.rewind(prompt);
         let opening = &prompt[..opening / PAGE * PAGE];
-        if opening.len() < LEAST_TOKENS || known >= opening.len() || decoder.cache().is_none() {
+        if opening.len() < LEAST_TOKENS || known >= opening.len() {
             return Ok(Recalled { known, reused: known });
         }
         let mut hash = self.model.clone();
         opening.iter().for_each(|token| hash.update(token.to_le_bytes()));
         let path = self.folder.join(hex(&hash.finalize()));
-        if decoder.cache().is_some_and(|cache| load(cache, opening, &path).is_ok()) {
+        if load(&mut decoder.cache, opening, &path).is_ok() {
             return Ok(Recalled { known: opening.len(), reused: opening.len() });
         }
         anyhow::ensure!(decoder.read(&opening[known..], cancelled)?.is_some(), "the call was cancelled");
         let part = path.with_extension(std::process::id().to_string());
-        let save = |cache: &mut Cache| self.save(cache, &part).and_then(|()| fs::rename(&part, &path));
-        if let Some(Err(error)) = decoder.cache().map(save) {
+        if let Err(error) = self.save(&decoder.cache, &part).and_then(|()| fs::rename(&part, &path)) {
             tracing::debug!("cannot keep a prompt's opening in {}: {error}", self.folder.display());
             let _ = fs::remove_file(part);
         }

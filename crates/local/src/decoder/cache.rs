@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, io, sync::Arc};
 
-use super::{checkpoint::Shape, shared_start};
-use crate::math::{PAGE, Page};
+use super::checkpoint::Shape;
+use pagu_math::{PAGE, Page};
 
 const MOST_PROMPTS: usize = 32;
 
@@ -72,4 +72,8 @@ impl Cache {
         self.earlier.truncate(kept.count());
         known
     }
+}
+
+fn shared_start(a: &[u32], b: &[u32]) -> usize {
+    a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }

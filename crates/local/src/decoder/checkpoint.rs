@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use candle_core::quantized::gguf_file::Content;
+use pagu_math::{Isa, Matrix};
 use serde_json::Value;
 
-use crate::weights::{Stored, Weights, read_json};
+use crate::weights::{Weights, read_json};
 
 const ELSEWHERE: &str = "Serve it with Ollama or llama-server and point pagu there";
 /// No real model has a dimension near this; refusing keeps products of dimensions from overflowing.
@@ -49,27 +50,26 @@ pub struct Checkpoint {
     weights: Weights,
 }
 
-/// All weights, as the matrices `M` and vectors `V` of one back end.
-pub struct Parts<M, V> {
-    pub embeddings: M,
-    pub layers: Vec<Layer<M, V>>,
-    pub norm: V,
+pub struct Parts {
+    pub embeddings: Matrix,
+    pub layers: Vec<Layer>,
+    pub norm: Vec<f32>,
     /// Absent where the embeddings serve for both.
-    pub output: Option<M>,
+    pub output: Option<Matrix>,
 }
 
-pub struct Layer<M, V> {
-    pub attention_norm: V,
-    pub query: M,
-    pub key: M,
-    pub value: M,
+pub struct Layer {
+    pub attention_norm: Vec<f32>,
+    pub query: Matrix,
+    pub key: Matrix,
+    pub value: Matrix,
     /// Qwen3 normalises each head of queries and of keys.
-    pub head_norms: Option<[V; 2]>,
-    pub mix: M,
-    pub feed_norm: V,
-    pub gate: M,
-    pub up: M,
-    pub down: M,
+    pub head_norms: Option<[Vec<f32>; 2]>,
+    pub mix: Matrix,
+    pub feed_norm: Vec<f32>,
+    pub gate: Matrix,
+    pub up: Matrix,
+    pub down: Matrix,
 }
 
 impl Checkpoint {
@@ -123,11 +123,7 @@ impl Checkpoint {
         Ok(Self { shape, source, weights })
     }
 
-    pub fn parts<M, V>(
-        &self,
-        matrix: impl Fn(&Stored) -> Result<M>,
-        vector: impl Fn(Vec<f32>) -> Result<V>,
-    ) -> Result<Parts<M, V>> {
+    pub fn parts(&self, isa: Isa) -> Result<Parts> {
         let Shape { vocabulary, width, inner, head_width, .. } = self.shape;
         let (queries, keys) = (self.shape.heads * head_width, self.shape.key_heads * head_width);
         let name = |layer: Option<usize>, gguf: &str, hub: &str| match (&self.source, layer) {
@@ -136,8 +132,8 @@ impl Checkpoint {
             (Source::Folder(_), None) => format!("{hub}.weight"),
             (Source::Folder(_), Some(layer)) => format!("model.layers.{layer}.{hub}.weight"),
         };
-        let matrix = |name: String, shape: [usize; 2]| matrix(self.weights.get(&name, &shape)?).context(name);
-        let vector = |name: String, length: usize| vector(self.weights.get(&name, &[length])?.floats()?);
+        let matrix = |name: String, shape: [usize; 2]| self.weights.get(&name, &shape)?.matrix(isa).context(name);
+        let vector = |name: String, length: usize| self.weights.get(&name, &[length])?.floats();
         let layer = |index| {
             let name = |gguf, hub| name(Some(index), gguf, hub);
             let (query_norm, key_norm) =

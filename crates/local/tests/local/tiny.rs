@@ -136,3 +136,19 @@ pub fn gguf(kind: &str, format: GgmlDType, parent: &Path) -> PathBuf {
     gguf_file::write(&mut File::create(&path).unwrap(), &metadata, &tensors).unwrap();
     path
 }
+
+/// A copy of a GGUF file, with each tensor as candle decodes it.
+pub fn as_floats(path: &Path) -> PathBuf {
+    let mut file = File::open(path).unwrap();
+    let content = gguf_file::Content::read(&mut file).unwrap();
+    let decoded = content.tensor_infos.keys().map(|name| {
+        let floats = content.tensor(&mut file, name, &Device::Cpu).unwrap().dequantize(&Device::Cpu).unwrap();
+        (name.as_str(), QTensor::quantize(&floats, GgmlDType::F32).unwrap())
+    });
+    let decoded: Vec<_> = decoded.collect();
+    let metadata: Vec<_> = content.metadata.iter().map(|(key, value)| (key.as_str(), value)).collect();
+    let tensors: Vec<_> = decoded.iter().map(|(name, tensor)| (*name, tensor)).collect();
+    let copy = path.with_extension("floats.gguf");
+    gguf_file::write(&mut File::create(&copy).unwrap(), &metadata, &tensors).unwrap();
+    copy
+}

@@ -196,10 +196,8 @@ fn a_pasted_password_is_masked_however_it_is_told() {
     let missed = told.map(|(frame, secret)| {
         (mask_secrets(&frame.replace("{}", secret)).into_owned(), frame.replace("{}", "[secret]"))
     });
-    assert_eq!(
-        Vec::from_iter(missed.iter().filter(|(masked, wanted)| masked != wanted)),
-        [&(String::new(), String::new()); 0]
-    );
+    let missed = Vec::from_iter(missed.iter().filter(|(masked, wanted)| masked != wanted));
+    assert!(missed.is_empty(), "{missed:?}");
     let prose = [
         "The password field is narrow",
         "A password is needed to connect",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pagu_config::{Config, read_file};
-use pagu_memory::{Listing, same_project};
+use pagu_memory::Listing;
 use pagu_protocol::text::{as_data, clip, decode, one_line};
 use pagu_runtime::Scope;
 use pagu_sandbox::Workspace;
@@ -88,11 +88,10 @@ fn imports(text: &str) -> impl Iterator<Item = &str> {
 /// Core memory, and the preferences of this project or of none.
 fn preferences(scope: &Scope) -> Vec<String> {
     let Some(vault) = scope.memory() else { return Vec::new() };
-    let here = pagu_hosts::project_of(Path::new(scope.files().root())).unwrap_or_default();
+    let here = pagu_memory::project_of(Path::new(scope.files().root()));
     let listing = Listing { kind: Some("preference".into()), limit: 10 * PREFERENCES, ..Listing::default() };
-    let stated = vault.list(&listing).unwrap_or_default().into_iter().filter(|memory| {
-        memory.superseded_by.is_none() && memory.project.as_deref().is_none_or(|project| same_project(project, &here))
-    });
+    let stated = vault.list(&listing).unwrap_or_default().into_iter();
+    let stated = stated.filter(|memory| memory.superseded_by.is_none() && memory.belongs_in(here.as_deref()));
     let core = vault.core().unwrap_or_default().into_iter().map(|entry| entry.line());
     core.chain(stated.take(PREFERENCES).map(|memory| format!("- {}", one_line(&memory.content, 300)))).collect()
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use memmap2::MmapMut;
 use rayon::prelude::*;
 
-use super::{
+use crate::{
     Isa,
     layout::{BLOCK, Block, Format, GROUP_ROWS, Input},
 };
@@ -33,8 +33,8 @@ pub struct Matrix {
 
 /// The vectors of some tokens, laid out as `[block][token]`.
 pub struct Inputs {
-    pub(super) tokens: usize,
-    pub(super) blocks: Vec<Input>,
+    pub(crate) tokens: usize,
+    pub(crate) blocks: Vec<Input>,
 }
 
 impl Inputs {
@@ -52,7 +52,7 @@ impl Inputs {
                             #[cfg(target_arch = "x86_64")]
                             if isa.vnni {
                                 // SAFETY: the features were detected.
-                                *input = unsafe { super::avx512::quantise(floats) };
+                                *input = unsafe { crate::avx512::quantise(floats) };
                                 continue;
                             }
                             *input = Input::quantise(floats);
@@ -117,7 +117,7 @@ impl Matrix {
             return self.times_in_place(inputs, biases);
         }
         let mut products = self.times(inputs);
-        products.chunks_mut(self.rows).for_each(|row| super::add(row, biases));
+        products.chunks_mut(self.rows).for_each(|row| crate::add(row, biases));
         products
     }
 
@@ -136,7 +136,7 @@ impl Matrix {
                     let outputs = products.chunks_mut(self.rows).map(|row| &mut row.as_chunks_mut().0[index]);
                     // SAFETY: the features were detected.
                     unsafe {
-                        super::avx512::eight_into(
+                        crate::avx512::eight_into(
                             (panel, &biases.as_chunks().0[index]),
                             inputs,
                             tokens.clone(),
@@ -178,17 +178,23 @@ impl Matrix {
     fn multiply_panel(&self, panel: &[u8], inputs: &Inputs, sums: &mut [Sums]) {
         #[cfg(target_arch = "x86_64")]
         if self.isa.avx2 {
-            use super::avx2;
+            use crate::avx2;
             // SAFETY: the features were detected.
             return unsafe {
                 match self.format {
                     Format::Four => avx2::four(panel, inputs, sums),
                     Format::Six => avx2::six(panel, inputs, sums),
                     // One token is bound by memory, and has no use for wider registers.
-                    Format::Eight if self.isa.vnni && inputs.tokens > 1 => super::avx512::eight(panel, inputs, sums),
+                    Format::Eight if self.isa.vnni && inputs.tokens > 1 => crate::avx512::eight(panel, inputs, sums),
                     Format::Eight => avx2::eight(panel, inputs, sums),
                 }
             };
+        }
+        #[cfg(target_arch = "aarch64")]
+        if self.isa.neon {
+            let kernel = if self.isa.dots { crate::neon::multiply_by_dots } else { crate::neon::multiply };
+            // SAFETY: the features were detected.
+            return unsafe { kernel(self.format, panel, inputs, sums) };
         }
         self.isa.vectorised(|| {
             each_group(self.format, panel, inputs, sums, |group, inputs, sums| {

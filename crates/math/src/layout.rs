@@ -44,7 +44,7 @@ impl Block {
 }
 
 impl Format {
-    const fn scale_bytes(self) -> usize {
+    pub(crate) const fn scale_bytes(self) -> usize {
         if matches!(self, Self::Eight) { 16 } else { 32 }
     }
 

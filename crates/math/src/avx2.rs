@@ -4,7 +4,7 @@ use std::{arch::x86_64::*, array::from_fn, mem::transmute};
 
 use half::f16;
 
-use super::{
+use crate::{
     attention::Line,
     layout::{Format, Input},
     matrix::{Inputs, Sums, each_group},

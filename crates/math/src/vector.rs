@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Isa;
+use crate::Isa;
 
 const LANES: usize = 32;
 

@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{
+use crate::{
     Isa, PAGE, Page,
     attention::{combine, mix},
 };

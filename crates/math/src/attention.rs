@@ -5,7 +5,7 @@ use std::{array::from_fn, io};
 use half::{f16, slice::HalfFloatSliceExt};
 use rayon::prelude::*;
 
-use super::{Isa, vector::softmax_numerators};
+use crate::{Isa, vector::softmax_numerators};
 
 /// Tokens in a page.
 pub const PAGE: usize = 32;
@@ -63,7 +63,7 @@ impl Page {
         self.lines.len() / (2 * self.head_width)
     }
 
-    pub(super) fn keys(&self, head: usize) -> &[Line] {
+    pub(crate) fn keys(&self, head: usize) -> &[Line] {
         &self.lines[head * 2 * self.head_width..][..self.head_width]
     }
 
@@ -109,7 +109,7 @@ fn attend_head(isa: Isa, queries: &[f32], pages: &[&Page], head: usize, seen: im
 }
 
 /// One head's attention, with `scores`, as `[query][slot]`, added to those of the queries and keys.
-pub(super) fn mix(
+pub(crate) fn mix(
     isa: Isa,
     queries: &[f32],
     mut scores: Vec<f32>,
@@ -149,14 +149,14 @@ pub(super) fn mix(
 }
 
 /// For each row, adds the lines, weighted by its factors, to its 32 sums. Factors and sums come with their strides.
-pub(super) fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
+pub(crate) fn combine(isa: Isa, rows: usize, factors: (&[f32], usize), lines: &[Line], sums: (&mut [f32], usize)) {
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_mut))]
     let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     while isa.vnni && rows - done >= 4 {
         let (factors, sums) = ((&factors.0[done * factors.1..], factors.1), (&mut sums.0[done * sums.1..], sums.1));
         let is_wide = rows - done >= 12;
-        let kernel = if is_wide { super::avx512::combine::<12> } else { super::avx512::combine::<4> };
+        let kernel = if is_wide { crate::avx512::combine::<12> } else { crate::avx512::combine::<4> };
         // SAFETY: the features were detected.
         unsafe { kernel(factors, lines, sums) };
         done += if is_wide { 12 } else { 4 };
@@ -180,7 +180,12 @@ fn combine_rows<const ROWS: usize>(isa: Isa, factors: (&[f32], usize), lines: &[
     #[cfg(target_arch = "x86_64")]
     if isa.avx2 {
         // SAFETY: the features were detected.
-        return unsafe { super::avx2::combine(factors, lines, sums) };
+        return unsafe { crate::avx2::combine(factors, lines, sums) };
+    }
+    #[cfg(target_arch = "aarch64")]
+    if isa.neon {
+        // SAFETY: every 64-bit Arm processor has NEON.
+        return unsafe { crate::neon::combine(factors, lines, sums) };
     }
     isa.vectorised(|| {
         let mut floats = [0.0; 32];

@@ -8,6 +8,8 @@ mod avx512;
 mod distances;
 mod layout;
 mod matrix;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod vector;
 
 pub use attention::{PAGE, Page, attend};
@@ -17,7 +19,7 @@ pub use matrix::{Inputs, Matrix};
 pub use vector::{add, gelu, layer_norm, rms_norm, swiglu};
 
 /// The instructions that the kernels may use.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Isa {
     /// True only once the processor has reported AVX2, FMA and F16C.
     #[cfg(target_arch = "x86_64")]
@@ -25,6 +27,11 @@ pub struct Isa {
     /// True only once it has reported AVX-512 with BW, DQ, VL and VNNI.
     #[cfg(target_arch = "x86_64")]
     vnni: bool,
+    #[cfg(target_arch = "aarch64")]
+    neon: bool,
+    /// True only once the processor has reported its dot product.
+    #[cfg(target_arch = "aarch64")]
+    dots: bool,
 }
 
 impl Isa {
@@ -33,6 +40,10 @@ impl Isa {
         avx2: false,
         #[cfg(target_arch = "x86_64")]
         vnni: false,
+        #[cfg(target_arch = "aarch64")]
+        neon: false,
+        #[cfg(target_arch = "aarch64")]
+        dots: false,
     };
 
     pub fn detect() -> Self {
@@ -47,6 +58,10 @@ impl Isa {
                 && is_x86_feature_detected!("avx512dq")
                 && is_x86_feature_detected!("avx512vl")
                 && is_x86_feature_detected!("avx512vnni"),
+            #[cfg(target_arch = "aarch64")]
+            neon: true,
+            #[cfg(target_arch = "aarch64")]
+            dots: std::arch::is_aarch64_feature_detected!("dotprod"),
         }
     }
 

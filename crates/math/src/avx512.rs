@@ -9,7 +9,7 @@ use std::{
 
 use half::f16;
 
-use super::{
+use crate::{
     attention::Line,
     layout::{BLOCK, Format, Input},
     matrix::{Inputs, PANEL_GROUPS, Sums},
