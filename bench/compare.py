@@ -4,8 +4,8 @@
     pip install -r bench/requirements.txt
     python bench/compare.py target/release/pagu --small target/small/pagu [--only PART...]
 
-It needs Linux, GNU time and Debian's postgresql-doc-15, and keeps ClawAgents and the models in a cache folder. ClawMem is
-measured if `clawmem` is on PATH.
+It needs Linux, GNU time and Debian's manuals of SQLite, PostgreSQL 15 and Python 3.11. It keeps ClawAgents and the
+models in a cache folder. ClawMem is measured if `clawmem` is on PATH.
 """
 
 import argparse
@@ -168,7 +168,13 @@ def prompts(pagu: str) -> None:
     with scratch.serving(pagu, "serve"):
         wait_until(lambda: len(openings) > 400)
     changed = [len(new) - len(os.path.commonprefix([old, new])) for old, new in pairwise(openings[-50:])]
-    row("Prompt that changes from cycle to cycle", [statistics.mean(changed) / 4], "tokens", "HermitClaw, stated", [1840])
+    row(
+        "Prompt that changes from cycle to cycle",
+        [statistics.mean(changed) / 4],
+        "tokens",
+        "HermitClaw, stated",
+        [1840],
+    )
 
 
 def crowd(pagu: str) -> None:
@@ -210,7 +216,13 @@ def main() -> None:
         if arguments.only is None or part.__name__ in arguments.only:
             part(arguments.pagu)
     if arguments.small:
-        row("One idle crab in the small build, resident", [idle_mib(arguments.small)], "MiB", "Shadowclaw, stated", [9.6])
+        row(
+            "One idle crab in the small build, resident",
+            [idle_mib(arguments.small)],
+            "MiB",
+            "Shadowclaw, stated",
+            [9.6],
+        )
         row("Its binary", [os.path.getsize(arguments.small) / 1e6], "MB")
 
 

@@ -3,6 +3,6 @@
 target=aarch64-apple-darwin
 # ring's C needs Apple's SDK, and a type check does not need ring's C.
 ring=$(cargo pkgid ring | sed 's/.*@//; s/\./_/g')
-PATH=$CACHE/rust-cross/bin:$PATH cargo check --quiet --locked --package pagu-sandbox --target "$target" \
-  --target-dir target/cross --config 'profile.dev.package."*".opt-level=0' \
+PATH=$CACHE/rust-macos/bin:$PATH cargo check --quiet --locked --package pagu-sandbox --target "$target" \
+  --target-dir target/macos --config 'profile.dev.package."*".opt-level=0' \
   --config "target.$target.ring_core_${ring}_.skipped='yes'"

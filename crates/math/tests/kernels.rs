@@ -61,5 +61,5 @@ fn every_kind_of_processor_gives_the_same_bits() {
     let bits = results(Isa::detect()).concat().into_iter().map(f32::to_bits);
     let digest = bits.fold(0_u64, |digest, bits| (digest ^ u64::from(bits)).wrapping_mul(0x100_0000_01b3));
     // Without fused multiplication, the portable kernels round otherwise.
-    assert_eq!(digest == 0, Isa::detect() != Isa::PORTABLE, "{digest:#x}");
+    assert_eq!(digest == 0x33d0_3b30_b122_5a17, Isa::detect() != Isa::PORTABLE, "{digest:#x}");
 }

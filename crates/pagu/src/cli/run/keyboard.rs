@@ -52,11 +52,10 @@ fn keep_waiting_lines() {
         let Some(typed) = typed else {
             // Ctrl-D is typed ahead like any other line.
             let mut ahead = ahead();
-            return {
-                if !ahead.contains(&"/exit".into()) {
-                    ahead.push_back("/exit".into())
-                }
-            };
+            if !ahead.contains(&"/exit".into()) {
+                ahead.push_back("/exit".into());
+            }
+            return;
         };
         // What arrived while the line editor had the terminal comes in one piece, with the key's own line ends.
         ahead().extend(typed.split(['\r', '\n']).map(str::trim).filter(|line| !line.is_empty()).map(Into::into));
