@@ -2,7 +2,7 @@
 
     python3 bench/soak.py --pagu target/release/pagu --cycles 100000
 
-docs/faults.md says what is checked. The home is made in TMPDIR.
+bench/README.md says what is checked. The home is made in TMPDIR.
 """
 
 import argparse

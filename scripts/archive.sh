@@ -55,7 +55,9 @@ pagu completions bash >"$share/bash-completion/completions/pagu"
 pagu completions zsh >"$share/zsh/site-functions/_pagu"
 pagu completions fish >"$share/fish/vendor_completions.d/pagu.fish"
 mv "$stage/pagu" "$stage/$name/bin/"
-cp -R "$root"/{README.md,CHANGELOG.md,ARCHITECTURE.md,LICENSE-*,docs} "$root"/web/vendor/*.LICENSE "$share/doc/pagu/"
+cp -R "$root"/{README.md,CHANGELOG.md,ARCHITECTURE.md,CONTRIBUTING.md,LICENSE-*,docs} \
+  "$root"/web/vendor/*.LICENSE "$share/doc/pagu/"
+mkdir "$share/doc/pagu/bench" && cp "$root/bench/README.md" "$share/doc/pagu/bench/"
 chmod -R u=rwX,go=rX "$stage/$name"
 
 mkdir -p "$out"

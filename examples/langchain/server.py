@@ -1,4 +1,4 @@
-"""Offers LangChain tools to pagu as an MCP server. Put your own in `make_tools`; docs/mcp.md has the settings."""
+"""Offers LangChain tools to pagu as an MCP server. Put your own in `make_tools`; docs/tasks.md has the set-up."""
 
 import asyncio
 import sys

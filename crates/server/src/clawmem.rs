@@ -51,7 +51,7 @@ pub(crate) fn routes() -> Router<Arc<VaultServer>> {
         .route("/profile", get(profile))
         .route("/export", get(export))
         .route("/reindex", post(reindex))
-        .fallback(async || Refusal::missing("there is no such route. pagu's docs/hosts.md lists them"))
+        .fallback(async || Refusal::missing("there is no such route. See pagu's docs/reference/hosts.md"))
 }
 
 /// The fields of every route, from a query string or a body. A body may be left out.

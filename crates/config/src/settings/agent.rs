@@ -10,9 +10,10 @@ pub struct AgentSettings {
     /// The most model calls in one task.
     #[serde(deserialize_with = "crate::values::at_least_one")]
     pub max_rounds: u32,
-    /// The most tokens in one reply of a task.
+    /// The most tokens in one reply of a task. It is also held to a quarter of the context window.
     #[serde(deserialize_with = "crate::values::at_least_one")]
     pub max_output_tokens: u32,
+    /// The sampling temperature. Unset, it is the model's own.
     pub temperature: Option<f32>,
     /// After three failed calls in a row, the model is asked for another approach.
     pub rethink: bool,
@@ -20,7 +21,7 @@ pub struct AgentSettings {
     pub allow_tools: Vec<String>,
     /// Tools that never run.
     pub block_tools: Vec<String>,
-    /// Tools that run only after a yes on the terminal.
+    /// Tools that run only after the owner's yes. With nobody to ask, the answer is no.
     pub ask_tools: Vec<String>,
     /// With `off`, no command runs.
     pub shell: bool,
@@ -28,21 +29,21 @@ pub struct AgentSettings {
     pub dry_run: bool,
     /// How deep sub-agents may nest. With 0 there are none.
     pub subagent_depth: u32,
-    /// Named sub-agents.
+    /// Named kinds of sub-agent, a table for each.
     pub subagents: BTreeMap<String, SubAgent>,
-    /// How long one-off runs are kept.
+    /// How long one-off runs are kept, or `off` for ever.
     pub keep_runs: Limit<Span>,
-    /// Also write each run as JSON Lines, in the home's `trajectories` folder.
+    /// Also write each run as JSON Lines, in the home's `trajectories` folder. pagu never deletes those files.
     pub trajectories: bool,
     /// Characters of a tool's output in a run's record.
     pub preview_chars: usize,
-    /// Characters of a reply in a run's record.
+    /// Characters of a reply, an argument or an error in a run's record.
     pub response_chars: usize,
     /// The gateway's workspace, in place of the home's `gateway` folder.
     pub gateway_folder: Option<PathBuf>,
-    /// How many tasks each lane of the gateway runs at once.
+    /// How many tasks each lane of the gateway runs at once. The sizes of lanes are read at the start.
     pub lane_concurrency: NonZeroUsize,
-    /// Exceptions to `lane_concurrency`.
+    /// Exceptions to `lane_concurrency` for `main`, `cron`, `subagent` or `nested`, as in `lanes = { main = 4 }`.
     pub lanes: BTreeMap<Lane, NonZeroUsize>,
     /// How many tasks may wait in each lane.
     pub lane_queue: usize,
@@ -84,6 +85,7 @@ pub struct SubAgent {
     pub instruction: String,
     /// When set, it has only these of its parent's tools.
     pub tools: Vec<String>,
+    /// The most model calls that it makes, in place of 25. It never gets more than its parent.
     pub max_rounds: Option<u32>,
 }
 

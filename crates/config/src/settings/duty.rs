@@ -11,13 +11,15 @@ pub struct DutySettings {
     pub session_idle: Span,
     /// A skill to follow when pagu starts, with any arguments after its name.
     pub boot_skill: Option<String>,
-    /// A skill to follow when pagu is asked to stop.
+    /// A skill to follow on Ctrl-C or `SIGTERM`. It gets a minute, or until a second signal; the rest waits for the
+    /// next start.
     pub shutdown_skill: Option<String>,
-    /// How often a running pagu calls its doctor, and tells the owner what is new.
+    /// How often a running pagu calls its doctor and tells the owner what is new, or `off`. It is read at the start.
     pub checkup: Limit<Span>,
-    /// The language in which a crab speaks to its owner.
+    /// The language in which a crab speaks to its owner. pagu's own lines stay English.
     pub language: Option<String>,
-    /// How readily it stops to ask them.
+    /// How readily a crab stops to ask: `conservative` before any step that was not named, `balanced`, or `autonomous`
+    /// only when it is blocked.
     pub escalation: Escalation,
 }
 

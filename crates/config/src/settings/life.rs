@@ -5,7 +5,7 @@ use crate::{Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LifeSettings {
-    /// The least time between think cycles. With `off` a crab acts only on inputs.
+    /// The least time between think cycles. With `off` a crab acts only on inputs and schedules.
     pub pace: Limit<Span>,
     /// How long a crab listens for an answer after it speaks.
     pub reply_window: Span,
@@ -24,9 +24,11 @@ pub struct LifeSettings {
     pub reports_per_day: u32,
     /// A model on this machine rests this many times as long as it worked.
     pub local_rest: u32,
+    /// How long the exact prompts of a crab are kept, or `off` for ever.
     pub keep_prompts: Limit<Span>,
+    /// How long the output of a crab's tools is kept, or `off` for ever.
     pub keep_tool_output: Limit<Span>,
-    /// Fetched pages and dropped documents that no report cites.
+    /// How long a source is kept once no Markdown in the box cites it, or `off` for ever.
     pub keep_pages: Limit<Span>,
 }
 

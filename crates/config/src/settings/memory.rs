@@ -7,19 +7,22 @@ use crate::{Home, Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct MemorySettings {
-    /// How hard a search tries. Unset: `deep` if a reranker is named, else `balanced`.
+    /// How hard a search tries: `speed` (words), `balanced` (and embeddings) or `deep` (and a reranker). Unset, it is
+    /// `deep` if a reranker is named, `speed` with no embedder, and else `balanced`.
     pub memory_profile: Option<MemoryProfile>,
-    /// Which of the home's vaults is the shared one.
+    /// Which of the home's vaults is the shared one, as `--vault` says for one command.
     pub vault: VaultName,
-    /// Whether a crab may recall from the shared vault as well as its own.
+    /// Whether a crab may recall from the shared vault as well as its own. It never writes there.
     pub shared_vault: bool,
-    /// The age at which a crab's unimportant thoughts are summarised and archived.
+    /// The age at which a crab's unimportant thoughts are summarised and archived, or `off`.
     pub consolidate_after: Limit<Span>,
-    /// How long a file stays in `raw/` unless a compiled note names it.
+    /// How long a file stays in `raw/` before it moves to `raw/.archive/`, or `off`. One that a compiled note names
+    /// stays.
     pub keep_raw: Limit<Span>,
     /// The most bytes of `compiled/` notes that a crab wakes up with.
     pub compiled_bytes: usize,
-    /// How hooks take memories from other agents' conversations.
+    /// How hooks take memories from other agents' conversations: `rules`, `model` (rules, and then the chosen provider
+    /// reads the turns) or `off`.
     pub capture: Capture,
 }
 

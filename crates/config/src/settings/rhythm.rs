@@ -6,11 +6,12 @@ use crate::{Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RhythmSettings {
-    /// The owner's zone. The home keeps the last that was set, and before that the machine's.
+    /// The owner's zone, as in `Europe/Berlin`, for jobs, briefs, reports and the caps' day. The home keeps the last
+    /// that was set, and before that the machine's.
     pub timezone: Option<Zone>,
-    /// The time between two checks of `HEARTBEAT.md`.
+    /// The time between two checks of `HEARTBEAT.md`, or `off`.
     pub heartbeat: Limit<Span>,
-    /// When the heartbeat beats. With `off`, all day.
+    /// When the heartbeat beats, as in `22:00-06:00 Europe/Berlin`. With `off`, all day.
     pub active_hours: Limit<Hours>,
     /// A longer wait after a beat that found nothing. An edit of the checklist ends it.
     pub heartbeat_cooldown: Limit<Span>,
@@ -20,10 +21,13 @@ pub struct RhythmSettings {
     pub monitor_gap: Span,
     /// How a routine starts Claude Code: the program, and any arguments of the owner's.
     pub claude_command: Vec<String>,
+    /// How long a run of Claude Code may take before it is stopped.
     pub claude_timeout: Span,
-    /// How often a day Claude Code may do the work of a project's crab that has no model. With 0, never.
+    /// How often a day Claude Code may do the work of a project's crab that has no model. With 0, never. `pagu hermit
+    /// hatch` sets 50. The last fifth is kept for the owner's messages.
     pub claude_runs_per_day: u32,
-    /// What it may do then.
+    /// What it may do then: `read` the project, also what its own permissions allow unasked (`permitted`), or also
+    /// `edit` the project's files.
     pub claude_may: ClaudeMay,
 }
 

@@ -5,9 +5,10 @@ use crate::{Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SandboxSettings {
-    /// How commands are confined.
+    /// How commands are confined: `on`, `basic` (no namespaces) or `off`, which lets them do all that the owner can.
+    /// File tools stay confined.
     pub sandbox: SandboxMode,
-    /// More files and folders that tools may read.
+    /// More files and folders that tools may read, starting with `/` or `~/`. It never opens pagu's home.
     pub sandbox_read: Vec<String>,
     /// More files and folders that tools may read and change.
     pub sandbox_write: Vec<String>,
@@ -17,33 +18,38 @@ pub struct SandboxSettings {
     pub sandbox_landlock: Option<u8>,
     /// Paths in a workspace that change only after the owner's yes, because other programs run what they hold.
     pub protected_paths: Vec<String>,
-    /// Files in a workspace that tools can neither read nor change, unless git tracks them.
+    /// Files in a workspace that tools can neither read nor change, unless git tracks them. An entry is the end of a
+    /// path, in any letter case. A name may have one `*`, and `!` starts an exception.
     pub hidden_paths: Vec<String>,
-    /// Where commands may connect.
+    /// Where commands may connect: `listed` (the registries and `trusted_hosts`), `log` (also any public host, which is
+    /// named in the result) or `off`.
     pub command_network: CommandNetwork,
     /// `host[:port]` that commands may reach beside the registries, and that a crab may fetch from unasked.
     pub trusted_hosts: Vec<String>,
-    /// The most memory of one command, in MiB.
+    /// The most memory of one command, in MiB, or `off`.
     pub command_memory_mb: Limit<u64>,
-    /// The most processes and threads of one command.
+    /// The most processes and threads of one command, or `off`.
     pub command_processes: Limit<u64>,
-    /// The largest file that a command may write, in MiB.
+    /// The largest file that a command may write, in MiB, or `off`.
     pub command_file_mb: Limit<u64>,
-    /// The most that a crab's box may hold, and that one command may add to a project, in MiB.
+    /// The most that a crab's box may hold, and that one command may add to a project, in MiB, or `off`.
     pub box_mb: Limit<u64>,
     /// How long a crab's request waits for its owner before the answer is no.
     pub approval_timeout: Span,
-    /// When set, web tools reach these `host[:port]` and nothing else. Only a listed host may be a private address.
+    /// When set, web tools reach these `host[:port]` and nothing else, so list the search service too. Only a listed
+    /// host may be a private address. No port means every port; a subdomain needs its own entry.
     pub allow_hosts: Vec<String>,
-    /// The Chromium or Chrome that runs a page's scripts, or `off`. Unset, the usual names are looked for.
+    /// The Chromium or Chrome that runs a page's scripts and prints PDFs, or `off`. Unset, it is the first on `PATH` or
+    /// in `/Applications`.
     pub browser: Option<String>,
-    /// A SearXNG instance, used as the only search source.
+    /// A SearXNG instance, used as the only search source. It must have `json` in `search.formats`.
     pub search_url: Option<String>,
-    /// The search service, when there is no `search_url`.
+    /// The search service, when there is no `search_url`: `brave`, `tavily`, `ollama`, `free` (no key is used) or
+    /// `auto` (the first whose key is set).
     pub search: SearchService,
-    /// What one search costs at the service with a key, in place of its list price.
+    /// What one search costs at the service with a key. Unset, it is $0.005 at Brave and $0.008 at Tavily.
     pub search_usd: Option<f64>,
-    /// An email address or URL sent to Wikipedia and arXiv, which give known callers a higher rate.
+    /// An email address or URL sent to Wikipedia, arXiv, OpenAlex and PubMed, which give known callers a higher rate.
     pub search_contact: Option<String>,
 }
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 pub struct ServerSettings {
     /// The address to listen on.
     pub host: String,
-    /// With 0 the system picks a free port.
+    /// The port to listen on. With 0 the system picks a free one.
     pub port: u16,
     /// Other names under which the server is reached, as `name[:port]`: a reverse proxy's, say.
     pub server_names: Vec<String>,

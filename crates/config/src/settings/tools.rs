@@ -10,13 +10,15 @@ use crate::{Config, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ToolSettings {
-    /// The most characters of one tool's output that a model sees at once. The rest is saved for it to page through.
+    /// The most characters of one tool's output that a model sees at once, at least 500. The rest is saved for it to
+    /// page through. Unless this is set, the view of a document follows the model's window.
     pub tool_output_chars: usize,
-    /// The most characters of `AGENTS.md` and its kin that join the system prompt. With 0 they are not read.
+    /// The most characters of `AGENTS.md` and its kin that join the system prompt. With 0 they are not read. A crab
+    /// takes at most 2,000, and the smallest models 1,000.
     pub project_memory_chars: usize,
-    /// Folders of skills beside the usual ones.
+    /// Folders of skills beside the usual ones. A relative one starts from pagu's home.
     pub skill_folders: Vec<PathBuf>,
-    /// MCP servers by name. They run outside the sandbox.
+    /// MCP servers, a table for each. They run outside the sandbox.
     pub mcp_servers: BTreeMap<String, McpServer>,
 }
 
@@ -49,17 +51,23 @@ impl Config {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct McpServer {
+    /// The program to start. `~/` is understood.
     pub command: Option<String>,
+    /// Its arguments.
     pub args: Vec<String>,
-    /// `${NAME}` in a value stands for that variable, here and in `headers`.
+    /// Its variables. `${NAME}` in a value stands for that variable, here and in `headers`.
     pub env: BTreeMap<String, String>,
     /// Where the program starts, by default in pagu's home.
     pub cwd: Option<PathBuf>,
+    /// The address of a server, in place of `command`. Redirects to another origin are not followed.
     pub url: Option<String>,
+    /// Headers for each request to `url`.
     pub headers: BTreeMap<String, String>,
-    /// The only tools to offer, by the server's own names. Empty means all.
+    /// The only tools to offer, by the server's own names, at most 1,000. Empty means all.
     pub tools: Vec<String>,
+    /// How long it has to start and list its tools, by default `1m`.
     pub start_timeout: Span,
+    /// How long a call may take, by default `2m`.
     pub timeout: Span,
 }
 

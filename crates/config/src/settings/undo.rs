@@ -5,9 +5,9 @@ use crate::{Limit, Span};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct UndoSettings {
-    /// How long a change can be taken back.
+    /// How long a change can be taken back. With `off`, only `undo_mb` limits that.
     pub keep_undo: Limit<Span>,
-    /// The room for one crab's history, and for that of all one-off runs. With 0 nothing is recorded.
+    /// The room for one crab's history, and for that of all one-off runs, in MiB. With 0 nothing is recorded.
     pub undo_mb: u32,
 }
 

@@ -1,4 +1,4 @@
-//! Every front end against every guarantee: the table in docs/security.md.
+//! Every front end against every guarantee: the table in docs/safety.md.
 
 use std::{
     fs,

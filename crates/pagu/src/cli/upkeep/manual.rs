@@ -39,8 +39,8 @@ pub fn run(args: Args) -> Result<()> {
     }
     let mut pagu = Cli::command().disable_help_subcommand(true);
     pagu.build();
-    let mut page = "# Commands\n\n`cargo run -- manual > docs/commands.md` writes this page. Every command takes \
-                    `--help` and `--set KEY=VALUE`.\n"
+    let mut page = "# Commands\n\n`cargo run -- manual > docs/reference/commands.md` writes this page. Every \
+                    command takes `--help` and `--set KEY=VALUE`.\n"
         .to_owned();
     describe(&pagu, &[], 0, &mut page);
     Ok(writeln!(stdout(), "{}", page.replace("\n\n\n", "\n\n").trim_end())?)
