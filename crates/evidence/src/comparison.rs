@@ -105,8 +105,12 @@ impl Comparison {
         let near = Vec::from_iter(choice.wide.iter().copied().filter(|piece| page.are_near(*piece, choice.best)));
         it.find_swapped_names(claim, names & !matches.within(&near), wide);
         it.align(claim, &page.pieces[choice.best].text, matches.within(&[choice.best]), matches.own(choice.best));
-        let mut covered = 0;
-        for &piece in choice.wide.iter().take(MOST_PASSAGES) {
+        // The reader looks first for the figure that the source has in place of a wrong one.
+        let wrong = Vec::from_iter(claim.each(figures).filter(|term| it.wrong.contains(&claim.written(term))));
+        let is_rival = |other: &Figure| wrong.iter().filter_map(|term| term.figure()).any(|ours| ours.is_like(other));
+        let (mut shown, mut covered) = (choice.wide, 0);
+        shown.sort_by_key(|piece| !page.figures().iter().any(|(at, other)| at == piece && is_rival(other)));
+        for &piece in shown.iter().take(MOST_PASSAGES) {
             if matches.own(piece) & !covered != 0 {
                 it.passages.push(page.passage(page.pieces[piece].span.clone()));
             }

@@ -31,6 +31,8 @@ pattern!(
 pattern!(IDENTIFIER, r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+");
 // A term that is defined, as in "wal_level", "fsync (boolean)" or "PRAGMA busy_timeout".
 pattern!(DEFINED, r"^(?:[A-Z]+ )?(?:\w+\.)?([A-Za-z]\w*_\w+|[a-z]\w* ?\()");
+// A function or a class, above its description.
+pattern!(SIGNATURE, r"^(?:[a-z]+ )?[A-Za-z_][\w.]*\([^\n]{0,200}\)$");
 // With the name of a language, which no reader sees.
 pattern!(FENCE, r"```[\w+-]*");
 pattern!(ASIDE_HEADING, r"(?i)^(?:note|tip|important|warning|caution|example)s?$");
@@ -186,10 +188,12 @@ fn pieces(text: &str) -> Vec<Piece> {
         if body.is_empty() || ASIDE_HEADING.is_match(body) {
             continue;
         }
-        if is_term || marker.starts_with('#') && !in_code && body.len() <= LONGEST_PIECE_BYTES {
+        let is_named = is_term || marker.starts_with('#') && !in_code && body.len() <= LONGEST_PIECE_BYTES;
+        if is_named || !in_code && !marker.contains(['-', '*', '•']) && SIGNATURE.is_match(body) {
             topic = Some(pieces.len());
             let text = plain(body);
-            let subject = DEFINED.captures(&text).and_then(|it| words::of(&it[1]).pop()).map(|it| it.stem());
+            let subject =
+                DEFINED.captures(&text).filter(|_| is_named).and_then(|it| words::of(&it[1]).pop()).map(|it| it.stem());
             pieces.push(Piece { span: span(body), text, topic: None, follows: false, is_topic: true, subject });
             continue;
         }

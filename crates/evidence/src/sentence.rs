@@ -27,10 +27,12 @@ pattern!(
     ASSERTS,
     r"(?i)\b(?:note|notice|know|remember|consider|aware|mind|shows?|showed|finds|confirms?|proves?) that\b"
 );
+// "Use threads if a benchmark shows that they scale" asserts nothing.
+pattern!(SUPPOSED, r"(?i)\b(?:if|unless|until|once)\b[^,;]*");
 // What a report says of itself.
 pattern!(
     FRAMING,
-    r"(?i)\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
+    r"(?i)^[0-9]+ of [0-9]+ claims? verified\b|\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
 );
 
 #[derive(Clone)]
@@ -75,7 +77,9 @@ impl Sentence {
         let gives_reason = [" because ", " since ", ", as "].iter().any(|word| text.contains(word));
         let is_stance = STANCE.is_match(&text) && !(has_figure && gives_reason);
         let is_long = count >= FEWEST_WORDS || has_figure && count > 1 || !quotes::in_sentence(&text).is_empty();
-        is_long && (ASSERTS.is_match(&text) && !text.ends_with('?') || !is_stance && !FRAMING.is_match(&text))
+        is_long
+            && (ASSERTS.is_match(&SUPPOSED.replace_all(&text, "")) && !text.ends_with('?')
+                || !is_stance && !FRAMING.is_match(&text))
     }
 }
 

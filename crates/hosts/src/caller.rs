@@ -4,7 +4,7 @@ use pagu_config::Config;
 use pagu_crab::ROUTINE_VARIABLE;
 use pagu_memory::{Memory, NewMemory, Query, Source};
 
-use crate::hook::is_general;
+use crate::general::is_general;
 
 #[derive(Clone, Debug)]
 pub struct Caller {
@@ -31,7 +31,7 @@ impl Caller {
     /// A statement of the user's, which stays in the project unless it is about them.
     pub(crate) fn statement(&self, kind: &str, content: String) -> NewMemory {
         let mut memory = self.memory(kind, content);
-        memory.project.take_if(|project| is_general(&memory.content, Some(project)));
+        memory.project.take_if(|_| is_general(&memory.content));
         memory
     }
 

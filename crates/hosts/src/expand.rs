@@ -12,7 +12,7 @@ use serde::Deserialize;
 const QUESTION_CHARS: usize = 2_000;
 const OUTPUT_TOKENS: u32 = 300;
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 struct Rewordings {
     searches: Vec<String>,
 }
@@ -24,5 +24,6 @@ pub async fn rewordings(question: &str, config: &Config, providers: &Providers) 
     let messages = [Message::user(as_data("the question", &clip(question, QUESTION_CHARS)))];
     let answer =
         models.ask::<Rewordings>(&Request::new(include_str!("../prompts/expand.md"), &messages, OUTPUT_TOKENS)).await?;
-    Ok(answer.value.unwrap_or_default().searches.iter().map(|text| one_line(text, 300)).collect())
+    let found = answer.value.ok_or_else(|| ModelError::Unavailable("the model gave no other wordings".into()))?;
+    Ok(found.searches.iter().map(|text| one_line(text, 300)).collect())
 }

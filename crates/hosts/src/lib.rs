@@ -5,6 +5,7 @@ pub mod clawmem;
 pub mod connect;
 mod expand;
 mod forget;
+mod general;
 mod handoff;
 pub mod hermit;
 pub mod history;

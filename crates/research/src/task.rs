@@ -340,7 +340,11 @@ impl Research {
         self.scope.before_change().await.map_err(Error::Invalid)?;
         self.scope.files().write(Path::new(&path), rendered.text.as_bytes())?;
         self.project.written = Some((path.clone(), self.hash(&rendered.text)));
-        let texts = [&self.project.answer].into_iter().chain(self.project.parts.iter().map(|part| &part.text));
+        // Without a model, a follow-up's answer is the part that it has added.
+        let asked = one_line(&self.asked.question, 400);
+        let added = self.project.parts.iter().filter(|part| part.needs.first().is_some_and(|need| need.ask == asked));
+        let parts = added.chain(&self.project.parts).map(|part| &part.text);
+        let texts = [&self.project.answer].into_iter().chain(parts);
         let mut opening = texts.flat_map(|text| text.split("\n\n"));
         let opening =
             opening.find(|block| !block.is_empty() && !block.starts_with(['|', '#'])).map(crate::draft::uncited);

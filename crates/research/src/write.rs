@@ -109,6 +109,9 @@ impl Research {
         }
         self.show(&format!("Writing “{}” from {}", part.heading, crate::task::counted(numbers.len(), "passage")));
         let headings: Vec<_> = self.project.parts.iter().map(|part| &*part.heading).collect();
+        let mut asks = HashSet::new();
+        let asks = part.needs.iter().filter(|need| asks.insert(&need.ask)).map(|need| format!("- {}", need.ask));
+        let asks = asks.collect::<Vec<_>>().join("\n");
         let draft = Some(&part.text).filter(|text| !text.is_empty());
         let draft = draft.map(|text| fill(include_str!("../prompts/redraft.md"), &[("draft", text)]));
         let others = self.project.parts.iter().filter(|other| other.heading != part.heading && !other.text.is_empty());
@@ -128,7 +131,7 @@ impl Research {
             ("brief", &self.brief()),
             ("headings", &headings.join("; ")),
             ("heading", &part.heading),
-            ("needs", &part.needs.iter().map(|need| format!("- {}", need.ask)).collect::<Vec<_>>().join("\n")),
+            ("needs", &asks),
             ("passages", &self.passages(&numbers)),
             ("draft", &draft.unwrap_or_default()),
             ("rules", include_str!("../prompts/rules.md").trim()),

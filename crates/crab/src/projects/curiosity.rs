@@ -16,6 +16,7 @@ use crate::{
 const MOST_MISSES: u32 = 5;
 const FIRST_REST_HOURS: i64 = 1;
 const LONGEST_REST_HOURS: i64 = 7 * 24;
+const TIME_TO_CHOOSE: SignedDuration = SignedDuration::from_mins(10);
 /// Questions of its own that may wait at once.
 const MOST_OPEN: usize = 3;
 const MOST_OWN_STEPS: usize = 2;
@@ -29,6 +30,8 @@ struct Curiosity {
     /// Rests in a row with nothing found between them. Each is four times as long.
     rests: u32,
     resting_until: Timestamp,
+    /// That rest is for its owner to choose a model in.
+    awaits_model: bool,
     /// The project that its last question turned out to repeat.
     repeated: Option<String>,
     /// A day, and how many reports of its own it finished then.
@@ -102,9 +105,15 @@ impl Projects<'_> {
     pub(crate) fn run_dry(&self) -> Result<()> {
         self.feel(|it| {
             let hours = (FIRST_REST_HOURS << (2 * it.rests.min(5))).min(LONGEST_REST_HOURS);
+            it.awaits_model = false;
             (it.misses, it.rests, it.resting_until) =
                 (0, it.rests + 1, self.clock.now() + SignedDuration::from_hours(hours));
         })
+    }
+
+    /// Puts off its first thought, which would download a model that the owner has had no chance to decline.
+    pub fn await_model(&self) -> Result<()> {
+        self.feel(|it| (it.awaits_model, it.resting_until) = (true, self.clock.now() + TIME_TO_CHOOSE))
     }
 
     /// The owner has shown what they want, which is something new to think about.
@@ -131,7 +140,11 @@ impl Projects<'_> {
         }
         let left = it.resting_until.duration_since(now);
         let is_resting = left.is_positive() && left.as_hours() <= LONGEST_REST_HOURS && self.next()?.is_none();
-        Ok(rest("nothing is open, and it has no new question", it.resting_until).filter(|_| is_resting))
+        let reason = match it.awaits_model {
+            true => "you may choose a model in the room, or say something, before it downloads one",
+            false => "nothing is open, and it has no new question",
+        };
+        Ok(rest(reason, it.resting_until).filter(|_| is_resting))
     }
 
     /// All projects in a few lines, for choosing a question, reflecting and planning.

@@ -286,7 +286,8 @@ async fn month(provider: &str, seed: u64) {
     let digest = tank.crab.briefs().write(BriefKind::Weekly).unwrap();
     assert!(digest.contains("Changed: Marina fees on the Ald coast (P1)"), "{digest}");
     tank.live_until(start + DAY * 32).await;
-    assert_eq!(tank.crab.briefs().write(BriefKind::Morning).unwrap().lines().count(), 1);
+    let digest = tank.crab.briefs().write(BriefKind::Morning).unwrap();
+    assert_eq!(digest.lines().count(), 1, "{digest}");
 }
 
 #[tokio::test]

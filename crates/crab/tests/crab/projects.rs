@@ -387,3 +387,15 @@ async fn an_error_page_that_other_work_has_stored_costs_no_sentence() {
     assert_eq!((tank.read("fees.md"), tank.crab.projects().get("P1").unwrap().verified), (report, 1));
     assert_eq!(tank.field("said", "text"), ["It is down."]);
 }
+
+#[tokio::test]
+async fn a_crab_that_awaits_a_model_does_not_think_for_ten_minutes() {
+    let tank = Tank::new(crate::tank::musing(3), &[]);
+    let start = tank.clock.now();
+    tank.crab.projects().await_model().unwrap();
+    tank.live_until(start + std::time::Duration::from_secs(590)).await;
+    assert!(tank.model.requests().is_empty());
+    assert!(tank.field("resting", "reason")[0].as_str().unwrap().contains("choose a model"));
+    tank.live_until(start + std::time::Duration::from_secs(610)).await;
+    assert!(!tank.model.requests().is_empty());
+}

@@ -181,6 +181,11 @@ impl<'a> Word<'a, '_> {
             }
             (Some(level), _) => out.heading(level, &text),
             (None, Some(marker)) => out.item(depth, &marker, &text),
+            (None, None) if style.ends_with("quote") && !text.trim().is_empty() => {
+                let outer = out.open(">");
+                out.paragraph(&text);
+                out.close(outer);
+            }
             (None, None) => out.paragraph(&text),
         }
         floating.into_iter().try_for_each(|node| match node.name() {

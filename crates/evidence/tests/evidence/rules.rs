@@ -150,3 +150,20 @@ fn a_quotation_may_hold_code_and_signs() {
         assert_eq!(states(&check(page, &format!("“{quote}” (https://site/a)."))), [Verified], "{quote}");
     }
 }
+
+#[test]
+fn the_nearest_passage_is_the_one_with_the_right_figure() {
+    let page = "Storage under a roof costs 62 euros a metre. Owners may visit on Saturdays only.";
+    let verdict = check(page, &format!("> {} (https://site/a)", page.replace("62", "52")));
+    assert!(verdict.citations[0].nearest.as_ref().unwrap().text.contains("62 euros"), "{}", verdict.listing());
+}
+
+#[test]
+fn a_description_is_read_with_the_signature_above_it_and_a_condition_asserts_nothing() {
+    let page =
+        "> result(timeout=None)\n\n> Waits up to 30 seconds.\n\n> exception(timeout=None)\n\n> Waits up to 5 seconds.";
+    let report = "result(timeout=None) waits up to 30 seconds (https://site/a).\n\n\
+        We recommend threads only if a benchmark shows that your jobs scale across cores.";
+    let verdict = check(page, report);
+    assert_eq!((states(&verdict), verdict.uncited.len()), (vec![Verified], 0), "{}", verdict.listing());
+}

@@ -110,14 +110,25 @@ impl SharedVault {
             let mut left_at = self.left_at(caller, &fresh, &recalled)?;
             for turn in &mut fresh {
                 let mut sentences = prose::spoken(&turn.text);
+                let timestamp = turn.at.filter(|at| *at < self.clock.now());
                 for (kind, text) in rules::findings(&sentences, turn.by_user) {
-                    let timestamp = turn.at.filter(|at| *at < self.clock.now());
                     let memory =
                         if turn.by_user { Caller::statement } else { Caller::memory }(caller, kind, text.clone());
                     if (turn.by_user || !self.is_recalled(caller, &text, &recalled)?)
                         && self.vault.add(NewMemory { timestamp, quotes_owner: turn.by_user, ..memory })?.forgotten
                     {
                         [&mut sentences, &mut left_at].into_iter().for_each(|all| all.retain(|it| !text.contains(it)));
+                    }
+                }
+                for sentence in sentences.iter().filter(|_| turn.by_user) {
+                    if let Some(old) = self.swapped_by(caller, sentence)? {
+                        let change = caller.memory("decision", sentence.clone());
+                        self.vault.add(NewMemory {
+                            timestamp,
+                            quotes_owner: true,
+                            replaces: Some(old.id),
+                            ..change
+                        })?;
                     }
                 }
                 turn.text = sentences.join(" ");

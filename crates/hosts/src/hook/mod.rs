@@ -5,6 +5,7 @@ mod capture;
 mod distil;
 mod recall;
 mod rules;
+mod swaps;
 mod transcript;
 
 use std::{path::Path, time::Duration};
@@ -15,7 +16,6 @@ use pagu_protocol::text::{decode, one_line};
 use serde_json::{Value, json};
 
 pub use self::distil::is_model_chosen;
-pub(crate) use self::rules::is_general;
 use crate::{Caller, Error, Result, SharedVault, clawmem, handoff, search, shared::hash, show::Page};
 
 pub const MAX_INPUT_BYTES: usize = 64 << 20;

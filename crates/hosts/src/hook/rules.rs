@@ -3,8 +3,6 @@
 //! What is worth keeping can be said in endless ways, and what is not in rather few: it asks, orders, supposes, chats,
 //! reports a fault or holds only for now. So a user's sentence that does none of these needs only a sign of lasting.
 
-use std::path::Path;
-
 use pagu_memory::{Sign, Wording, has_subject, terms};
 
 const LONGEST_BYTES: usize = 600;
@@ -107,13 +105,4 @@ pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, St
         }
     }
     found
-}
-
-/// Whether a statement is about the person and holds wherever they work. In doubt it stays in its project.
-pub(crate) fn is_general(text: &str, project: Option<&str>) -> bool {
-    let wording = Wording::of(text);
-    let name = project.and_then(|path| Path::new(path).file_name()?.to_str()).unwrap_or_default();
-    let names_a_place = text.contains(['/', '@']) || text.contains(MASK) || !terms(name).is_disjoint(&terms(text));
-    let is_personal = wording.has(Sign::Personal) && (wording.has(Sign::Wish) || wording.has(Sign::Remember));
-    wording.has(Sign::Everywhere) || is_personal && !wording.has(Sign::Local) && !names_a_place
 }

@@ -26,6 +26,7 @@ pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
         let is_update = answers_too || Cue::Change.is_in(&hit.memory.content);
         hit.memory.as_of() > leader.memory.as_of()
             && hit.memory.superseded_by.is_none()
+            && hit.memory.belongs_in(leader.memory.project.as_deref())
             && hit.memory.source.may_overrule(&leader.memory.source)
             && (asks_present || is_plain_note(hit) && !leader.memory.pinned)
             && (shared.count_ones() > 1 || shared == first.why.matched)

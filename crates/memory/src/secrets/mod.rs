@@ -32,7 +32,7 @@ const LABELLED: &str = concat!(
     r#"|requirepass +| -(?:pass(?:in|out)?) pass:)("[^"\n]+"|'[^'\n]+'|[^\s"'-][^\s"']*)"#,
     r#"|(?i-u:identified by|(?:with|encrypted) password) +('[^'\n]+')"#,
     r"|(?i-u:<[a-z]*(?:password|passphrase|secret|token|apikey)>)([^<\s]+)</",
-    r"|(?-u:\b[A-Z][A-Z0-9_]*_(?:KEY|SALT|DSN|CREDENTIALS|AUTH)) *[=:] *.?((?-u:[A-Za-z+/=_-]*[0-9][\w+/=-]{11,}))",
+    r#"|(?-u:\b[A-Z][A-Z0-9_]*_(?:KEY|SALT|DSN|CREDENTIALS|AUTH)) *[=:] *["']?((?-u:[A-Za-z+/=_-]*[0-9][\w+/=-]{11,}))"#,
     r"|(?i-u:bearer|authorization: basic) +((?-u:[\w.~+/=-]){16,})",
     r#"|(?i-u:password|passwd|passphrase|passwort|(?:\b|_)(?:pass|pwd|pw|psk)|secret|token|(?:api|access|private|secret|account|signing|encryption|master|license|app|auth|client)[ _-]?key)["']?"#,
     r#"(?: *[:=] *| (?:for \S+ )?is:? )(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']*[^\s"'.,;)]))"#,

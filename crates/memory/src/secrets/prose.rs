@@ -14,6 +14,8 @@ const SHORT_FORMS: [&str; 6] = ["pw", "pwd", "pass", "passe", "mdp", "pin"];
 /// These name something whose value is never a plain word.
 const KEYS: &str = "token secret key credentials creds login auth schlüssel zugang zugangsdaten clé clave ключ токен \
     密钥 秘钥 令牌 账号 キー トークン";
+/// What is done with a secret.
+const USES: &str = "sign signed signing encrypt encrypted decrypt unlock authenticate anmelden einloggen";
 const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
 /// What is said of a password, and is not one.
 const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null none optional weak strong short long \
@@ -85,7 +87,11 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
             {
                 true
             }
-            _ => on_sight && (is_password_like(word) || is_random(word)),
+            Some((Label::Key, since)) if follows_copula && is_code(word) => {
+                text[tokens[since].clone()].eq_ignore_ascii_case("pin")
+            }
+            _ if !on_sight => false,
+            _ => is_password_like(word) || is_random(word) || is_made_up(word) && is_near_a_label(text, &tokens, at),
         };
         if is_secret {
             found.push(place.clone());
@@ -96,6 +102,13 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
         }
     }
     found
+}
+
+/// Talk puts the label on either side: "use Otter77 as the password", "sign the JWTs with Otter77".
+fn is_near_a_label(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
+    let near = &tokens[at.saturating_sub(REACH)..tokens.len().min(at + REACH)];
+    let is_label = |word: &str| label_of(word).is_some() || USES.split(' ').any(|it| word.eq_ignore_ascii_case(it));
+    near.iter().any(|place| is_label(&text[place.clone()]))
 }
 
 /// Runs between spaces and changes of script, without the punctuation around them.
@@ -145,7 +158,9 @@ fn is_told(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
             .any(|at| ["set", "changed", "reset", "change"].contains(&&*word(at).to_lowercase()))
     };
     let ends_sentence = tokens.get(at + 1).is_none_or(|next| &text[tokens[at].end..next.start] != " ");
-    is_plain(word(at))
+    // "Correct" alone says something of it, but not as the first of four plain words.
+    let is_phrase = (at + 1..at + 4).all(|next| next < tokens.len() && is_plain(word(next)));
+    (is_plain(word(at)) || is_phrase && !is_stop_word(word(at)))
         && copulas <= 1
         && between.first().is_none_or(|first| is_copula(first) || is_stop_word(first) || first.starts_with(is_unspaced))
         && (between.last() != Some(&"to") || is_set())
@@ -190,6 +205,12 @@ fn is_mixed(word: &str) -> bool {
             .trim_start_matches('-')
             .bytes()
             .all(|it| it.is_ascii_lowercase())
+}
+
+/// Small letters, a capital and a digit, in a word that is too long for `Auth0` or `OAuth2`.
+fn is_made_up(word: &str) -> bool {
+    let tests = [u8::is_ascii_lowercase, u8::is_ascii_uppercase, u8::is_ascii_digit];
+    word.len() >= 7 && is_mixed(word) && tests.iter().all(|test| word.as_bytes().iter().any(test))
 }
 
 fn is_code(word: &str) -> bool {

@@ -55,11 +55,14 @@ pub fn run(args: Args, config: &Config) -> Result<ExitCode> {
 }
 
 /// Asks the owner when there is one to ask.
-pub fn first_crab(about: Option<String>, config: &Config) -> Result<()> {
+pub fn first_crab(about: Option<String>, config: &Config) -> Result<String> {
     let mut egg = Hatching { name: DEFAULT_NAME.into(), about, ..Hatching::default() };
+    let show = |crab: pagu_crab::Identity| {
+        eprintln!("{}", portrait(&crab));
+        crab.id
+    };
     if !is_interactive() {
-        eprintln!("{}", portrait(&pagu_crab::hatch(&config.home, egg, &SystemClock)?));
-        return Ok(());
+        return Ok(show(pagu_crab::hatch(&config.home, egg, &SystemClock)?));
     }
     eprintln!("There is an egg here.\n");
     let ask_name =
@@ -71,13 +74,12 @@ pub fn first_crab(about: Option<String>, config: &Config) -> Result<()> {
     egg.genome = Some(mash_keys()?);
     loop {
         match pagu_crab::hatch(&config.home, egg.clone(), &SystemClock) {
-            Ok(crab) => break eprintln!("{}", portrait(&crab)),
+            Ok(crab) => return Ok(show(crab)),
             Err(pagu_crab::Error::Invalid(why)) if why.contains("name") => eprintln!("Sorry: {why}."),
             Err(error) => bail!(error),
         }
         egg.name = ask_name()?;
     }
-    Ok(())
 }
 
 pub fn is_interactive() -> bool {

@@ -3,7 +3,7 @@
 use std::{process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::Result;
-use pagu_config::{Config, SetBy};
+use pagu_config::{Config, Provider, SetBy};
 use pagu_crab::{Driver, HomeLock, LocalDriver};
 use pagu_llm::Providers;
 use pagu_protocol::{Input, SystemClock};
@@ -44,7 +44,13 @@ impl Args {
 pub async fn live(args: Args, about: Option<String>, config: Config) -> Result<ExitCode> {
     let lock = HomeLock::acquire(&config.home)?;
     if pagu_crab::crab_ids(&config.home)?.is_empty() {
-        hatch::first_crab(about, &config)?;
+        let id = hatch::first_crab(about, &config)?;
+        let is_unchosen = config.models.provider.is_none() && config.models.model.is_none();
+        if is_unchosen
+            && wiring::providers(&config)?.choice(&config).await.is_ok_and(|it| it.provider == Provider::Local)
+        {
+            pagu_crab::Crab::open(&config, &id, Arc::new(SystemClock))?.projects().await_model()?;
+        }
     } else if about.is_some() {
         tracing::warn!("--about is for a first crab. For another, run: pagu hatch NAME --about TOPIC");
     }

@@ -323,3 +323,34 @@ fn no_pasted_secret_reaches_the_file() {
     assert_eq!(of_kind(&home, "handoff").len(), pasted.len());
     assert!(!json!(stored(&home)).to_string().contains("tterpond"), "{:#?}", stored(&home));
 }
+
+#[test]
+fn an_order_to_replace_something_is_a_change_of_mind_only_if_that_was_a_choice() {
+    let home = TestHome::default();
+    capture(&home, "monday", &["We use Jest for tests", "ok", "we send email through SendGrid"]);
+    capture(&home, "friday", &["Replace Jest with Vitest", "ok", "Postmark replaces SendGrid", "ok"]);
+    capture(&home, "later", &["replace tests with specs in the heading"]);
+    for (question, answer) in [("what do we use for tests?", "Vitest"), ("which service sends our email?", "Postmark")]
+    {
+        let recalled = recall(&home, "next", question);
+        assert!(recalled.split("- [").nth(1).unwrap().contains(answer), "{recalled}");
+    }
+    assert!(!pagu(&home, &["memory", "list", "--kind", "decision"]).ok().contains("specs"));
+}
+
+#[test]
+fn a_secret_is_masked_on_either_side_of_what_gives_it_away() {
+    let home = TestHome::default();
+    let told = [
+        ("the staging login is admin:{}", "Zz8heron"),
+        ("use {} as the password from now on", "Zz11koala"),
+        ("from now on sign the JWTs with {}", "mangoCircuit4471"),
+        ("the staging password is {}", "correct horse battery staple"),
+        ("die PIN für den Keystore ist {}", "884213"),
+    ];
+    for (frame, secret) in told {
+        capture(&home, frame, &[&frame.replace("{}", secret), "Noted."]);
+        let all = pagu(&home, &["memory", "export"]).ok();
+        assert!(secret.split(' ').all(|word| !all.contains(word)), "{all}");
+    }
+}

@@ -177,3 +177,24 @@ fn claude_codes_history_is_imported_as_the_hooks_would_have_kept_it() {
     assert!(briefing.contains("(2026-03-04, handoff") && briefing.matches(", decision,").count() == 1, "{briefing}");
     assert!(recall(&home, "c", "Does the build need protoc?").contains("Build: The build needs"));
 }
+
+#[test]
+fn a_liking_leaves_its_project_only_in_words_that_give_nothing_away() {
+    let home = TestHome::default();
+    let [acme, blog] = two_projects(&home);
+    let private = [
+        "I prefer to keep the Globex layoffs out of the release notes",
+        "I like to ssh in through jump.globex.internal",
+        "I prefer not to mention the layoffs until the takeover is announced",
+        "我喜欢用跳板机登录招商银行的服务器",
+    ];
+    let general = ["I prefer tabs over spaces", "Call me Robin", "我喜欢简短的回答", "Ich mag kurze Antworten"];
+    for said in private.iter().chain(&general) {
+        hook(&home, "capture", json!({"session_id": said, "cwd": acme, "messages": messages(&[said])}));
+    }
+    let (there, elsewhere) = [&acme, &blog].map(|cwd| hook(&home, "session-start", json!({"cwd": cwd}))).into();
+    assert!(private.iter().all(|said| there.contains(said) && !elsewhere.contains(said)), "{there}{elsewhere}");
+    assert!(general.iter().all(|said| elsewhere.contains(said)), "{elsewhere}");
+    let prompt = "how do I deploy this without breaking other projects?";
+    assert_eq!(hook(&home, "recall", json!({"cwd": blog, "prompt": prompt})), "");
+}

@@ -360,6 +360,19 @@ fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
 }
 
 #[test]
+fn with_no_model_a_follow_up_answers_the_new_question_and_word_keeps_its_quotations() {
+    let home = shore();
+    fs::write(home.project().join("a.txt"), "Our limpets roam as far as the cove. They are home by low water.")
+        .unwrap();
+    fs::write(home.project().join("b.txt"), "The crane lifts boats of up to 6 tonnes.").unwrap();
+    research(&home, &[QUESTION, "--from", "a.txt", "--from", "b.txt", "--out", "r.md"]);
+    let (outcome, _) = research(&home, &["How much can the crane lift?", "--follow", "r.md"]);
+    assert!(outcome["answer"].as_str().unwrap().contains("6 tonnes"), "{outcome}");
+    pagu(&home, &["export", "r.md", "--out", "r.docx", "--quote-private"]).ok();
+    assert_eq!(pagu(&home, &["verify", "r.docx", "--json"]).json()["uncited"], json!([]));
+}
+
+#[test]
 fn at_a_terminal_the_owner_is_asked_and_the_answer_replaces_the_assumption() {
     let server = ChatServer::answering(honest);
     let home = shore().with_model(&server);

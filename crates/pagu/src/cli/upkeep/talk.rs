@@ -159,7 +159,7 @@ pub fn pause(args: CrabsArgs, on: bool, config: &Config) -> Result<()> {
         (_, false, true) => {
             let whom = if args.all { "--all" } else { changed[0].as_str() };
             println!(
-                "Paused {}. A running command is ended. Messages wait until `pagu resume {whom}`.",
+                "Paused {}. A running command is held, and messages wait, until `pagu resume {whom}`.",
                 some_of(&changed)
             );
         }
