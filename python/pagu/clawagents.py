@@ -26,17 +26,24 @@ __all__ = [
     "start_gateway",
 ]
 
-InMemoryBackend, LLMMessage = MemoryWorkspace, Message
+LLMMessage = Message
 OnEvent = Callable[[str, dict[str, Any]], Any]
 SETTINGS = {"max_tokens": "max_output_tokens", "max_iterations": "max_rounds", "trajectory": "trajectories"}
 MAKERS = {"gemini": "gemini", "gpt|o[0-9]": "openai", "claude": "anthropic"}
+
+
+def InMemoryBackend(root: str = "/project") -> MemoryWorkspace:
+    """Its paths are relative, whatever the root."""
+    return MemoryWorkspace()
 
 
 def LocalBackend(root: StrPath = ".") -> str:
     return os.path.abspath(root)
 
 
-def SubAgentSpec(name: str, description: str, system_prompt: str = "", max_iterations: int = 5) -> SubAgent:
+def SubAgentSpec(
+    name: str, description: str, system_prompt: str = "", max_iterations: int = 5, use_native_tools: bool = True
+) -> SubAgent:
     return SubAgent(name, description, system_prompt, max_rounds=max_iterations)
 
 

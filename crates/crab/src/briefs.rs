@@ -71,7 +71,13 @@ impl Briefs<'_> {
         let open = sessions.first().filter(|session| session.closed.is_none()).map(|session| session.task.clone());
         let jobs = self.crab.jobs().list()?;
         let queued = self.crab.sessions().queued_tasks()?.into_iter().map(|task| task.text);
-        let trouble = status.problem.or((digest.errors > 0).then(|| format!("errors in the feed: {}", digest.errors)));
+        // An owner who wants no model is not told every day that there is none.
+        let wants_none = self.config.models.provider == Some(pagu_config::Provider::None);
+        let is_waited_for = !wants_none || self.db.read(crate::inbox::newest)? > 0;
+        let trouble = status
+            .problem
+            .filter(|_| is_waited_for)
+            .or((digest.errors > 0).then(|| format!("errors in the feed: {}", digest.errors)));
 
         let title = if kind == BriefKind::Now { "brief".into() } else { format!("{} brief", kind.name()) };
         let heading = format!("{}'s {title}, {}", self.crab.identity.name, self.clock.local().strftime("%a %-d %b"));

@@ -120,6 +120,9 @@ impl Crab {
     }
 
     async fn work(&self, life: &mut Life, world: &World, called: bool) -> Result<Next> {
+        if called && self.open_cycle()?.is_none() {
+            self.warn_of_planted_orders()?;
+        }
         if self.is_carried(world).await {
             return self.carry(life).await;
         }

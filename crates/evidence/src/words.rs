@@ -64,6 +64,12 @@ pub(crate) fn of(text: &str) -> Vec<Word> {
     let mut push = |span: Range<usize>| {
         let word = &text[span.clone()];
         let plain = match word.is_ascii() {
+            // In mid-sentence it is a program's value, and denies nothing.
+            true if word == "None"
+                && text[..span.start].trim_end().ends_with(|last: char| !".!?|>-".contains(last)) =>
+            {
+                "nil".into()
+            }
             true => word.to_ascii_lowercase(),
             false => word.nfkd().filter(|part| !is_combining_mark(*part)).flat_map(char::to_lowercase).collect(),
         };

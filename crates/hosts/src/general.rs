@@ -19,10 +19,11 @@ pub(crate) fn is_general(text: &str) -> bool {
 }
 
 fn is_habit(text: &str) -> bool {
-    static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| terms(HABITS));
+    static KNOWN: LazyLock<HashSet<String>> = LazyLock::new(|| HABITS.split_whitespace().flat_map(terms).collect());
     // Ideographs are indexed in overlapping pairs, so their words are taken out first.
     let unspaced = HABITS.split_whitespace().filter(|word| word.starts_with(|letter| letter >= '\u{3000}'));
-    terms(&unspaced.fold(text.to_owned(), |text, word| text.replace(word, " "))).is_subset(&KNOWN)
+    let rest = unspaced.fold(text.to_owned(), |text, word| text.replace(word, " "));
+    rest.split_whitespace().all(|word| terms(word).is_subset(&KNOWN))
 }
 
 fn is_a_name(text: &str) -> bool {

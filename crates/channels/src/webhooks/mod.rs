@@ -57,10 +57,11 @@ impl Record for Webhook {
 }
 
 impl Webhook {
-    fn wants(&self, event: &Event, kind: &str) -> bool {
+    /// `job_tool` is the tool that a job which has just ended calls.
+    fn wants(&self, event: &Event, kind: &str, job_tool: Option<&str>) -> bool {
         self.events.iter().any(|wanted| match (wanted.split_once(':'), event) {
             (Some(("tool", tool)), Event::ToolResult { name, .. }) => tool == name,
-            (Some(("job" | "cron", id)), Event::JobEnd { job, .. }) => job.as_deref() == Some(id),
+            (Some(("job" | "cron", id)), Event::JobEnd { job, .. }) => [job.as_deref(), job_tool].contains(&Some(id)),
             (None, Event::ToolResult { .. }) if wanted == "tool" => true,
             (None, Event::JobEnd { .. }) if wanted == "job" => true,
             _ => wanted == "*" || wanted == kind,

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use pagu_crab::{Action, Step};
 use pagu_crab::{Error, Result};
 use pagu_protocol::Entry;
+use pagu_protocol::Event;
 use reqwest::{Client, redirect::Policy};
 use serde_json::{Value, json};
 
@@ -32,7 +34,14 @@ pub(crate) async fn run(line: &Line) -> Result<()> {
         };
         for entry in entries {
             let data = json!(entry);
-            if webhook.wants(&entry.event, data["type"].as_str().unwrap_or_default())
+            let job_tool = match entry.event {
+                Event::JobEnd { run, .. } => match line.crab().job_runs().get(run).map(|run| run.action) {
+                    Ok(Action::Tool(step)) => Some(Step::own_name(&step.tool).to_owned()),
+                    _ => None,
+                },
+                _ => None,
+            };
+            if webhook.wants(&entry.event, data["type"].as_str().unwrap_or_default(), job_tool.as_deref())
                 && deliver(line, &client, &webhook, &entry, data).await?.stopped
             {
                 return Ok(());

@@ -83,13 +83,13 @@ impl Notes<'_> {
     /// Brings the copy in the crab's folder up to date.
     pub fn write_soul(&self) -> Result<()> {
         let (path, soul) = (self.crab.folder().join(SOUL), self.soul(false)?);
-        if pagu_config::read_file(&path).is_ok_and(|old| old == soul.as_bytes()) {
+        // The draft has one name, so that a crash leaves no copy behind for a forgotten memory to live on in.
+        let draft = self.crab.folder().join(".soul-draft");
+        if !draft.exists() && pagu_config::read_file(&path).is_ok_and(|old| old == soul.as_bytes()) {
             return Ok(());
         }
-        // Not synced: it can always be written again.
-        let draft = tempfile::NamedTempFile::new_in(self.crab.folder())?;
-        fs::write(&draft, soul)?;
-        Ok(draft.persist(path).map(drop).map_err(|error| error.error)?)
+        // The database's lock keeps other processes off it. It is not synced, since it can always be written again.
+        self.db.write(|_| Ok(fs::write(&draft, &soul).and_then(|()| fs::rename(&draft, &path))?))
     }
 }
 

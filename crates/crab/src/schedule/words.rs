@@ -209,6 +209,7 @@ impl<'a> Phrase<'a> {
                     || word == "in" && !(after.starts_with(|first: char| first.is_ascii_digit()) || after == "the");
                 (!is_stray || word == "and" && after == "at").then_some(())?;
             } else {
+                phrase.repeats |= word.split_once('-').is_some_and(|(a, b)| weekday(a).and(weekday(b)).is_some());
                 phrase.repeats |=
                     word.ends_with("days") && word != "days" || word == "weekends" || word.ends_with("ly");
                 phrase.days.push(word);

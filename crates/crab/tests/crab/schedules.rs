@@ -155,6 +155,7 @@ fn plain_words_are_read_whole_or_asked_about_or_refused() {
         ("next monday", "Monday 11 January 09:00"),
         ("25/12 8pm", "Saturday 25 December 20:00"),
         ("on weekdays at 9am", "0 9 * * 1-5"),
+        ("mon-fri 9am", "0 9 * * 1-5"),
         ("every day at 8", "0 8 * * *"),
         ("daily at 8:15pm", "15 20 * * *"),
         ("every night at 11", "0 23 * * *"),

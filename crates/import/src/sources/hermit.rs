@@ -108,6 +108,8 @@ impl Hermit {
                 collected.hold_setting(key, skill.trim_start_matches('/'));
             }
         }
+        let carrying = "To have Claude Code do its work with no other model, run `pagu hermit hatch` in its project";
+        collected.notes.push(carrying.into());
         if !config["budget"]["daily_usd"].is_null() {
             collected
                 .notes

@@ -95,7 +95,9 @@ fn row(Change { id, work, at, paths, standing, .. }: &Change) -> String {
 /// The start of a change's diff, and last the command that takes it back. `whose` is the rest of that command.
 pub fn glimpse(history: &History, id: &str, whose: &str) -> Result<Vec<String>> {
     let change = history.get(id)?;
-    let files = history.diff(&change)?;
+    let mut files = history.diff(&change)?;
+    // The page that is exported beside a report begins with its styles.
+    files.sort_by_key(|file| file.path.ends_with(".html"));
     let mut lines: Vec<_> = files.iter().flat_map(lines).take(GLIMPSE_LINES + 1).collect();
     let rest = lines.drain(GLIMPSE_LINES.min(lines.len())..).next().map(|_| ", and with --show prints the rest");
     let but = match &change.lost[..] {

@@ -153,7 +153,7 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
         ("/tool cron_remove 5*5", "Removed job-2"),
         ("/tool cron_list", "workflow half 8"),
         (r#"/tool update_core_memory {"harbour":"Oslo"}"#, "harbour: Oslo"),
-        (&format!(r#"/tool webhook_add {{"url":"{}","event":"cron:math"}}"#, receiver.url("/")), "job:job-1"),
+        (&format!(r#"/tool webhook_add {{"url":"{}","event":"cron:math"}}"#, receiver.url("/")), "job:math"),
         ("/set sandbox off", "use `pagu config set`"),
         ("/set heartbeat often", "expected a length of time"),
         ("/set heartbeat 7h", "PROP-001 waits"),
@@ -162,6 +162,8 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
     ] {
         chat.ask(typed, answer);
     }
+    chat.ask("/set heartbeat 9h", "PROP-002 waits");
+    assert_eq!(pagu(&home, &["approval", "--json"]).json()[0]["id"], "PROP-002");
     chat.expect("\x1b[?2004h");
     pagu(&home, &["cron", "run", "job-1"]).ok();
     chat.expect("333");

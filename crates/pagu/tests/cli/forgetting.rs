@@ -57,6 +57,8 @@ fn a_key_of_core_memory_leaves_the_prompts_and_the_chat_history() {
     let (home, _model) = home_with([text("I know.")]);
     pagu(&home, &["memory", "core", "set", "safe", SECRET, "--crab", "coral"]).ok();
     ask_coral(&home);
+    // As a crash leaves it.
+    fs::write(home.path().join("crabs/coral/.soul-draft"), SECRET).unwrap();
     let history = home.path().join("crabs/coral/.chat-history");
     fs::write(&history, format!("#V2\nhello\nNote this:\\n{SECRET}\n/state\n")).unwrap();
 

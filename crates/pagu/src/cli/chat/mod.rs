@@ -36,6 +36,9 @@ pub struct Args {
     /// Use no model: commands, tools, jobs and workflows still work
     #[arg(long)]
     no_llm: bool,
+    /// Shadowclaw's. The shell is always on, in the sandbox
+    #[arg(long = "enable-shell", hide = true)]
+    _enable_shell: bool,
 }
 
 impl Args {

@@ -89,11 +89,8 @@ pub async fn call(crab: &Crab, tool: &str, args: &str) -> Result<Option<String>>
 
 fn add_webhook(crab: &Crab, Hook { url, event }: Hook) -> Result<String> {
     let tool = Step::own_name(event.trim_start_matches("tool:").trim_start_matches("cron:"));
-    let calls_it =
-        |job: &Job| job.id == tool || matches!(&job.action, Action::Tool(step) if Step::own_name(&step.tool) == tool);
-    let jobs = crab.jobs().list()?.into_iter().filter(calls_it).map(|job| format!("job:{}", job.id));
-    let events: Vec<_> = jobs.chain((!event.starts_with("cron:")).then(|| format!("tool:{tool}"))).collect();
-    ensure!(!events.is_empty(), "no job calls {tool}. Add the job first");
+    let direct = (!event.starts_with("cron:")).then(|| format!("tool:{tool}"));
+    let events = [format!("job:{tool}")].into_iter().chain(direct).collect();
     let connections = Connections::open(crab.clone())?;
     let taken = connections.webhooks()?;
     let name =

@@ -41,10 +41,14 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         Command::List { all } => {
             let mut calls = crab.approvals().list()?;
             calls.retain(|call| all || call.state == ApprovalState::Pending);
-            let others = crab.waiting()?.into_iter().filter(|it| calls.iter().all(|call| call.id != it.id));
-            let others: Vec<_> = others.map(|it| format!("{} waits, {}:\n  {}", it.id, it.title, it.text)).collect();
-            let text = calls.iter().map(describe).chain(others).collect::<Vec<_>>().join("\n");
-            return common.show(json!(calls), &text, "Nothing waits for your yes.");
+            let mut others = crab.waiting()?;
+            others.retain(|it| calls.iter().all(|call| call.id != it.id));
+            let lines = others.iter().map(|it| format!("{} waits, {}:\n  {}", it.id, it.title, it.text));
+            let text = calls.iter().map(describe).chain(lines).collect::<Vec<_>>().join("\n");
+            let others =
+                others.iter().map(|it| json!({"id": it.id, "text": it.text, "reason": it.title, "state": "pending"}));
+            let all = calls.iter().map(|call| json!(call)).chain(others).collect();
+            return common.show(all, &text, "Nothing waits for your yes.");
         }
     };
     let outcome = crab.decide(&id, decision)?;

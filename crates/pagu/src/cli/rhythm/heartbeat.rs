@@ -35,6 +35,7 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         }
         Command::Set { file } => crab.heartbeats().set(&decode(&read(&file)?))?,
     }
+    crab.planted_orders().iter().for_each(|warning| tracing::warn!("{warning}"));
     let beat = crab.heartbeats().get()?;
     let hours = beat.active_hours.clone().map_or("all day".into(), String::from);
     let state = match &beat.every {
