@@ -1,14 +1,20 @@
 use pagu_config::Config;
-use pagu_crab::{Action, Author, Schedule, Workflow, time_zone};
+use pagu_crab::{Action, Author, Schedule, Steer, Workflow, time_zone};
+use pagu_evidence::Judges;
 use pagu_protocol::Clock;
+use pagu_research::export::{Export, Format};
 use pagu_testkit::{ScriptedModel, fuzz, text};
 
-use crate::tank::Tank;
+use crate::{
+    receipts::shore,
+    tank::{Tank, last_message},
+};
 
 #[test]
 fn schedules() {
     let samples = "*/15 8-18 * jan-mar 1-5;0 9 L * *;0 9 * * Sun#2;@every 2h30m;@daily;in 20m;18:00;tomorrow 9:30am;\
-                   2027-03-28 02:30;2027-03-01T18:00:00+01:00;every 3 days";
+                   2027-03-28 02:30;2027-03-01T18:00:00+01:00;every 3 days;on Sunday at 3pm;tonight at 9;\
+                   mon-fri 9am;in half an hour;every month on the 1st at noon;next friday morning;14 March at 8.30pm";
     let (zone, now) = (time_zone("Europe/Berlin").unwrap(), "2027-03-27T12:00:00Z".parse().unwrap());
     for text in fuzz(2_000, &Vec::from_iter(samples.split(';'))).texts() {
         let Ok(schedule) = Schedule::parse(&text, zone.clone(), now) else { continue };
@@ -89,4 +95,43 @@ async fn settings_files() {
             }
         }
     }
+}
+
+/// Whatever a model writes, and whatever its owner then makes of the report, it is checked, exported and deepened.
+#[tokio::test]
+async fn drafts_reports_and_exports() {
+    let samples = [
+        "**Of 1,248 limpets, most came home [p1].** We recommend rock, e.g. `a.b`.\n\n- They “follow their own trail” [p1] [p2].\nMISSING: Why? | limpets",
+        "| | Limpets |\n|---|---|\n| Home | Most came home [p1]. |\n\n> A trail[^1] [[1]](http://a.example/x#:~:text=a%20b)\n\n[^1]: a.pdf, p. 3",
+        "1: Most limpets came home [p1].\n2: DROP\n\n## Sources\n\n1. [A](b.md), read 2027-03-01\n\n```sh\nls\n```",
+    ];
+    let (site, draft) = (shore(), std::sync::Arc::new(std::sync::Mutex::new(String::new())));
+    let said = draft.clone();
+    let model = ScriptedModel::answering(move |request| match last_message(request).starts_with("Plan the research") {
+        true => {
+            text(r#"{"title": "Homing", "parts": [{"heading": "Counts", "needs": [{"ask": "limpets came home"}]}]}"#)
+        }
+        false => text(&said.lock().unwrap()),
+    });
+    let (host, search) = (site.0.address.to_string(), site.0.url(""));
+    let web = [("PAGU_ALLOW_HOSTS", &*host), ("PAGU_SEARCH_URL", &search)];
+    let tank = Tank::new(model, &[&[("PAGU_PACE", "off"), ("PAGU_TOKENS_PER_DAY", "off")], &web[..]].concat());
+    let mut exported = 0;
+    for (number, text) in fuzz(8, &samples).texts().enumerate() {
+        let path = format!("{number}.md");
+        tank.put(&path, format!("# Homing\n\n{text}"));
+        *draft.lock().unwrap() = text;
+        tank.crab.adopt_files(&[(&path).into()]).unwrap();
+        if let Ok(project) = tank.crab.projects().keep(&path, true) {
+            tank.crab.projects().steer(&project.id, Steer::Deeper, "").unwrap();
+            tank.settle().await;
+        }
+        let Ok(verdict) = tank.crab.receipts().verify(&path, &Judges::default()).await else { continue };
+        let export = Export::new(&tank.read(&path), &verdict, &tank.crab.runtime().evidence, false).unwrap();
+        for format in [Format::Html, Format::Word, Format::Markdown, Format::Bibtex] {
+            export.bytes(format, tank.crab.config()).await.unwrap();
+        }
+        exported += usize::from(verdict.verified > 0);
+    }
+    assert!(exported > 0);
 }
