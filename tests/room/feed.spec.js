@@ -153,6 +153,7 @@ test.describe(() => {
 
     await page.getByRole("link", { name: "All memories" }).click();
     await expect(page.locator(".memory")).toHaveCount(3);
+    await expect(page.locator(".bar"), "the server's total counts passages of files, which are not listed").not.toContainText(/\d/);
     await page.getByLabel("Search memories").fill("limpet");
     // Passages of the crab's files are found too.
     const thoughts = page.locator(".memory", { has: page.getByText("thought", { exact: true }) });

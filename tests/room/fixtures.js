@@ -79,6 +79,14 @@ export async function slip(target, between = () => {}) {
 /** A pointer that has left the spot of its last click means its next one. */
 export const aimAnew = (page) => page.mouse.move(0, 0);
 
+/** Reaches a control as a keyboard does, which `press` and `focus` do not prove. */
+export async function tabTo(target, most = 40) {
+  await expect(target).toBeVisible();
+  const isReached = () => target.evaluate((element) => element === document.activeElement);
+  for (let presses = 0; presses < most && !(await isReached()); presses++) await target.page().keyboard.press("Tab");
+  expect(await isReached(), `${target} within ${most} presses of Tab`).toBe(true);
+}
+
 export const PHONE = { width: 360, height: 740 };
 
 export async function expectToFit(page) {

@@ -3,28 +3,32 @@
 import { execFileSync } from "node:child_process";
 import { chromium } from "@playwright/test";
 import { call, launchOptions, Model, Pagu } from "./harness.js";
-import { liveAMorning, SETTINGS } from "./story.js";
+import { liveAMorning, PLAN, QUESTION, SETTINGS, stockTheWeb } from "./story.js";
 
+// In this zone it is ten in the morning.
+const west = ((new Date().getUTCHours() - 10 + 36) % 24) - 12;
+const timezone = `Etc/GMT${west < 0 ? west : `+${west}`}`;
 const model = await new Model().start();
-const pagu = new Pagu(model, SETTINGS);
+const pagu = new Pagu(model, { ...SETTINGS, timezone });
 const browser = await chromium.launch(launchOptions());
 try {
   await liveAMorning(pagu, model);
   await pagu.api("crabs/coral/messages", { text: "What surprised you most so far?" });
   model.say(call("web_search", { query: "limpet homing" }), call("respond", { message: "That a limpet has an **address**. Shall I write it up?" }));
   await pagu.nth("coral", "said");
+  stockTheWeb(model);
+  model.answer = (prompt) => prompt.includes("Plan the research") && PLAN;
+  await pagu.api("crabs/coral/projects", { question: QUESTION });
   await pagu.api("crabs/coral/messages", { text: "Yes, please!" });
-  model.say(call("write_file", { path: "notes/homing.md", content: "# How a limpet gets home" }));
-  await pagu.nth("coral", "wrote", 6);
+  model.say("I will start with how they get home. [importance: 2]");
+  await pagu.nth("coral", "progress", 4);
   pagu.hatch("Pebble", "--genome", "17".repeat(32));
   pagu.hatch("Old Salt", "--genome", "4e".repeat(32));
 
-  // At this size the room is exactly three times its pixels, and in this zone it is ten in the morning.
-  const west = ((new Date().getUTCHours() - 10 + 36) % 24) - 12;
-  const timezoneId = `Etc/GMT${west < 0 ? west : `+${west}`}`;
-  const page = await browser.newPage({ viewport: { width: 1340, height: 808 }, locale: "en-GB", timezoneId });
+  // At this size the room is exactly three times its pixels.
+  const page = await browser.newPage({ viewport: { width: 1340, height: 808 }, locale: "en-GB", timezoneId: timezone });
   await page.goto(pagu.link.href);
-  await page.getByText("Writing notes/homing.md").waitFor();
+  await page.getByText("2 sources read").waitFor();
   // Time to walk to the desk.
   await page.waitForTimeout(6000);
   execFileSync("pngquant", ["--force", "--nofs", "--speed=1", "--output=docs/room.png", "-"], { input: await page.screenshot() });

@@ -1,8 +1,8 @@
 // From an empty home to a report that is read, checked and sent.
 
 import fs from "node:fs";
-import { button, expect, expectAccessible, expectToFit, PHONE, tab, test } from "./fixtures.js";
-import { HOMING, PLAN, QUESTION, researchLimpets, stockTheWeb, TEETH } from "./story.js";
+import { aimAnew, button, expect, expectAccessible, expectToFit, journal, PHONE, tab, tabTo, test } from "./fixtures.js";
+import { HOMING, PLAN, QUESTION, researchLimpets, scriptLimpets, stockTheWeb, TEETH } from "./story.js";
 
 const UNCHOSEN = { provider: null, base_url: null, model: null, price_input: null, price_output: null, usd_per_day: null, pace: "off" };
 
@@ -63,6 +63,41 @@ test.describe(() => {
     await expect(page.getByRole("status")).toContainText("It answers");
     expect(model.keys.at(-1), "one server's key does not go to the next").toBeUndefined();
     expect(fs.readFileSync(pagu.path(".env"), "utf8")).toBe("BRAVE_API_KEY='brave-secret'\n");
+  });
+
+  test("the keyboard alone goes from the first visit to an export, on a phone", async ({ page, pagu, model, open, foreseen }) => {
+    foreseen.push(/400/);
+    const reach = async (target, key = "Enter") => {
+      await tabTo(target);
+      await page.keyboard.press(key);
+    };
+    await startEmpty(pagu);
+    await page.setViewportSize({ ...PHONE, height: 600 });
+    await open();
+    await reach(page.getByRole("radio", { name: "I have a key" }), "ArrowUp");
+    await tabTo(page.getByLabel("Address"));
+    await page.keyboard.type(`http://${model.host}/v1`);
+    await tabTo(page.getByLabel("Model", { exact: true }));
+    model.say({ status: 401, message: "Incorrect API key" });
+    await page.keyboard.type("gpt-4o-mini");
+    await page.locator("main").evaluate((main) => main.scrollTo(0, 0));
+    await page.keyboard.press("Enter");
+    await expect(page.getByRole("alert"), "a refusal is brought into sight").toBeInViewport({ ratio: 0.95 });
+    await page.keyboard.press("Shift+Tab");
+    await page.keyboard.type("sk-right");
+    model.say("ready");
+    await reach(button(page, "Test and use it"));
+
+    await tabTo(page.getByLabel("Your question"));
+    await page.keyboard.type(QUESTION);
+    scriptLimpets(model);
+    await reach(button(page, "Research it"));
+    // The card moves to the end of the feed when the work is over.
+    await expect(journal(page).locator(".changed ~ li .project")).toBeVisible();
+    await reach(page.getByRole("link", { name: "Read the report" }));
+    await reach(button(page, "Export"));
+    const [download] = await Promise.all([page.waitForEvent("download"), reach(button(page, "Download"))]);
+    expect(fs.readFileSync(await download.path(), "utf8")).toContain("94.6 per cent");
   });
 
   test("a model's download shows its progress, and one that fails is not chosen", async ({ page, pagu, model, open, foreseen }) => {
@@ -133,9 +168,41 @@ test.describe(() => {
     await button(card, "Stop").click();
     await expect(card).toContainText("stopped");
     const asked = model.requests.length;
+    await aimAnew(page);
     await button(card, "Go on").click();
     await expect.poll(() => model.requests.length).toBe(asked + 1);
     expect(JSON.stringify(model.requests.at(-1)), "the plan is not made again").toContain("Write the section");
+  });
+
+  test("on a phone the card is in sight at the work and after it, and a stopped question can be dropped", async ({ page, pagu, model, open }) => {
+    stockTheWeb(model);
+    await page.setViewportSize(PHONE);
+    await open();
+    await pagu.api("crabs/coral/projects", { question: "Do limpets sleep?" });
+    model.say(PLAN);
+    const card = page.getByRole("article", { name: "Research: Do limpets sleep?" });
+    await expect(card).toContainText("2 sources read");
+    await expect(button(card, "Stop")).toBeInViewport();
+    await expect(journal(page)).not.toContainText("Using research");
+    await button(card, "Stop").click();
+    await expect(card).toContainText("stopped");
+
+    await researchLimpets(pagu, model);
+    await expect(journal(page).locator(".changed")).toBeVisible();
+    await expect(page.getByRole("link", { name: "Read the report" })).toBeInViewport();
+    await tab(page, "Library").click();
+    await expect(page.getByRole("list", { name: "All reports" })).toBeVisible();
+    await button(card, "Drop this question").click();
+    await expect(card).toHaveCount(0);
+    expect((await pagu.api("crabs/coral/projects/P1")).state).toBe("dropped");
+  });
+
+  test("every question that waits its turn is in the library", async ({ page, pagu, open }) => {
+    await open("#/coral/library");
+    await pagu.api("crabs/coral/pause", { on: true });
+    const animals = ["limpets", "whelks", "gulls", "seals", "mussels", "terns", "otters"];
+    for (const animal of animals) await pagu.api("crabs/coral/projects", { question: `Where do ${animal} sleep?` });
+    await expect(page.getByRole("article")).toHaveCount(animals.length);
   });
 
   test("a report is listed, read by keyboard, kept up to date, searched and exported", async ({ page, pagu, model, open }) => {
@@ -144,15 +211,19 @@ test.describe(() => {
     const entry = page.getByRole("list", { name: "All reports" }).getByRole("link");
     await expect(entry).toHaveText([/^Limpets at home.*unreadfinished\d+ of \d+ claims verified/]);
     await entry.press("Enter");
+    await expect(page.locator(".report .text"), "the keys scroll the text").toBeFocused();
     await page.getByRole("navigation", { name: "Contents" }).getByRole("button", { name: "Teeth" }).press("Enter");
     await expect(page.getByRole("heading", { name: "Teeth" })).toBeFocused();
-    const [badge, receipt] = [page.locator(".prose .cite.verified").first(), page.getByRole("complementary", { name: "Receipt" })];
+    const [badge, receipt] = [page.locator(".prose p", { hasText: "Of 1,248" }).locator(".cite.verified").first(), page.getByRole("complementary", { name: "Receipt" })];
     await badge.press("Enter");
     await expect(receipt.locator("mark")).toContainText("94.6 per cent");
+    await expect(receipt).toBeFocused();
+    await expect(receipt.getByRole("blockquote")).toHaveText(/^How limpets find their way home/);
     await expect(badge).toBeInViewport();
     await expectAccessible(page);
     await page.keyboard.press("Escape");
     await expect(receipt).toHaveCount(0);
+    await expect(badge).toBeFocused();
 
     expect((await exported(page, "Word")).bytes.subarray(0, 2).toString()).toBe("PK");
     await button(page, "Keep this up to date").press("Enter");
@@ -191,6 +262,7 @@ test.describe(() => {
     await pagu.run("memory", "add", "The owner saw a scar on the harbour wall.", "--crab", "coral");
     await page.getByRole("link", { name: "All reports" }).click();
     await page.getByLabel("Search the library").fill("scar");
+    expect((await page.getByLabel("Search the library").boundingBox()).width).toBeGreaterThan(PHONE.width / 2);
     await expect(page.getByRole("region", { name: "Reports found" })).toContainText("Limpets at home");
     await expect(page.getByRole("region", { name: "Memories found" })).toContainText("harbour wall");
     await page.getByRole("region", { name: "Sources found" }).getByRole("button").first().click();
@@ -217,6 +289,7 @@ test.describe(() => {
       await expect(receipt).toContainText(finding);
     }
     await expect(page.locator(".prose [aria-current]")).toHaveText("misquoted");
+    await tabTo(receipt, 2);
     await page.getByRole("link", { name: "All reports" }).click();
     await expect(page.getByRole("link", { name: "memo.html" })).toContainText("from you");
   });

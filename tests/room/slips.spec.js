@@ -29,6 +29,16 @@ test("a task is added once and closed once, says that it waits, and can be cance
   expect(await sessions()).toEqual(["S-002 cancelled", "S-001 completed"]);
 });
 
+test("a second click does not accept the proposal that takes the first one's place", async ({ page, pagu, open }) => {
+  await open("#/coral/tasks");
+  const evidence = ["Monday", "Tuesday", "Friday"].map((day) => `--evidence=The owner asked on ${day}.`);
+  for (const unit of ["metres", "litres"]) await pagu.run("proposal", "add", ...evidence, `Use ${unit}`, `Measure in ${unit}.`);
+  await expect(button(page, "Accept")).toHaveCount(2);
+  await slip(button(page, "Accept").first(), () => expect(button(page, "Accept")).toHaveCount(1));
+  const orders = fs.readFileSync(pagu.path("crabs/coral/OPERATOR.md"), "utf8");
+  expect([orders.includes("metres"), orders.includes("litres")]).toEqual([true, false]);
+});
+
 test("drafts outlast another crab, another tab, a click outside and a reload", async ({ page, pagu, open }) => {
   ["Coral", "Pebble"].forEach((name) => pagu.hatch(name));
   await pagu.start();

@@ -79,12 +79,8 @@ export function stockTheWeb(model) {
   model.found = ["/homing", "/teeth"];
 }
 
-/** Has Coral write a report, and returns its project. */
-export async function researchLimpets(pagu, model) {
-  if (!pagu.link) {
-    pagu.hatch("Coral", "--genome", GENOME);
-    await pagu.start();
-  }
+/** Gives the web its pages, and the model its replies, for a report on `QUESTION`. */
+export function scriptLimpets(model) {
   stockTheWeb(model);
   const cited = (prompt, words) => prompt.slice(0, prompt.indexOf(words)).match(/\[p\d+\]/g).at(-1);
   const [returned, strong] = ["Of 1,248 marked limpets, 94.6 per cent came back to the same scar", "Limpet teeth have a tensile strength of 4.9 gigapascals"];
@@ -95,6 +91,15 @@ export async function researchLimpets(pagu, model) {
     if (prompt.includes('section "Teeth"')) return `${strong} ${cited(prompt, "goethite fibres")}.`;
     return prompt.includes("Write the opening") && `**They follow their own trail of mucus** ${homing}.`;
   };
+}
+
+/** Has Coral write a report, and returns its project. */
+export async function researchLimpets(pagu, model) {
+  if (!pagu.link) {
+    pagu.hatch("Coral", "--genome", GENOME);
+    await pagu.start();
+  }
+  scriptLimpets(model);
   const { id } = await pagu.api("crabs/coral/projects", { question: QUESTION });
   return pagu.until(`crabs/coral/projects/${id}`, (project) => project.state === "finished" && project);
 }

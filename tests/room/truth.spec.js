@@ -1,8 +1,9 @@
 // The page says what is so, and gives the owner a way out.
 
 import fs from "node:fs";
-import { button, expect, expectAccessible, expectToFit, journal, part, PHONE, tab, test } from "./fixtures.js";
+import { button, expect, expectAccessible, expectToFit, journal, part, PHONE, setHidden, tab, test } from "./fixtures.js";
 import { call } from "./harness.js";
+import { QUESTION, stockTheWeb } from "./story.js";
 
 test.use({ settings: { pace: "off", usd_per_day: null } });
 
@@ -29,6 +30,28 @@ test("at the cap the page says what waits, and the cap is raised there", async (
   await tab(page, "Chat").click();
   await expect(journal(page)).toContainText("Here I am.");
   await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
+test("research that the cap cut short leads to the cap", async ({ page, pagu, model, open }) => {
+  stockTheWeb(model);
+  await pagu.run("config", "set", "usd_per_day", "0.0001");
+  await open();
+  await pagu.api("crabs/coral/projects", { question: QUESTION });
+  await page.getByRole("article").getByRole("link", { name: "See the cap" }).click();
+  await expect(page.getByLabel("Dollars a day")).toHaveValue("0.0001");
+});
+
+test("a failure that repeats stands once in the feed", async ({ page, pagu, open }) => {
+  pagu.env.PAGU_PROVIDER = "none";
+  await open();
+  await pagu.api("crabs/coral/messages", { text: "Hello" });
+  await expect(async () => {
+    await pagu.api("crabs/coral/retry", {});
+    expect((await pagu.api("crabs/coral/events?limit=1000")).filter(({ type }) => type === "error").length).toBeGreaterThan(2);
+  }).toPass();
+  await pagu.api("crabs/coral/pause", { on: true });
+  await expect(journal(page)).toContainText("You paused it.");
+  await expect(journal(page).locator(".error")).toHaveText([/no model is set/]);
 });
 
 test("a model that hangs is said to, and is asked again", async ({ page, pagu, model, open }) => {
@@ -99,11 +122,25 @@ test.describe(() => {
     await expect(card).toContainText(/every day at 16:30[^]*Scones[^]*History/);
     expect(await hour("tea")).toBe("16:30:00");
 
+    await pagu.api("crabs/coral/jobs", { id: "tides", schedule: "*/20 9-17 1,15 * *", action: { type: "remind", text: "Look" } });
+    await button(page, "Edit tides").click();
+    await dialog.getByLabel("When").fill((await dialog.getByLabel("When").inputValue()).replace("20", "30"));
+    await button(dialog, "Save").click();
+    await expect(page.getByRole("listitem", { name: "tides" })).toContainText("every 30 minutes");
+
     await part(page, "To do").click();
     await button(page, "morning").click();
     await button(page, "Send this regularly").click();
     await expect(page.getByRole("status")).toContainText("8:00");
     expect(await hour("morning-brief")).toBe("08:00:00");
+  });
+
+  test("the room's clock and daylight are the owner's too", async ({ page, open }) => {
+    await page.clock.setFixedTime("2030-06-01T01:00:00-04:00");
+    await open("#/coral/rhythm");
+    await expect(page.locator(".room canvas")).toHaveAttribute("aria-label", /It is dawn/);
+    await button(page, "Use America/New_York").click();
+    await expect(page.locator(".room canvas")).toHaveAttribute("aria-label", /It is night/);
   });
 });
 
@@ -139,13 +176,33 @@ test("on a phone, with six crabs and the model down, the feed and the current cr
   await button(page, "Focus").hover();
   await expectAccessible(page);
 
-  await page.evaluate(() => (location.hash = "#/whelk/tasks"));
-  await expect(page.getByRole("region", { name: "Brief" })).not.toContainText("1 errors");
   const sentences = await page.evaluate(async () => {
     const { messageOf } = await import("/lib/api.js");
     return ["http://x is down", "notes.md is gone", "pagu stopped", "there is none"].map(messageOf);
   });
   expect(sentences).toEqual(["http://x is down", "notes.md is gone", "pagu stopped", "There is none"]);
+});
+
+test("one error in an absence is one error", async ({ page, pagu, model, open }) => {
+  await open();
+  await expect(page.locator(".doing")).toHaveAttribute("data-connection", "live");
+  await setHidden(page, true);
+  model.say(...Array(2).fill({ status: 401, message: "Unknown key" }));
+  await pagu.api("crabs/coral/messages", { text: "Hello" });
+  await pagu.nth("coral", "error");
+  await page.clock.setSystemTime(Date.now() + 3_600_000);
+  await setHidden(page, false);
+  await expect(page.getByRole("region", { name: "While you were away" })).toContainText("1 error since");
+});
+
+test("the theme's button follows the system", async ({ page, open }) => {
+  await open();
+  await expect(button(page, "Use the dark theme")).toBeVisible();
+  // The page's polling would otherwise mend the button a little later.
+  await setHidden(page, true);
+  await page.emulateMedia({ colorScheme: "dark" });
+  await button(page, "Use the light theme").click();
+  await expect(page.locator("html")).toHaveCSS("color-scheme", "light");
 });
 
 test("a scroll that ends after the feed has gone is no error", async ({ page, open }) => {

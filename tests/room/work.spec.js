@@ -71,7 +71,7 @@ test("files as people really save them read like clean ones", async ({ page, pag
   await file(page, "torn.png").click();
   await expect(viewer).toContainText("torn.png cannot be shown");
   await file(page, "noted.md").click();
-  await expect(viewer.locator(".prose > *")).toHaveText(["Limpets go home.2 And [^9] is no note.", "2 Said Aristotle, long ago.", /torn.png cannot be shown/]);
+  await expect(viewer.locator(".prose > *")).toHaveText(["Limpets go home.2 uncited And [^9] unfetched is no note.", "2 Said Aristotle, long ago.", /torn.png cannot be shown/]);
   await viewer.getByRole("button", { name: "Note 2" }).click();
   await expect(viewer.locator(".footnote")).toBeFocused();
   await file(page, "deep.md").click();

@@ -7,6 +7,7 @@ const formatsIn = (timeZone) => ({
   clock: new Intl.DateTimeFormat(undefined, { timeZone, hour: "numeric", minute: "2-digit" }),
   day: new Intl.DateTimeFormat(undefined, { timeZone, weekday: "long", day: "numeric", month: "long" }),
   date: new Intl.DateTimeFormat(undefined, { timeZone, day: "numeric", month: "short" }),
+  wall: new Intl.DateTimeFormat("en", { timeZone, timeStyle: "short", hourCycle: "h23" }),
   whole: new Intl.DateTimeFormat("en", { timeZone }),
 });
 let [zone, formats] = ["", formatsIn()];
@@ -27,6 +28,12 @@ export function setZone(name) {
 
 /** Whether this browser's clock reads otherwise than the owner's. @returns {boolean} */
 export const isAbroad = () => formats.clock.format() !== formatsIn().clock.format();
+
+/** A date whose hours and minutes are what the owner's clock reads now. @returns {Date} */
+export function wallClock() {
+  const { hour, minute } = Object.fromEntries(formats.wall.formatToParts().map(({ type, value }) => [type, Number(value)]));
+  return new Date(new Date().setHours(hour, minute, 0, 0));
+}
 
 /** @param {string} at @returns {string} */
 export const clock = (at) => formats.clock.format(new Date(at));

@@ -118,7 +118,7 @@ const VIEWS = {
 /** @param {Props["entry"]} entry @param {Props["result"]} result @returns {boolean} */
 export function isShown(entry, result) {
   // Research has a card, which tells its progress.
-  if (entry.type === "progress") return false;
+  if (entry.type === "progress" || (entry.id === "by_code" && entry.name === "research")) return false;
   // What the crab says has a bubble of its own.
   if (entry.type === "tool_call") return entry.activity !== "talking" || result?.ok === false;
   return entry.type in VIEWS || typeof entry.text === "string";

@@ -21,6 +21,24 @@ const MOST_CARDS = 3;
 const MARKS = /\[(imp|project done)[^\]\n]{0,20}(\]|$)/gi;
 
 /**
+ * A crab that cannot think says so at every try. These are the failures, and their rests, that a later one repeats.
+ * @param {import("../lib/life.js").Entry[]} entries
+ * @returns {Set<number>}
+ */
+function repeats(entries) {
+  const found = new Set();
+  let later = "";
+  for (const [index, { type, text, seq }] of [...entries.entries()].reverse()) {
+    if (type === "error" && text === later) {
+      found.add(seq);
+      if (entries[index + 1].type === "resting") found.add(seq + 1);
+    } else if (type === "error") later = text;
+    else if (type === "thought" || type === "said") later = "";
+  }
+  return found;
+}
+
+/**
  * A call, its result and the file that it names and wrote are one row.
  * @param {import("../lib/life.js").Life} life
  * @param {{ crab: import("../lib/life.js").Crab, onPrompt: (id: number) => void }} shared
@@ -28,32 +46,35 @@ const MARKS = /\[(imp|project done)[^\]\n]{0,20}(\]|$)/gi;
  */
 function rows(life, shared) {
   const { entries } = life;
-  const [calls, changes, results, folded] = [new Map(), new Map(), new Map(), new Set()];
+  const [calls, changes, results, written, repeated] = [new Map(), new Map(), new Map(), new Set(), repeats(entries)];
   for (const [index, entry] of entries.entries()) {
-    if (entry.type === "wrote" && entries[index - 1]?.arguments?.path === entry.path) folded.add(entry.seq);
+    if (entry.type === "wrote" && entries[index - 1]?.arguments?.path === entry.path) written.add(entry.seq);
     if (entry.type === "tool_call") calls.set(entry.id, entry.seq);
     if (entry.type === "changed") changes.set(entry.change, entry.seq);
     if (entry.type === "undone") results.set(changes.get(entry.change), entry);
     if (entry.type === "tool_result") results.set(calls.get(entry.id), entry);
   }
-  // A card stands where its project last changed, or where its progress begins if that is no longer held.
-  /** @type {Map<string, number>} */
-  const places = new Map();
-  for (const { type, project, seq } of entries) {
-    if (type === "project" || (type === "progress" && !places.has(project))) places.set(project, seq);
+  // A card follows its project to the start of each cycle's work on it and to the end, so that it stays in sight.
+  const [places, lines, cycles] = [new Map(), new Map(), new Map()];
+  for (const { type, project, task, seq } of entries) {
+    if (type === "project") lines.set(project, seq);
+    if (type === "project" || (type === "progress" && !cycles.has(task))) places.set(project, seq);
+    if (type === "progress") cycles.set(task, project);
+    if (type === "cycle_end" && cycles.has(task)) places.set(cycles.get(task), seq);
   }
-  const cards = [...places.values()].sort((a, b) => a - b).slice(-MOST_CARDS);
-  const isTold = (/** @type {import("../lib/life.js").Entry} */ { type, project, seq }) => type === "project" && places.get(project) !== seq;
+  const cards = new Map([...places].sort(([, a], [, b]) => a - b).slice(-MOST_CARDS).map(([project, seq]) => [seq, project]));
+  const isTold = (/** @type {import("../lib/life.js").Entry} */ { type, project, seq }) =>
+    type === "project" && (lines.get(project) !== seq || cards.has(places.get(project)));
   return entries
-    .filter((entry) => cards.includes(entry.seq) || (!folded.has(entry.seq) && !isTold(entry) && isShown(entry, results.get(entry.seq))))
+    .filter((entry) => cards.has(entry.seq) || (!written.has(entry.seq) && !repeated.has(entry.seq) && !isTold(entry) && isShown(entry, results.get(entry.seq))))
     .flatMap((entry, index, shown) => [
       ...(index && sameDay(entry.at, shown[index - 1].at)
         ? []
         : [html`<li key=${`day ${entry.seq}`} class="day">${day(entry.at)}</li>`]),
-      cards.includes(entry.seq)
-        ? html`<li key=${entry.project} data-seq=${entry.seq}><${LiveProject} life=${life} id=${entry.project} /></li>`
+      cards.has(entry.seq)
+        ? html`<li key=${cards.get(entry.seq)} data-seq=${entry.seq}><${LiveProject} life=${life} id=${cards.get(entry.seq)} /></li>`
         : html`<li key=${entry.seq} data-seq=${entry.seq} class=${entry.type}>
-            <${Entry} entry=${entry} result=${results.get(entry.seq)} wrote=${folded.has(entry.seq + 1)} ...${shared} />
+            <${Entry} entry=${entry} result=${results.get(entry.seq)} wrote=${written.has(entry.seq + 1)} ...${shared} />
           </li>`,
     ]);
 }

@@ -11,7 +11,7 @@ import { Form } from "../parts/form.js";
 import { give, Picker } from "../parts/give.js";
 import { Icon } from "../parts/icon.js";
 import { Empty, Problem, toastError } from "../parts/notice.js";
-import { isUnderWay, ProjectCard, STATES } from "./project.js";
+import { isHalted, isUnderWay, ProjectCard, STATES } from "./project.js";
 import { lastRead, Reader } from "./reader.js";
 import { StoredText } from "./receipt.js";
 import { fetchSources } from "./report.js";
@@ -23,7 +23,6 @@ import { fetchSources } from "./report.js";
 /** @typedef {{ name: string, title: string | null, excerpt: string, hash: string | null }} Match */
 
 const PAGE = 40;
-const MOST_CARDS = 5;
 /** Reports that belong to no project: written by hand, or by someone else. */
 const OTHER_REPORT = /^(research|reports)\/.*(?<!\/sources)\.md$|^raw\/.*\.(md|markdown|docx|odt|rtf|pdf|html?)$/i;
 
@@ -102,7 +101,7 @@ function Shelf({ life, files, projects: { value: projects, error } }) {
   const q = useSettled(typed.trim(), 250);
   const [limit, setLimit] = useState(PAGE);
   const items = useMemo(() => shelve(projects ?? [], files.value?.files ?? []), [projects, files.value]);
-  const cards = (projects ?? []).filter((it) => isUnderWay(it) || (!it.report && ["stopped", "unanswered"].includes(it.state)));
+  const cards = (projects ?? []).filter((it) => isUnderWay(it) || (!it.report && isHalted(it)));
   const onInput = (/** @type {{ currentTarget: HTMLInputElement }} */ { currentTarget: { value } }) => setDraft(search, value ? { q: value } : null);
   const shelf = () => html`<${Form}
       inline
@@ -112,11 +111,11 @@ function Shelf({ life, files, projects: { value: projects, error } }) {
       send=${(/** @type {object} */ values) => post(`${life.url}/projects`, values)}
     />
     <${Problem} text=${error} />
-    ${cards.slice(0, MOST_CARDS).map((project) => html`<${ProjectCard} key=${project.id} life=${life} project=${project} />`)}
+    ${cards.slice(0, limit).map((project) => html`<${ProjectCard} key=${project.id} life=${life} project=${project} />`)}
     ${projects && items.length + cards.length === 0 &&
     html`<${Empty} icon="reading">No reports yet. Ask a question, or drop in someone else's report to have it checked.<//>`}
     ${projects && html`<ul class="shelf" aria-label="All reports">${items.slice(0, limit).map((item) => row(life.crab.id, item))}</ul>`}
-    ${items.length > limit && html`<p class="more"><button onClick=${() => setLimit(limit + PAGE)}>More, of ${count(items.length, "report")}</button></p>`}`;
+    ${Math.max(items.length, cards.length) > limit && html`<p class="more"><button onClick=${() => setLimit(limit + PAGE)}>More, of ${count(items.length + cards.length, "report")}</button></p>`}`;
   return html`<div class="bar">
       <label class="field">
         <${Icon} name="searching" />

@@ -99,12 +99,11 @@ function Search(shared) {
         <${Icon} name="searching" />
         <input type="search" aria-label="Search memories" placeholder="Search memories" onInput=${onInput} />
       </label>
-      ${value && html`<small>${count(value.total, "memory", "memories")}</small>`}
     </div>
     <div class="scroll">
       <${Problem} text=${error} />
       ${value?.memories.length === 0 &&
-      html`<${Empty} icon="remembering">${value.total ? "Nothing it remembers matches that." : "It has no memories yet."}<//>`}
+      html`<${Empty} icon="remembering">${q ? "Nothing it remembers matches that." : "It has no memories yet."}<//>`}
       ${value && html`<${List} memories=${value.memories} ...${shared} />`}
       ${value?.memories.length >= limit &&
       limit < MOST &&

@@ -46,6 +46,9 @@ export const STATES = {
 /** @param {Project} project @returns {boolean} */
 export const isUnderWay = ({ state, steps }) => state === "working" || (state === "open" && steps.some((step) => step.by_owner));
 
+/** @param {Project} project @returns {boolean} */
+export const isHalted = ({ state }) => state === "stopped" || state === "unanswered";
+
 /** @param {Life} life @param {Project} project @param {string} action @param {string} [text] @returns {Promise<Project>} */
 export const order = (life, { id }, action, text) => post(`${life.url}/projects/${id}/${action}`, { text });
 
@@ -69,13 +72,16 @@ export function ProjectCard({ life, project }) {
     <div class="head">
       <div><small>${STATES[state]}</small><h3>${project.title || project.question}</h3></div>
       ${isWorking && html`<${Action} icon="stop" act=${() => post(`${life.url}/stop`)}>Stop<//>`}
-      ${["stopped", "unanswered"].includes(state) && html`<${Action} icon="play" act=${() => order(life, project, "resume")}>Go on<//>`}
-      ${state === "open" && !report && html`<${Action} act=${() => order(life, project, "drop")}>Drop it<//>`}
+      ${isHalted(project) && html`<${Action} icon="play" act=${() => order(life, project, "resume")}>Go on<//>`}
+      ${(state === "open" || isHalted(project)) && !report &&
+      html`<${Action} icon="trash" label="Drop this question" act=${() => order(life, project, "drop")} />`}
     </div>
     ${questions.length > 0 && html`<ol class="questions">${questions.map(question)}</ol>`}
     ${isWorking && progress?.reading?.length ? html`<ul class="being-read" aria-label="Sources being read">${progress.reading.map((name) => html`<li>${name}</li>`)}</ul>` : null}
     ${progress && html`<p class="quiet">${spent(progress)}</p>`}
-    <${Problem} text=${project.problem} />
+    <${Problem} text=${project.problem}>
+      ${project.problem?.startsWith("The budget ran out") && html`<a class="button" href=${link(life.crab.id, "settings")}>See the cap</a>`}
+    <//>
     ${report && !isWorking &&
     html`<div class="head">
       <small>${project.verified} of ${count(project.claims, "claim")} verified</small>

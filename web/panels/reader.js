@@ -110,7 +110,7 @@ export function Reader({ life, item: path, files, id }) {
         fields=${[{ name: "text", label: "Into what?", hint: "Leave this empty and it takes up what is still open", rows: 3 }]}
         submit="Research it"
         send=${async (/** @type {Values} */ { text }) => project && order(life, project, "deeper", text).then(close)}
-        buttons=${() => [steer("drop", "Drop it", "It does no more work on this."), steer("more", "More like this", "It will look for questions like this one.")]}
+        buttons=${() => [steer("drop", "No more of this", "It does no more work on this."), steer("more", "More like this", "It will look for questions like this one.")]}
       />`,
   };
   /** @param {string} title @param {string} icon @param {string} [kind] */

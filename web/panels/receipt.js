@@ -26,8 +26,11 @@ import { Problem } from "../parts/notice.js";
 
 export const ICONS = { verified: "check", misquoted: "warning", unfetched: "close", unconfirmed: "searching", outdated: "calendar", uncited: "writing" };
 
+/** Sources are stored as Markdown, whose heading marks and blank lines only push the passage out of sight. @param {string} text @returns {string} */
+const context = (text) => text.replace(/^#{1,6} /gm, "").replace(/\n{2,}/g, "\n");
+
 /** @param {Passage} passage @returns {View} */
-const excerpt = ({ before, text, after }) => html`<blockquote class="passage">${before}<mark>${text}</mark>${after}</blockquote>`;
+const excerpt = ({ before, text, after }) => html`<blockquote class="passage">${context(before)}<mark>${text}</mark>${context(after)}</blockquote>`;
 
 /** @param {{ url: string }} props @returns {View} */
 export function StoredText({ url }) {
@@ -45,7 +48,7 @@ export function Receipt({ api, citation, onClose }) {
       <span class="cite ${status}"><${Icon} name=${ICONS[status]} />${status}</span>
       <${IconButton} icon="close" label="Close the receipt" onClick=${onClose} />
     </div>
-    <p aria-live="polite">${fault ? `${messageOf(fault)}.` : "The source says this."}</p>
+    ${fault && html`<p aria-live="polite">${messageOf(fault)}.</p>`}
     ${passages.length > 0 && html`<h3>The source ${status === "outdated" ? "said" : "says"}</h3>${passages.map(excerpt)}`}
     ${nearest && html`<h3>The nearest passage</h3>${excerpt(nearest)}`}
     ${sentence && html`<h3>The report says</h3><p>${sentence}</p>`}

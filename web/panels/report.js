@@ -78,6 +78,7 @@ export function Report({ crab, path, children }) {
   const [at, setAt] = useState(-1);
   const [headings, setHeadings] = useState(/** @type {HTMLElement[]} */ ([]));
   const page = useRef(/** @type {HTMLElement | null} */ (null));
+  const focus = (/** @type {string} */ part) => /** @type {HTMLElement | null} */ (page.current?.querySelector(part))?.focus({ preventScroll: true });
   const badge = () => /** @type {HTMLElement | null} */ (page.current?.querySelector(`[data-mark="${at}"]`));
 
   const asides = useMemo(() => {
@@ -97,7 +98,13 @@ export function Report({ crab, path, children }) {
     open?.setAttribute("aria-current", "true");
     return () => open?.removeAttribute("aria-current");
   }, [at, asides]);
-  useLayoutEffect(() => void badge()?.scrollIntoView({ block: "nearest" }), [at]);
+  useLayoutEffect(() => {
+    badge()?.scrollIntoView({ block: "nearest" });
+    // From a badge, the receipt is beyond every other link of the text.
+    if (badge()?.matches(":focus")) focus(".receipt");
+  }, [at]);
+  // The link that led here has gone, and the keys should scroll the text.
+  useLayoutEffect(() => void (window.document.activeElement?.localName === "body" && focus(".text")), [text === undefined]);
 
   if (text === undefined) return html`<div class="scroll"><${Problem} text=${error} /></div>`;
   const close = () => {
@@ -113,12 +120,12 @@ export function Report({ crab, path, children }) {
   return html`<div class="report" ref=${page} onKeyDown=${onKeyDown}>
     ${isShown && html`<div class="tally" role="group" aria-label="Citations">${tally}</div>`}
     <div class="columns">
+      ${marks[at] && html`<${Receipt} key=${at} api=${api} citation=${marks[at]} onClose=${close} />`}
       ${contents && html`<nav class="contents scroll" aria-label="Contents"><h3>Contents</h3>${contents}</nav>`}
       <div class="text scroll" tabindex="0">
         ${children}${contents && html`<details class="contents"><summary>Contents</summary>${contents}</details>`}
         <${Markdown} text=${text} crab=${crab} path=${path} asides=${asides} />
       </div>
-      ${marks[at] && html`<${Receipt} key=${at} api=${api} citation=${marks[at]} onClose=${close} />`}
     </div>
   </div>`;
 }

@@ -48,9 +48,13 @@ function actionOf({ type, text, name, args = "" }) {
   return type === "tool" ? { type, tool: name, args } : { type, name, args };
 }
 
+/** The words for an intricate cron line cannot be read back, so that one is edited as it is. @param {{ words: string, schedule: string }} job @returns {string} */
+const timeOf = ({ words, schedule }) => (words.startsWith("at ") ? schedule : words);
+
 /** @param {any} job @returns {Values} */
-function valuesOf({ words, tell, action: { type, text = "", tool, name = tool ?? "", args = "" } }) {
-  return { schedule: words, tell: tell ? "yes" : "", type, text, name, args: typeof args === "string" ? args : JSON.stringify(args ?? {}) };
+function valuesOf(job) {
+  const { tell, action: { type, text = "", tool, name = tool ?? "", args = "" } } = job;
+  return { schedule: timeOf(job), tell: tell ? "yes" : "", type, text, name, args: typeof args === "string" ? args : JSON.stringify(args ?? {}) };
 }
 
 /** @satisfies {Record<string, (of: any) => Plan>} */
@@ -83,7 +87,7 @@ export const FORMS = {
       if (!job) return post(`${base}/jobs`, { schedule, id: id || null, tell: Boolean(tell), action: actionOf(values) });
       const isSameAction = JSON.stringify(actionOf(values)) === JSON.stringify(actionOf(valuesOf(job)));
       // A time that is typed anew is in the owner's zone, as the form said it back.
-      const changes = { ...(schedule !== job.words && { schedule, zone: "" }), ...(!isSameAction && { action: actionOf(values) }) };
+      const changes = { ...(schedule !== timeOf(job) && { schedule, zone: "" }), ...(!isSameAction && { action: actionOf(values) }) };
       return send("PATCH", `${base}/jobs/${job.id}`, { ...changes, tell: Boolean(tell) });
     },
     action: actionOf,

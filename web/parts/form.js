@@ -1,7 +1,7 @@
 // Every form. What is typed is a draft until the server has taken it, and the server's refusal is shown in place.
 
 import { draft, setDraft, useDraft } from "../lib/drafts.js";
-import { html } from "../lib/ui.js";
+import { html, useLayoutEffect, useRef } from "../lib/ui.js";
 import { useAction } from "./action.js";
 import { Problem } from "./notice.js";
 
@@ -55,6 +55,9 @@ function control({ name, label, hint, type, rows, options, cards, suggestions, r
 export function Form({ name, start, fields, send, submit = "Save", working = submit, inline, buttons, children }) {
   const typed = useDraft(name);
   const { busy, error, run } = useAction();
+  const form = useRef(/** @type {HTMLElement | null} */ (null));
+  // Enter sends a long form from a field that may be far from the refusal.
+  useLayoutEffect(() => void (error && form.current?.querySelector(":scope > .problem")?.scrollIntoView({ block: "nearest" })), [error]);
   const values = { ...start, ...typed };
   const onSubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
@@ -73,7 +76,7 @@ export function Form({ name, start, fields, send, submit = "Save", working = sub
     <button class=${inline ? "" : "primary"} aria-disabled=${busy || undefined}>${busy ? working : submit}</button>
   </div>`;
   const problem = html`<${Problem} text=${error} />`;
-  return html`<form class=${inline ? "inline" : "stacked"} onSubmit=${onSubmit}>
+  return html`<form ref=${form} class=${inline ? "inline" : "stacked"} onSubmit=${onSubmit}>
     ${shown.map(row)}${inline ? [actions, problem] : [problem, children, shown.some(({ disabled }) => !disabled) && actions]}
   </form>`;
 }

@@ -1,3 +1,4 @@
+import { useListener } from "../lib/hooks.js";
 import { keep, kept } from "../lib/kept.js";
 import { needsOf, total } from "../lib/needs.js";
 import { link } from "../lib/route.js";
@@ -10,13 +11,17 @@ import { Portrait } from "./portrait.js";
 /** @typedef {import("../lib/ui.js").View} View */
 /** @typedef {import("../lib/life.js").Crab} Crab */
 
+const SYSTEM_DARK = matchMedia("(prefers-color-scheme: dark)");
+
 /** Follows the system until the owner chooses. @returns {View} */
 function Theme() {
   const [chosen, setChosen] = useState(() => kept("theme"));
   useLayoutEffect(() => {
     if (chosen) document.documentElement.dataset.theme = chosen;
   }, [chosen]);
-  const dark = chosen ? chosen === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  const [isSystemDark, setSystemDark] = useState(SYSTEM_DARK.matches);
+  useListener(SYSTEM_DARK, "change", ({ matches }) => setSystemDark(matches));
+  const dark = chosen ? chosen === "dark" : isSystemDark;
   const other = dark ? "light" : "dark";
   const choose = () => {
     keep("theme", other);

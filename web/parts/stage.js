@@ -2,7 +2,7 @@
 
 import { post } from "../lib/api.js";
 import { describeCall } from "../lib/calls.js";
-import { count, date, moment } from "../lib/format.js";
+import { count, date, moment, wallClock } from "../lib/format.js";
 import { useTick } from "../lib/hooks.js";
 import { capOf } from "../lib/needs.js";
 import { link } from "../lib/route.js";
@@ -65,6 +65,7 @@ export function Stage({ life, files, model }) {
   const { crab, alert, url } = life;
   const { genome, name, state, location: place } = crab;
   const activity = life.progress ? actOf(life.progress) : life.draft ? null : (life.call?.activity ?? null);
+  const now = wallClock();
   const canvas = useRef(/** @type {HTMLCanvasElement | null} */ (null));
   const room = useRef(/** @type {ReturnType<typeof createRoom> | null} */ (null));
   useLayoutEffect(() => {
@@ -74,8 +75,8 @@ export function Stage({ life, files, model }) {
     return () => room.current?.destroy();
   }, []);
   useLayoutEffect(() => {
-    room.current?.update({ genome, name, state, activity, location: place, alert, works: works(files) });
-  }, [genome, name, state, activity, place, alert, files]);
+    room.current?.update({ genome, name, state, activity, location: place, alert, now, works: works(files) });
+  }, [genome, name, state, activity, place, alert, files, now.getTime()]);
 
   /** @param {string} route @param {boolean} on */
   const turn = (route, on) => post(`${url}/${route}`, { on });
