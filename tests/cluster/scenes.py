@@ -181,7 +181,11 @@ class Scenes:
         signed = {"webhook_id": "one", "webhook_timestamp": now, "webhook_signature": signature}
         assert self.api.ask("POST", "/hooks/busy/in", b"built", **signed)[0] == 202
         forged = self.api.ask("POST", "/hooks/busy/in", b"forged", **signed)
-        assert forged[0] == 401 and forged == self.api.ask("POST", "/hooks/nobody/in", b"built", **signed)
+        unknown = self.api.ask("POST", "/hooks/nobody/in", b"built", **signed)
+        assert forged[0] == 401 and forged == unknown, (forged, unknown)
+        for bearer, status in (secret, 202), ("wrong", 401):
+            assert self.api.ask("POST", "/hooks/busy/in", b"plain", authorization=f"Bearer {bearer}")[0] == status
+        assert self.api.ask("POST", "/hooks/busy/in", b"the owner's")[0] == 202
 
         self.api.json(f"{crab}/monitors", {"name": "tide", "command": "echo rising; sleep 600"})
         self.cluster.until("the monitor", lambda: self.api.json(f"{crab}/monitors")[0]["last_line"] == "rising")

@@ -122,9 +122,10 @@ export function CapsForm({ settings, model }) {
 export function General({ settings, model }) {
   if (settings.problem) return html`<${Problem} text=${settings.problem} />`;
   const search = [
-    { name: "search", label: "Service", options: { auto: "The first that has a key, or else the free ones", brave: "Brave", tavily: "Tavily", ollama: "Ollama, with OLLAMA_API_KEY in pagu's .env", free: "Only the free ones" } },
+    { name: "search", label: "Service", options: { auto: "The first that has a key, or else the free ones", brave: "Brave", tavily: "Tavily", ollama: "Ollama", free: "Only the free ones" } },
     { name: "BRAVE_API_KEY", label: "Brave key", type: "password" },
     { name: "TAVILY_API_KEY", label: "Tavily key", type: "password" },
+    { name: "OLLAMA_API_KEY", label: "Ollama key", type: "password" },
     { name: "search_url", label: "Or your own SearXNG", type: "url", hint: "http://localhost:8888" },
   ];
   const zone = [{ name: "timezone", label: "Time zone", hint: settings.zone, suggestions: Intl.supportedValuesOf("timeZone") }];

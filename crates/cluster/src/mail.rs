@@ -19,8 +19,8 @@ use crate::{random_name, store::Store};
 const MOST_REPLY_BYTES: usize = 1 << 20;
 /// The front takes its own letter out when it has the reply, unless it has died.
 const REPLY_KEPT: SignedDuration = SignedDuration::from_mins(10);
-/// The front's guard has dealt with these, and the store is no place for a token.
-const NOT_FORWARDED: [HeaderName; 4] = [header::AUTHORIZATION, header::COOKIE, header::HOST, header::ORIGIN];
+/// The front's guard has dealt with these.
+const NOT_FORWARDED: [HeaderName; 3] = [header::COOKIE, header::HOST, header::ORIGIN];
 
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Letter {
@@ -34,6 +34,9 @@ pub(crate) struct Forwarded {
     pub method: String,
     target: String,
     headers: Vec<(String, String)>,
+    /// A post to a webhook that lacks the token, and must prove itself to the worker.
+    #[serde(default)]
+    by_stranger: bool,
     /// Follows the letter's line of JSON.
     #[serde(skip)]
     body: Vec<u8>,
@@ -97,18 +100,22 @@ pub(crate) fn is_abandoned(name: &str) -> bool {
 }
 
 impl Forwarded {
-    pub fn new(request: &Parts, body: Vec<u8>) -> Self {
+    pub fn new(request: &Parts, body: Vec<u8>, by_stranger: bool) -> Self {
         let headers = request.headers.iter().filter(|(name, _)| !NOT_FORWARDED.contains(name));
+        // The store is no place for the token. A stranger's header may hold the webhook's secret.
+        let headers = headers.filter(|(name, _)| by_stranger || *name != header::AUTHORIZATION);
         let headers = headers.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.into())));
         let target = request.uri.path_and_query().map(ToString::to_string).unwrap_or_default();
-        Self { method: request.method.to_string(), target, headers: headers.collect(), body }
+        Self { method: request.method.to_string(), target, headers: headers.collect(), by_stranger, body }
     }
 
     pub async fn answer(self, mut routes: Router, token: &Secret) -> Result<Reply> {
-        let request = (Request::builder().method(self.method.as_str()).uri(self.target))
-            .header(header::HOST, "localhost")
-            .header(header::AUTHORIZATION, format!("Bearer {}", token.expose()));
-        let request = self.headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
+        let request =
+            Request::builder().method(self.method.as_str()).uri(self.target).header(header::HOST, "localhost");
+        let own =
+            (!self.by_stranger).then(|| (header::AUTHORIZATION.to_string(), format!("Bearer {}", token.expose())));
+        let request =
+            self.headers.into_iter().chain(own).fold(request, |request, (name, value)| request.header(name, value));
         let request = request.body(Body::from(self.body)).map_err(|error| Error::Invalid(error.to_string()))?;
         let Ok(response) = routes.call(request).await;
         let (head, body) = response.into_parts();

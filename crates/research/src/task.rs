@@ -320,7 +320,8 @@ impl Research {
             }
         }
         if !self.asked.is_typed && self.project.texts().all(|text| text.is_empty()) {
-            let why = self.project.troubles.first().map(|trouble| format!(" {trouble}")).unwrap_or_default();
+            let halted = self.halt.as_ref().map(|(_, why)| format!(" {why}, so it was looked for without a model."));
+            let why = halted.or(self.project.troubles.first().map(|trouble| format!(" {trouble}"))).unwrap_or_default();
             let has_failed = self.project.troubles.iter().any(|trouble| trouble.starts_with("Not searched"));
             return Err(Error::NothingFound { why, may_pass: has_failed || self.halt.is_some() });
         }

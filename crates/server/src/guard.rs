@@ -11,7 +11,7 @@ use axum::{
     middleware::Next,
     response::{Html, IntoResponse, Redirect, Response},
 };
-use pagu_config::Config;
+use pagu_config::{Config, Secret};
 use pagu_protocol::text::{clip, hex};
 use sha2::{Digest, Sha256};
 
@@ -106,6 +106,10 @@ pub(crate) fn check_names(config: &Config, address: SocketAddr, headers: &Header
 pub(crate) fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = text(headers, header::AUTHORIZATION)?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+pub fn bears_token(headers: &HeaderMap, token: &Secret) -> bool {
+    bearer(headers).is_some_and(|given| same(given, token.expose()))
 }
 
 /// Browsers send a cookie to every port of a host, so it opens only the page's own files. The rest also takes the

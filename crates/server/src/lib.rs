@@ -44,6 +44,7 @@ use axum::{
     extract::{DefaultBodyLimit, State},
     middleware,
 };
+pub use guard::bears_token;
 pub use listener::listen;
 use pagu_config::{Config, Secret};
 use pagu_crab::Driver;

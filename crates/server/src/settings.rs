@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Nothing that widens what a crab may do is among these.
-const OPEN: [&str; 10] = [
+const OPEN: [&str; 11] = [
     "search",
     "search_url",
     "usd_per_day",
@@ -29,6 +29,7 @@ const OPEN: [&str; 10] = [
     "timezone",
     "BRAVE_API_KEY",
     "TAVILY_API_KEY",
+    "OLLAMA_API_KEY",
 ];
 const OF_MODEL: [&str; 3] = ["provider", "model", "base_url"];
 /// The key of whichever server the settings name.
@@ -93,7 +94,7 @@ async fn get_settings(State(app): State<Shared>) -> Result<Json<Settings>> {
 
 /// Saves settings by name, all or none. An empty text removes one.
 ///
-/// They are `search`, `search_url`, the caps, `timezone`, `BRAVE_API_KEY` and `TAVILY_API_KEY`.
+/// They are `search`, `search_url`, the caps, `timezone`, `BRAVE_API_KEY`, `TAVILY_API_KEY` and `OLLAMA_API_KEY`.
 #[utoipa::path(
     patch, path = "/api/settings", request_body = BTreeMap<String, String>, responses((status = OK, body = Settings)),
 )]

@@ -96,7 +96,7 @@ async fn wake(
                        the secret as `X-Gitlab-Token` or `Authorization: Bearer SECRET`";
             Refusal::new(StatusCode::UNAUTHORIZED, why)
         };
-        let is_owner = guard::bearer(&headers).is_some_and(|token| guard::same(token, app.token.expose()));
+        let is_owner = guard::bears_token(&headers, &app.token);
         let crab = app.driver.crab(&id).map_err(|_| unsigned())?;
         match Connections::look(crab).map_err(|_| unsigned())?.take_post(&name, &headers, &post, is_owner) {
             Ok(Post::Unsigned) => Err(unsigned()),

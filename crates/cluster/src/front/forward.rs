@@ -10,6 +10,7 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use pagu_config::Secret;
 use pagu_crab::{Error, Result};
 use serde_json::json;
 use tokio::time::{sleep, timeout};
@@ -28,7 +29,7 @@ const MESSAGES: &str = "/api/crabs/{id}/messages";
 const LOOK_EVERY: Duration = Duration::from_millis(50);
 
 pub(super) async fn changes(
-    State(front): State<Arc<Front>>,
+    State((front, token)): State<(Arc<Front>, Secret)>,
     route: MatchedPath,
     request: Request,
     next: Next,
@@ -51,7 +52,8 @@ pub(super) async fn changes(
         let why = format!("the body is over the limit of {most_mib} MiB for this route, or did not arrive whole");
         return (StatusCode::PAYLOAD_TOO_LARGE, Json(json!({"error": why}))).into_response();
     };
-    let letter = Letter::Request(Forwarded::new(&parts, body.into()));
+    let by_stranger = start == HOOKS && !pagu_server::bears_token(&parts.headers, &token);
+    let letter = Letter::Request(Forwarded::new(&parts, body.into(), by_stranger));
     front.ask(&id, &letter).await.map_or_else(|error| refusal(&error), Reply::into_response)
 }
 

@@ -285,7 +285,7 @@ impl Jobs<'_> {
     fn changed(&self, tx: &Connection, job: &Job) -> Result<()> {
         store(tx, job)?;
         let what = one_line(&job.action.to_string(), 200);
-        let text = format!("the job `{}` is {} ({}, {what})", job.id, job.state.name(), job.schedule);
+        let text = format!("the job `{}` is {} ({}, {what})", job.id, job.state.name(), self.words(job));
         self.journal.log(Event::JobChanged { job: job.id.clone(), state: job.state, text })
     }
 

@@ -399,3 +399,14 @@ async fn a_crab_that_awaits_a_model_does_not_think_for_ten_minutes() {
     tank.live_until(start + std::time::Duration::from_secs(610)).await;
     assert!(!tank.model.requests().is_empty());
 }
+
+#[tokio::test]
+async fn a_question_that_the_cap_kept_from_the_model_says_so() {
+    let capped = |_: &Value| Say::Fail(ModelError::Budget { message: "the daily cap".into(), until: None });
+    let site = shore();
+    let tank = beside(&site, ScriptedModel::answering(capped), &[("PAGU_PACE", "off")]);
+    tank.crab.projects().add("Do whelks sleep?").unwrap();
+    tank.settle().await;
+    let problem = tank.crab.projects().get("P1").unwrap().problem.unwrap();
+    assert!(problem.contains("The budget ran out"), "{problem}");
+}
