@@ -4,9 +4,9 @@
     bench/research [--pagu target/release/pagu] [--keep FOLDER] [--first N] [QUESTIONS]
 
 Each line of QUESTIONS is {"question", "answer", "aliases"?}. A report holds the answer if its body, without its title,
-its links and its list of sources, has those words or an alias. The model and the web are the environment's:
-set PAGU_PROVIDER, PAGU_SEARCH_URL and PAGU_ALLOW_HOSTS. The usual questions are about Debian's sqlite3-doc,
-postgresql-doc-15 and python3.11-doc.
+its links and its list of sources, has those words or an alias, or begins with its yes or no. The model and the
+web are the environment's: set PAGU_PROVIDER, PAGU_SEARCH_URL and PAGU_ALLOW_HOSTS. The usual questions are about
+Debian's sqlite3-doc, postgresql-doc-15 and python3.11-doc.
 """
 
 import argparse
@@ -28,7 +28,7 @@ def words(text: str) -> str:
 
 def body(report: str) -> str:
     text = re.split(r"^## (?:What could not be found|Sources)$", report.partition("\n")[2], flags=re.M)[0]
-    return re.sub(r"\[\[\d+\]\]\(\S*\)", "", text)
+    return re.sub(r"\[\[\d+\]\]\(\S*\)|^\*No model wrote.*", "", text, flags=re.M)
 
 
 def research(pagu: Path, question: str, folder: Path) -> Json:
@@ -59,6 +59,8 @@ def main() -> None:
             outcome = research(options.pagu.resolve(), case["question"], folder)
             text = words(body(outcome["report"]))
             holds = any(words(answer) in text for answer in [case["answer"], *case.get("aliases", [])])
+            # Any page has those two words somewhere.
+            holds &= case["answer"] not in ("yes", "no") or text.startswith(words(case["answer"]))
             statuses = [citation["status"] for citation in outcome["verdict"]["citations"]]
             held, cited, verified = held + holds, cited + len(statuses), verified + statuses.count("verified")
             tokens += outcome["usage"]["input_tokens"]

@@ -129,9 +129,11 @@ impl Comparison {
     fn find_quotes(&mut self, claim: &Claim, page: &Page) -> Vec<Range<usize>> {
         let (mut spans, mut is_fair) = (Vec::new(), true);
         for quote in &claim.quotes {
+            let shown = format!("“{}”", one_line(quote, 200));
+            let quote = &page.without_noise(quote);
             let found = page.find_quote(quote).filter(|span| !span.is_empty());
             let list = if found.is_some() { &mut self.found } else { &mut self.wrong };
-            list.push(format!("“{}”", one_line(quote, 200)));
+            list.push(shown);
             let Some(span) = found else { continue };
             // Letters alone do not tell 1.6 from 16, nor show a "not" that was cut off or left out.
             let Passage { before, text, .. } = page.passage(span.clone());

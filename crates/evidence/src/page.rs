@@ -100,6 +100,15 @@ impl<'a> Page<'a> {
         one.abs_diff(other) <= 2 && self.pieces[one].topic == self.pieces[other].topic
     }
 
+    /// A quotation without the addresses and reference marks that it has copied from this page.
+    pub fn without_noise(&self, quote: &str) -> String {
+        let copied = |found: &regex::Captures| {
+            let is_ours = self.text.contains(found[0].trim_end_matches(['.', ',', ')']));
+            if is_ours { " ".to_owned() } else { found[0].to_owned() }
+        };
+        NOISE.replace_all(quote, copied).into_owned()
+    }
+
     pub fn find_quote(&self, quote: &str) -> Option<Range<usize>> {
         self.letters.get_or_init(|| Letters::of(&blanked(&self.words, &FENCE))).find(quote, &self.words)
     }

@@ -20,6 +20,12 @@ const MOST_QUOTES: usize = 9;
 /// A passage that speaks of less of the question than this is not offered as an answer.
 const LEAST_COVERAGE: f32 = 0.28;
 
+/// Headings that say nothing of a passage, or would make it a list of sources.
+const IDLE_HEADINGS: [&str; 9] =
+    ["Note", "Notes", "Tip", "Warning", "Caution", "Description", "Footnotes", "References", "Sources"];
+
+pattern!(LOOKS_CITED, r"(?:\\\[[0-9][0-9, –-]*\\\])+|https?://[^\s`]*[\w/]");
+
 impl Research {
     /// The passages for a part, best first, each with the words that it was chosen for.
     pub(crate) fn chosen(&self, part: usize) -> Vec<(Excerpt, String)> {
@@ -52,13 +58,16 @@ impl Research {
         let (asked, mut hops) = (terms(ask), Vec::<Need>::new());
         // A passage that covers the whole question leaves nothing to look up.
         let best = self.shelf.rank(ask);
-        for ranked in best.iter().take(2).filter(|_| best[0].coverage < 0.75) {
+        let is_open = best.first().is_some_and(|it| it.coverage < 0.9) || !self.shelf.lacks(ask).is_empty();
+        for ranked in best.iter().take(2).filter(|_| is_open) {
             let (excerpt, title) = (&ranked.entry.excerpt, &self.project.sources[ranked.entry.excerpt.source].title);
             let said = terms(&format!("{title} {}", excerpt.text));
             let open = ask.split_whitespace().filter(|word| terms(word).iter().any(|term| !said.contains(term)));
-            let (open, near) = (open.collect::<Vec<_>>().join(" "), window(&excerpt.text, ask, 50));
+            let (open, near) = (open.collect::<Vec<_>>().join(" "), window(&excerpt.text, ask, 80));
             let is_new = |name: &&str| {
-                name.contains(' ') && !title.contains(name) && terms(name).iter().any(|it| !asked.contains(it))
+                (name.contains(' ') || near.contains(&format!("\"{name}\"")))
+                    && !title.contains(name)
+                    && terms(name).iter().any(|it| !asked.contains(it))
             };
             for name in names(&near).into_iter().filter(is_new).take(2) {
                 hops.push(Need { after_drafts: 1, ..need(&format!("{name} {open}"), Vec::new()) });
@@ -102,10 +111,12 @@ impl Research {
     pub(crate) fn quotation(&mut self, excerpt: Excerpt, ask: &str, most_words: usize) -> String {
         let term = excerpt.context.rsplit(" > ").next().unwrap_or_default();
         let text = excerpt.text.strip_prefix(term).and_then(|rest| rest.strip_prefix('\n')).unwrap_or(&excerpt.text);
-        let words = escaped(&window(text, ask, most_words));
+        // As code, the source's own `heap[0]` or address is no citation of the report's.
+        let as_code = |found: &regex::Captures| format!("`{}`", draft::unescaped(&found[0]));
+        let words = LOOKS_CITED.replace_all(&escaped(&window(text, ask, most_words)), as_code).into_owned();
         // The nearest heading or term says what "this parameter" is.
         let about = term.trim_start_matches(|it: char| !it.is_alphabetic());
-        let lead = if about.is_empty() || ["Note", "Tip", "Warning", "Caution", "Description"].contains(&about) {
+        let lead = if about.is_empty() || IDLE_HEADINGS.contains(&about) {
             String::new()
         } else {
             format!("### {}\n\n", escaped(about))

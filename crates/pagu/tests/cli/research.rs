@@ -413,3 +413,13 @@ fn a_rule_on_any_tool_whose_work_it_does_holds_for_research() {
     let home = shore().set("PAGU_BLOCK_TOOLS", "execute");
     assert!(pagu(&home, &["tool", "research", &arguments]).ok().contains("42 centimetres"));
 }
+
+#[test]
+fn what_looks_like_a_citation_inside_a_quotation_is_none() {
+    let home = shore();
+    let page = "# Footnotes\n\nLimpets roam as far as heap[0] says, or [5, 2] (see https://limpets.example/a_b).";
+    fs::write(home.project().join("a.md"), format!("# Limpets\n\n#{page}")).unwrap();
+    let (outcome, report) = research(&home, &[QUESTION, "--from", "a.md"]);
+    let statuses = Vec::from_iter(outcome["verdict"]["citations"].as_array().unwrap().iter().map(|it| &it["status"]));
+    assert_eq!(statuses, ["verified"], "{report}");
+}
