@@ -133,11 +133,15 @@ impl Runs {
     /// Takes up a run of this very task, in this folder, that a crash has cut short within the last day.
     pub fn take_interrupted(&self, folder: &Path, task: &str) -> Result<Option<Conversation>> {
         let lately = self.clock.now().as_millisecond() - 86_400_000;
-        let open =
-            "ended IS NULL AND started > ? AND data ->> 'folder' = ? AND instr(?, rtrim(data ->> 'task', '…')) = 1";
-        for run in self.select(open, (lately, folder.to_string_lossy(), task))? {
+        let open = "kind = 'run' AND ended IS NULL AND +started > ? AND data ->> 'folder' = ?
+            AND instr(?, rtrim(data ->> 'task', '…')) = 1";
+        let mut records = self.tasks.select(open, (lately, folder.to_string_lossy(), task))?;
+        // A busy gateway may have hundreds of its like under way.
+        records.retain(|record| !is_alive(record));
+        for record in records {
+            let run = self.read(record)?;
             let conversation = self.conversation(&run)?;
-            if run.status == INTERRUPTED && conversation.messages().first().is_some_and(|first| first.text() == task) {
+            if conversation.messages().first().is_some_and(|first| first.text() == task) {
                 self.tasks.end(&format!("run {}", run.id), INTERRUPTED)?;
                 return Ok(Some(conversation));
             }
@@ -200,12 +204,10 @@ impl Runs {
         records.into_iter().map(|record| self.read(record)).collect()
     }
 
-    fn read(&self, Record { id, started, ended, status, data, .. }: Record<About>) -> Result<Run> {
-        let About { folder, task, model, process, result, warning, .. } = data;
-        let is_alive = match process == std::process::id() {
-            true => log::UNDER_WAY.lock().is_ok_and(|runs| runs.contains(&id)),
-            false => Pid::from_raw(process as i32).is_some_and(|process| test_kill_process(process).is_ok()),
-        };
+    fn read(&self, record: Record<About>) -> Result<Run> {
+        let is_alive = record.status.is_none() && is_alive(&record);
+        let Record { id, started, ended, status, data: About { folder, task, model, result, warning, .. }, .. } =
+            record;
         let status = status.unwrap_or(if is_alive { "running" } else { INTERRUPTED }.into());
         let turns = self.tasks.transcript(&id).turns()?;
         let usage = self.tasks.saved::<State>(&id)?.unwrap_or_default().usage;
@@ -221,4 +223,11 @@ fn excerpt(text: &str, words: &[String]) -> Option<String> {
     let places: Option<Vec<_>> = words.iter().map(|word| lower.find(word)).collect();
     let start = text.floor_char_boundary(places?.first()?.saturating_sub(100));
     Some(format!("{}{}", if start > 0 { "…" } else { "" }, one_line(&text[start..], 300)))
+}
+
+fn is_alive(Record { id, data, .. }: &Record<About>) -> bool {
+    match data.process == std::process::id() {
+        true => log::UNDER_WAY.lock().is_ok_and(|runs| runs.contains(id)),
+        false => Pid::from_raw(data.process as i32).is_some_and(|process| test_kill_process(process).is_ok()),
+    }
 }
