@@ -56,7 +56,7 @@ fn store(vector: __m256) -> Sums {
 /// Decoding is bound by memory, and the processor's own read-ahead stops at the end of each page.
 #[inline]
 #[target_feature(enable = "avx2,fma,f16c")]
-fn read_ahead<T>(data: &[T]) {
+pub fn read_ahead<T>(data: &[T]) {
     for line in 0..size_of_val(data).div_ceil(64) {
         _mm_prefetch::<_MM_HINT_T0>(data.as_ptr().cast::<i8>().wrapping_add(2048 + line * 64));
     }

@@ -108,12 +108,7 @@ impl Matrix {
     /// The products as `[token][row]`, each added to its row's bias.
     pub fn times_plus(&self, inputs: &Inputs, biases: &[f32]) -> Vec<f32> {
         #[cfg(target_arch = "x86_64")]
-        if self.isa.avx2
-            && self.isa.vnni
-            && self.format == Format::Eight
-            && self.rows.is_multiple_of(PANEL_ROWS)
-            && inputs.tokens > 1
-        {
+        if self.isa.avx2 && self.isa.vnni && self.rows.is_multiple_of(PANEL_ROWS) && inputs.tokens > 1 {
             return self.times_in_place(inputs, biases);
         }
         let mut products = self.times(inputs);
@@ -136,8 +131,8 @@ impl Matrix {
                     let outputs = products.chunks_mut(self.rows).map(|row| &mut row.as_chunks_mut().0[index]);
                     // SAFETY: the features were detected.
                     unsafe {
-                        crate::avx512::eight_into(
-                            (panel, &biases.as_chunks().0[index]),
+                        crate::avx512::multiply_into(
+                            (self.format, panel, &biases.as_chunks().0[index]),
                             inputs,
                             tokens.clone(),
                             outputs,
@@ -182,10 +177,12 @@ impl Matrix {
             // SAFETY: the features were detected.
             return unsafe {
                 match self.format {
+                    // One token is bound by memory, and has no use for wider registers.
+                    format if self.isa.vnni && inputs.tokens > 1 => {
+                        crate::avx512::multiply(format, panel, inputs, sums)
+                    }
                     Format::Four => avx2::four(panel, inputs, sums),
                     Format::Six => avx2::six(panel, inputs, sums),
-                    // One token is bound by memory, and has no use for wider registers.
-                    Format::Eight if self.isa.vnni && inputs.tokens > 1 => crate::avx512::eight(panel, inputs, sums),
                     Format::Eight => avx2::eight(panel, inputs, sums),
                 }
             };
