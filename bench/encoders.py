@@ -13,7 +13,7 @@ from measure import CACHE, Scratch, in_turns, row
 from mock import Mock
 
 EMBEDDER, ONNX = "sentence-transformers/all-MiniLM-L6-v2", "Xenova/all-MiniLM-L6-v2"
-CHECKER = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+CHECKER = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 BATCH = 8
 SETTINGS = {"PAGU_LOCAL_THREADS": "1", "PAGU_MODELS_FOLDER": os.environ.get("PAGU_MODELS_FOLDER", str(CACHE))}
 

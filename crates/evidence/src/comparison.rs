@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// How often the model may be asked about one claim.
-pub(crate) const PASSES: usize = 3;
+pub(crate) const PASSES: usize = 2;
 const MOST_PASSAGES: usize = 5;
 /// The model may not read a longer one to its end.
 const LONGEST_CLAIM_BYTES: usize = 800;
@@ -69,8 +69,26 @@ pub(crate) struct Overlap {
     pub in_wide: f32,
     pub in_narrow: f32,
     pub absent_names: u32,
-    /// Names and figures outside the narrow passage.
-    pub scattered: u32,
+}
+
+/// The ways in which names in a program are written.
+#[derive(PartialEq)]
+enum Spelling {
+    Underscores,
+    Capitals,
+    Humps,
+}
+
+impl Spelling {
+    fn of(name: &str) -> Option<Self> {
+        let is_hump = |word: &str| word.len() > 1 && word.chars().all(char::is_lowercase);
+        let humps = name.split(char::is_uppercase).filter(|word| is_hump(word)).count();
+        match name.matches(char::is_uppercase).count() {
+            _ if name.contains('_') => Some(Self::Underscores),
+            capitals if name.len() > 2 && capitals * 2 > name.len() => Some(Self::Capitals),
+            _ => (humps > 1).then_some(Self::Humps),
+        }
+    }
 }
 
 impl Comparison {
@@ -100,7 +118,6 @@ impl Comparison {
             in_wide: share(wide, all),
             in_narrow: share(narrow | worked_out, all),
             absent_names: (names & !matches.anywhere()).count_ones(),
-            scattered: ((names | figures) & !narrow & !worked_out).count_ones(),
         };
         let near = Vec::from_iter(choice.wide.iter().copied().filter(|piece| page.are_near(*piece, choice.best)));
         it.find_swapped_names(claim, names & !matches.within(&near), wide);
@@ -198,17 +215,13 @@ impl Comparison {
     /// The model hardly tells `pg_dump` from `pg_restore`, or `BRIN` from `GIN`. So a name that is `absent` around the
     /// nearest sentence is astray if that has another of its kind, and so is an identifier outside the `wide` passage.
     fn find_swapped_names(&mut self, claim: &Claim, absent: Terms, wide: Terms) {
-        let is_identifier = |name: &str| name.contains('_');
-        let is_capitals = |name: &str| name.len() > 2 && name.matches(char::is_uppercase).count() * 2 > name.len();
         let others =
             words::of(&self.narrow).into_iter().filter(|it| claim.terms.iter().all(|own| own.stem != it.stem()));
-        let others = Vec::from_iter(others.map(|word| &self.narrow[word.span]));
-        let is_swapped = |name: &str| match is_identifier(name) {
-            true => others.iter().any(|other| is_identifier(other)),
-            false => is_capitals(name) && others.iter().any(|other| is_capitals(other) && !is_identifier(other)),
-        };
+        let others = Vec::from_iter(others.filter_map(|word| Spelling::of(&self.narrow[word.span])));
+        let is_swapped = |name: &str| Spelling::of(name).is_some_and(|spelling| others.contains(&spelling));
         let swapped = absent & claim.those(|term| is_swapped(&claim.written(term)));
-        let missing = !wide & claim.those(|term| is_identifier(&term.stem));
+        let missing =
+            !wide & claim.those(|term| Spelling::of(&claim.written(term)).is_some_and(|it| it != Spelling::Capitals));
         self.astray.extend(claim.each(swapped | missing).map(|term| claim.written(term)));
     }
 

@@ -31,8 +31,8 @@ pattern!(
 pattern!(IDENTIFIER, r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+");
 // A term that is defined, as in "wal_level", "fsync (boolean)" or "PRAGMA busy_timeout".
 pattern!(DEFINED, r"^(?:[A-Z]+ )?(?:\w+\.)?([A-Za-z]\w*_\w+|[a-z]\w* ?\()");
-// A function or a class, above its description.
-pattern!(SIGNATURE, r"^(?:[a-z]+ )?[A-Za-z_][\w.]*\([^\n]{0,200}\)$");
+// A function, a class or a constant, above its description.
+pattern!(SIGNATURE, r"^(?:[a-z]+ )?[A-Za-z_](?:[\w.]*\([^\n]{0,200}\)|\w*(?:\.[A-Za-z_]\w*)+)$");
 // With the name of a language, which no reader sees.
 pattern!(FENCE, r"```[\w+-]*");
 pattern!(ASIDE_HEADING, r"(?i)^(?:note|tip|important|warning|caution|example)s?$");

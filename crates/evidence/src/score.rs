@@ -9,56 +9,45 @@ use crate::{
 };
 
 /// The least score of a green claim.
-const SURE: f32 = 0.55;
-/// The least chance of entailment of a green claim, and the most of contradiction. A sentence with one word wrong still
-/// seems to follow, but leaves the model that much doubt.
-const FOLLOWS: f32 = 0.3;
-const SUSPECT: f32 = 0.1;
+const SURE: f32 = 0.62;
+/// The least chance of entailment of a green claim. A sentence with one word wrong may still seem to follow, but leaves
+/// the model some doubt.
+const FOLLOWS: f32 = 0.75;
 /// The least chance of contradiction, in both passages, at which the source says otherwise.
 const CONTRADICTED: f32 = 0.9;
 /// With fewer of a claim's terms, a sentence that contradicts it may be about something else.
 const ON_THE_SUBJECT: f32 = 0.5;
-/// A claim is not green if it and its nearest sentence are this likely to contradict each other.
-const DOUBTED: f32 = 0.5;
 
 /// With fewer of its terms in the nearest sentence, a claim is freely reworded.
 const IN_ITS_WORDS: f32 = 0.85;
 
 // Two logistic regressions, with the model and without. The weights are of a constant, the shares of the claim's terms
 // in the source and in its nearest sentence, its names that the source lacks, and the log odds of entailment.
-const WITH_MODEL: [f32; 5] = [-0.62, 1.0, 1.02, -0.48, 0.14];
+const WITH_MODEL: [f32; 5] = [-0.57, 0.73, 1.12, -0.48, 0.12];
 const RULES_ALONE: [f32; 5] = [-1.2, 0.98, 1.68, -0.68, 0.0];
 
 fn log_odds(chance: f32) -> f32 {
-    let chance = chance.clamp(0.002, 0.998);
+    let chance = chance.clamp(0.0001, 0.9999);
     (chance / (1.0 - chance)).ln()
-}
-
-fn may_be_green([follows, contradicted]: [f32; 2]) -> bool {
-    follows >= FOLLOWS && contradicted < SUSPECT
 }
 
 impl Comparison {
     /// The premise and hypothesis that the model has yet to judge in this pass, unless the outcome is settled without.
     pub fn question(&self, pass: usize) -> Option<(&str, &str)> {
         let is_open = self.is_english && self.wrong.is_empty() && self.chances[pass].is_none();
-        let Some(wide @ [_, contradicted]) = self.chances[0] else {
-            return (is_open && pass == 0).then_some((&self.wide, &self.claim));
+        let may_be_blamed = self.overlap.in_narrow >= ON_THE_SUBJECT && self.wide != self.narrow;
+        let premise = match (pass, self.chances[0]) {
+            (0, _) => &self.wide,
+            // The nearest sentence alone is asked before the source is said to contradict the claim.
+            (_, Some([_, contradicted])) if contradicted >= CONTRADICTED && may_be_blamed => &self.narrow,
+            _ => return None,
         };
-        match pass {
-            // The nearest sentence alone is asked before blaming, and before trusting figures or names from elsewhere.
-            1 if contradicted >= CONTRADICTED || may_be_green(wide) && self.overlap.scattered > 0 => {
-                (is_open && self.wide != self.narrow).then_some((&self.narrow, &self.claim))
-            }
-            // A contradiction runs both ways, and the model often sees only one.
-            2 if may_be_green(wide) && self.astray.is_empty() => is_open.then_some((&self.claim, &self.narrow)),
-            _ => None,
-        }
+        is_open.then_some((premise, &self.claim))
     }
 
     /// For the wide and the narrow passage, once the model has been asked all that it should be.
     fn judged(&self) -> Option<[[f32; 2]; 2]> {
-        let wide = self.chances[0].filter(|_| self.question(1).or(self.question(2)).is_none())?;
+        let wide = self.chances[0].filter(|_| self.question(1).is_none())?;
         Some([wide, self.chances[1].unwrap_or(wide)])
     }
 
@@ -82,10 +71,7 @@ impl Comparison {
 
     pub fn status(&self) -> CitationStatus {
         let is_borne_out = match self.judged() {
-            Some([wide, _]) => {
-                let is_doubted = self.chances[1..].iter().flatten().any(|[_, contradicted]| *contradicted >= DOUBTED);
-                may_be_green(wide) && !is_doubted && self.likelihood() >= SURE
-            }
+            Some([[follows, _], _]) => follows >= FOLLOWS && self.likelihood() >= SURE,
             None => self.is_literal,
         };
         match () {
@@ -98,7 +84,7 @@ impl Comparison {
         }
     }
 
-    /// The small model's mistakes lie among the claims that it cannot confirm, and those that are freely reworded.
+    /// The checker's mistakes lie among the claims that it cannot confirm, and those that are freely reworded.
     pub fn needs_second_look(&self) -> bool {
         let is_in_doubt = match self.status() {
             Verified => !self.is_quoted && !self.is_literal && self.overlap.in_narrow < IN_ITS_WORDS,

@@ -33,7 +33,7 @@ use crate::{
 
 const DEFAULT_EMBEDDER: &str = "intfloat/e5-small-v2";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
-const DEFAULT_CHECKER: &str = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli";
+const DEFAULT_CHECKER: &str = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli";
 
 /// Every model of this process. Each is loaded once, however many ask for it, and has its own threads, so a search
 /// never waits behind a reply.

@@ -49,7 +49,7 @@ pub struct ModelSettings {
     /// The reranker's server, like `embedder_url`.
     pub reranker_url: Option<String>,
     /// The model that checks a sentence against a passage: a hub name or path of a DeBERTa-v3 entailment model, or
-    /// `none` for rules alone. Unset, it is `MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli`.
+    /// `none` for rules alone. Unset, it is `MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli`.
     pub checker: Option<String>,
     /// US dollars a day for the whole home, or `off`. Unset, a paid model gets 1.
     pub usd_per_day: Option<Limit<f64>>,

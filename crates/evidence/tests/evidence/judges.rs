@@ -104,7 +104,7 @@ async fn a_second_look_counts_only_with_words_that_are_there_and_is_paid_for_onc
     let judges = Judges::of(Charged::new(models.with_checker(Some(Arc::new(Scripted::default()))).into(), budget));
     let evidence = keeping(&[("/a", PAGE)]);
     for _ in 0..2 {
-        // The small model passes the last two. The chat model says no to one, and nothing of the other.
+        // The checker passes the last two. The chat model says no to one, and nothing of the other.
         let reworded = ["Limpets seldom go back to their scar", "Limpets go back to their scar"];
         let claims = [&["Crabs shelter in daylight", "Crabs eat weed", "Crabs fear weed"], &reworded[..]];
         let verdict = judge(&evidence, &claims.concat(), &judges).await;
@@ -122,6 +122,20 @@ async fn the_models_yes_does_not_make_one_identifier_another() {
     let claims = ["pg_dump", "pg_restore"].map(|name| format!("With {name}, changes go back to their old state"));
     let verdict = judge(&evidence, &[&claims[0], &claims[1]], &with(&Arc::default())).await;
     assert_eq!(states(&verdict), [Verified, Unconfirmed]);
+}
+
+#[tokio::test]
+async fn nor_one_class_another() {
+    let page = "## Nets\n\nA full net raises TangleError when it is cast.\n\n## Boats\n\nA leak raises HullError.";
+    let claims = ["TangleError", "HullError", "KnotError"].map(|name| format!("a full net raises {name} when cast"));
+    assert_eq!(green_by_a_yes(page, &claims.each_ref().map(String::as_str)).await, [true, false, false]);
+}
+
+#[tokio::test]
+async fn a_dotted_name_heads_what_follows_it() {
+    let page =
+        "class nets.Seine(depth)\n\nIt hangs in the water.\n\nclass nets.Trawl\n\nIt is towed.\n\nNew in version 3.7.";
+    assert_eq!(green_by_a_yes(page, &["Trawl came in 3.7", "Seine came in 3.7"]).await, [true, false]);
 }
 
 /// Which of the claims are green when the model agrees with all of them.

@@ -86,7 +86,7 @@ with torch.no_grad():
         "sentence-transformers/all-MiniLM-L6-v2": query_vector("sentence-transformers/all-MiniLM-L6-v2"),
         "intfloat/e5-small-v2": query_vector("intfloat/e5-small-v2", "query: "),
         "claims": CLAIMS,
-        "entailment": entailment("MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"),
+        "entailment": entailment("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
     }
 lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(value, separators=(',', ':'))}" for key, value in reference.items())
 Path(__file__).with_name("reference.json").write_text(f"{{\n{lines}\n}}\n")
