@@ -84,7 +84,7 @@ impl Deberta {
         Ok(Self {
             words: weights.get(words, &[weights.rows(words)?, width])?.clone(),
             norm: Norm::read(&weights, "deberta.embeddings", width)?,
-            layers: (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?,
+            layers: (0..shape.num_hidden_layers).into_par_iter().map(layer).collect::<Result<_>>()?,
             pooler: Linear::read(&weights, isa, "pooler.dense", [width, width])?,
             classifier: Linear::read(&weights, isa, "classifier", [shape.id2label.len(), width])?,
             entailment: label("entailment").context("none of its labels is `entailment`")?,
