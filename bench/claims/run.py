@@ -1,7 +1,7 @@
 """How well and how fast `pagu verify` judges claims, with no chat model.
 
 run.py PAGU sets FILE...   labelled claims: JSON Lines of {claim, source, supported}, plain or gzipped
-run.py PAGU twins          this folder's sentences and false twins, against Debian's SQLite, PostgreSQL and Python manuals
+run.py PAGU twins          this folder's sentences and false twins, against the manuals that Debian packages
 run.py PAGU report         a report of 100 of those sentences, checked, then checked again after one edit
 
 `sets` needs numpy. It also refits the weights of crates/evidence/src/score.rs, and cross-validates them.
