@@ -5,6 +5,7 @@ use std::{
     io::{self, BufRead, BufReader, Read, Seek, SeekFrom},
     path::{Path, PathBuf},
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use anyhow::Result;
@@ -20,6 +21,9 @@ use serde_json::Value;
 const MOST_BYTES: u64 = 64 << 20;
 /// By then Claude Code has deleted the transcript; if not, reading it again books nothing twice.
 const KEPT_SECONDS: i64 = 90 * 86_400;
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+/// A call that is about to run stands this near the end.
+const TAIL_BYTES: u64 = 1 << 20;
 const WRITING_TOOLS: [&str; 4] = ["Edit", "MultiEdit", "NotebookEdit", "Write"];
 
 #[derive(Default)]
@@ -63,6 +67,19 @@ struct Block {
     input: Value,
     tool_use_id: String,
     is_error: bool,
+}
+
+/// Claude Code writes its transcript a moment behind. Once a call is in it, so is all that came before.
+pub(super) fn wait_for_call(transcript: &Path, id: &str) -> io::Result<()> {
+    let mut at = transcript.metadata().map_or(0, |file| file.len().saturating_sub(TAIL_BYTES));
+    let (began, mut is_there) = (Instant::now(), false);
+    loop {
+        at = read_on(transcript, at, |line| is_there |= line.message.content.iter().any(|block| block.id == id))?;
+        if is_there || began.elapsed() > LONGEST_WAIT {
+            return Ok(());
+        }
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }
 
 /// Enters the new replies in the ledger, and returns their sum.

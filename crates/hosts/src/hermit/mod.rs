@@ -42,6 +42,7 @@ struct Input {
     agent_transcript_path: Option<PathBuf>,
     permission_mode: String,
     tool_input: Value,
+    tool_use_id: Option<String>,
 }
 
 /// One hook of one session.
@@ -150,6 +151,9 @@ impl Visit<'_> {
         };
         let transcript = self.input.agent_transcript_path.as_ref().or(self.input.transcript_path.as_ref());
         let Some(transcript) = transcript else { return Ok(()) };
+        if let Some(call) = &self.input.tool_use_id {
+            costs::wait_for_call(transcript, call)?;
+        }
         let turn = costs::book(self.config, transcript, crab.as_ref().map(|crab| &crab.identity().id))?;
         let Some(crab) = host else { return Ok(()) };
         let project = crab.identity().project.clone().unwrap_or_default();

@@ -183,6 +183,23 @@ fn each_reply_is_booked_once_and_only_the_residents_count_towards_the_work() {
 }
 
 #[test]
+fn work_that_is_closed_gets_what_the_transcript_had_yet_to_hold() {
+    let home = hatched();
+    pagu(&home, &["session", "open", "Work"]).ok();
+    let closing = json!({"command": "pagu session close"});
+    let late = reply("m1", 50, json!({"type": "tool_use", "id": "t1", "name": "Bash", "input": closing}));
+    let transcript = home.user().join("a");
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(std::time::Duration::from_millis(400));
+            fs::write(&transcript, late).unwrap();
+        });
+        hook(&home, "a", "PreToolUse", json!({"tool_use_id": "t1", "tool_input": closing}));
+    });
+    assert_eq!(pagu(&home, &["session", "show", "--json"]).json()["usage"]["output_tokens"], 50);
+}
+
+#[test]
 fn a_hook_that_fails_blocks_nothing() {
     let home = hatched();
     for input in [r#"{"prompt":"where is the sp"#, "", "[1]", r#"{"hook_event_name":"Stop","transcript_path":"/"}"#] {
