@@ -19,7 +19,8 @@ function Theme() {
   useLayoutEffect(() => {
     if (chosen) document.documentElement.dataset.theme = chosen;
   }, [chosen]);
-  const [isSystemDark, setSystemDark] = useState(SYSTEM_DARK.matches);
+  // Read once: Chromium sends no event for a change that a script has already seen.
+  const [isSystemDark, setSystemDark] = useState(() => SYSTEM_DARK.matches);
   useListener(SYSTEM_DARK, "change", ({ matches }) => setSystemDark(matches));
   const dark = chosen ? chosen === "dark" : isSystemDark;
   const other = dark ? "light" : "dark";
