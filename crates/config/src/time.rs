@@ -1,7 +1,8 @@
 //! The home's own time, on which caps renew and old things expire.
 //!
 //! A process may have any `TZ`, and a clock can be set to anything. So the home records its zone once, and holds the
-//! clock against the machine's uptime, which nobody can set.
+//! clock against the machine's uptime, which nobody can set. Where uptime cannot say, as after a restart, it holds it
+//! against another machine's clock.
 
 use std::{
     path::Path,
@@ -32,6 +33,8 @@ pub struct HomeTime {
     /// What the machine's clock says, which is `now` unless it has jumped.
     clock: Timestamp,
     gaps: Vec<Gap>,
+    /// It has gone forward on the clock's word alone, and [`HomeTime::confirm_in`] has not been called since.
+    pub is_unconfirmed: bool,
 }
 
 /// Time that only the clock vouches for: it jumped, or the machine was off.
@@ -49,6 +52,8 @@ struct Record {
     uptime: Option<Uptime>,
     /// Since when, in the home's time, the clock has disagreed.
     doubted: Option<Timestamp>,
+    /// The last time that was sure, if the home's has since gone forward on the clock's word alone.
+    sure_until: Option<Timestamp>,
     /// Oldest first.
     gaps: Vec<Gap>,
 }
@@ -74,9 +79,14 @@ impl HomeTime {
         // Read before the uptime is, so that no other process's record can be from later.
         let old = Record::kept_in(folder);
         let (mut time, uptime) = (Self::of(clock), clock.uptime());
-        let first =
-            || Record { zone: time.zone_name(), at: time.now, uptime: uptime.clone(), doubted: None, gaps: Vec::new() };
-        let mut record = old.clone().unwrap_or_else(first);
+        let mut record = old.clone().unwrap_or_else(|| Record {
+            zone: time.zone_name(),
+            at: time.now,
+            uptime: uptime.clone(),
+            doubted: None,
+            sure_until: None,
+            gaps: Vec::new(),
+        });
         time = time.in_zone(&record.zone);
         if let Some(uptime) = uptime {
             record.advance(&mut time, uptime);
@@ -84,13 +94,27 @@ impl HomeTime {
         if old.as_ref() != Some(&record) {
             record.keep_in(folder);
         }
-        time
+        Self { is_unconfirmed: record.sure_until.is_some(), ..time }
+    }
+
+    /// Holds the home's time against what another machine says, if it says anything. That can only take back time
+    /// which the clock alone vouched for, so a wrong answer renews no cap.
+    pub fn confirm_in(folder: &Path, clock: &dyn Clock, elsewhere: Option<Timestamp>) {
+        let now = Self::kept_in(folder, clock).now;
+        let Some(mut record) = Record::kept_in(folder) else { return };
+        let true_time = record.sure_until.take().zip(elsewhere).map(|(sure, said)| sure.max(said));
+        if let Some(at) = true_time.filter(|at| now.duration_since(*at) > DRIFT) {
+            record.gaps.retain(|gap| gap.from < at);
+            record.gaps.iter_mut().for_each(|gap| gap.to = gap.to.min(at));
+            (record.at, record.uptime, record.doubted) = (at, clock.uptime(), Some(at));
+        }
+        record.keep_in(folder);
     }
 
     /// The clock's word, where there is no home to keep a record in.
     pub fn of(clock: &dyn Clock) -> Self {
         let now = clock.now();
-        Self { now, zone: clock.zone(), clock: now, gaps: Vec::new() }
+        Self { now, zone: clock.zone(), clock: now, gaps: Vec::new(), is_unconfirmed: false }
     }
 
     /// The zone as [`HomeTime::in_zone`] reads it. One that has no name is its present offset.
@@ -162,11 +186,15 @@ impl Record {
         } else if time.gaps.pop_if(|gap| jump.is_negative() && (gap.from..gap.to).contains(&clock)).is_some() {
             // The clock has taken its last jump back.
         } else if elapsed.is_none() && jump.is_positive() {
-            // Nothing else knows how long the machine was off.
+            // Nothing on this machine knows how long it was off.
+            self.sure_until.get_or_insert(counted);
             let booted = clock.checked_sub(uptime.elapsed).unwrap_or(clock);
             time.gaps.extend((booted > counted).then_some(Gap { from: counted, to: booted }));
         } else if self.has_stood(jump, counted, &time.zone) {
-            time.gaps.extend(jump.is_positive().then_some(Gap { from: counted, to: clock }));
+            if jump.is_positive() {
+                self.sure_until.get_or_insert(counted);
+                time.gaps.push(Gap { from: counted, to: clock });
+            }
         } else {
             (time.now, doubted) = (counted, self.doubted.or(Some(counted)));
         }

@@ -21,6 +21,12 @@ pub trait Model: Send + Sync {
     /// Finds out which model will really answer, where that takes a question, so that `info` is true from the start.
     async fn settle(&self) {}
 
+    /// The time by its provider's clock, which costs nothing to ask. An error means that the provider was not reached.
+    #[doc(hidden)]
+    async fn date(&self) -> Result<Option<Timestamp>, ModelError> {
+        Ok(None)
+    }
+
     /// Hands the answer to `on_text` piece by piece, then returns it whole.
     ///
     /// A call that fails after `on_text` was called, even with empty text, is taken to have been billed.

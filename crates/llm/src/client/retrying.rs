@@ -162,6 +162,9 @@ impl Retrying {
         let thinking = if request.tools.is_empty() { self.thinking_room.min(info.context_window / 8) } else { 0 };
         let worst =
             MaxUsage { input_tokens, output_tokens: request.max_output_tokens.saturating_add(thinking), searches };
+        if !self.is_free() {
+            models.meter.confirm_day(self.model.date()).await?;
+        }
         let reservation = models.meter.reserve(&label, &terms, charge, worst).await?;
         let request = Request { max_output_tokens: reservation.worst.output_tokens, ..*request };
 

@@ -4,6 +4,7 @@ use jiff::{SignedDuration, Timestamp, ToSpan, civil::Date};
 use pagu_config::{Home, HomeTime};
 
 use super::Meter;
+use crate::ModelError;
 
 pub(super) struct Day {
     pub time: HomeTime,
@@ -52,6 +53,17 @@ impl Meter {
 
     pub fn day(&self) -> String {
         self.this_day().name()
+    }
+
+    /// After a restart only the clock says that a new day has come, so the provider is asked before it is paid.
+    pub(crate) async fn confirm_day(
+        &self,
+        providers_time: impl Future<Output = Result<Option<Timestamp>, ModelError>>,
+    ) -> Result<(), ModelError> {
+        if let Some(home) = self.home.as_ref().filter(|_| self.this_day().time.is_unconfirmed) {
+            HomeTime::confirm_in(home, &*self.clock, providers_time.await?);
+        }
+        Ok(())
     }
 
     pub(crate) fn midnight(&self) -> Timestamp {

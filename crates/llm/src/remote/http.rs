@@ -10,6 +10,7 @@ use std::{
     time::Duration,
 };
 
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use pagu_config::{Provider, Secret};
 use pagu_protocol::{Clock, Usage, text::one_line};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, Url, header::HeaderValue};
@@ -166,6 +167,13 @@ impl Endpoint {
             None => self.request(Method::GET, path)?,
         };
         self.json(request.timeout(PROBE_TIMEOUT)).await.map_err(|failed| failed.error)
+    }
+
+    /// Any response has the server's time, an error too.
+    pub(super) async fn date(&self) -> Result<Option<Timestamp>, ModelError> {
+        let response = self.request(Method::GET, "models")?.timeout(CONNECT_TIMEOUT).send().await;
+        let response = response.map_err(|error| self.unreachable(&error))?;
+        Ok(response.headers().get("date").and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()))
     }
 
     async fn json(&self, request: RequestBuilder) -> Result<Value, Failed> {

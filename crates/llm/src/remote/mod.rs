@@ -22,6 +22,7 @@ use std::{
 };
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use pagu_config::Provider;
 use pagu_protocol::Assistant;
 use parking_lot::Mutex;
@@ -97,6 +98,10 @@ impl<'a> Call<'a> {
 impl Model for Remote {
     fn info(&self) -> ModelInfo {
         ModelInfo { sees_images: !self.quirks.lock().blind, ..self.info.clone() }
+    }
+
+    async fn date(&self) -> Result<Option<Timestamp>, ModelError> {
+        self.endpoint.date().await
     }
 
     async fn complete(&self, request: &Request<'_>, on_text: OnText<'_>) -> Result<Reply, ModelError> {

@@ -1,13 +1,17 @@
 //! The home has one day, whatever a process's zone and the machine's clock say.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use axum::{Router, http::Uri};
 use jiff::{Timestamp, tz::TimeZone};
-use pagu_config::Home;
-use pagu_llm::{Caps, Charge, Meter, ModelError, Models, Price, Request};
+use pagu_config::{Config, Home, Sources};
+use pagu_llm::{Caps, Charge, Meter, ModelError, Models, Price, Providers, Request};
 use pagu_protocol::{Clock, Message};
 use pagu_store::Db;
-use pagu_testkit::{MachineClock, ScriptedModel, text};
+use pagu_testkit::{MachineClock, ScriptedModel, TestHome, serve, text};
 
 use crate::support::NOON;
 
@@ -77,7 +81,7 @@ async fn setting_the_clock_renews_nothing_and_a_day_that_passes_does() {
 }
 
 #[tokio::test]
-async fn a_night_switched_off_renews_the_cap_and_a_wrong_start_is_paid_for() {
+async fn where_no_provider_tells_the_time_a_night_off_renews_the_cap_and_a_wrong_start_is_paid_for() {
     let machine = Machine::new();
     machine.spend().await;
     machine.clock.restart_at("2026-12-21T08:00:00Z");
@@ -87,6 +91,51 @@ async fn a_night_switched_off_renews_the_cap_and_a_wrong_start_is_paid_for() {
     assert_eq!(machine.spend().await.0, 2);
     machine.clock.set("2026-12-22T08:00:00Z");
     assert_eq!(machine.spend().await, (0, "2026-12-23T00:00:00Z".parse().unwrap()));
+}
+
+#[tokio::test]
+async fn after_a_restart_the_providers_clock_decides_whether_a_day_has_passed() {
+    let (machine, date) = (Machine::new(), Arc::new(Mutex::new("Sun, 20 Dec 2026 12:30:00 GMT")));
+    let told = date.clone();
+    let provider = serve(Router::new().fallback(async move |uri: Uri| {
+        let reply = r#"data: {"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]}"#;
+        let body = if uri.path().ends_with("completions") { format!("{reply}\n\n") } else { "{}".into() };
+        ([("date", *told.lock().unwrap())], body)
+    }));
+    let settings = [("PAGU_PROVIDER", "custom"), ("PAGU_BASE_URL", &provider.url("/v1")), ("PAGU_MODEL", "gpt-4o")];
+    let home = settings.iter().fold(TestHome::default(), |home, (name, value)| home.set(name, value));
+    let environment = home.variables.iter().cloned().collect();
+    let config = Config::load(Sources { environment, ..Sources::default() }).unwrap();
+    let is_allowed = async || {
+        let meter = Meter::open(Db::open(&machine.home.database()).unwrap(), machine.clock.clone()).unwrap();
+        let models = Providers::new(None, meter, machine.clock.clone()).models(&config).await.unwrap();
+        match models.ask(&Request::new("", &[Message::user("Go.")], 500), &Charge::owner("task"), &|_| ()).await {
+            Err(ModelError::Budget { .. }) => false,
+            reply => reply.map(|_| true).unwrap(),
+        }
+    };
+    assert_eq!(machine.spend().await.0, 2);
+    for wrong in ["2026-12-21T01:00:00Z", "2036-01-01T00:00:00Z", "2026-12-21T08:30:00Z"] {
+        machine.clock.restart_at(wrong);
+        assert!(!is_allowed().await, "{wrong}");
+        assert_eq!(&machine.ago(30 * DAY)[..10], "2026-11-20");
+    }
+
+    // The clock stays 20 hours ahead, and still each real day has one allowance.
+    machine.clock.advance(12 * HOUR);
+    *date.lock().unwrap() = "Mon, 21 Dec 2026 00:30:00 GMT";
+    assert!(is_allowed().await);
+    assert_eq!(machine.spend().await.0, 2);
+    machine.clock.advance(5 * HOUR);
+    assert!(!is_allowed().await);
+
+    // A provider whose clock is wrong takes back no more than was in doubt.
+    machine.clock.restart_at("2026-12-22T08:00:00Z");
+    *date.lock().unwrap() = "Mon, 01 Jan 2001 00:00:00 GMT";
+    assert!(!is_allowed().await);
+    machine.clock.restart_at("2026-12-22T09:00:00Z");
+    *date.lock().unwrap() = "Tue, 22 Dec 2026 09:00:00 GMT";
+    assert!(is_allowed().await);
 }
 
 #[test]
