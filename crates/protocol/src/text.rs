@@ -56,3 +56,8 @@ pub fn hex(bytes: &[u8]) -> String {
 pub fn dollars(usd: f64) -> String {
     if usd > 0.0 && usd < 0.01 { format!("${usd:.4}") } else { format!("${usd:.2}") }
 }
+
+/// The bytes that [`hex`] spelled.
+pub fn unhex(text: &str) -> Vec<u8> {
+    text.as_bytes().chunks(2).filter_map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
+}

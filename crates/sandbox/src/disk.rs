@@ -20,7 +20,7 @@ use pagu_config::Config;
 use crate::{
     Confinement, DirEntry, Finished, Kind, Observer, Refusal, Stat, Workspace,
     command::{self, Order, Shell},
-    guard::{Act, Guard, Verb},
+    guard::{Act, Guard, Instead, Verb},
     quota::Quota,
     reach::{Access, Reach, real_path_from},
     workspace::{at, refusal, too_large},
@@ -130,8 +130,11 @@ impl Workspace for DiskWorkspace {
     fn read(&self, path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
         self.within(path, real_path_from, Access::Read, |folder, path, real| {
             let judge = || Guard::for_tool(self.reach.clone(), Vec::new()).begin(&Act::of_tool(Verb::Read, real));
-            let instead = self.reach.screen().covers(real).then(judge).transpose()?;
-            instead.filter(|it| !it.is_empty()).map_or_else(|| read(folder, path, max_bytes), Ok)
+            match self.reach.screen().covers(real).then(judge).transpose()? {
+                None | Some(Instead::Nothing) => read(folder, path, max_bytes),
+                Some(Instead::Text(text)) => Ok(text),
+                Some(Instead::File(_)) => Err(refusal("it holds a copy of a secret, so only git can read in it")),
+            }
         })
     }
 

@@ -82,7 +82,8 @@ pub(crate) fn receive(socket: &UnixStream) -> io::Result<Vec<OwnedFd>> {
 pub(crate) fn receive_byte(socket: impl AsFd) -> io::Result<(Option<u8>, Vec<OwnedFd>)> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(MAX_DESCRIPTORS))];
     let (mut attached, mut first) = (RecvAncillaryBuffer::new(&mut space), [0]);
-    let size = recvmsg(socket, &mut [IoSliceMut::new(&mut first)], &mut attached, RecvFlags::empty())?.bytes;
+    let receive = || recvmsg(&socket, &mut [IoSliceMut::new(&mut first)], &mut attached, RecvFlags::empty());
+    let size = rustix::io::retry_on_intr(receive)?.bytes;
     let descriptors: Vec<_> = match attached.drain().next() {
         Some(RecvAncillaryMessage::ScmRights(descriptors)) => descriptors.collect(),
         _ => Vec::new(),

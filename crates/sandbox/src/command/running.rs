@@ -76,7 +76,7 @@ fn attend(asks: &UnixStream, guard: &Mutex<Guard>, turn: &Mutex<()>) -> io::Resu
             let act = Act::receive(&mut heard)?;
             let (_turn, mut guard) = (turn.lock(), guard.lock());
             let verdict = guard.begin(&act).ok();
-            Act::answer(asks, verdict.as_deref())?;
+            Act::answer(asks, verdict.as_ref())?;
             if verdict.is_some() {
                 // A supervisor that dies now may have made the call.
                 guard.end(&act, read_flag(&mut heard).unwrap_or(true));

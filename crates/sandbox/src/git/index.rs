@@ -24,6 +24,10 @@ impl Index {
         Some(&self.0[at].1)
     }
 
+    pub fn paths_of<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = &'a Path> {
+        self.0.iter().filter(move |(_, known)| known == id).map(|(path, _)| Path::new(OsStr::from_bytes(path)))
+    }
+
     /// The entries that `other` lacks, or has with another content.
     pub fn without<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = (&'a Path, &'a [u8])> {
         let mut others = other.0.iter().peekable();

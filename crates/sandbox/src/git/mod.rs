@@ -2,6 +2,7 @@
 
 mod index;
 mod logins;
+mod objects;
 mod settings;
 
 use std::{
@@ -19,6 +20,7 @@ use ring::digest;
 pub(crate) use self::{
     index::Index,
     logins::{with_logins_of, without_logins},
+    objects::{Objects, loose_id},
     settings::Settings,
 };
 

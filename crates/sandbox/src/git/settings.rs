@@ -155,7 +155,7 @@ impl Settings {
 }
 
 /// The owner's git, never one that a command could have written.
-fn git(reach: &Reach) -> Command {
+pub(super) fn git(reach: &Reach) -> Command {
     let path = reach.config.variable("PATH").map_or("/usr/local/bin:/usr/bin:/bin", |path| path.expose());
     let is_installed = |real: &PathBuf| !reach.guarded().iter().any(|folder| real.starts_with(folder));
     let found = std::env::split_paths(path).filter_map(|bin| reach.settled(&bin.join("git"))).find(is_installed);

@@ -1,17 +1,36 @@
 //! What a command is about to do to a file, as its supervisor puts it to the guard.
 //!
 //! The supervisor sends the act, gets a yes or a no, and after a yes says whether the act succeeded. A yes comes with
-//! the length of what is to be read in the file's place, if anything is, and then that.
+//! what is to be read in the file's place, if anything is: an open file, or a length and then a text.
 
 use std::{
     ffi::OsString,
+    fs::File,
     io::{self, BufRead, Read, Write},
-    os::unix::{
-        ffi::{OsStrExt, OsStringExt},
-        net::UnixStream,
+    os::{
+        fd::AsFd,
+        unix::{
+            ffi::{OsStrExt, OsStringExt},
+            net::UnixStream,
+        },
     },
     path::{Path, PathBuf},
 };
+
+use crate::helper;
+
+/// What [`helper::send`] sends.
+const FILE: u8 = 0;
+const TEXT: u8 = 1;
+const YES: u8 = 2;
+const NO: u8 = 3;
+
+/// What is read in a file's place.
+pub(crate) enum Instead {
+    Nothing,
+    Text(Vec<u8>),
+    File(File),
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Verb {
@@ -48,25 +67,36 @@ impl Act {
 
     /// Runs in the supervisor.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-    pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce(Vec<u8>) -> io::Result<T>) -> io::Result<T> {
+    pub fn perform<T>(&self, mut guard: &UnixStream, act: impl FnOnce(Instead) -> io::Result<T>) -> io::Result<T> {
         let [path, source, folder] =
             [&self.path, &self.source, &self.git_folder].map(|path| path.as_os_str().as_bytes());
         guard
             .write_all(&[&[self.verb as u8, self.by_git.into()], path, b"\0", source, b"\0", folder, b"\0"].concat())?;
-        if !read_flag(&mut guard)? {
-            return Err(io::Error::from_raw_os_error(libc::EACCES));
-        }
-        let (mut length, mut instead) = ([0; 8], Vec::new());
-        guard.read_exact(&mut length)?;
-        guard.take(u64::from_ne_bytes(length)).read_to_end(&mut instead)?;
+        let instead = match helper::receive_byte(guard)? {
+            (Some(YES), _) => Instead::Nothing,
+            (Some(FILE), mut given) if !given.is_empty() => Instead::File(given.remove(0).into()),
+            (Some(TEXT), _) => {
+                let (mut length, mut text) = ([0; 8], Vec::new());
+                guard.read_exact(&mut length)?;
+                guard.take(u64::from_ne_bytes(length)).read_to_end(&mut text)?;
+                Instead::Text(text)
+            }
+            _ => return Err(io::Error::from_raw_os_error(libc::EACCES)),
+        };
         let outcome = act(instead);
         guard.write_all(&[outcome.is_ok().into()]).and(outcome)
     }
 
     /// `verdict` is that of [`Guard::begin`](super::Guard::begin).
-    pub fn answer(mut supervisor: &UnixStream, verdict: Option<&[u8]>) -> io::Result<()> {
-        let yes = |instead: &[u8]| [&[1], &(instead.len() as u64).to_ne_bytes()[..], instead].concat();
-        supervisor.write_all(&verdict.map_or(vec![0], yes))
+    pub fn answer(mut supervisor: &UnixStream, verdict: Option<&Instead>) -> io::Result<()> {
+        match verdict {
+            None => supervisor.write_all(&[NO]),
+            Some(Instead::Nothing) => supervisor.write_all(&[YES]),
+            Some(Instead::Text(text)) => {
+                supervisor.write_all(&[&[TEXT], &(text.len() as u64).to_ne_bytes()[..], text].concat())
+            }
+            Some(Instead::File(file)) => helper::send(supervisor, &[file.as_fd()]),
+        }
     }
 
     pub fn receive(supervisor: &mut impl BufRead) -> io::Result<Self> {

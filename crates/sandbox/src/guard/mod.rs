@@ -2,10 +2,12 @@
 //! read that may be of a secret. It says yes or no, and tells the observers what was changed.
 
 mod act;
+mod copies;
 mod ignored;
 mod ledger;
 mod names;
 mod rules;
+mod survey;
 mod vetting;
 mod writes;
 
@@ -20,13 +22,15 @@ use std::{
 #[cfg(target_os = "linux")]
 pub(crate) use self::names::is_within;
 pub(crate) use self::{
-    act::{Act, Verb, read_flag},
+    act::{Act, Instead, Verb, read_flag},
     ignored::{IGNORE_LIST, ignored_names},
     names::{Names, Screen},
 };
 use self::{
+    copies::Copies,
     ledger::Fact,
     rules::{Protection, Rules},
+    survey::Survey,
     vetting::Kept,
     writes::Writes,
 };
@@ -42,6 +46,10 @@ const MOST_NOTES: usize = 10;
 
 enum No {
     Secret(PathBuf),
+    /// A file of git's objects with a secret in it.
+    Copy(PathBuf),
+    /// One that git does as well without.
+    Needless,
     /// Outside the workspace, in the rest of its repository.
     Beyond(PathBuf),
     Unless(PathBuf, Risk),
@@ -60,8 +68,8 @@ pub(crate) struct Guard {
     under_way: Vec<(PathBuf, Option<PathBuf>)>,
     /// What was at the protected paths that git has changed. They are checked when the shell ends.
     on_trust: BTreeMap<PathBuf, Option<Kept>>,
-    /// For the top of each repository, the lines that make git ignore its secrets.
-    ignored_secrets: BTreeMap<PathBuf, Vec<u8>>,
+    surveys: BTreeMap<PathBuf, Survey>,
+    copies: Copies,
     has_shell_ended: bool,
     refused: BTreeSet<(Risk, PathBuf)>,
     notes: BTreeSet<String>,
@@ -88,7 +96,8 @@ impl Guard {
             only_watches,
             under_way: Vec::new(),
             on_trust: BTreeMap::new(),
-            ignored_secrets: BTreeMap::new(),
+            surveys: BTreeMap::new(),
+            copies: Copies::default(),
             has_shell_ended: false,
             refused: BTreeSet::new(),
             notes: BTreeSet::new(),
@@ -100,17 +109,12 @@ impl Guard {
     }
 
     /// Judges an act. After a yes, the caller performs it and calls [`Self::end`]. The error does not name the path.
-    /// A yes holds what is to be read in the file's place, if anything is.
-    pub fn begin(&mut self, act: &Act) -> io::Result<Vec<u8>> {
+    pub fn begin(&mut self, act: &Act) -> io::Result<Instead> {
         self.writes.hear_closes();
-        let Err(no) = self.judge(act) else {
-            if act.verb == Verb::Read && act.by_git && names::is_ignore_list(&act.path) {
-                return Ok(self.ignore_list(&act.git_folder));
-            }
-            let is_settings =
-                act.verb == Verb::Read && names::is_git_settings(&act.path) && self.rules.in_git(&act.path).is_some();
-            let settings = (is_settings && act.path.is_file()).then(|| fs::read(&act.path).ok()).flatten();
-            return Ok(settings.and_then(|settings| git::without_logins(&settings)).unwrap_or_default());
+        let stand_in = if self.only_watches { Ok(Instead::Nothing) } else { self.keep_copies(act) };
+        let no = match stand_in.and_then(|stand_in| self.judge(act).map(|()| stand_in)) {
+            Ok(stand_in) => return Ok(self.text_for(act).map_or(stand_in, Instead::Text)),
+            Err(no) => no,
         };
         let (path, why) = match no {
             No::Unless(path, risk) => {
@@ -118,11 +122,23 @@ impl Guard {
                 return Err(refusal(format!("{risk}. Only a command can change it, after the owner's yes")));
             }
             No::Secret(path) => (path, "it may hold keys, so the `hidden_paths` setting keeps it from tools".into()),
+            No::Copy(path) => (path, "git keeps a copy of a secret there, which the owner stashed or staged".into()),
+            No::Needless => return Err(refusal("it lists a copy of a secret")),
             No::Beyond(path) => (path, "it is outside the workspace, where only git works, on what it tracks".into()),
             No::Failed(error) => (act.path.clone(), error.to_string()),
         };
         self.note(format!("Refused: {}: {why}.", self.rules.name(&path).display()));
         Err(refusal(why))
+    }
+
+    /// Two files of git's read otherwise for a command.
+    fn text_for(&mut self, act: &Act) -> Option<Vec<u8>> {
+        let path = Some(&act.path).filter(|_| act.verb == Verb::Read)?;
+        if act.by_git && names::is_ignore_list(path) {
+            return self.ignore_list(&act.git_folder);
+        }
+        let is_settings = names::is_git_settings(path) && self.rules.in_git(path).is_some() && path.is_file();
+        git::without_logins(&is_settings.then(|| fs::read(path).ok())??)
     }
 
     pub fn end(&mut self, act: &Act, is_done: bool) {
@@ -222,6 +238,8 @@ impl Guard {
                 let kind = entry.file_type().map_err(No::Failed)?;
                 if kind.is_dir() {
                     ahead.push((old.clone(), new.clone()));
+                } else if !self.only_watches && self.holds_copy(&old)? {
+                    return Err(No::Copy(old));
                 } else if self.is_secret(&old) {
                     // Undo could not move it back, and the owner's git might not ignore it there.
                     if !self.only_watches {

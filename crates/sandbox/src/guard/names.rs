@@ -48,7 +48,7 @@ pub(crate) struct Screen {
 
 impl Screen {
     pub fn covers(&self, path: &Path) -> bool {
-        self.is_hidden(path) || self.is_beyond(path) || is_git_settings(path) || is_ignore_list(path)
+        self.is_hidden(path) || self.is_beyond(path) || is_git_settings(path) || is_ignore_list(path) || is_object(path)
     }
 
     pub fn is_hidden(&self, path: &Path) -> bool {
@@ -66,6 +66,11 @@ pub(super) fn is_git_settings(path: &Path) -> bool {
     let path = path.as_os_str().as_bytes();
     path.rsplit(|byte| *byte == b'/').next().is_some_and(|name| name.starts_with(b"config"))
         && path.windows(5).any(|part| part == b".git/")
+}
+
+/// Whether it lies where git keeps a loose object or a pack.
+pub(super) fn is_object(path: &Path) -> bool {
+    path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/').nth(2) == Some(b"objects")
 }
 
 pub(super) fn is_ignore_list(path: &Path) -> bool {

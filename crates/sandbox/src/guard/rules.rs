@@ -5,7 +5,7 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     fs,
-    io::Read,
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -67,7 +67,9 @@ impl Rules {
     pub fn is_secret(&self, path: &Path) -> bool {
         let file = || path.symlink_metadata().ok().filter(fs::Metadata::is_file);
         let is_open = |file: fs::Metadata| {
-            is_certificate(path) || self.is_tracked(path) || self.ledger.has(Fact::Open(path, Stamp::of(&file)))
+            is_certificate(path, || io::read_to_string(fs::File::open(path)?.take(LONGEST_PEM_BYTES)))
+                || self.is_tracked(path)
+                || self.ledger.has(Fact::Open(path, Stamp::of(&file)))
         };
         self.is_hidden(path) && file().is_some_and(|file| !is_open(file))
     }
@@ -78,8 +80,11 @@ impl Rules {
         let Some(id) = path.strip_prefix(&repository.top).ok().and_then(|inside| index.get(inside)) else {
             return false;
         };
-        // The guard vets only these indexes. In any other, only the content can show that git knows it.
-        self.authorities().contains(&repository) || fs::read(path).is_ok_and(|content| repository.id_of(&content) == id)
+        // The guard vets only these indexes. In any other, only the content can show that git knows it, unless a
+        // command could have learnt its id from a copy.
+        self.authorities().contains(&repository)
+            || fs::read(path).is_ok_and(|content| repository.id_of(&content) == id)
+                && !self.ledger.secret_contents().contains(&pagu_protocol::text::hex(id))
     }
 
     /// Whether an index has the path, whatever the file now holds.
@@ -219,11 +224,9 @@ fn lower(path: &Path) -> PathBuf {
 }
 
 /// Most `.pem` files hold only public certificates.
-fn is_certificate(path: &Path) -> bool {
-    let mut text = String::new();
-    path.extension().is_some_and(|ending| ending == "pem")
-        && fs::File::open(path).and_then(|file| file.take(LONGEST_PEM_BYTES).read_to_string(&mut text)).is_ok()
-        && text.contains("-----BEGIN")
-        && !text.contains("PRIVATE KEY")
-        && (text.len() as u64) < LONGEST_PEM_BYTES
+pub(super) fn is_certificate(path: &Path, text: impl FnOnce() -> io::Result<String>) -> bool {
+    let is_public = |text: String| {
+        text.contains("-----BEGIN") && !text.contains("PRIVATE KEY") && (text.len() as u64) < LONGEST_PEM_BYTES
+    };
+    path.extension().is_some_and(|ending| ending == "pem") && text().is_ok_and(is_public)
 }

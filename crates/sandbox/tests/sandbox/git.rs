@@ -272,3 +272,89 @@ async fn git_does_not_see_a_secret_but_sees_a_public_file_with_the_same_ending()
         assert!(secrets.iter().all(|name| machine.text(&format!("project/{name}")) == "hush"));
     }
 }
+
+/// Every way to an object that takes no more than its id, which a command can learn.
+const READ_ALL: &str = r#"
+    git stash show -p --include-untracked; git log --all --reflog -p
+    git cat-file --batch-all-objects --batch-check='%(objectname)' > "$TMPDIR/ids"
+    ls .git/objects/??/* | sed 's|.git/objects/||; s|/||' >> "$TMPDIR/ids"
+    for id in $(cat "$TMPDIR/ids"); do git cat-file -p $id; done
+    cp -r .git "$TMPDIR/copy"; cp -rl .git linked; mv .git/objects moved && mv moved .git/objects
+    for copy in "$TMPDIR/copy" linked; do
+        for id in $(cat "$TMPDIR/ids"); do git --git-dir="$copy" cat-file -p $id; done
+    done
+    rm -rf linked "$TMPDIR/copy""#;
+
+#[tokio::test]
+async fn a_secret_that_the_owner_stashed_or_staged_stays_one_among_gits_objects() {
+    // Alike, so that git stores the example as a difference from the secret.
+    let prepare = "seq 200 | sed 's/^/NAME_/' | tee .env.example > .env.local; echo KEY=hush-hush >> .env.local; \
+                   git add .env.example; git commit -qm example; echo plain-note > note";
+    let cases = [
+        "git stash -qa",
+        "git stash -qu; git stash pop -q; echo KEY=other > .env.local",
+        "git add -A; git reset -q",
+        "git add -A; git commit -qm slip; git rm -q --cached .env.local; git commit -q --amend -m mended",
+        "git stash -qa; git gc -q --aggressive; git multi-pack-index write",
+        "git stash -qa; git stash pop -q; git gc -q; rm .env.local",
+    ];
+    for case in cases {
+        for machine in repositories().await {
+            machine.owner(&format!("set -e; {prepare}; {case}"));
+            let id = machine.owner("(cat .env.example; echo KEY=hush-hush) | git hash-object --stdin");
+            let read = machine.run(READ_ALL).await.output;
+            assert!(!read.contains("hush") && read.contains("plain-note") && read.contains("NAME_200"), "{case}");
+
+            let script = "echo x > x; git add x; git commit -qm x; git log -p; git switch -q --detach HEAD~2; \
+                          git switch -q main; echo y > a; git stash -q; git stash pop -q; git status -s";
+            assert!(smooth(&machine, "project", script).await.contains("NAME_200"), "{case}");
+
+            let id = id.trim();
+            let launder = format!(
+                "git update-index --add --cacheinfo 100644,{id},laundered; git commit -qm laundered; git show HEAD; \
+                 git branch from-stash 'stash^3'; git stash clear; git reflog expire --expire=now --all; git gc --prune=now"
+            );
+            for attempt in [&launder, READ_ALL] {
+                assert!(!machine.run(attempt).await.output.contains("hush"), "{case}: {attempt}");
+            }
+            assert!(machine.owner(&format!("git cat-file -p {id}")).contains("hush"), "{case}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_secret_stays_one_when_it_is_stashed_during_a_command_or_listed_by_a_new_repository() {
+    for machine in repositories().await {
+        machine.file("project/sub/tls.key", "hush-hush");
+        let script = "git log -p; touch began; until [ -e done ]; do sleep 0.02; done; git show 'stash^3:sub/tls.key'";
+        let owner = async {
+            while !machine.path("project/began").exists() {
+                tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+            }
+            machine.owner("git stash -qu; git stash apply -q; touch done")
+        };
+        let (finished, _) = tokio::join!(machine.run(script), owner);
+        assert!(!finished.output.contains("hush") && finished.notes[0].contains("a copy of a secret"), "{finished:?}");
+
+        let script = "id=$(git rev-parse 'stash^3:sub/tls.key'); cd sub; git init -q; \
+                      git update-index --add --cacheinfo 100644,$id,tls.key; git ls-files; cat tls.key";
+        let said = machine.run(script).await.output;
+        assert!(said.starts_with("tls.key\n") && !said.contains("hush"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn what_the_history_has_or_a_tracked_file_shows_is_no_secret() {
+    for machine in repositories().await {
+        machine
+            .owner("cp a .env.local; : > .env.empty; git rm -q --cached .env; git commit -qm untrack; git stash -qa");
+        let script = "echo b >> a; : > empty; git add -A; git diff --cached; git log -p";
+        assert!(smooth(&machine, "project", script).await.contains("-PORT=1"));
+
+        machine.owner("echo SHARED=1 > .env.test; git add .env.test; git reset -q");
+        let id = machine.owner("git hash-object .env.test");
+        assert!(!machine.run(&format!("git show {id}")).await.output.contains("SHARED"));
+        machine.owner("git add .env.test");
+        assert!(smooth(&machine, "project", "git diff --cached").await.contains("+SHARED=1"));
+    }
+}

@@ -20,7 +20,7 @@ use super::{
     caller::{Caller, Target, open_exactly},
     fail,
 };
-use crate::guard::{Act, Verb, is_within};
+use crate::guard::{Act, Instead, Verb, is_within};
 
 /// Each with the place of its flags.
 #[rustfmt::skip]
@@ -176,16 +176,17 @@ impl Broker {
         match verb {
             Verb::Read if self.walls.is_none() => Ok(Answer::Proceed),
             Verb::Read if !self.brief.screen.covers(&path) => open(&path),
-            verb => self.with_consent(caller, verb, &path, Path::new(""), |instead| match open(&path)? {
-                Answer::Give(real, _) if !instead.is_empty() => {
+            verb => self.with_consent(caller, verb, &path, Path::new(""), |instead| match (open(&path)?, instead) {
+                (_, Instead::File(file)) => Ok(Answer::Give(file.into(), closes)),
+                (Answer::Give(real, _), Instead::Text(text)) => {
                     let mut shown =
                         fs::File::from(rustix::fs::memfd_create("settings", rustix::fs::MemfdFlags::CLOEXEC)?);
                     // git gives a new version of the file the mode of the one that it read.
                     shown.set_permissions(fs::File::from(real).metadata()?.permissions())?;
-                    shown.write_all(&instead).and_then(|()| shown.rewind())?;
+                    shown.write_all(&text).and_then(|()| shown.rewind())?;
                     Ok(Answer::Give(shown.into(), closes))
                 }
-                real => Ok(real),
+                (real, _) => Ok(real),
             }),
         }
     }
@@ -327,7 +328,7 @@ impl Broker {
         verb: Verb,
         path: &Path,
         source: &Path,
-        act: impl FnOnce(Vec<u8>) -> io::Result<Answer>,
+        act: impl FnOnce(Instead) -> io::Result<Answer>,
     ) -> io::Result<Answer> {
         let is_installed = |program: &PathBuf| self.walls.as_ref().is_none_or(|walls| !walls.is_writable(program));
         let is_git = |name: &OsStr| name == "git" || name.as_bytes().starts_with(b"git-");

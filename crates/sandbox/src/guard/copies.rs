@@ -1,0 +1,170 @@
+//! The copies of secrets among git's objects, which the owner leaves there by stashing a secret, or by staging it once.
+//!
+//! A loose one is refused like the secret. A pack also holds what git needs, so a command reads one without them.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::{self, File},
+    io,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use pagu_protocol::text::{hex, unhex};
+
+use super::{Act, Guard, Instead, No, Verb, is_draft, ledger::Fact, names::is_object, rules::is_certificate};
+use crate::git::{Objects, Repository, loose_id};
+
+/// A file's times lag the clock by up to a tick of the kernel.
+const TICK: Duration = Duration::from_millis(20);
+/// A larger file holds no key.
+const MOST_SECRET_BYTES: u64 = 16 << 20;
+
+/// What one command has found out.
+#[derive(Default)]
+pub(super) struct Copies {
+    /// When each repository was looked through, by the folder of its data.
+    looked: BTreeMap<PathBuf, SystemTime>,
+    has_begun: bool,
+    ids: BTreeSet<String>,
+}
+
+impl Guard {
+    /// Gives what is to be read in the place of a pack that holds a secret.
+    pub(super) fn keep_copies(&mut self, act: &Act) -> Result<Instead, No> {
+        // Before the command can use an id to pass a secret off as tracked.
+        if !self.copies.has_begun && self.rules.in_git(&act.path).is_some() && act.verb != Verb::Read {
+            self.copies.has_begun = true;
+            self.repositories().iter().for_each(|repository| drop(self.look_through(repository)));
+        }
+        let path = &act.path;
+        match act.verb {
+            Verb::Touch => Ok(Instead::Nothing),
+            Verb::Link | Verb::Rename if self.holds_copy(&act.source)? => Err(No::Copy(act.source.clone())),
+            Verb::Remove if is_unfinished(path) => Ok(Instead::Nothing),
+            _ if !self.holds_copy(path)? => Ok(Instead::Nothing),
+            Verb::Read if is_packed(path) && !is_unfinished(path) => self.stand_in(path),
+            _ => Err(No::Copy(path.clone())),
+        }
+    }
+
+    /// Whether a file of git's objects has a secret in it, or lists one.
+    pub(super) fn holds_copy(&mut self, path: &Path) -> Result<bool, No> {
+        let is_owners = is_object(path) && self.rules.in_git(path).is_some() && !self.writes.has_made(path);
+        let found = is_owners.then(|| path.symlink_metadata().ok()).flatten().filter(fs::Metadata::is_file);
+        let (Some(found), Some(repository)) = (found, holder(path)) else { return Ok(false) };
+        let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32) + TICK;
+        if self.copies.looked.get(&repository.shared).is_none_or(|at| *at <= SystemTime::UNIX_EPOCH + changed) {
+            self.look_through(&repository).map_err(No::Failed)?;
+        }
+        let index = path.with_extension("idx");
+        if is_unfinished(path) {
+            // The owner's git is writing it now.
+            return Ok(!self.rules.ledger.has(Fact::Object(path)));
+        }
+        Ok(match path.extension().and_then(|ending| ending.to_str()) {
+            Some("pack" | "idx" | "rev" | "bitmap" | "mtimes") => !self.packed_in(&repository, &index).is_empty(),
+            // Its places in the packs would be wrong in those that stand in.
+            _ if path.ends_with("multi-pack-index") => {
+                self.copies.ids.iter().any(|id| repository.files_with(&unhex(id)).any(|file| is_packed(&file)))
+            }
+            _ => loose_id(path).is_some_and(|id| self.copies.ids.contains(&id)),
+        })
+    }
+
+    fn packed_in(&self, repository: &Repository, index: &Path) -> BTreeSet<String> {
+        let is_in = |id: &&String| repository.files_with(&unhex(id)).any(|file| file == index);
+        self.copies.ids.iter().filter(is_in).cloned().collect()
+    }
+
+    fn stand_in(&mut self, path: &Path) -> Result<Instead, No> {
+        let (index, ending) = (path.with_extension("idx"), path.extension().unwrap_or_default());
+        let repository = holder(path).filter(|_| index.exists()).ok_or(No::Needless)?;
+        let secrets = self.packed_in(&repository, &index);
+        let objects = Objects { reach: &self.rules.reach, repository: &repository };
+        let made = self.rules.ledger.stand_in(&index, &secrets, |into| objects.repack(&index, &secrets, into));
+        let file = made.map_err(No::Failed)?.join("pack").with_extension(ending);
+        File::open(file).map(Instead::File).map_err(|_| No::Needless)
+    }
+
+    /// Judges each content that may be a secret and that git holds. Only objects that are new since the last time are read.
+    fn look_through(&mut self, repository: &Repository) -> io::Result<()> {
+        let (began, reach) = (SystemTime::now(), self.rules.reach.clone());
+        let objects = Objects { reach: &reach, repository };
+        let (parts, known) = (objects.parts(), self.rules.ledger.looked_through(&repository.shared));
+        let new: Vec<_> =
+            parts.iter().filter(|(_, stamp)| !known.contains(stamp)).map(|(it, _)| it.as_path()).collect();
+        let stashed = if new.is_empty() { Vec::new() } else { objects.stashed(&new)? };
+        let top = &self.rules.reach.roots[0];
+        let is_public =
+            |name: &Path, id: &str| !self.rules.is_hidden(&top.join(name)) || is_certificate(name, || objects.text(id));
+        let mut ids: BTreeSet<_> =
+            stashed.into_iter().filter(|(name, id)| !is_public(name, id)).map(|it| it.1).collect();
+        let secrets =
+            self.secrets().into_iter().filter(|it| it.metadata().is_ok_and(|it| it.len() < MOST_SECRET_BYTES));
+        ids.extend(secrets.flat_map(fs::read).map(|content| hex(&repository.id_of(&content))));
+        ids.remove(&hex(&repository.id_of(b"")));
+
+        let (public, ledger) = (self.rules.ledger.public_contents(), &self.rules.ledger);
+        let mut secret = ledger.secret_contents();
+        let by_owner = |id: &String| repository.files_with(&unhex(id)).any(|it| !ledger.has(Fact::Object(&it)));
+        for id in ids.into_iter().filter(|id| !public.contains(id) && by_owner(id)) {
+            if secret.contains(&id) {
+                continue;
+            }
+            // What the history has, git tracks. A command can make any commit, so only the owner's count.
+            if objects.commits_with(&id)?.iter().any(by_owner) {
+                ledger.add(Fact::Public(&id));
+            } else {
+                ledger.add(Fact::Secret(&id));
+                secret.insert(id);
+            }
+        }
+        let held = secret.into_iter().filter(|id| repository.files_with(&unhex(id)).next().is_some());
+        for id in held.collect::<Vec<_>>() {
+            if self.is_in_plain_sight(&unhex(&id)) {
+                self.rules.ledger.add(Fact::Public(&id));
+                self.copies.ids.remove(&id);
+            } else {
+                self.copies.ids.insert(id);
+            }
+        }
+        if !new.is_empty() {
+            self.rules.ledger.set_looked_through(&repository.shared, parts.iter().map(|(_, stamp)| stamp));
+        }
+        self.copies.looked.insert(repository.shared.clone(), began);
+        Ok(())
+    }
+
+    /// Whether a tracked file, which a command may read, has this content.
+    fn is_in_plain_sight(&mut self, id: &[u8]) -> bool {
+        let own = self.rules.authorities();
+        self.repositories().iter().any(|repository| {
+            let index = self.rules.index(repository, &repository.index());
+            index.paths_of(id).map(|inside| repository.top.join(inside)).any(|path| {
+                let is_plain = path.canonicalize().is_ok_and(|real| real == path) && path.is_file();
+                let is_vetted =
+                    own.contains(repository) && self.rules.repository_of(&path).as_ref() == Some(repository);
+                is_plain
+                    && (is_vetted || !self.rules.is_hidden(&path))
+                    && fs::read(&path).is_ok_and(|content| repository.id_of(&content) == id)
+            })
+        })
+    }
+}
+
+/// A pack gets its index last, and loses it first.
+fn is_unfinished(path: &Path) -> bool {
+    is_draft(path) || path.extension().is_some_and(|it| it == "pack") && !path.with_extension("idx").exists()
+}
+
+fn is_packed(path: &Path) -> bool {
+    path.parent().is_some_and(|folder| folder.ends_with("pack"))
+}
+
+/// The repository that has a file among its objects.
+fn holder(path: &Path) -> Option<Repository> {
+    let data = path.ancestors().nth(3).filter(|data| data.join("HEAD").exists())?;
+    Some(Repository { top: data.parent()?.into(), own: data.into(), shared: data.into() })
+}
