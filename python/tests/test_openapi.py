@@ -69,3 +69,5 @@ def test_every_answer_fits_its_schema(model):
             if is_json and set(re.findall(r"{(\w+)}", path)) <= names.keys():
                 ask("GET", path, query="?" + "&".join(f"{name}=tomorrow" for name in needed))
         ask("POST", f"{CRAB}/changes/{{change}}/undo")
+        names.update(what=ask("GET", f"{CRAB}/waiting")[0]["id"], decision="dismiss")
+        ask("POST", f"{CRAB}/waiting/{{what}}/{{decision}}")

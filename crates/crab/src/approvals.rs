@@ -26,6 +26,7 @@ use pagu_store::Db;
 
 const MOST_PENDING: usize = 10;
 const KEPT: u32 = 200;
+const ASKERS_KEPT: usize = 8;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approval {
@@ -54,7 +55,7 @@ pub(crate) enum Sequel {
     Steps { steps: Vec<Step>, args: Option<String>, author: Author },
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Request {
     number: u32,
     pub approval: Approval,
@@ -66,6 +67,9 @@ pub(crate) struct Request {
     #[serde(default = "the_call")]
     granted: Vec<Why>,
     progress: Progress,
+    /// The latest tasks that have stopped at it.
+    #[serde(default)]
+    askers: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -121,10 +125,10 @@ impl Approvals<'_> {
         })
     }
 
-    /// The open request that a call's refusal tells of.
-    pub(crate) fn awaited_in(&self, refusal: &str) -> Result<Option<String>> {
-        let open = self.db.read(|tx| select(tx, "is_open", []))?.into_iter();
-        Ok(open.map(|request| request.approval.id).find(|id| refusal.contains(&waits_as(id))))
+    /// The open request at which a task has stopped.
+    pub(crate) fn awaited_by(&self, task: &str) -> Result<Option<String>> {
+        let open = self.db.read(|tx| select(tx, "is_open ORDER BY number DESC", []))?.into_iter();
+        Ok(open.filter(|it| it.askers.iter().any(|asker| asker == task)).map(|it| it.approval.id).next())
     }
 
     /// Time runs out even while the crab is paused or pagu is stopped.
@@ -146,7 +150,7 @@ impl Approvals<'_> {
     /// Says why the call does not run now.
     fn request_yes(
         &self,
-        Question { call, why, mut granted }: Question,
+        Question { task, call, why, mut granted }: Question,
         sequel: &Sequel,
         is_owners: bool,
     ) -> Result<String> {
@@ -159,7 +163,7 @@ impl Approvals<'_> {
         }
         let host = if let Why::Address(host) = &why { Some(host.clone()) } else { None };
         granted.push(why);
-        let waits = |id: &str| format!("{} and will run by itself then ({reason}).", waits_as(id));
+        let waits = |id: &str| format!("it waits for the owner's yes as {id}, and will run by itself then ({reason}).");
         self.journal.commit(|tx| {
             let earlier = select(tx, "true ORDER BY number DESC", [])?;
             let owners =
@@ -168,7 +172,10 @@ impl Approvals<'_> {
             // A no stands until the owner speaks again, or for as long as the question would have.
             let stands = |no: Timestamp| now < no + patience && spoken.as_ref().is_none_or(|words| words.at <= no);
             match earlier.iter().find(|old| old.approval.text == text) {
-                Some(old) if old.progress == Progress::Waiting => return Ok(waits(&old.approval.id)),
+                Some(old) if old.progress == Progress::Waiting => {
+                    let askers = std::iter::once(task).chain(old.askers.clone()).take(ASKERS_KEPT).collect();
+                    return store(tx, &Request { askers, ..old.clone() }).map(|()| waits(&old.approval.id));
+                }
                 Some(Request {
                     approval: Approval { id, state: ApprovalState::Refused, decided: Some(no), .. },
                     ..
@@ -198,8 +205,8 @@ impl Approvals<'_> {
                 host,
             };
             tx.execute("DELETE FROM approvals WHERE NOT is_open AND number <= ?", [number.saturating_sub(KEPT)])?;
-            let request =
-                Request { number, approval, call, sequel: sequel.clone(), cause, granted, progress: Progress::Waiting };
+            let (sequel, progress, askers) = (sequel.clone(), Progress::Waiting, vec![task]);
+            let request = Request { number, approval, call, sequel, cause, granted, progress, askers };
             Ok(waits(&self.enter(tx, request, state)?.id))
         })
     }
@@ -322,10 +329,6 @@ impl Approvals<'_> {
         tasks.delete("kind = 'approved' AND ended NOTNULL ORDER BY started DESC LIMIT -1 OFFSET ?", [KEPT])?;
         self.crab.report_change(tx, id)
     }
-}
-
-fn waits_as(id: &str) -> String {
-    format!("it waits for the owner's yes as {id},")
 }
 
 /// Spells out the characters by which a call could look other than it is.

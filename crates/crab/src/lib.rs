@@ -59,7 +59,7 @@ pub use background::Background;
 pub use briefs::BriefKind;
 pub use briefs::Briefs;
 pub use crab::{Crab, Status};
-pub use decisions::Waiting;
+pub use decisions::{Decided, Decision, Waiting};
 pub use digest::Digest;
 pub use driver::Driver;
 pub use genome::{Genome, Traits};
@@ -78,7 +78,7 @@ pub use projects::{
     StepKind,
 };
 pub use proposals::Proposals;
-pub use proposals::{Change, Decision, Proposal, ProposalState};
+pub use proposals::{Change, Proposal, ProposalState};
 pub use questions::Question;
 pub use receipts::Receipts;
 pub use rest::cycles_per_day;

@@ -38,6 +38,8 @@ impl fmt::Display for Why {
 
 #[derive(Clone, Debug)]
 pub struct Question {
+    /// The task that makes the call.
+    pub task: String,
     pub call: ToolCall,
     pub why: Why,
     /// What the owner has already agreed to for this call.
@@ -86,7 +88,7 @@ impl Scope {
             };
             return Err(format!("it needs the user's permission ({why}), and nobody can be asked here.{fix}"));
         };
-        match ask(Question { call, why: why.clone(), granted }).await {
+        match ask(Question { task: self.task().into(), call, why: why.clone(), granted }).await {
             Answer::Yes => self.call.granted.lock().push(why),
             Answer::Standing => {}
             Answer::NotNow(told) => return Err(told),

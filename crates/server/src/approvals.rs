@@ -1,7 +1,7 @@
 //! The calls that wait for the owner's yes.
 
 use axum::{Json, extract::Path};
-use pagu_crab::Approval;
+use pagu_crab::{Approval, Decided, Decision, Waiting};
 use serde::Deserialize;
 use utoipa_axum::routes;
 
@@ -12,7 +12,11 @@ use crate::{
 };
 
 pub(crate) fn routes() -> Routes {
-    Routes::new().routes(routes!(list_approvals)).routes(routes!(answer_approval))
+    Routes::new()
+        .routes(routes!(list_approvals))
+        .routes(routes!(answer_approval))
+        .routes(routes!(list_waiting))
+        .routes(routes!(decide))
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -38,4 +42,22 @@ async fn answer_approval(
     Path((_, approval, answer)): Path<(String, String, Answer)>,
 ) -> Result<Json<Approval>> {
     Ok(Json(crab.approvals().answer(&approval, answer == Answer::Approve)?))
+}
+
+/// All that waits for the owner's yes: calls, proposals and jobs.
+#[utoipa::path(get, path = "/api/crabs/{id}/waiting", params(CrabId), responses((status = OK, body = Vec<Object>)))]
+async fn list_waiting(Named(crab): Named) -> Result<Json<Vec<Waiting>>> {
+    Ok(Json(crab.waiting()?))
+}
+
+/// Decides any of them: `accept`, `dismiss` or `defer`.
+#[utoipa::path(
+    post, path = "/api/crabs/{id}/waiting/{what}/{decision}",
+    params(CrabId, ("what" = String, Path), ("decision" = String, Path)), responses((status = OK, body = Object)),
+)]
+async fn decide(
+    Named(crab): Named,
+    Path((_, what, decision)): Path<(String, String, Decision)>,
+) -> Result<Json<Decided>> {
+    Ok(Json(crab.decide(&what, decision)?))
 }

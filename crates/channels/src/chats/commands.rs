@@ -89,7 +89,7 @@ pub(super) async fn carry_out(line: &Line, command: Command, key: &str) -> Resul
         }
         // Opened anew, because a proposal is applied under today's settings.
         Command::Decide(decision, id) if !id.is_empty() => {
-            line.driver.crab(&crab.identity().id)?.decide(&id, decision)?
+            line.driver.crab(&crab.identity().id)?.decide(&id, decision)?.to_string()
         }
         Command::Approvals | Command::Decide(..) => {
             let waiting: Vec<_> = crab

@@ -17,7 +17,9 @@ use serde::{Deserialize, Serialize};
 use self::patterns::{Pattern, RECURS};
 use crate::Journal;
 use crate::sessions::{first, number_in};
-use crate::{Action, Crab, Error, NewJob, Result, Schedule, identity::slug, schedule::rows, thought::is_same};
+use crate::{
+    Action, Crab, Decision, Error, NewJob, Result, Schedule, identity::slug, schedule::rows, thought::is_same,
+};
 use pagu_config::Config;
 use pagu_protocol::Clock;
 use pagu_store::Db;
@@ -51,14 +53,6 @@ pub enum ProposalState {
     Accepted,
     Deferred,
     Dismissed,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Decision {
-    Accept,
-    Defer,
-    Dismiss,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -300,13 +294,7 @@ impl Proposals<'_> {
     }
 
     fn put_forward(&self, proposal: &Proposal) -> Result<()> {
-        let Proposal { id, title, change, evidence, .. } = proposal;
-        let how = format!("`pagu proposal accept {id} --crab {}`", self.crab.identity.id);
-        let grounds =
-            if evidence.is_empty() { String::new() } else { format!("It rests on {} findings. ", evidence.len()) };
-        let words =
-            format!("{id}: {title}\n\n{change}\n\n{grounds}Decide in my room, with /approve {id}, or with {how}.");
-        self.journal.commit(|tx| store(tx, proposal).and_then(|()| self.crab.assignments().tell_owner(&words)))
+        self.journal.commit(|tx| store(tx, proposal).and_then(|()| self.crab.put_to_owner(proposal.clone().into())))
     }
 
     /// Brings back the deferred proposals whose week is over, and says when the next one's is.

@@ -139,11 +139,7 @@ impl Jobs<'_> {
             tx.execute("INSERT INTO jobs (id, data) VALUES (?, '{}')", [&job.id])?;
             self.changed(tx, &job)?;
             if job.state == JobState::Pending {
-                let (what, id, when) = (one_line(&job.action.to_string(), 1_000), &job.id, schedule.words());
-                let how = format!("`pagu cron approve {id} --crab {}`", self.crab.identity.id);
-                self.crab
-                    .assignments()
-                    .tell_owner(&format!("May I run this {when}?\n\n{what}\n\nSay yes in my room, or with {how}."))?;
+                self.crab.put_to_owner(self.crab.waiting_job(job.clone()))?;
             }
             Ok(job)
         })

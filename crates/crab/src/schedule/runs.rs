@@ -265,12 +265,13 @@ impl JobRuns<'_> {
             }
             None => report,
         };
-        let outcome = self.outcome(&mut run, &report)?;
+        let outcome = self.outcome(&Run::task_of(id), &mut run, &report)?;
         self.end(tx, run, outcome, report)
     }
 
-    fn outcome(&self, run: &mut Run, report: &Report) -> Result<Outcome> {
-        run.awaits = if report.ok { None } else { self.crab.approvals().awaited_in(&report.output)? };
+    /// `task` is the one that made its last call.
+    fn outcome(&self, task: &str, run: &mut Run, report: &Report) -> Result<Outcome> {
+        run.awaits = if report.ok { None } else { self.crab.approvals().awaited_by(task)? };
         Ok(match (report.ok, &run.awaits) {
             (true, _) => Outcome::Done,
             (false, Some(_)) => Outcome::Waiting,
@@ -281,7 +282,7 @@ impl JobRuns<'_> {
     /// Gives the runs that waited for a request the end that it came to. `report` begins with the call that waited.
     pub(crate) fn answered(&self, request: &str, report: &Report) -> Result<()> {
         for mut run in self.select("data ->> 'awaits' = ?", [request])? {
-            run.outcome = self.outcome(&mut run, report)?;
+            run.outcome = self.outcome(request, &mut run, report)?;
             run.calls.truncate(run.calls.len() - usize::from(!report.calls.is_empty() && !run.calls.is_empty()));
             run.calls.extend(report.calls.iter().cloned());
             self.store(&Run { output: clip(&report.output, MAX_MESSAGE_CHARS).into(), ..run })?;

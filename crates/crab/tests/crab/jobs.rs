@@ -247,7 +247,7 @@ async fn a_crab_needs_a_yes_for_a_routine_that_recurs_in_any_way() {
     tank.live_until(at("2027-03-01T05:30:00Z")).await;
     assert!(tank.events("job_start").is_empty() && tank.crab.job_runs().start_job("job-1").is_err());
     assert!(tank.crab.jobs().resume("job-1").is_err());
-    assert!(tank.field("said", "text")[0].to_string().contains("pagu cron approve job-1"));
+    assert!(tank.field("said", "text")[0].to_string().contains("pagu approval approve job-1"));
 
     tank.crab.jobs().approve("job-1").unwrap();
     tank.live_until(at("2027-03-01T06:30:00Z")).await;

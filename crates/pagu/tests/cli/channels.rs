@@ -155,10 +155,16 @@ fn commands_need_no_model() {
         add_job(&home, json!({"id": id, "schedule": "0 0 29 2 *", "pending": true}));
         chat.expect(&format!("approve {id}"));
     }
-    assert!(chat.ask("/approvals").contains("sweep: a job at 0 0 29 2 *"));
+    assert!(chat.ask("/approvals").contains("sweep: a job at 00:00"));
     assert_eq!([chat.ask("approve tidy"), chat.ask("/refuse sweep")], ["tidy is approved.", "sweep is refused."]);
     let jobs = json!(crab(&home).jobs().list().unwrap());
     assert_eq!((&jobs[0]["state"], &jobs[1]), (&json!("active"), &Value::Null));
+    add_job(&home, json!({"id": "mend", "schedule": "0 0 29 2 *", "pending": true}));
+    chat.expect("approve mend");
+    let ask = |method, path| server.request(method, &format!("/api/crabs/coral/{path}"), &Value::Null).unwrap().1;
+    assert_eq!(ask("GET", "waiting")[0]["id"], "mend");
+    assert_eq!(ask("POST", "waiting/mend/accept")["decision"], "accept");
+    assert_eq!(ask("GET", "waiting"), json!([]));
     assert!(chat.ask("/approve job-1").contains("does not wait"));
     assert!(chat.ask("/approve PROP-001").contains("no proposal"));
     assert!(chat.ask("/file ../connections.db").contains("out of the crab's box"));

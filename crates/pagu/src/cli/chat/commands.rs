@@ -45,7 +45,6 @@ impl Chat {
             "skills" => self.skills().await?,
             "tool" => match first_word(rest) {
                 ("list_skills", _) => self.skills().await?,
-                ("heartbeat", _) => return self.pagu(&["heartbeat"]).await,
                 (name, args) => match shadowclaw::call(&self.crab, name, args).await? {
                     Some(text) => text,
                     None => self.perform(tool(rest)?).await?,
@@ -59,8 +58,8 @@ impl Chat {
             "crons" => return self.pagu(&["cron", "list"]).await,
             "webhooks" => return self.pagu(&["webhook", "list"]).await,
             "approvals" => return self.pagu(&["approval", "list"]).await,
-            "approve" => self.crab.decide(rest, Decision::Accept)?,
-            "refuse" => self.crab.decide(rest, Decision::Dismiss)?,
+            "approve" => self.crab.decide(rest, Decision::Accept)?.to_string(),
+            "refuse" => self.crab.decide(rest, Decision::Dismiss)?.to_string(),
             "set" => {
                 let (key, value) = first_word(rest);
                 format!("{} waits for your yes.", self.crab.proposals().propose_setting(key, value)?.id)

@@ -51,10 +51,9 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
             return common.show(all, &text, "Nothing waits for your yes.");
         }
     };
-    let outcome = crab.decide(&id, decision)?;
-    let Some(call) = crab.approvals().list()?.into_iter().find(|call| outcome.split(' ').next() == Some(&call.id))
-    else {
-        return common.show(json!({"id": id, "outcome": outcome}), &outcome, "");
+    let decided = crab.decide(&id, decision)?;
+    let Some(call) = crab.approvals().list()?.into_iter().find(|call| call.id == decided.id) else {
+        return common.show(json!({"id": id, "outcome": decided.to_string()}), &decided.to_string(), "");
     };
     call.host.iter().filter(|_| always).try_for_each(|host| crate::cli::trust_host(config, host))?;
     common.show(json!(call), &describe(&call), "")
