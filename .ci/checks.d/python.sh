@@ -9,5 +9,7 @@ python3 -m venv venv
 venv/bin/pip install --quiet --no-compile pagu-*.whl
 venv/bin/pagu --version
 venv/bin/python -m pagu --version
+venv/bin/pip install --quiet --no-compile uv==0.14.0
+UV_CACHE_DIR=$place/uv venv/bin/uvx --quiet --offline --from ./pagu-*.whl pagu --version
 venv/bin/pip install --quiet --no-compile pytest==8.4.2 langchain-core==1.9.6 openai==3.76.1 jsonschema==4.26.0
 venv/bin/pytest --quiet tests

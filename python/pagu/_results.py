@@ -69,6 +69,8 @@ class Result(Generic[T]):
     rounds: int
     warning: str | None
     """Why the answer should be doubted."""
+    trajectory_file: str | None = field(repr=False)
+    """Written only with the setting `trajectories`."""
     score: dict[str, Any] = field(repr=False)
     messages: list[Message] = field(repr=False)
 

@@ -158,6 +158,7 @@ class Run(Generic[T]):
             usage=(earlier.usage if earlier else Usage()) + Usage.of(outcome["usage"]),
             rounds=(earlier.rounds if earlier else 0) + outcome["rounds"],
             warning=outcome.get("warning"),
+            trajectory_file=line["trajectory_file"],
             score=line["score"],
             messages=[Message.of(message) for message in line["messages"]],
         )

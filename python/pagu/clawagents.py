@@ -29,6 +29,7 @@ __all__ = [
 LLMMessage = Message
 OnEvent = Callable[[str, dict[str, Any]], Any]
 SETTINGS = {"max_tokens": "max_output_tokens", "max_iterations": "max_rounds", "trajectory": "trajectories"}
+USUAL_ROUNDS = 200
 MAKERS = {"gemini": "gemini", "gpt|o[0-9]": "openai", "claude": "anthropic"}
 
 
@@ -56,6 +57,9 @@ class AgentState:
     iterations: int
     tool_calls: int
     messages: list[Message]
+    max_iterations: int
+    trajectory_file: str
+    """Empty unless the agent was made with `trajectory=True`."""
 
 
 class ClawAgent(Agent):
@@ -89,7 +93,8 @@ class ClawAgent(Agent):
             await tell("error", phase=result.status, message=result.result)
         calls = len(result.tool_calls)
         await tell("agent_done", tool_calls=calls, iterations=result.rounds, elapsed=time.monotonic() - began)
-        return AgentState(task, result.status, result.result, result.rounds, calls, result.messages)
+        most, file = int(agent.settings.get("max_rounds", USUAL_ROUNDS)), result.trajectory_file or ""
+        return AgentState(task, result.status, result.result, result.rounds, calls, result.messages, most, file)
 
 
 def create_claw_agent(

@@ -42,6 +42,8 @@ def test_options_tools_skills_memory_and_events(model, tmp_path):
         assert part in json.dumps(model.requests[0])
     assert "11 m" in model.told(1) and "no such port" in model.told(2)
     assert (tmp_path / "home/trajectories/runs.jsonl").exists()
+    with open(state.trajectory_file) as turns:
+        assert (len(turns.readlines()), state.max_iterations) == (3, 200)
 
 
 def test_hooks_helpers_and_a_backend_in_memory(model):

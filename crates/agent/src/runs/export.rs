@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use jiff::Timestamp;
@@ -13,9 +13,13 @@ use serde_json::{Value, json};
 use super::Run;
 use crate::CallRecord;
 
+pub fn file(folder: &Path, run: &str) -> PathBuf {
+    folder.join(format!("{run}.jsonl"))
+}
+
 pub fn write(folder: &Path, run: &Run) -> io::Result<()> {
     fs::create_dir_all(folder)?;
-    let file = folder.join(format!("{}.jsonl", run.id));
+    let file = file(folder, &run.id);
     let mut cumulative_score = 0;
     let turns = run.turns.iter().enumerate().map(|(index, turn)| {
         cumulative_score += turn.score();

@@ -42,6 +42,7 @@ impl Runs {
             result: None,
             warning: None,
             session: None,
+            named_model: None,
         };
         let log = RunLog { runs: self.clone(), transcript: self.tasks.transcript(&id), task: id, about };
         UNDER_WAY.lock().iter_mut().for_each(|runs| _ = runs.insert(log.task.clone()));
@@ -66,6 +67,20 @@ impl RunLog {
             self.runs.tasks.update(&self.task, &self.about)?;
         }
         Ok(self)
+    }
+
+    /// So that the conversation goes on with the same model, and to no other provider.
+    pub fn by_named_model(mut self, name: Option<String>) -> pagu_runtime::Result<Self> {
+        if name.is_some() {
+            self.about.named_model = name;
+            self.runs.tasks.update(&self.task, &self.about)?;
+        }
+        Ok(self)
+    }
+
+    /// Where it is written once it has ended, with the setting `trajectories`.
+    pub fn trajectory_file(&self) -> Option<std::path::PathBuf> {
+        Some(export::file(self.runs.export_to.as_ref()?, self.id()))
     }
 
     pub fn id(&self) -> &str {

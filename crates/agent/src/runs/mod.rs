@@ -46,6 +46,9 @@ struct About {
     /// A client's name for the conversation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     session: Option<String>,
+    /// The model that the owner named for it, in place of the usual one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    named_model: Option<String>,
 }
 
 pub(crate) fn new_run_id() -> String {
@@ -74,6 +77,8 @@ pub struct Run {
     pub folder: String,
     pub task: String,
     pub model: String,
+    #[serde(skip)]
+    pub named_model: Option<String>,
     pub started: Timestamp,
     pub ended: Option<Timestamp>,
     /// The name of a [`Status`], or `running`, or `interrupted` when its process died.
@@ -206,14 +211,14 @@ impl Runs {
 
     fn read(&self, record: Record<About>) -> Result<Run> {
         let is_alive = record.status.is_none() && is_alive(&record);
-        let Record { id, started, ended, status, data: About { folder, task, model, result, warning, .. }, .. } =
-            record;
+        let Record { id, started, ended, status, data, .. } = record;
+        let About { folder, task, model, named_model, result, warning, .. } = data;
         let status = status.unwrap_or(if is_alive { "running" } else { INTERRUPTED }.into());
         let turns = self.tasks.transcript(&id).turns()?;
         let usage = self.tasks.saved::<State>(&id)?.unwrap_or_default().usage;
         let score = Score::of(&turns, if status == Status::Done.name() { Status::Done } else { Status::Error });
         let id = short_id(&id).into();
-        Ok(Run { id, folder, task, model, started, ended, status, result, warning, usage, score, turns })
+        Ok(Run { id, folder, task, model, named_model, started, ended, status, result, warning, usage, score, turns })
     }
 }
 

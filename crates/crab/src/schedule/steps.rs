@@ -1,13 +1,14 @@
 //! A row of tool calls that runs with no model, as a task that can be taken up again between two of them.
 
 use pagu_agent::Agent;
+use pagu_memory::Source;
 use pagu_protocol::{Activity, Origin, ToolCall, text::one_line};
 use pagu_runtime::{Chooser, Scope, Task, drive};
 use pagu_tools::{Output, Profile};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Author, Call, Report, Step, template};
+use super::{Author, Call, Report, Step, invalid, template};
 use crate::Actions;
 use crate::{Crab, Result, approvals::Sequel, background::Halt, tools::Respond};
 
@@ -195,6 +196,21 @@ async fn respond(crab: Crab, _: Scope, Respond { message }: Respond) -> Result<O
     Ok(Output::ok(message))
 }
 
+async fn update_core_memory(crab: Crab, _: Scope, keys: Map<String, Value>) -> Result<Output> {
+    if keys.is_empty() {
+        return invalid(r#"update_core_memory takes JSON such as {"harbour": "Oslo"}"#);
+    }
+    for (key, value) in keys {
+        crab.vault().set_core(&key, &value.as_str().map_or_else(|| value.to_string(), Into::into), Source::Owner)?;
+    }
+    Ok(Output::ok(crab.vault().core()?.iter().map(|entry| entry.line() + "\n").collect::<String>()))
+}
+
+/// A job of this, with a webhook, tells another machine that the crab is alive.
+async fn heartbeat(crab: Crab, _: Scope, _: Map<String, Value>) -> Result<Output> {
+    Ok(Output::ok(format!("{} is alive.", crab.identity.name)))
+}
+
 impl Actions<'_> {
     /// The owner's steps fetch what they like, unless a model or an approved call has had a say in them.
     pub(crate) async fn job_tools(&self, mut scope: Scope, author: Author) -> JobTools {
@@ -208,6 +224,10 @@ impl Actions<'_> {
         let mut tools = pagu_tools::standard(&scope, Profile::Job { has_servers: author == Author::Owner }).await;
         self.crab.add_duty_tools(&mut tools);
         tools.add(self.crab.own("respond", "Say something to the owner.", respond).shown_as(Activity::Talking));
+        if author == Author::Owner && scope.chooser == Chooser::Owner {
+            tools.add(self.crab.own("update_core_memory", "Set keys of core memory.", update_core_memory));
+            tools.add(self.crab.own("heartbeat", "Say that the crab is alive.", heartbeat).reads_only());
+        }
         let (agent, dry_run) = (Agent::new(scope, String::new(), tools), self.config.agent.dry_run);
         JobTools { agent, crab: self.crab.clone(), author, dry_run }
     }

@@ -1,4 +1,4 @@
-//! When something happens: a cron expression, an interval, or one time.
+//! When something happens: a cron expression, an interval, every so many days, or one time.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use croner::{
     Cron,
     parser::{CronParser, FixedTimeRule, Seconds, Year},
 };
-use jiff::{SignedDuration, Timestamp, civil, tz::TimeZone};
+use jiff::{SignedDuration, Timestamp, ToSpan, civil, tz::TimeZone};
 use pagu_config::Span;
 use pagu_protocol::text::one_line;
 
@@ -33,6 +33,7 @@ pub struct Schedule {
 enum Kind {
     Cron(Box<Cron>),
     Every(SignedDuration),
+    Stride(u16, civil::DateTime),
     Once(Timestamp),
 }
 
@@ -75,6 +76,9 @@ impl Schedule {
                     let text = format!("@every {}", spelled(Span::seconds(every.as_secs())));
                     (text, Kind::Every(SignedDuration::from_secs(every.as_secs() as i64)))
                 }
+                Meaning::Stride(days, first) => {
+                    (format!("@every {days}d from {}", first.strftime("%F %R")), Kind::Stride(days, first))
+                }
                 Meaning::Cron(text) => {
                     let parser =
                         CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).sloppy_ranges(true);
@@ -106,6 +110,10 @@ impl Schedule {
         match &self.kind {
             Kind::Once(time) => self.zone.to_datetime(*time).strftime("on %A %-d %B %Y at %H:%M").to_string(),
             Kind::Every(every) => format!("every {}", spelled(Span::seconds(every.as_secs().unsigned_abs()))),
+            Kind::Stride(days, first) => {
+                let apart = if days % 7 == 0 { format!("{} weeks", days / 7) } else { format!("{days} days") };
+                format!("every {apart} {}", first.strftime("at %H:%M, from %A %-d %B %Y"))
+            }
             Kind::Cron(cron) => weekly_words(&self.text).unwrap_or_else(|| {
                 let described = cron.describe();
                 described.trim_end_matches('.').replacen("At ", "at ", 1).replacen("Every ", "every ", 1)
@@ -115,7 +123,7 @@ impl Schedule {
 
     /// Whether its times move with the zone.
     pub(super) fn is_local(&self) -> bool {
-        matches!(self.kind, Kind::Cron(_))
+        matches!(self.kind, Kind::Cron(_) | Kind::Stride(..))
     }
 
     /// A spelling that means the same whenever it is read.
@@ -132,6 +140,11 @@ impl Schedule {
         match &self.kind {
             Kind::Once(time) => Some(*time).filter(|time| *time > instant),
             Kind::Every(every) => whole(instant).checked_add(*every).ok(),
+            Kind::Stride(days, first) => {
+                let (days, passed) = (i64::from(*days), self.zone.to_datetime(instant).duration_since(*first));
+                let time = |nth: i64| self.zone.to_timestamp(first.checked_add((nth * days).days()).ok()?).ok();
+                ((passed.as_hours() / 24 / days).max(0)..).map_while(time).find(|time| *time > instant)
+            }
             Kind::Cron(cron) => {
                 let start = whole(instant).to_zoned_datetime(self.zone.clone());
                 cron.find_next_occurrence(&start, false).ok().map(|next| next.timestamp())
@@ -182,6 +195,9 @@ fn exact(words: &str, zone: &TimeZone) -> Option<Meaning> {
         Some(Meaning::Cron(format!("@{words}")))
     } else if fields.len() == 5 && fields[..2].iter().all(is_numeric) {
         Some(Meaning::Cron(words.into()))
+    } else if let ["every", days, "from", date, time] = fields[..] {
+        let days = days.strip_suffix('d')?.parse().ok().filter(|days| *days > 0)?;
+        Some(Meaning::Stride(days, format!("{date} {time}").parse().ok()?))
     } else {
         let every = words.strip_prefix("every ").and_then(words::span).map(Meaning::Every);
         every.or_else(|| time.to_uppercase().parse().ok().or_else(local).map(Meaning::Once))

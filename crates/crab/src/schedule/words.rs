@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use jiff::{
     Timestamp, ToSpan, ZonedDateTime,
-    civil::{Date, Time},
+    civil::{Date, DateTime, Time},
     tz::TimeZone,
 };
 use pagu_config::Span;
@@ -54,6 +54,8 @@ pub(super) enum Meaning {
     Once(Timestamp),
     Cron(String),
     Every(Span),
+    /// At one time of day, so many days apart, from this first time.
+    Stride(u16, DateTime),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -96,10 +98,35 @@ pub(super) fn meanings(text: &str, now: &ZonedDateTime) -> Option<Vec<Meaning>> 
         return Some(vec![Meaning::Once(now.checked_add(span.0).ok()?)]);
     }
     let words: Vec<_> = text.split(' ').collect();
+    if let ["every", count, ref rest @ ..] = words[..]
+        && let Some(meanings) = count.parse().ok().and_then(|count| strides(count, rest, now))
+    {
+        return Some(meanings);
+    }
     let phrase = Phrase::read(&words)?;
     let mut meanings = if phrase.repeats { phrase.repeating(now.date())? } else { phrase.once(now)? };
     meanings.dedup();
     Some(meanings)
+}
+
+/// What follows the number in "every 2 days at 9", "every 3 weeks on friday" and "every other monday".
+fn strides(count: u16, words: &[&str], now: &ZonedDateTime) -> Option<Vec<Meaning>> {
+    let (days, words) = match words.first()?.trim_end_matches('s') {
+        "day" => (count, &words[1..]),
+        "week" => (count.checked_mul(7)?, &words[1..]),
+        _ => (weekday(words[0]).and(count.checked_mul(7))?, words),
+    };
+    let (phrase, today) = (Phrase::read(words).filter(|it| it.clocks.len() <= 1 && days > 0)?, now.date());
+    let dates = match phrase.days[..] {
+        [] => vec![today, today.tomorrow().ok()?],
+        [day] if days % 7 == 0 => dates(&[WEEKDAYS[weekday(day)?]], today)?.pop()?,
+        _ => return None,
+    };
+    let first = |minutes: i32| {
+        let mut times = dates.iter().flat_map(|date| date.to_datetime(Time::midnight()).checked_add(minutes.minutes()));
+        times.find(|time| *time > now.datetime()).map(|time| Meaning::Stride(days, time))
+    };
+    phrase.minutes(phrase.clocks.first().copied()).into_iter().map(first).collect()
 }
 
 /// "Every day" is at a time of day, and no interval from now.

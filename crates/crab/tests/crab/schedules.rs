@@ -123,6 +123,18 @@ fn understood(said: &str) -> String {
 }
 
 #[test]
+fn every_other_day_keeps_its_time_of_day_and_its_days_whenever_it_is_read() {
+    let (zone, instant) = (TimeZone::get("Europe/Berlin").unwrap(), |text: &str| text.parse::<Timestamp>().unwrap());
+    let said = Schedule::parse("every other day at 9am", zone.clone(), instant("2027-03-25T06:00:00Z")).unwrap();
+    assert_eq!(said.words(), "every 2 days at 09:00, from Thursday 25 March 2027");
+    let stored = Schedule::parse(said.text(), zone, instant("2031-01-01T00:00:00Z")).unwrap();
+    let times = std::iter::successors(Some(instant("2027-01-01T00:00:00Z")), |time| stored.after(*time));
+    let times: Vec<_> = times.skip(1).take(3).map(|time| time.to_string()).collect();
+    assert_eq!(times, ["2027-03-25T08:00:00Z", "2027-03-27T08:00:00Z", "2027-03-29T07:00:00Z"]);
+    assert_eq!(stored.after(instant("2027-03-30T12:00:00Z")), Some(instant("2027-03-31T07:00:00Z")));
+}
+
+#[test]
 fn plain_words_are_read_whole_or_asked_about_or_refused() {
     let wrong: Vec<_> = [
         ("on Sunday at 3pm", "Sunday 10 January 15:00"),
@@ -171,9 +183,12 @@ fn plain_words_are_read_whole_or_asked_about_or_refused() {
         ("tomorrow at 6", "Friday 8 January 18:00 | Friday 8 January 06:00"),
         ("next friday at noon", "Friday 8 January 12:00 | Friday 15 January 12:00"),
         ("3/4", "Saturday 3 April 09:00 | Thursday 4 March 09:00"),
-        ("every other monday", "refused"),
+        ("every other monday", "@every 14d from 2027-01-11 09:00"),
+        ("every 3 weeks on friday at 4", "@every 21d from 2027-01-08 16:00"),
+        ("every other day at 5am", "@every 2d from 2027-01-08 05:00"),
+        ("every 3 days on friday", "refused"),
         ("every second monday", "refused"),
-        ("every 2 days at 9", "refused"),
+        ("every 2 days at 9", "@every 2d from 2027-01-07 09:00"),
         ("every day except sunday at 9", "refused"),
         ("monday 8 january", "refused"),
         ("friday at 9 EST", "refused"),

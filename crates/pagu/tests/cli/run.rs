@@ -203,3 +203,14 @@ fn a_bad_setting_still_gives_json() {
         assert!(ran.json()["result"].as_str().unwrap().contains("expected 1 or more") && ran.failed().contains(key));
     }
 }
+
+#[test]
+fn a_conversation_goes_on_with_the_model_that_was_named_for_it() {
+    let (home, server) = with(["One.", "Two.", "Three.", "Four."].map(text));
+    for flags in [&["--model", "private-1"][..], &["--continue"], &["--continue", "--model", "other-2"], &[]] {
+        pagu(&home, &[&["run", "Go on."], flags].concat()).ok();
+    }
+    let models: Vec<_> = server.requests().iter().map(|request| request["model"].clone()).collect();
+    assert_eq!(models[..3], ["private-1", "private-1", "other-2"]);
+    assert!(!models[..3].contains(&models[3]));
+}

@@ -1,14 +1,12 @@
-//! Shadowclaw's tools for jobs, webhooks, skills and core memory, which only the owner may call.
+//! Shadowclaw's tools for jobs, webhooks and skills, which only the owner may call.
 
 use anyhow::{Context, Result, ensure};
 use pagu_channels::{Connections, NewWebhook};
 use pagu_crab::{Action, Author, Crab, Job, NewJob, Step, Workflow};
-use pagu_memory::Source;
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-pub const TOOLS: &str =
-    "cron_add, cron_list, cron_remove, webhook_add, skill_add, skill_run, list_skills, update_core_memory, heartbeat";
+pub const TOOLS: &str = "cron_add, cron_list, cron_remove, webhook_add, skill_add, skill_run, list_skills";
 
 #[derive(Deserialize)]
 struct Cron {
@@ -71,17 +69,6 @@ pub async fn call(crab: &Crab, tool: &str, args: &str) -> Result<Option<String>>
             crab.workflows().check(&workflow).await?;
             crab.workflows().save(&workflow)?;
             format!("Saved. /run {} runs it.", workflow.name)
-        }
-        "update_core_memory" => {
-            let keys: Map<_, _> = serde_json::from_str(args).with_context(|| takes(r#"{"name": "Ana"}"#))?;
-            for (key, value) in keys {
-                crab.vault().set_core(
-                    &key,
-                    &value.as_str().map_or_else(|| value.to_string(), Into::into),
-                    Source::Owner,
-                )?;
-            }
-            crab.vault().core()?.iter().map(|entry| entry.line() + "\n").collect()
         }
         _ => return Ok(None),
     }))

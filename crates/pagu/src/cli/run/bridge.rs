@@ -192,6 +192,10 @@ pub async fn run(arguments: &Args, config: &Config) -> Result<ExitCode> {
     let text = |(path, content): (String, Vec<u8>)| (path, String::from_iter(content.into_iter().map(char::from)));
     let files = BTreeMap::from_iter(workspace.snapshot().into_iter().map(text));
     let (score, messages) = (outcome.score(), runner.conversation.messages());
-    println!("{}", json!({"outcome": outcome, "run": log.id(), "score": score, "messages": messages, "files": files}));
+    let end = json!({
+        "outcome": outcome, "run": log.id(), "score": score, "messages": messages, "files": files,
+        "trajectory_file": log.trajectory_file().map(|file| file.to_string_lossy().into_owned()),
+    });
+    println!("{end}");
     Ok(ExitCode::SUCCESS)
 }

@@ -44,9 +44,9 @@ impl<'a> Runner<'a> {
         };
         Ok(Self {
             conversation: earlier.as_ref().map(|run| runs.conversation(run)).transpose()?.unwrap_or_default(),
+            model: arguments.model.clone().or(earlier.as_ref().and_then(|run| run.named_model.clone())),
             earlier_task: earlier.map(|run| run.task),
             runtime: runtime(&providers)?,
-            model: arguments.model.clone(),
             allowance: arguments.max_usd.map(Allowance::new),
             arguments,
             config,
@@ -74,6 +74,6 @@ impl<'a> Runner<'a> {
         agent = arguments.max_rounds.into_iter().fold(agent, Agent::max_rounds);
         agent = self.allowance.clone().into_iter().fold(agent, Agent::allowance);
         message.into_iter().for_each(|text| self.conversation.push(Message::user(text)));
-        Ok((agent, log))
+        Ok((agent, log.by_named_model(self.model.clone())?))
     }
 }
