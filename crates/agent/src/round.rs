@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use futures_util::future::BoxFuture;
 use pagu_llm::{ModelError, Request, estimate_tokens};
 use pagu_protocol::{Message, Usage};
 
@@ -12,14 +13,20 @@ impl Agent {
     ///
     /// In a conversation loaded after a crash, a call that had started is reported as interrupted and never run
     /// again; calls that had not started run now.
-    pub async fn round(&self, conversation: &mut Conversation, recorder: &dyn Recorder) -> Result<Round, AgentError> {
-        if self.standing(conversation) == Round::Continue {
-            if conversation.can_hear() {
-                self.think(conversation, recorder).await?;
+    pub fn round<'a>(
+        &'a self,
+        conversation: &'a mut Conversation,
+        recorder: &'a dyn Recorder,
+    ) -> BoxFuture<'a, Result<Round, AgentError>> {
+        Box::pin(async move {
+            if self.standing(conversation) == Round::Continue {
+                if conversation.can_hear() {
+                    self.think(conversation, recorder).await?;
+                }
+                self.act(conversation, recorder).await?;
             }
-            self.act(conversation, recorder).await?;
-        }
-        Ok(self.standing(conversation))
+            Ok(self.standing(conversation))
+        })
     }
 
     /// Asks the least that this agent can ask. If that works, a refusal was for something in the conversation.

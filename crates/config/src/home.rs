@@ -75,9 +75,10 @@ pub fn open_file(path: &Path) -> io::Result<fs::File> {
 
 /// `fs::read` by way of [`open_file`].
 pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (open_file(path)?, Vec::new());
+    let file = open_file(path)?;
     // A device has no length, and may have no end.
     let length = file.metadata()?.len();
+    let mut bytes = Vec::with_capacity(length.min(1 << 20) as usize);
     file.take(length).read_to_end(&mut bytes).map(|_| bytes)
 }
 

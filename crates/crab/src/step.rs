@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use pagu_llm::{Charged, Models, Providers, Request};
 use pagu_protocol::{Event, Location, State};
@@ -56,22 +57,24 @@ impl Crab {
     /// One model call and its tools, with the answers to whoever speaks while those run. Jobs are the
     /// [`crate::Background`]'s. All that it changes is on disk when it returns, and it may be
     /// dropped or killed at any point.
-    pub async fn step(&self, world: &World) -> Result<Next> {
-        self.forgetting().finish()?;
-        self.keep_box()?;
-        let life = &mut self.wake(world)?;
-        self.follow_clock(life)?;
-        self.reconsider_rest(life)?;
-        self.notice_files()?;
-        self.heed_owner(life)?;
-        self.tidy(life)?;
-        self.notes().index_changes()?;
-        let next = self.act(life, world).await?;
-        if next != Next::Now {
+    pub fn step<'a>(&'a self, world: &'a World) -> BoxFuture<'a, Result<Next>> {
+        Box::pin(async move {
             self.forgetting().finish()?;
-            self.notes().write_soul()?;
-        }
-        Ok(next)
+            self.keep_box()?;
+            let life = &mut self.wake(world)?;
+            self.follow_clock(life)?;
+            self.reconsider_rest(life)?;
+            self.notice_files()?;
+            self.heed_owner(life)?;
+            self.tidy(life)?;
+            self.notes().index_changes()?;
+            let next = self.act(life, world).await?;
+            if next != Next::Now {
+                self.forgetting().finish()?;
+                self.notes().write_soul()?;
+            }
+            Ok(next)
+        })
     }
 
     async fn act(&self, life: &mut Life, world: &World) -> Result<Next> {

@@ -8,6 +8,7 @@ mod meter;
 mod model;
 mod providers;
 mod remote;
+mod schema_text;
 mod turns;
 
 pub use charged::{Answer, Budget, Charged};

@@ -8,6 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use jiff::{Timestamp, ZonedDateTime, fmt::temporal::DateTimeParser, tz::TimeZone};
+use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 
 /// Time is passed in everywhere, so that a month of life runs in a test in seconds.
@@ -82,15 +83,13 @@ fn boot() -> Option<String> {
     Some(String::from_utf8_lossy(&id).trim().to_owned()).filter(|id| !id.is_empty())
 }
 
+/// By the clock that runs on during sleep, which `Instant` does not.
 fn since_boot() -> Option<Duration> {
-    if !cfg!(target_os = "macos") {
-        return Duration::try_from_secs_f64(fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?)
-            .ok();
-    }
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes only to `time`. On macOS this clock runs on during sleep, which `Instant` does not.
-    let is_read = unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) } == 0;
-    is_read.then(|| Duration::from_secs(time.tv_sec.unsigned_abs()))
+    #[cfg(target_os = "linux")]
+    let clock = ClockId::Boottime;
+    #[cfg(not(target_os = "linux"))]
+    let clock = ClockId::Monotonic;
+    clock_gettime(clock).try_into().ok()
 }
 
 /// The zone that `/etc/localtime` links to. jiff would first list every zone there is: a quarter of a short task's work.

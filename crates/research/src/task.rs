@@ -207,36 +207,39 @@ impl Research {
         Ok(outcome)
     }
 
-    async fn advance(&mut self) -> Result<()> {
-        let parts = &self.project.parts;
-        let ungathered = |part: usize| Some((part, parts[part].needs.iter().position(|need| !need.is_gathered)?));
-        let (next_need, next_part) = ((0..parts.len()).find_map(ungathered), parts.iter().position(|it| !it.is_done));
-        self.project.stage = match (self.project.stage, next_need, next_part) {
-            (Stage::Plan, ..) => self.begin().await.map(|()| Stage::Ask)?,
-            (Stage::Ask, ..) => self.ask().await,
-            (Stage::Parts, Some((part, index)), _) => {
-                let need = parts[part].needs[index].clone();
-                let needs = parts.iter().flat_map(|part| &part.needs);
-                let (done, all) = (needs.clone().filter(|need| need.is_gathered).count(), needs.count());
-                self.show(&format!("[{}/{all}] {} ({})", done + 1, one_line(&need.ask, 110), self.tally()));
-                self.gather(&need).await?;
-                self.project.parts[part].needs[index].is_gathered = true;
-                Stage::Parts
+    fn advance(&mut self) -> BoxFuture<'_, Result<()>> {
+        Box::pin(async move {
+            let parts = &self.project.parts;
+            let ungathered = |part: usize| Some((part, parts[part].needs.iter().position(|need| !need.is_gathered)?));
+            let (next_need, next_part) =
+                ((0..parts.len()).find_map(ungathered), parts.iter().position(|it| !it.is_done));
+            self.project.stage = match (self.project.stage, next_need, next_part) {
+                (Stage::Plan, ..) => self.begin().await.map(|()| Stage::Ask)?,
+                (Stage::Ask, ..) => self.ask().await,
+                (Stage::Parts, Some((part, index)), _) => {
+                    let need = parts[part].needs[index].clone();
+                    let needs = parts.iter().flat_map(|part| &part.needs);
+                    let (done, all) = (needs.clone().filter(|need| need.is_gathered).count(), needs.count());
+                    self.show(&format!("[{}/{all}] {} ({})", done + 1, one_line(&need.ask, 110), self.tally()));
+                    self.gather(&need).await?;
+                    self.project.parts[part].needs[index].is_gathered = true;
+                    Stage::Parts
+                }
+                (Stage::Parts, None, Some(part)) if self.is_capable() => {
+                    self.write_part(part).await.map(|()| Stage::Parts)?
+                }
+                (Stage::Parts, None, Some(part)) => self.write_plainly(part).await.map(|()| Stage::Parts)?,
+                (Stage::Parts, None, None) if self.is_capable() => Stage::Answer,
+                (Stage::Answer, ..) if self.is_capable() => self.write_answer().await.map(|()| Stage::Mend)?,
+                (Stage::Mend, ..) if self.is_capable() => self.mend(&self.path()).await.map(|()| Stage::Finish)?,
+                _ => Stage::Finish,
+            };
+            // What is done without the model is left for it to do properly, when the question is asked again.
+            if self.halt.is_none() {
+                self.scope.runtime().tasks.save(&self.id, &self.project)?;
             }
-            (Stage::Parts, None, Some(part)) if self.is_capable() => {
-                self.write_part(part).await.map(|()| Stage::Parts)?
-            }
-            (Stage::Parts, None, Some(part)) => self.write_plainly(part).await.map(|()| Stage::Parts)?,
-            (Stage::Parts, None, None) if self.is_capable() => Stage::Answer,
-            (Stage::Answer, ..) if self.is_capable() => self.write_answer().await.map(|()| Stage::Mend)?,
-            (Stage::Mend, ..) if self.is_capable() => self.mend(&self.path()).await.map(|()| Stage::Finish)?,
-            _ => Stage::Finish,
-        };
-        // What is done without the model is left for it to do properly, when the question is asked again.
-        if self.halt.is_none() {
-            self.scope.runtime().tasks.save(&self.id, &self.project)?;
-        }
-        Ok(())
+            Ok(())
+        })
     }
 
     async fn begin(&mut self) -> Result<()> {

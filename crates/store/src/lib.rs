@@ -138,18 +138,22 @@ impl Db {
     /// Runs `work` all or nothing. Called from inside another `write`, it joins that transaction.
     pub fn write<T, E: From<rusqlite::Error>>(&self, work: impl FnOnce(&Connection) -> Result<T, E>) -> Result<T, E> {
         let connection = self.connection.lock();
+        let (commit, mut on_exit) = self.begin(&connection)?;
+        let value = work(&connection)?;
+        run(&connection, commit)?;
+        on_exit.1 = None;
+        Ok(value)
+    }
+
+    /// Gives the statement that commits, and what rolls back.
+    fn begin<'a>(&self, connection: &'a Connection) -> rusqlite::Result<(&'static str, OnExit<'a>)> {
         let (begin, commit, undo) = if connection.is_autocommit() {
             self.can_keep_writes()?;
             ("BEGIN IMMEDIATE", "COMMIT", "ROLLBACK")
         } else {
             ("SAVEPOINT inner", "RELEASE inner", "ROLLBACK TO inner; RELEASE inner")
         };
-        connection.prepare_cached(begin)?.execute([])?;
-        let mut on_exit = OnExit(&connection, Some(undo));
-        let value = work(&connection)?;
-        connection.prepare_cached(commit)?.execute([])?;
-        on_exit.1 = None;
-        Ok(value)
+        run(connection, begin).map(|()| (commit, OnExit(connection, Some(undo))))
     }
 
     /// Like [`Db::write`], but on the disk when it returns, so that it outlives a power cut. It cannot be nested.
@@ -191,6 +195,10 @@ impl Drop for OnExit<'_> {
     }
 }
 
+fn run(connection: &Connection, sql: &str) -> rusqlite::Result<()> {
+    connection.prepare_cached(sql)?.execute([]).map(drop)
+}
+
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let connection = existing(path)?;
     connection.set_prepared_statement_cache_capacity(64);
@@ -230,11 +238,11 @@ fn damage(path: &Path, error: &rusqlite::Error) -> Option<Error> {
 
 fn version(connection: &Connection, part: &str) -> rusqlite::Result<usize> {
     // `table_exists` would answer from this connection's copy of the schema, which another process may have outdated.
-    if !connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'versions'")?.exists([])? {
-        return Ok(0);
+    let has_table = || connection.prepare_cached("SELECT 1 FROM sqlite_schema WHERE name = 'versions'")?.exists([]);
+    let sql = "SELECT version FROM versions WHERE part = ?";
+    let row = connection.prepare_cached(sql).and_then(|mut it| it.query_row([part], |row| row.get::<_, u32>(0)));
+    match row.optional() {
+        Err(_) if !has_table()? => Ok(0),
+        row => Ok(row?.unwrap_or(0) as usize),
     }
-    let row = connection
-        .prepare_cached("SELECT version FROM versions WHERE part = ?")?
-        .query_row([part], |row| row.get::<_, u32>(0));
-    Ok(row.optional()?.unwrap_or(0) as usize)
 }

@@ -3,6 +3,7 @@
 use std::{any::Any, panic::AssertUnwindSafe, sync::Arc};
 
 use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 use pagu_protocol::{Activity, ToolCall, ToolSpec, text::one_line};
 use pagu_runtime::Scope;
 use parking_lot::Mutex;
@@ -133,28 +134,31 @@ impl Toolbox {
     }
 
     /// Checks the arguments, runs the tool within its time, and limits its output. Every failure is an [`Output`].
-    pub async fn call(&self, scope: &Scope, name: &str, arguments: Value) -> Output {
-        let (name, arguments) = self.real_call(name, arguments);
-        let output = match self.find(&name) {
-            Some(tool) => {
-                let scope = scope.for_call(&ToolCall { id: String::new(), name, arguments: arguments.clone() });
-                let mut output = self.run(&scope, tool, arguments).await;
-                if !tool.read_only() {
-                    scope.review().await;
+    pub fn call<'a>(&'a self, scope: &'a Scope, name: &'a str, arguments: Value) -> BoxFuture<'a, Output> {
+        Box::pin(async move {
+            let (name, arguments) = self.real_call(name, arguments);
+            let output = match self.find(&name) {
+                Some(tool) => {
+                    let scope = scope.for_call(&ToolCall { id: String::new(), name, arguments: arguments.clone() });
+                    let mut output = self.run(&scope, tool, arguments).await;
+                    if !tool.read_only() {
+                        scope.review().await;
+                    }
+                    output.notes.extend(scope.take_notes());
+                    output
                 }
-                output.notes.extend(scope.take_notes());
-                output
-            }
-            None if name == USE_TOOL => {
-                let tools = self.entries.iter().map(|entry| (entry.tool.spec(), entry.listed.is_none()));
-                on_demand::catalogue(tools, &arguments)
-            }
-            None => {
-                let names = self.names().collect::<Vec<_>>().join(", ");
-                Output::error(format!("there is no tool named `{}`. The tools are: {names}", one_line(&name, 80)))
-            }
-        };
-        long_output::fit(output, self.caller.max_chars, || self.find(READ_FILE).map(|_| SavedOutputs::of(scope))).await
+                None if name == USE_TOOL => {
+                    let tools = self.entries.iter().map(|entry| (entry.tool.spec(), entry.listed.is_none()));
+                    on_demand::catalogue(tools, &arguments)
+                }
+                None => {
+                    let names = self.names().collect::<Vec<_>>().join(", ");
+                    Output::error(format!("there is no tool named `{}`. The tools are: {names}", one_line(&name, 80)))
+                }
+            };
+            long_output::fit(output, self.caller.max_chars, || self.find(READ_FILE).map(|_| SavedOutputs::of(scope)))
+                .await
+        })
     }
 
     async fn run(&self, scope: &Scope, tool: &Arc<dyn Tool>, arguments: Value) -> Output {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, io, time::Duration};
 
+use futures_util::future::BoxFuture;
 use pagu_config::Config;
 use pagu_documents::{Document, Format, Label, MAX_BYTES};
 use pagu_sandbox::{NetworkGuard, describe};
@@ -101,35 +102,38 @@ impl<'a> Fetcher<'a> {
     }
 
     /// Follows redirects, by header or by `<meta>`, and checks each address as it checked the first.
-    pub async fn fetch(&self, request: Request) -> io::Result<Fetched> {
-        let (mut url, mut cookies, mut time_left) = (request.url.clone(), Cookies::new(), request.timeout);
-        for hop in 0..=MAX_REDIRECTS {
-            let answer = self.ask(&url, &request, &mut cookies, &mut time_left).await.map_err(|error| match hop {
-                0 => error,
-                _ => io::Error::new(error.kind(), format!("the page redirects elsewhere, and {error}")),
-            })?;
-            let next = match answer.header(header::LOCATION).filter(|_| answer.status.is_redirection()) {
-                _ if answer.status == StatusCode::NOT_MODIFIED && request.validators.is_some() => {
-                    return Ok(Fetched::Unchanged);
-                }
-                Some(location) => location,
-                None => {
-                    let page = self.read(url.clone(), answer, request.asked_by_person).await?;
-                    match page.document.redirect {
-                        Some(target) => target,
-                        None => return Ok(Fetched::Page(Box::new(page))),
+    pub fn fetch(&self, request: Request) -> BoxFuture<'_, io::Result<Fetched>> {
+        Box::pin(async move {
+            let (mut url, mut cookies, mut time_left) = (request.url.clone(), Cookies::new(), request.timeout);
+            for hop in 0..=MAX_REDIRECTS {
+                let answer =
+                    self.ask(&url, &request, &mut cookies, &mut time_left).await.map_err(|error| match hop {
+                        0 => error,
+                        _ => io::Error::new(error.kind(), format!("the page redirects elsewhere, and {error}")),
+                    })?;
+                let next = match answer.header(header::LOCATION).filter(|_| answer.status.is_redirection()) {
+                    _ if answer.status == StatusCode::NOT_MODIFIED && request.validators.is_some() => {
+                        return Ok(Fetched::Unchanged);
                     }
+                    Some(location) => location,
+                    None => {
+                        let page = self.read(url.clone(), answer, request.asked_by_person).await?;
+                        match page.document.redirect {
+                            Some(target) => target,
+                            None => return Ok(Fetched::Page(Box::new(page))),
+                        }
+                    }
+                };
+                let next = url
+                    .join(&next)
+                    .map_err(|error| io::Error::other(format!("the page redirects to a bad address: {error}")))?;
+                let before = std::mem::replace(&mut url, next);
+                if url.fragment().is_none() {
+                    url.set_fragment(before.fragment());
                 }
-            };
-            let next = url
-                .join(&next)
-                .map_err(|error| io::Error::other(format!("the page redirects to a bad address: {error}")))?;
-            let before = std::mem::replace(&mut url, next);
-            if url.fragment().is_none() {
-                url.set_fragment(before.fragment());
             }
-        }
-        Err(io::Error::other(format!("the page redirects more than {MAX_REDIRECTS} times")))
+            Err(io::Error::other(format!("the page redirects more than {MAX_REDIRECTS} times")))
+        })
     }
 
     async fn ask(

@@ -2,6 +2,7 @@
 
 use std::{io, pin::pin, time::Duration};
 
+use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use pagu_config::{Config, SearchService, Secret};
 use pagu_llm::Charge;
@@ -190,54 +191,63 @@ impl<'a> Searcher<'a> {
         (source.name(), self.hits(guard, source, query).await)
     }
 
-    async fn hits(&self, guard: &NetworkGuard, source: &Source, query: &str) -> io::Result<Vec<Hit>> {
-        let (method, mut endpoint) = source.endpoint();
-        if let Some(imitation) = self.imitation {
-            endpoint = endpoint.replacen("https:/", imitation, 1);
-        }
-        let url = Url::parse(&endpoint).ok().filter(Url::has_host);
-        let url =
-            url.ok_or_else(|| io::Error::other("`search_url` must be an address such as http://localhost:8888"))?;
-        let guard = guard.for_service(&url);
-        // A key has limits of its own, at the same address.
-        let queue = format!("{} {endpoint}", source.name());
-        let contact = self.config.sandbox.search_contact.as_ref();
-        let prepare = |request: RequestBuilder| match (source, contact) {
-            (
-                Source::Wikipedia | Source::Arxiv | Source::OpenAlex(_) | Source::PubMed | Source::PubMedRecords,
-                Some(contact),
-            ) => {
-                let agent = format!("pagu/{} ({contact})", env!("CARGO_PKG_VERSION"));
-                source.ask(request.header(header::USER_AGENT, agent), query, &self.wanted)
+    fn hits<'b>(
+        &'b self,
+        guard: &'b NetworkGuard,
+        source: &'b Source,
+        query: &'b str,
+    ) -> BoxFuture<'b, io::Result<Vec<Hit>>> {
+        Box::pin(async move {
+            let (method, mut endpoint) = source.endpoint();
+            if let Some(imitation) = self.imitation {
+                endpoint = endpoint.replacen("https:/", imitation, 1);
             }
-            _ => source.ask(request, query, &self.wanted),
-        };
-        let exchange = async {
-            // A host that is not allowed must not use up a turn.
-            let request = guard.request(method, url).await?;
-            pace::take_turn(&queue, source.gap(contact.is_some())).await?;
-            let send = async {
-                let response = prepare(request).timeout(TIME_LIMIT).send().await.map_err(|error| {
-                    // Other sources can stand in for one that stalls, but not for the owner's own instance.
-                    if error.is_timeout() && !matches!(source, Source::Searxng(_)) {
-                        rest(source, &queue, None);
-                    }
-                    pagu_sandbox::describe(error)
-                })?;
-                if response.status() == 200 { Ok(response) } else { Err(refusal(source, &queue, response).await) }
+            let url = Url::parse(&endpoint).ok().filter(Url::has_host);
+            let url =
+                url.ok_or_else(|| io::Error::other("`search_url` must be an address such as http://localhost:8888"))?;
+            let guard = guard.for_service(&url);
+            // A key has limits of its own, at the same address.
+            let queue = format!("{} {endpoint}", source.name());
+            let contact = self.config.sandbox.search_contact.as_ref();
+            let prepare = |request: RequestBuilder| match (source, contact) {
+                (
+                    Source::Wikipedia | Source::Arxiv | Source::OpenAlex(_) | Source::PubMed | Source::PubMedRecords,
+                    Some(contact),
+                ) => {
+                    let agent = format!("pagu/{} ({contact})", env!("CARGO_PKG_VERSION"));
+                    source.ask(request.header(header::USER_AGENT, agent), query, &self.wanted)
+                }
+                _ => source.ask(request, query, &self.wanted),
             };
-            let usd = source.usd().map_or(0.0, |listed| self.config.sandbox.search_usd.unwrap_or(listed));
-            let response = pagu_llm::paid_search(self.config, source.name(), usd, &self.payer, send)
-                .await
-                .map_err(io::Error::other)??;
-            body(response, MAX_ANSWER_BYTES).await
-        };
-        let hits = source.read(&String::from_utf8_lossy(&exchange.await?.0));
-        hits.ok_or_else(|| {
-            io::Error::other(match source {
-                Source::DuckDuckGo => format!("it sent a challenge in place of results{}", rest(source, &queue, None)),
-                Source::Searxng(_) => "its engines did not answer, or its answer is not a list of results".into(),
-                _ => "its answer is not a list of results".into(),
+            let exchange = async {
+                // A host that is not allowed must not use up a turn.
+                let request = guard.request(method, url).await?;
+                pace::take_turn(&queue, source.gap(contact.is_some())).await?;
+                let send = async {
+                    let response = prepare(request).timeout(TIME_LIMIT).send().await.map_err(|error| {
+                        // Other sources can stand in for one that stalls, but not for the owner's own instance.
+                        if error.is_timeout() && !matches!(source, Source::Searxng(_)) {
+                            rest(source, &queue, None);
+                        }
+                        pagu_sandbox::describe(error)
+                    })?;
+                    if response.status() == 200 { Ok(response) } else { Err(refusal(source, &queue, response).await) }
+                };
+                let usd = source.usd().map_or(0.0, |listed| self.config.sandbox.search_usd.unwrap_or(listed));
+                let response = pagu_llm::paid_search(self.config, source.name(), usd, &self.payer, send)
+                    .await
+                    .map_err(io::Error::other)??;
+                body(response, MAX_ANSWER_BYTES).await
+            };
+            let hits = source.read(&String::from_utf8_lossy(&exchange.await?.0));
+            hits.ok_or_else(|| {
+                io::Error::other(match source {
+                    Source::DuckDuckGo => {
+                        format!("it sent a challenge in place of results{}", rest(source, &queue, None))
+                    }
+                    Source::Searxng(_) => "its engines did not answer, or its answer is not a list of results".into(),
+                    _ => "its answer is not a list of results".into(),
+                })
             })
         })
     }

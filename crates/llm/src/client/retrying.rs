@@ -9,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use futures_util::future::BoxFuture;
 use jiff::Timestamp;
 use pagu_protocol::{Message, Usage};
 use parking_lot::Mutex;
@@ -93,45 +94,47 @@ impl Retrying {
         *self.cooling.lock() = None;
     }
 
-    pub(super) async fn ask(
-        &self,
-        models: &Models,
-        request: &Request<'_>,
-        charge: &Charge<'_>,
-        screen: &TextSink<'_>,
-    ) -> Result<Reply, ModelError> {
-        let mut usage = Usage::default();
-        let mut nudge = None;
-        let mut failures = 0;
-        loop {
-            let info = self.model.info();
-            let mut messages = history::repair(request.messages, info.sees_images);
-            if info.small && !request.tools.is_empty() {
-                messages = Cow::Owned([examples::for_request(request), messages.into_owned()].concat());
-            }
-            if let Some(nudge) = nudge {
-                messages.to_mut().push(Message::user(nudge));
-            }
-            let request = Request { messages: &messages, ..*request };
-            match self.attempt(models, &info, &request, charge, screen).await {
-                Ok((reply, flaw)) => {
-                    usage += reply.usage;
-                    let Some(flaw) = flaw else { return Ok(Reply { usage, ..reply }) };
-                    if failures == RETRIES {
-                        let (label, tries) = (label(&info), RETRIES + 1);
-                        return Err(ModelError::Refused(format!("{label} {} in {tries} tries", flaw.complaint())));
+    pub(super) fn ask<'a>(
+        &'a self,
+        models: &'a Models,
+        request: &'a Request<'a>,
+        charge: &'a Charge<'a>,
+        screen: &'a TextSink<'a>,
+    ) -> BoxFuture<'a, Result<Reply, ModelError>> {
+        Box::pin(async move {
+            let mut usage = Usage::default();
+            let mut nudge = None;
+            let mut failures = 0;
+            loop {
+                let info = self.model.info();
+                let mut messages = history::repair(request.messages, info.sees_images);
+                if info.small && !request.tools.is_empty() {
+                    messages = Cow::Owned([examples::for_request(request), messages.into_owned()].concat());
+                }
+                if let Some(nudge) = nudge {
+                    messages.to_mut().push(Message::user(nudge));
+                }
+                let request = Request { messages: &messages, ..*request };
+                match self.attempt(models, &info, &request, charge, screen).await {
+                    Ok((reply, flaw)) => {
+                        usage += reply.usage;
+                        let Some(flaw) = flaw else { return Ok(Reply { usage, ..reply }) };
+                        if failures == RETRIES {
+                            let (label, tries) = (label(&info), RETRIES + 1);
+                            return Err(ModelError::Refused(format!("{label} {} in {tries} tries", flaw.complaint())));
+                        }
+                        // One slip is usually chance, and an unchanged request keeps the provider's cache.
+                        nudge = (failures > 0).then(|| flaw.nudge());
                     }
-                    // One slip is usually chance, and an unchanged request keeps the provider's cache.
-                    nudge = (failures > 0).then(|| flaw.nudge());
+                    Err(error) if info.sees_images && !self.model.info().sees_images => {
+                        models.notify(format!("{} cannot see images, so they are left out: {error}", label(&info)));
+                        continue;
+                    }
+                    Err(error) => models.clock.sleep(backoff(&error, failures).ok_or(error)?).await,
                 }
-                Err(error) if info.sees_images && !self.model.info().sees_images => {
-                    models.notify(format!("{} cannot see images, so they are left out: {error}", label(&info)));
-                    continue;
-                }
-                Err(error) => models.clock.sleep(backoff(&error, failures).ok_or(error)?).await,
+                failures += 1;
             }
-            failures += 1;
-        }
+        })
     }
 
     async fn attempt(

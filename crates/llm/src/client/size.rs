@@ -10,7 +10,7 @@ use pagu_protocol::{Assistant, Message};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::Request;
+use crate::{Request, schema_text::schema_text};
 
 const TYPICAL_IMAGE_TOKENS: u64 = 1_200;
 /// The dearest image known: eight tiles on gpt-4o-mini.
@@ -112,7 +112,7 @@ fn head(request: &Request, scale: &mut impl Scale) {
         scale.frame();
         scale.text(tool.name.as_bytes());
         scale.text(tool.description.as_bytes());
-        scale.json(&tool.parameters);
+        scale.text(schema_text(&tool.parameters).get().as_bytes());
     }
     request.answer_schema.into_iter().for_each(|schema| scale.json(schema));
 }

@@ -10,6 +10,7 @@ mod vendors;
 
 use std::{collections::HashMap, sync::Arc};
 
+use futures_util::future::BoxFuture;
 use jiff::{SignedDuration, Timestamp};
 use pagu_config::{Config, ModelSettings, Provider, Secret};
 use pagu_protocol::Clock;
@@ -104,30 +105,36 @@ impl Providers {
     }
 
     /// The same, with `other` in the place of the setting `model`. It may name its provider.
-    pub async fn models_led_by(&self, config: &Config, other: Option<&str>) -> Result<Arc<Models>, ModelError> {
-        let Choice { provider, model, .. } = self.chosen(config).await?;
-        let other = other.filter(|other| provider != Provider::None && *other != model);
-        let (provider, model) = match other.map(vendors::split) {
-            Some((own, name)) => (own.unwrap_or(provider), name),
-            None => (provider, Some(model.as_str()).filter(|model| !model.is_empty())),
-        };
-        let (shelf, now, key) = (self.shelf(config), self.clock.now(), other.map(String::from));
-        let mut built = shelf.models.lock().await;
-        if let Some(built) = built.get(&key).filter(|built| now < built.until) {
-            return Ok(built.models.clone());
-        }
-        let mut assembly = Assembly { providers: self, config, provisional: false };
-        let models = assembly.models(provider, model, other.is_none()).await?;
-        let provisional = assembly.provisional;
-        let models = match built.remove(&key) {
-            // Nothing new was learned, and the owner has been told of the trouble already.
-            Some(old) if old.provisional && provisional && old.models.main() == models.main() => old.models,
-            _ => Arc::new(models.with_checker(self.checker(config))),
-        };
-        // Listed prices change on given days.
-        let until = if provisional { now + PROVISIONAL_FOR } else { self.meter().midnight() };
-        built.insert(key, Built { models: models.clone(), until, provisional });
-        Ok(models)
+    pub fn models_led_by<'a>(
+        &'a self,
+        config: &'a Config,
+        other: Option<&'a str>,
+    ) -> BoxFuture<'a, Result<Arc<Models>, ModelError>> {
+        Box::pin(async move {
+            let Choice { provider, model, .. } = self.chosen(config).await?;
+            let other = other.filter(|other| provider != Provider::None && *other != model);
+            let (provider, model) = match other.map(vendors::split) {
+                Some((own, name)) => (own.unwrap_or(provider), name),
+                None => (provider, Some(model.as_str()).filter(|model| !model.is_empty())),
+            };
+            let (shelf, now, key) = (self.shelf(config), self.clock.now(), other.map(String::from));
+            let mut built = shelf.models.lock().await;
+            if let Some(built) = built.get(&key).filter(|built| now < built.until) {
+                return Ok(built.models.clone());
+            }
+            let mut assembly = Assembly { providers: self, config, provisional: false };
+            let models = assembly.models(provider, model, other.is_none()).await?;
+            let provisional = assembly.provisional;
+            let models = match built.remove(&key) {
+                // Nothing new was learned, and the owner has been told of the trouble already.
+                Some(old) if old.provisional && provisional && old.models.main() == models.main() => old.models,
+                _ => Arc::new(models.with_checker(self.checker(config))),
+            };
+            // Listed prices change on given days.
+            let until = if provisional { now + PROVISIONAL_FOR } else { self.meter().midnight() };
+            built.insert(key, Built { models: models.clone(), until, provisional });
+            Ok(models)
+        })
     }
 
     /// The door to a model that the caller brings, under the owner's caps.

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use pagu_protocol::Image;
 use serde::{Serialize, Serializer};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
+
+use crate::schema_text::schema_text;
 
 #[derive(Default)]
 pub(super) enum Json<'a> {
@@ -14,6 +16,7 @@ pub(super) enum Json<'a> {
     Text(&'a str),
     Borrowed(&'a Value),
     Owned(Value),
+    Written(Arc<RawValue>),
     /// The value's JSON, as a string.
     Encoded(&'a Value),
     DataUrl(&'a Image),
@@ -55,6 +58,7 @@ impl Serialize for Json<'_> {
             Self::Text(text) => serializer.serialize_str(text),
             Self::Borrowed(value) => value.serialize(serializer),
             Self::Owned(value) => value.serialize(serializer),
+            Self::Written(text) => text.serialize(serializer),
             Self::Encoded(value) => serializer.serialize_str(&value.to_string()),
             Self::DataUrl(Image { media_type, base64 }) => {
                 serializer.collect_str(&format_args!("data:{media_type};base64,{base64}"))
@@ -87,8 +91,8 @@ convert!(&'a Value => Borrowed, Vec<Json<'a>> => Array, &'a str => Text);
 convert!(Value => Owned, String => Owned, bool => Owned, u32 => Owned, f64 => Owned);
 
 impl<'a> From<&'a Arc<Value>> for Json<'a> {
-    fn from(value: &'a Arc<Value>) -> Self {
-        Self::Borrowed(value)
+    fn from(schema: &'a Arc<Value>) -> Self {
+        Self::Written(schema_text(schema))
     }
 }
 
