@@ -101,11 +101,6 @@ impl Hours {
         if self.contains(instant, zone) { instant } else { self.next(self.start, instant, zone) }
     }
 
-    /// When the hours next end.
-    pub fn next_close(&self, instant: Timestamp, zone: &TimeZone) -> Timestamp {
-        self.next(self.end, instant, zone)
-    }
-
     fn next(&self, time: Time, instant: Timestamp, zone: &TimeZone) -> Timestamp {
         let zone = self.zone.as_ref().unwrap_or(zone);
         let days = std::iter::successors(Some(zone.to_datetime(instant).date()), |day| day.tomorrow().ok());

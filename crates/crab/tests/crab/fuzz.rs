@@ -13,7 +13,7 @@ use crate::{
 #[test]
 fn schedules() {
     let samples = "*/15 8-18 * jan-mar 1-5;0 9 L * *;0 9 * * Sun#2;@every 2h30m;@daily;in 20m;18:00;tomorrow 9:30am;\
-                   2027-03-28 02:30;2027-03-01T18:00:00+01:00;every 3 days;on Sunday at 3pm;tonight at 9;\
+                   2027-03-28 02:30;2027-03-01T18:00:00+01:00;every 3 days;every other friday at 4;@every 2d from 2027-03-01 09:00;on Sunday at 3pm;tonight at 9;\
                    mon-fri 9am;in half an hour;every month on the 1st at noon;next friday morning;14 March at 8.30pm";
     let (zone, now) = (time_zone("Europe/Berlin").unwrap(), "2027-03-27T12:00:00Z".parse().unwrap());
     for text in fuzz(2_000, &Vec::from_iter(samples.split(';'))).texts() {

@@ -77,12 +77,6 @@ impl Models {
         self.checker.clone()
     }
 
-    /// Names the model for [`Models::ask_chore`].
-    pub fn with_chore_model(mut self, model: Arc<dyn Model>) -> Self {
-        self.chore = Some(Retrying::new(model, Billing { caps: self.caps(), ..Billing::default() }));
-        self
-    }
-
     /// The model that the next call will try first.
     pub fn info(&self) -> ModelInfo {
         self.chain[self.order()[0]].model.info()

@@ -24,6 +24,10 @@ impl Index {
         Some(&self.0[at].1)
     }
 
+    pub fn ids(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().map(|(_, id)| &id[..])
+    }
+
     pub fn paths_of<'a>(&'a self, id: &'a [u8]) -> impl Iterator<Item = &'a Path> {
         self.0.iter().filter(move |(_, known)| known == id).map(|(path, _)| Path::new(OsStr::from_bytes(path)))
     }

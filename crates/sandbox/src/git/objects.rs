@@ -15,6 +15,9 @@ use crate::reach::Reach;
 const UNTRACKED: &str = "untracked files on ";
 /// That commit has only a tree, two names and one line.
 const MOST_UNTRACKED_COMMIT_BYTES: u64 = 2048;
+const MOST_SEARCHED_BYTES: u64 = 1 << 20;
+/// They must fit on a command line.
+const IDS_AT_ONCE: usize = 2_000;
 
 /// Ids are in hexadecimal.
 pub(crate) struct Objects<'a> {
@@ -40,10 +43,7 @@ impl Objects<'_> {
     /// or dropped is listed nowhere, so all commits are looked at.
     pub fn stashed(&self, parts: &[&Path]) -> io::Result<Vec<(PathBuf, String)>> {
         let ids = parts.iter().map(|part| self.ids_in(part)).collect::<io::Result<Vec<_>>>()?.concat();
-        let kinds = self.ask(&["cat-file", "--batch-check", "--buffer"], ids.join("\n"))?;
-        let commits = kinds.lines().filter_map(|line| line.split_once(" commit "));
-        let small = commits.filter(|(_, size)| size.parse().is_ok_and(|it: u64| it <= MOST_UNTRACKED_COMMIT_BYTES));
-        let small: String = small.map(|(id, _)| format!("{id}\n")).collect();
+        let small = self.small(&ids, "commit", MOST_UNTRACKED_COMMIT_BYTES)?.join("\n");
         let asked = ["rev-list", "--no-walk=unsorted", "--max-parents=0", &format!("--grep=^{UNTRACKED}"), "--stdin"];
         let stashes = if small.is_empty() { small } else { self.ask(&asked, small)? };
         // git may have pruned a part of an old one.
@@ -55,11 +55,37 @@ impl Objects<'_> {
         Ok(listings.flat_map(|listing| listing.split('\0').filter_map(file).collect::<Vec<_>>()).collect())
     }
 
-    /// The commits of the history that bring in or take out this content.
-    pub fn commits_with(&self, id: &str) -> io::Result<Vec<String>> {
+    /// The objects in these parts that have one of these lines, but for those that are known. What no commit has is
+    /// loose, or in a pack with times.
+    pub fn with_lines(&self, parts: &[&Path], lines: &[u8], known: &BTreeSet<String>) -> io::Result<Vec<String>> {
+        let parts =
+            parts.iter().filter(|part| !lines.is_empty() && (part.is_dir() || part.with_extension("mtimes").exists()));
+        let mut ids = parts.map(|part| self.ids_in(part)).collect::<io::Result<Vec<_>>>()?.concat();
+        ids.retain(|id| !known.contains(id));
+        let (blobs, mut found) = (self.small(&ids, "blob", MOST_SEARCHED_BYTES)?, Vec::new());
+        for blobs in blobs.chunks(IDS_AT_ONCE) {
+            let asked = ["grep", "-l", "-F", "-f", "-"].into_iter().chain(blobs.iter().map(String::as_str));
+            found.extend(self.ask(&asked.chain(["--"]).collect::<Vec<_>>(), lines)?.lines().map(String::from));
+        }
+        Ok(found)
+    }
+
+    fn small(&self, ids: &[String], kind: &str, most_bytes: u64) -> io::Result<Vec<String>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (kinds, kind) =
+            (self.ask(&["cat-file", "--batch-check", "--buffer"], ids.join("\n"))?, format!(" {kind} "));
+        let sizes = kinds.lines().filter_map(|line| line.split_once(&kind));
+        Ok(sizes.filter(|(_, size)| size.parse().is_ok_and(|it: u64| it <= most_bytes)).map(|it| it.0.into()).collect())
+    }
+
+    /// The commits that bring in or take out this content: in the history or, `widely`, also in stashes and reflogs.
+    pub fn commits_with(&self, id: &str, widely: bool) -> io::Result<Vec<String>> {
         let find = format!("--find-object={id}");
-        let asked = ["log", "--format=%H %s", &find, "--branches", "--tags", "--remotes", "--ignore-missing", "HEAD"];
-        let listing = self.ask(&asked, "")?;
+        let history = ["log", "--format=%H %s", &find, "--branches", "--tags", "--remotes", "--ignore-missing", "HEAD"];
+        let more: &[&str] = if widely { &["--reflog", "-m", "--no-patch"] } else { &[] };
+        let listing = self.ask(&[&history, more].concat(), "")?;
         let commits = listing.lines().filter_map(|line| line.split_once(' '));
         Ok(commits.filter(|(_, subject)| !subject.starts_with(UNTRACKED)).map(|(id, _)| id.into()).collect())
     }
@@ -112,7 +138,8 @@ impl Objects<'_> {
             git.args(["-c", setting]);
         }
         let said = git.args(arguments).stdin(given).output()?;
-        match said.status.success() {
+        // A search that finds nothing ends with 1, and says nothing.
+        match said.status.success() || said.status.code() == Some(1) && said.stderr.is_empty() {
             true => Ok(String::from_utf8_lossy(&said.stdout).into_owned()),
             false => Err(io::Error::other(format!("git says {:?}", String::from_utf8_lossy(&said.stderr).trim()))),
         }

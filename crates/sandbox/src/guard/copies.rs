@@ -20,6 +20,7 @@ use crate::git::{Objects, Repository, loose_id};
 const TICK: Duration = Duration::from_millis(20);
 /// A larger file holds no key.
 const MOST_SECRET_BYTES: u64 = 16 << 20;
+const MOST_LINES: usize = 2_000;
 
 /// What one command has found out.
 #[derive(Default)]
@@ -88,33 +89,49 @@ impl Guard {
         File::open(file).map(Instead::File).map_err(|_| No::Needless)
     }
 
-    /// Judges each content that may be a secret and that git holds. Only objects that are new since the last time are read.
+    /// The contents that may be secrets: those of today's, and what the new parts of a repository's objects have under
+    /// a secret's name. With `true` come those that only share a line with a secret, as its older versions do.
+    fn suspects(&mut self, objects: &Objects, new: &[&Path]) -> io::Result<BTreeMap<String, bool>> {
+        let (repository, top) = (objects.repository, self.rules.reach.roots[0].clone());
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() < MOST_SECRET_BYTES);
+        let secrets: Vec<_> = self.secrets().into_iter().filter(is_small).flat_map(fs::read).collect();
+        let mut suspects = BTreeMap::new();
+        if !new.is_empty() {
+            let lines = secrets.iter().flat_map(|content| content.split(|byte| *byte == b'\n')).map(<[u8]>::trim_ascii);
+            let lines: Vec<_> = lines.filter(|line| may_hold_key(line)).take(MOST_LINES).collect();
+            let tracked = self.rules.index(repository, &repository.index()).ids().map(hex).collect();
+            suspects.extend(objects.with_lines(new, &lines.join(&b'\n'), &tracked)?.into_iter().map(|id| (id, true)));
+            for (name, id) in objects.stashed(new)? {
+                if self.rules.is_hidden(&top.join(&name)) && !is_certificate(&name, || objects.text(&id)) {
+                    suspects.insert(id, false);
+                } else if suspects.get(&id) == Some(&true) {
+                    // It was stashed under a name that is no secret's.
+                    suspects.remove(&id);
+                }
+            }
+        }
+        suspects.extend(secrets.iter().map(|content| (hex(&repository.id_of(content)), false)));
+        suspects.remove(&hex(&repository.id_of(b"")));
+        Ok(suspects)
+    }
+
+    /// Judges each suspect that git holds, once.
     fn look_through(&mut self, repository: &Repository) -> io::Result<()> {
         let (began, reach) = (SystemTime::now(), self.rules.reach.clone());
         let objects = Objects { reach: &reach, repository };
         let (parts, known) = (objects.parts(), self.rules.ledger.looked_through(&repository.shared));
         let new: Vec<_> =
             parts.iter().filter(|(_, stamp)| !known.contains(stamp)).map(|(it, _)| it.as_path()).collect();
-        let stashed = if new.is_empty() { Vec::new() } else { objects.stashed(&new)? };
-        let top = &self.rules.reach.roots[0];
-        let is_public =
-            |name: &Path, id: &str| !self.rules.is_hidden(&top.join(name)) || is_certificate(name, || objects.text(id));
-        let mut ids: BTreeSet<_> =
-            stashed.into_iter().filter(|(name, id)| !is_public(name, id)).map(|it| it.1).collect();
-        let secrets =
-            self.secrets().into_iter().filter(|it| it.metadata().is_ok_and(|it| it.len() < MOST_SECRET_BYTES));
-        ids.extend(secrets.flat_map(fs::read).map(|content| hex(&repository.id_of(&content))));
-        ids.remove(&hex(&repository.id_of(b"")));
-
+        let suspects = self.suspects(&objects, &new)?;
         let (public, ledger) = (self.rules.ledger.public_contents(), &self.rules.ledger);
         let mut secret = ledger.secret_contents();
         let by_owner = |id: &String| repository.files_with(&unhex(id)).any(|it| !ledger.has(Fact::Object(&it)));
-        for id in ids.into_iter().filter(|id| !public.contains(id) && by_owner(id)) {
+        for (id, is_only_alike) in suspects.into_iter().filter(|(id, _)| !public.contains(id) && by_owner(id)) {
             if secret.contains(&id) {
                 continue;
             }
             // What the history has, git tracks. A command can make any commit, so only the owner's count.
-            if objects.commits_with(&id)?.iter().any(by_owner) {
+            if objects.commits_with(&id, is_only_alike)?.iter().any(by_owner) {
                 ledger.add(Fact::Public(&id));
             } else {
                 ledger.add(Fact::Secret(&id));
@@ -157,6 +174,11 @@ impl Guard {
 /// A pack gets its index last, and loses it first.
 fn is_unfinished(path: &Path) -> bool {
     is_draft(path) || path.extension().is_some_and(|it| it == "pack") && !path.with_extension("idx").exists()
+}
+
+/// Short lines, comments and the edges of a key file are in many files.
+fn may_hold_key(line: &[u8]) -> bool {
+    line.len() >= 12 && !matches!(line[0], b'#' | b'-') && str::from_utf8(line).is_ok_and(|it| !it.contains('\0'))
 }
 
 fn is_packed(path: &Path) -> bool {

@@ -294,6 +294,8 @@ async fn a_secret_that_the_owner_stashed_or_staged_stays_one_among_gits_objects(
         "git stash -qa",
         "git stash -qu; git stash pop -q; echo KEY=other > .env.local",
         "git add -A; git reset -q",
+        "git add -A; git reset -q; echo MORE=1 >> .env.local",
+        "git add -A; git reset -q; echo MORE=1 >> .env.local; git gc -q",
         "git add -A; git commit -qm slip; git rm -q --cached .env.local; git commit -q --amend -m mended",
         "git stash -qa; git gc -q --aggressive; git multi-pack-index write",
         "git stash -qa; git stash pop -q; git gc -q; rm .env.local",
@@ -350,6 +352,13 @@ async fn what_the_history_has_or_a_tracked_file_shows_is_no_secret() {
             .owner("cp a .env.local; : > .env.empty; git rm -q --cached .env; git commit -qm untrack; git stash -qa");
         let script = "echo b >> a; : > empty; git add -A; git diff --cached; git log -p";
         assert!(smooth(&machine, "project", script).await.contains("-PORT=1"));
+
+        // The example shares a line with the secret, in the history and in a stash.
+        machine.owner(
+            "echo HOST=localhost:5432 | tee .env.example > .env.prod; echo KEY=1 >> .env.prod; git add .env.example; \
+             git commit -qm example; echo ONE=1 >> .env.example; git commit -qam one; echo TWO=2 >> .env.example; git stash -q",
+        );
+        assert!(smooth(&machine, "project", "git log -p; git stash pop -q; git diff").await.contains("+TWO=2"));
 
         machine.owner("echo SHARED=1 > .env.test; git add .env.test; git reset -q");
         let id = machine.owner("git hash-object .env.test");
