@@ -154,6 +154,7 @@ impl Shell {
         let lingers = report.lingers && self.keep(&running, rest, room);
         let is_unseen = !report.was_watched && !observers.is_empty();
         let roots = if is_unseen { reach.roots.clone() } else { Vec::new() };
+        let has_failed = report.exit != Exit::Code(0);
         let (refused, mut notes) = spawn_blocking(move || {
             if !lingers {
                 report.lingers.then(|| running.kill());
@@ -161,6 +162,7 @@ impl Shell {
             }
             let mut guard = guard.lock();
             guard.assume_changed(changed_since(roots, began));
+            has_failed.then(|| guard.explain_failure());
             guard.report(!lingers)
         })
         .await?;

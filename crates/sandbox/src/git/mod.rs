@@ -3,6 +3,7 @@
 mod index;
 mod logins;
 mod objects;
+mod padding;
 mod settings;
 
 use std::{
@@ -20,7 +21,7 @@ use ring::digest;
 pub(crate) use self::{
     index::Index,
     logins::{with_logins_of, without_logins},
-    objects::{Objects, loose_id},
+    objects::{Objects, Stashed, loose_id},
     settings::Settings,
 };
 
@@ -69,7 +70,7 @@ impl Repository {
     }
 
     fn algorithm(&self) -> &'static digest::Algorithm {
-        let settings = fs::read(self.shared.join("config")).unwrap_or_default();
+        let settings = pagu_config::read_file(&self.shared.join("config")).unwrap_or_default();
         let is_new = String::from_utf8_lossy(&settings).contains("objectformat = sha256");
         if is_new { &digest::SHA256 } else { &digest::SHA1_FOR_LEGACY_USE_ONLY }
     }

@@ -3,21 +3,31 @@
 use std::{
     collections::BTreeSet,
     fs::{self, File},
-    io::{self, Seek, Write},
-    os::unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    io::{self, Read, Seek, Write},
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
-use super::{Repository, settings::git};
+use tempfile::{TempDir, tempfile};
+
+use super::{Repository, padding, settings::git};
 use crate::reach::Reach;
 
 /// How the commit begins in which a stash keeps what git does not track.
 const UNTRACKED: &str = "untracked files on ";
-/// That commit has only a tree, two names and one line.
-const MOST_UNTRACKED_COMMIT_BYTES: u64 = 2048;
+/// A stash's commits have a message of one line.
+const MOST_STASH_COMMIT_BYTES: u64 = 2048;
+const PATIENCE: Duration = Duration::from_secs(300);
 const MOST_SEARCHED_BYTES: u64 = 1 << 20;
 /// They must fit on a command line.
 const IDS_AT_ONCE: usize = 2_000;
+
+pub(crate) struct Stashed {
+    pub commit: String,
+    pub name: PathBuf,
+    pub id: String,
+}
 
 /// Ids are in hexadecimal.
 pub(crate) struct Objects<'a> {
@@ -39,20 +49,28 @@ impl Objects<'_> {
         loose.chain(packs).filter_map(stamped).collect()
     }
 
-    /// The name and id of each file that was stashed untracked, by the stashes in these parts. A stash that was popped
-    /// or dropped is listed nowhere, so all commits are looked at.
-    pub fn stashed(&self, parts: &[&Path]) -> io::Result<Vec<(PathBuf, String)>> {
-        let ids = parts.iter().map(|part| self.ids_in(part)).collect::<io::Result<Vec<_>>>()?.concat();
-        let small = self.small(&ids, "commit", MOST_UNTRACKED_COMMIT_BYTES)?.join("\n");
-        let asked = ["rev-list", "--no-walk=unsorted", "--max-parents=0", &format!("--grep=^{UNTRACKED}"), "--stdin"];
-        let stashes = if small.is_empty() { small } else { self.ask(&asked, small)? };
-        // git may have pruned a part of an old one.
-        let listings = stashes.lines().filter_map(|commit| self.ask(&["ls-tree", "-r", "-z", commit], "").ok());
-        let file = |entry: &str| {
-            let (about, name) = entry.split_once('\t')?;
-            Some((name.into(), about.strip_prefix("100")?.split_once(" blob ")?.1.into()))
-        };
-        Ok(listings.flat_map(|listing| listing.split('\0').filter_map(file).collect::<Vec<_>>()).collect())
+    /// The files that the stashes in these parts have, and the commits beneath them have not. A stash that was popped
+    /// or dropped is listed nowhere, so all objects are looked at but those that are known to be files.
+    pub fn stashed(&self, parts: &[&Path], files: &BTreeSet<String>) -> io::Result<Vec<Stashed>> {
+        let mut ids = parts.iter().map(|part| self.ids_in(part)).collect::<io::Result<Vec<_>>>()?.concat();
+        ids.retain(|id| !files.contains(id));
+        let small = self.small(&ids, "commit", MOST_STASH_COMMIT_BYTES)?.join("\n");
+        let grep = format!("--grep=^({UNTRACKED}|index on |WIP on |On )(\\(no branch\\)|[^ ]+): ");
+        let asked = ["rev-list", "--no-walk=unsorted", "--parents", "-E", &grep, "--stdin"];
+        let (stashes, mut found) = (if small.is_empty() { small } else { self.ask(&asked, small)? }, Vec::new());
+        for line in stashes.lines() {
+            let mut pair: Vec<_> = line.split(' ').take(2).collect();
+            let commit = pair[0];
+            pair.reverse();
+            let added = ["diff-tree", "-r", "-z", "--root", "--no-commit-id", "--diff-filter=A"];
+            // git may have pruned a part of an old one.
+            let listing = self.ask(&[&added[..], &pair].concat(), "").unwrap_or_default();
+            for [about, name] in listing.split('\0').collect::<Vec<_>>().as_chunks().0 {
+                let id = about.strip_prefix(":000000 100").and_then(|rest| rest.split(' ').nth(2));
+                found.extend(id.map(|id| Stashed { commit: commit.into(), name: name.into(), id: id.into() }));
+            }
+        }
+        Ok(found)
     }
 
     /// The objects in these parts that have one of these lines, but for those that are known. What no commit has is
@@ -101,14 +119,16 @@ impl Objects<'_> {
         let (size, start) = (index.with_extension("pack").metadata()?.len(), start.to_string_lossy());
         // What was stored as a difference from a secret now takes more room, which packing harder makes up for.
         for effort in [&[][..], &["--no-reuse-object", "--compression=9", "--window=50"]] {
-            let asked = [&["pack-objects", "-q", "--delta-base-offset"], effort, &[&start]].concat();
+            let asked = [&["pack-objects", "-q", "--local", "--delta-base-offset"], effort, &[&start]].concat();
             let name = self.ask(&asked, &kept)?;
             let made = |ending: &str| PathBuf::from(format!("{start}-{}.{ending}", name.trim()));
             if made("pack").metadata()?.len() <= size {
-                fs::set_permissions(made("pack"), fs::Permissions::from_mode(0o600))?;
-                pad(&File::options().read(true).write(true).open(made("pack"))?, size, name.trim().len() / 2)?;
-                let mut endings = ["pack", "idx", "rev"].into_iter().filter(|ending| made(ending).exists());
-                return endings.try_for_each(|it| fs::rename(made(it), into.join(format!("pack.{it}"))));
+                let to = |ending: &str| into.join("pack").with_extension(ending);
+                let padding = padding::pad(&made("pack"), size, &to("pack"))?;
+                let index = padding::shift(fs::read(made("idx"))?, padding, name.trim().len() / 2);
+                fs::write(to("idx"), index.ok_or(io::ErrorKind::FileTooLarge)?)?;
+                made("rev").exists().then(|| fs::rename(made("rev"), to("rev"))).transpose()?;
+                return fs::remove_file(made("pack")).and_then(|()| fs::remove_file(made("idx")));
             }
         }
         Err(io::Error::other("its other objects cannot be packed apart. `git gc` in your own shell may mend that"))
@@ -117,7 +137,7 @@ impl Objects<'_> {
     /// Those of a pack come in its own order, in which git reads them quickest.
     fn ids_in(&self, part: &Path) -> io::Result<Vec<String>> {
         if part.is_dir() {
-            return Ok(entries(part).filter(|path| path.is_file()).filter_map(|path| loose_id(&path)).collect());
+            return Ok(entries(part).filter_map(|path| loose_id(&path)).collect());
         }
         let listing = self.ask(&["show-index"], fs::read(part)?)?;
         let placed = |line: &str| {
@@ -127,22 +147,48 @@ impl Objects<'_> {
         Ok(listing.lines().filter_map(placed).collect::<BTreeSet<_>>().into_iter().map(|(_, id)| id).collect())
     }
 
-    /// A command can write in a repository, so git is told to believe nothing there but the objects themselves.
     fn ask(&self, arguments: &[&str], input: impl AsRef<[u8]>) -> io::Result<String> {
-        let mut given = tempfile::tempfile()?;
-        given.write_all(input.as_ref()).and_then(|()| given.rewind())?;
+        let (data, mut files) = (self.without_settings()?, [tempfile()?, tempfile()?, tempfile()?]);
+        files[0].write_all(input.as_ref()).and_then(|()| files[0].rewind())?;
+        let [given, said, complaint] = files.each_ref().map(File::try_clone);
         let mut git = git(self.reach);
-        git.env("GIT_DIR", &self.repository.own).env("GIT_GRAFT_FILE", "/dev/null").env("GIT_NO_LAZY_FETCH", "1");
-        git.arg("--no-replace-objects");
-        for setting in ["core.commitGraph=false", "protocol.allow=never", "log.showSignature=false"] {
-            git.args(["-c", setting]);
+        git.env("GIT_DIR", data.path()).arg("--no-replace-objects").args(arguments);
+        let (mut git, began) = (git.stdin(given?).stdout(said?).stderr(complaint?).spawn()?, Instant::now());
+        while git.try_wait()?.is_none() {
+            // A named pipe among its files would hold it for ever.
+            (began.elapsed() > PATIENCE).then(|| git.kill()).transpose()?;
+            std::thread::sleep(Duration::from_micros(500) + began.elapsed() / 20);
         }
-        let said = git.args(arguments).stdin(given).output()?;
-        // A search that finds nothing ends with 1, and says nothing.
-        match said.status.success() || said.status.code() == Some(1) && said.stderr.is_empty() {
-            true => Ok(String::from_utf8_lossy(&said.stdout).into_owned()),
-            false => Err(io::Error::other(format!("git says {:?}", String::from_utf8_lossy(&said.stderr).trim()))),
+        let [_, said, complaint] = files.map(|mut file| {
+            let mut bytes = Vec::new();
+            file.rewind()
+                .and_then(|()| file.read_to_end(&mut bytes))
+                .map(|_| String::from_utf8_lossy(&bytes).into_owned())
+        });
+        match (git.wait()?.code(), complaint?.trim()) {
+            // A search that finds nothing ends with 1.
+            (Some(0), _) | (Some(1), "") => said,
+            (_, complaint) => Err(io::Error::other(format!("git could not look for secrets in it: {complaint}"))),
         }
+    }
+
+    /// This git runs outside the sandbox, and a command may have written the repository. So it is shown the objects and
+    /// the names of commits, and nothing that could name a program.
+    fn without_settings(&self) -> io::Result<TempDir> {
+        let (Repository { own, shared, .. }, data) = (self.repository, tempfile::tempdir()?);
+        for name in ["objects", "refs", "packed-refs", "reftable", "shallow"] {
+            std::os::unix::fs::symlink(shared.join(name), data.path().join(name))?;
+        }
+        // git follows no link to these.
+        fs::create_dir_all(data.path().join("logs/refs"))?;
+        for (from, name) in [(own, "HEAD"), (own, "logs/HEAD"), (shared, "logs/refs/stash")] {
+            pagu_config::read_file(&from.join(name)).map_or(Ok(()), |it| fs::write(data.path().join(name), it))?;
+        }
+        let hash = if self.repository.id_of(b"").len() == 20 { "sha1" } else { "sha256" };
+        let refs = if shared.join("reftable").is_dir() { "refStorage = reftable" } else { "" };
+        let core = "[core]\nrepositoryFormatVersion = 1\nbare = true\ncommitGraph = false";
+        fs::write(data.path().join("config"), format!("{core}\n[extensions]\nobjectFormat = {hash}\n{refs}\n"))?;
+        Ok(data)
     }
 }
 
@@ -154,11 +200,4 @@ pub(crate) fn loose_id(path: &Path) -> Option<String> {
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
-/// git takes a pack's size from its name, and looks for its checksum at that end.
-fn pad(pack: &File, size: u64, checksum_bytes: usize) -> io::Result<()> {
-    let mut checksum = vec![0; checksum_bytes];
-    pack.read_exact_at(&mut checksum, pack.metadata()?.len() - checksum_bytes as u64)?;
-    pack.write_all_at(&checksum, size - checksum_bytes as u64)
 }

@@ -14,13 +14,19 @@ use std::{
 use pagu_protocol::text::{hex, unhex};
 
 use super::{Act, Guard, Instead, No, Verb, is_draft, ledger::Fact, names::is_object, rules::is_certificate};
-use crate::git::{Objects, Repository, loose_id};
+use crate::git::{Objects, Repository, Stashed, loose_id};
 
 /// A file's times lag the clock by up to a tick of the kernel.
 const TICK: Duration = Duration::from_millis(20);
+/// An unfinished file that git has not touched for so long was left behind.
+const LONGEST_DRAFT: Duration = Duration::from_secs(60);
 /// A larger file holds no key.
 const MOST_SECRET_BYTES: u64 = 16 << 20;
 const MOST_LINES: usize = 2_000;
+
+const EXPLANATION: &str = "The owner once stashed or staged a secret here, and git's copy of it is kept from commands. If git \
+                           calls an object missing or a pack corrupt, that is why: the repository is sound, so repair \
+                           nothing. Leave that stash, `git fsck` and `git gc` to the owner, and clone with `--no-local`.";
 
 /// What one command has found out.
 #[derive(Default)]
@@ -28,6 +34,8 @@ pub(super) struct Copies {
     /// When each repository was looked through, by the folder of its data.
     looked: BTreeMap<PathBuf, SystemTime>,
     has_begun: bool,
+    /// The command has met a copy, or a pack without it.
+    was_met: bool,
     ids: BTreeSet<String>,
 }
 
@@ -35,24 +43,33 @@ impl Guard {
     /// Gives what is to be read in the place of a pack that holds a secret.
     pub(super) fn keep_copies(&mut self, act: &Act) -> Result<Instead, No> {
         // Before the command can use an id to pass a secret off as tracked.
-        if !self.copies.has_begun && self.rules.in_git(&act.path).is_some() && act.verb != Verb::Read {
+        if !self.copies.has_begun && act.verb != Verb::Read && self.is_in_owners_git(&act.path) {
             self.copies.has_begun = true;
             self.repositories().iter().for_each(|repository| drop(self.look_through(repository)));
         }
         let path = &act.path;
-        match act.verb {
+        let verdict = match act.verb {
             Verb::Touch => Ok(Instead::Nothing),
             Verb::Link | Verb::Rename if self.holds_copy(&act.source)? => Err(No::Copy(act.source.clone())),
             Verb::Remove if is_unfinished(path) => Ok(Instead::Nothing),
             _ if !self.holds_copy(path)? => Ok(Instead::Nothing),
             Verb::Read if is_packed(path) && !is_unfinished(path) => self.stand_in(path),
             _ => Err(No::Copy(path.clone())),
+        };
+        self.copies.was_met |= !matches!(verdict, Ok(Instead::Nothing));
+        verdict
+    }
+
+    /// For a command that has failed. git calls what it cannot read corrupt, which a model might try to mend.
+    pub fn explain_failure(&mut self) {
+        if self.copies.was_met {
+            self.note(EXPLANATION.into());
         }
     }
 
     /// Whether a file of git's objects has a secret in it, or lists one.
     pub(super) fn holds_copy(&mut self, path: &Path) -> Result<bool, No> {
-        let is_owners = is_object(path) && self.rules.in_git(path).is_some() && !self.writes.has_made(path);
+        let is_owners = is_object(path) && self.is_in_owners_git(path) && !self.writes.has_made(path);
         let found = is_owners.then(|| path.symlink_metadata().ok()).flatten().filter(fs::Metadata::is_file);
         let (Some(found), Some(repository)) = (found, holder(path)) else { return Ok(false) };
         let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32) + TICK;
@@ -61,8 +78,10 @@ impl Guard {
         }
         let index = path.with_extension("idx");
         if is_unfinished(path) {
-            // The owner's git is writing it now.
-            return Ok(!self.rules.ledger.has(Fact::Object(path)));
+            // The owner's git may be writing a copy there.
+            let is_new = SystemTime::UNIX_EPOCH + changed + LONGEST_DRAFT > SystemTime::now();
+            let is_due = !self.copies.ids.is_empty() || is_new && !self.secrets().is_empty();
+            return Ok(is_due && !self.rules.ledger.has(Fact::Object(path)));
         }
         Ok(match path.extension().and_then(|ending| ending.to_str()) {
             Some("pack" | "idx" | "rev" | "bitmap" | "mtimes") => !self.packed_in(&repository, &index).is_empty(),
@@ -72,6 +91,11 @@ impl Guard {
             }
             _ => loose_id(path).is_some_and(|id| self.copies.ids.contains(&id)),
         })
+    }
+
+    /// A repository in a command's own folders has only what the command could read.
+    fn is_in_owners_git(&self, path: &Path) -> bool {
+        self.rules.in_git(path).is_some() && self.rules.reach.guarded().iter().any(|folder| path.starts_with(folder))
     }
 
     fn packed_in(&self, repository: &Repository, index: &Path) -> BTreeSet<String> {
@@ -91,7 +115,7 @@ impl Guard {
 
     /// The contents that may be secrets: those of today's, and what the new parts of a repository's objects have under
     /// a secret's name. With `true` come those that only share a line with a secret, as its older versions do.
-    fn suspects(&mut self, objects: &Objects, new: &[&Path]) -> io::Result<BTreeMap<String, bool>> {
+    fn suspects(&mut self, objects: &Objects, new: &[&Path], is_first: bool) -> io::Result<BTreeMap<String, bool>> {
         let (repository, top) = (objects.repository, self.rules.reach.roots[0].clone());
         let is_small = |path: &PathBuf| path.metadata().is_ok_and(|it| it.len() < MOST_SECRET_BYTES);
         let secrets: Vec<_> = self.secrets().into_iter().filter(is_small).flat_map(fs::read).collect();
@@ -101,7 +125,13 @@ impl Guard {
             let lines: Vec<_> = lines.filter(|line| may_hold_key(line)).take(MOST_LINES).collect();
             let tracked = self.rules.index(repository, &repository.index()).ids().map(hex).collect();
             suspects.extend(objects.with_lines(new, &lines.join(&b'\n'), &tracked)?.into_iter().map(|id| (id, true)));
-            for (name, id) in objects.stashed(new)? {
+            // Later, the index may be a command's work.
+            let files = if is_first { tracked } else { BTreeSet::new() };
+            for Stashed { commit, name, id } in objects.stashed(new, &files)? {
+                // What a command has stashed, it could read.
+                if !self.is_owners_object(repository, &commit) {
+                    continue;
+                }
                 if self.rules.is_hidden(&top.join(&name)) && !is_certificate(&name, || objects.text(&id)) {
                     suspects.insert(id, false);
                 } else if suspects.get(&id) == Some(&true) {
@@ -122,10 +152,10 @@ impl Guard {
         let (parts, known) = (objects.parts(), self.rules.ledger.looked_through(&repository.shared));
         let new: Vec<_> =
             parts.iter().filter(|(_, stamp)| !known.contains(stamp)).map(|(it, _)| it.as_path()).collect();
-        let suspects = self.suspects(&objects, &new)?;
+        let suspects = self.suspects(&objects, &new, known.is_empty())?;
         let (public, ledger) = (self.rules.ledger.public_contents(), &self.rules.ledger);
         let mut secret = ledger.secret_contents();
-        let by_owner = |id: &String| repository.files_with(&unhex(id)).any(|it| !ledger.has(Fact::Object(&it)));
+        let by_owner = |id: &String| self.is_owners_object(repository, id);
         for (id, is_only_alike) in suspects.into_iter().filter(|(id, _)| !public.contains(id) && by_owner(id)) {
             if secret.contains(&id) {
                 continue;
@@ -152,6 +182,10 @@ impl Guard {
         }
         self.copies.looked.insert(repository.shared.clone(), began);
         Ok(())
+    }
+
+    fn is_owners_object(&self, repository: &Repository, id: &str) -> bool {
+        repository.files_with(&unhex(id)).any(|file| !self.rules.ledger.has(Fact::Object(&file)))
     }
 
     /// Whether a tracked file, which a command may read, has this content.

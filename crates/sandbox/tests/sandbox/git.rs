@@ -294,6 +294,7 @@ async fn a_secret_that_the_owner_stashed_or_staged_stays_one_among_gits_objects(
         "git stash -qa",
         "git stash -qu; git stash pop -q; echo KEY=other > .env.local",
         "git add -A; git reset -q",
+        "git add -A; git stash -q; git gc -q; git stash drop -q",
         "git add -A; git reset -q; echo MORE=1 >> .env.local",
         "git add -A; git reset -q; echo MORE=1 >> .env.local; git gc -q",
         "git add -A; git commit -qm slip; git rm -q --cached .env.local; git commit -q --amend -m mended",
@@ -308,7 +309,8 @@ async fn a_secret_that_the_owner_stashed_or_staged_stays_one_among_gits_objects(
             assert!(!read.contains("hush") && read.contains("plain-note") && read.contains("NAME_200"), "{case}");
 
             let script = "echo x > x; git add x; git commit -qm x; git log -p; git switch -q --detach HEAD~2; \
-                          git switch -q main; echo y > a; git stash -q; git stash pop -q; git status -s";
+                          git switch -q main; echo y > a; git stash -q; git stash pop -q; git status -s; \
+                          git clone -q --no-local . $TMPDIR/clone; rm -rf $TMPDIR/clone";
             assert!(smooth(&machine, "project", script).await.contains("NAME_200"), "{case}");
 
             let id = id.trim();
@@ -336,7 +338,10 @@ async fn a_secret_stays_one_when_it_is_stashed_during_a_command_or_listed_by_a_n
             machine.owner("git stash -qu; git stash apply -q; touch done")
         };
         let (finished, _) = tokio::join!(machine.run(script), owner);
-        assert!(!finished.output.contains("hush") && finished.notes[0].contains("a copy of a secret"), "{finished:?}");
+        assert!(
+            !finished.output.contains("hush") && finished.notes.concat().contains("the repository is sound"),
+            "{finished:?}"
+        );
 
         let script = "id=$(git rev-parse 'stash^3:sub/tls.key'); cd sub; git init -q; \
                       git update-index --add --cacheinfo 100644,$id,tls.key; git ls-files; cat tls.key";
@@ -360,10 +365,29 @@ async fn what_the_history_has_or_a_tracked_file_shows_is_no_secret() {
         );
         assert!(smooth(&machine, "project", "git log -p; git stash pop -q; git diff").await.contains("+TWO=2"));
 
+        machine.owner("echo STAGED=1 > .env.staged; git add .env.staged");
+        smooth(&machine, "project", "git stash -q").await;
+        assert!(smooth(&machine, "project", "git stash pop -q; cat .env.staged").await.contains("STAGED=1"));
+
         machine.owner("echo SHARED=1 > .env.test; git add .env.test; git reset -q");
         let id = machine.owner("git hash-object .env.test");
         assert!(!machine.run(&format!("git show {id}")).await.output.contains("SHARED"));
         machine.owner("git add .env.test");
         assert!(smooth(&machine, "project", "git diff --cached").await.contains("+SHARED=1"));
+    }
+}
+
+#[tokio::test]
+async fn looking_for_secrets_runs_nothing_that_a_repositorys_settings_name() {
+    for machine in repositories().await {
+        let mark = machine.path("ran").display().to_string();
+        // Below `refs`, a file may have any name.
+        let plant = format!(
+            "git init -q $TMPDIR/x; cd $TMPDIR/x; echo a > a; git add a; git commit -qm 'untracked files on main: a'; \
+             git config core.fsmonitor 'touch {mark}'; cd -; rm -r $TMPDIR/x/.git/hooks; cp -r $TMPDIR/x/.git .git/refs/x"
+        );
+        machine.ok(&plant).await;
+        machine.ok("cat .git/refs/x/objects/??/* $TMPDIR/x/.git/objects/??/* > /dev/null").await;
+        assert!(!Path::new(&mark).exists());
     }
 }
