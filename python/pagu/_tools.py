@@ -89,6 +89,8 @@ def as_result(value: Any) -> ToolResult:
         return value
     if isinstance(value, str):
         return ToolResult(True, value)
+    if isinstance(value, dict) and {"success", "output"} <= value.keys() <= {"success", "output", "error"}:
+        return ToolResult(**value)
     from pydantic_core import to_json
 
     return ToolResult(True, to_json(value, fallback=str, bytes_mode="base64").decode())

@@ -13,7 +13,9 @@ class Depth:
     parameters = {"port": {"type": "string", "description": "Its name", "required": True}, "unit": {"type": "string"}}
 
     async def execute(self, args):
-        return ToolResult(success=args["port"] == "Oslo", output="11 m", error="no such port")
+        if args["port"] == "Oslo":
+            return ToolResult(success=True, output="11 m")
+        return {"success": False, "output": "", "error": "no such port"}
 
 
 def test_options_tools_skills_memory_and_events(model, tmp_path):
@@ -41,6 +43,7 @@ def test_options_tools_skills_memory_and_events(model, tmp_path):
     for part in ("gpt-5", "You are a pilot.", "Ties a loop", "The boat is blue.", "Looks ahead"):
         assert part in json.dumps(model.requests[0])
     assert "11 m" in model.told(1) and "no such port" in model.told(2)
+    assert "success" not in model.told(2)
     assert (tmp_path / "home/trajectories/runs.jsonl").exists()
     with open(state.trajectory_file) as turns:
         assert (len(turns.readlines()), state.max_iterations) == (3, 200)

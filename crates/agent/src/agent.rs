@@ -97,7 +97,7 @@ impl Agent {
     /// The tools that the model is offered.
     pub fn specs(&self) -> Vec<ToolSpec> {
         let specs = self.tools.specs().into_iter().chain(self.subagents.spec());
-        specs.filter(|spec| self.offers_tools && self.control.ban(&spec.name).is_none()).collect()
+        specs.filter(|spec| self.offers_tools && self.control.ban(&self.tools, &spec.name).is_none()).collect()
     }
 
     pub fn toolbox(&self) -> &Toolbox {

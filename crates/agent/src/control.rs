@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use pagu_config::AgentSettings;
 use pagu_protocol::{Message, ToolCall};
 use pagu_runtime::{Answer, Approver, Scope, Why};
-use pagu_tools::Output;
+use pagu_tools::{Output, Toolbox};
 
 use crate::{Agent, compaction::shorten, subagents};
 
@@ -46,18 +46,14 @@ struct Ban {
 
 impl Control {
     /// What bans this tool whatever its arguments.
-    pub fn ban(&self, tool: &str) -> Option<&'static str> {
+    pub fn ban(&self, tools: &Toolbox, tool: &str) -> Option<&'static str> {
         // `use_tool` only leads to other tools, which are judged themselves, so no list need name it.
         let applies = |ban: &&Ban| match ban.listed {
-            true => lists(&ban.names, tool) || stands_for(tool).iter().any(|tool| lists(&ban.names, tool)),
+            true => lists(&ban.names, tool) || tools.stands_for(tool).iter().any(|tool| lists(&ban.names, tool)),
             false => !lists(&ban.names, tool) && tool != "use_tool",
         };
         self.bans.iter().find(applies).map(|ban| ban.cause)
     }
-}
-
-fn stands_for(tool: &str) -> &'static [&'static str] {
-    if tool == "research" { &pagu_tools::RESEARCH_USES } else { &[] }
 }
 
 fn lists(names: &[String], tool: &str) -> bool {
@@ -159,7 +155,7 @@ impl Agent {
 
     pub(crate) fn ban(mut self, names: Vec<String>, listed: bool, cause: &'static str) -> Self {
         self.control.bans.push(Ban { names, listed, cause });
-        let banned: Vec<_> = owned(self.tools.names().filter(|name| self.control.ban(name).is_some()));
+        let banned: Vec<_> = owned(self.tools.names().filter(|name| self.control.ban(&self.tools, name).is_some()));
         self.tools.retain(|name| banned.iter().all(|banned| banned != name));
         self.control.removed.extend(banned);
         self
@@ -179,14 +175,14 @@ impl Agent {
     /// The scope in which a call runs, if it may.
     pub(crate) async fn scope_for(&self, scope: &Scope, call: &ToolCall) -> Result<Scope, String> {
         let (control, name, scope) = (&self.control, &call.name, scope.for_call(call));
-        if let Some(cause) = control.ban(name) {
+        if let Some(cause) = control.ban(&self.tools, name) {
             return Err(format!("`{name}` is blocked by {cause}."));
         }
         if control.dry_run && !self.tools.read_only(call) && !self.delegates(call) {
             return Err("this is a dry run (`dry_run`). Carry on as if the call had worked.".into());
         }
         let others: Vec<_> =
-            stands_for(name).iter().map(|name| ToolCall { name: (*name).into(), ..call.clone() }).collect();
+            self.tools.stands_for(name).iter().map(|name| ToolCall { name: (*name).into(), ..call.clone() }).collect();
         match others.iter().chain([call]).flat_map(|call| control.before_tool.iter().map(move |hook| hook(call))).max()
         {
             Some(Permission::Block(reason)) => Err(reason),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 use crate::{FnTool, Output, scoped_tool};
 
-/// The tools whose work it does. What holds for one of them holds for it.
+/// The tools whose work it does.
 pub const RESEARCH_USES: [&str; 4] = ["web_search", "web_fetch", "read_file", "write_file"];
 
 #[derive(Deserialize, JsonSchema)]
@@ -43,5 +43,8 @@ pub fn research(
             )
         }
     };
-    scoped_tool("research", "Write a cited report.", run).with_time_limit(None).shown_as(Activity::Searching)
+    scoped_tool("research", "Write a cited report.", run)
+        .with_time_limit(None)
+        .shown_as(Activity::Searching)
+        .standing_for(&RESEARCH_USES)
 }

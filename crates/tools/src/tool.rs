@@ -42,6 +42,11 @@ pub trait Tool: Send + Sync {
     fn aliases(&self) -> &[(&str, &str)] {
         &[]
     }
+
+    /// The tools whose work it does. What holds for one of them holds for it.
+    fn stands_for(&self) -> &[&str] {
+        &[]
+    }
 }
 
 #[async_trait]
@@ -72,6 +77,10 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
 
     fn aliases(&self) -> &[(&str, &str)] {
         (**self).aliases()
+    }
+
+    fn stands_for(&self) -> &[&str] {
+        (**self).stands_for()
     }
 }
 
@@ -164,6 +173,7 @@ pub struct FnTool {
     time_limit: Option<Duration>,
     activity: Activity,
     aliases: Vec<(&'static str, &'static str)>,
+    stands_for: &'static [&'static str],
     run: Arc<Run>,
 }
 
@@ -218,6 +228,7 @@ fn typed<A: DeserializeOwned + JsonSchema + 'static>(
         time_limit: Some(TIME_LIMIT),
         activity: Activity::Working,
         aliases: Vec::new(),
+        stands_for: &[],
         run,
     }
 }
@@ -236,6 +247,11 @@ impl FnTool {
     /// Replaces the limit of 120 seconds a call.
     pub fn with_time_limit(self, time_limit: Option<Duration>) -> Self {
         Self { time_limit, ..self }
+    }
+
+    /// Declares that it does the work of these tools, so that what blocks them blocks it.
+    pub fn standing_for(self, stands_for: &'static [&'static str]) -> Self {
+        Self { stands_for, ..self }
     }
 
     /// Accepts the argument `name` as `alias` too, without a word of it in the schema.
@@ -273,5 +289,9 @@ impl Tool for FnTool {
 
     fn aliases(&self) -> &[(&str, &str)] {
         &self.aliases
+    }
+
+    fn stands_for(&self) -> &[&str] {
+        self.stands_for
     }
 }

@@ -123,6 +123,10 @@ impl Toolbox {
         self.find(name).map_or(Activity::Working, |tool| tool.activity())
     }
 
+    pub fn stands_for(&self, name: &str) -> &[&str] {
+        self.find(name).map_or(&[], |tool| tool.stands_for())
+    }
+
     /// Whether the call only speaks, walks or lists other tools, so that no yes could matter.
     pub fn is_harmless(&self, call: &ToolCall) -> bool {
         call.name == USE_TOOL || matches!(self.activity(&call.name), Activity::Talking | Activity::Moving)

@@ -40,7 +40,7 @@ impl Crab {
     pub(crate) fn research_tool(&self) -> FnTool {
         let research = |crab: Crab, scope, asked: Question| async move { crab.projects().research(scope, asked).await };
         let tool = self.own("research", "Write a cited report, or add to a project's.", research);
-        tool.with_time_limit(None).shown_as(Activity::Searching)
+        tool.with_time_limit(None).shown_as(Activity::Searching).standing_for(&pagu_tools::RESEARCH_USES)
     }
 }
 

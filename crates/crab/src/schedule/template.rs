@@ -26,14 +26,14 @@ impl Values<'_> {
     }
 }
 
-pub(super) fn fill(mut call: ToolCall, schema: &Value, values: &Values) -> Result<ToolCall, String> {
+pub(super) fn fill(mut call: ToolCall, schema: &Value, runs_code: bool, values: &Values) -> Result<ToolCall, String> {
     for (name, argument) in call.arguments.as_object_mut().into_iter().flatten() {
         let wants = &schema["properties"][name]["type"];
         match argument {
             Value::String(_) if wants == "array" || wants == "object" => {
                 return Err(format!("write `{name}` as JSON, with the placeholders inside its strings"));
             }
-            Value::String(text) if call.name == "execute" && name == "command" => *text = command(text, values)?,
+            Value::String(text) if runs_code && name == "command" => *text = command(text, values)?,
             Value::String(text) if name == "url" => {
                 // A value that begins the address is the address.
                 *text = replace(text, |before, name| {

@@ -10,7 +10,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use pagu_crab::{Crab, Driver};
 use pagu_protocol::{
-    ApprovalState, Clock, Entry, Event, Live, SystemClock, Trigger,
+    Activity, ApprovalState, Clock, Entry, Event, Live, SystemClock, Trigger,
     text::{clip, one_line},
 };
 use serde_json::Value;
@@ -134,7 +134,7 @@ fn describe(event: &Event, crab: &str) -> Option<(&'static str, &'static str, St
             (DIM, "cycle", format!("{cycle}: {why}"))
         }
         Event::Thought { text, .. } => (PLAIN, "thinks", text.clone()),
-        Event::ToolCall { name, .. } if name == "respond" || name == "move" => return None,
+        Event::ToolCall { activity: Activity::Talking | Activity::Moving, .. } => return None,
         Event::ToolCall { name, arguments, .. } => (BLUE, "uses", format!("{name} {}", gist(arguments))),
         Event::ToolResult { ok: false, output, .. } => (YELLOW, "fails", one_line(output, 200)),
         Event::Moved { location } => (DIM, "walks", format!("to the {location:?}").to_lowercase()),

@@ -154,7 +154,7 @@ fn with_no_model_commands_tools_jobs_and_workflows_work() {
         ("/tool cron_list", "workflow half 8"),
         (r#"/tool update_core_memory {"harbour":"Oslo"}"#, "harbour: Oslo"),
         ("/tool heartbeat", "is alive"),
-        ("/loop 3h heartbeat", "runs every 3h"),
+        ("/loop 'every 3 hours' heartbeat", "runs every 3h"),
         (r#"/loop every other day at 9am update_core_memory {"tide":"low"}"#, "runs every 2 days at 09:00, from"),
         (&format!(r#"/tool webhook_add {{"url":"{}","event":"cron:math"}}"#, receiver.url("/")), "job:math"),
         ("/set sandbox off", "use `pagu config set`"),

@@ -23,6 +23,7 @@ fn lived_in() -> (TestHome, ChatServer) {
     let model = ChatServer::new([call("write_file", json!({"path": "tide.md", "content": "Six"})), text("Done.")]);
     let (server, home) = coral(TestHome::default().with_model(&model));
     pagu(&home, &["say", "Write down the tide", "--wait"]).ok();
+    eventually("the soul file", || home.path().join("crabs/coral/soul.md").exists().then_some(()));
     drop(server);
     pagu(&home, &["webhook", "add", "door"]).ok();
     pagu(&home, &["memory", "add", "The bucket is in the shed"]).ok();

@@ -103,6 +103,7 @@ impl Chat {
         let is_tool = |word: &str| word == "skill_run" || tools.iter().any(|tool| tool == Step::own_name(word));
         let mut splits = words.match_indices(' ').map(|(at, _)| words.split_at(at));
         let (when, call) = splits.find(|(_, call)| is_tool(first_word(call).0)).unwrap_or(first_word(words));
+        let when = when.trim_matches(['"', '\'']);
         let is_length = serde_json::from_value::<pagu_config::Span>(when.into()).is_ok() && !when.contains(':');
         let schedule = if is_length || when.parse::<u32>().is_ok() { format!("@every {when}") } else { when.into() };
         let action = tool(call)?;
