@@ -43,6 +43,23 @@ def memory(pagu: str, home: Path, *arguments: str, given: Rows) -> str:
     return subprocess.check_output([pagu, "memory", *arguments], input=lines, env=environment, text=True)
 
 
+def label_of(name: str) -> tuple[str, int]:
+    return ("recall@10, conversations", 10) if name.startswith("conv") else (f"recall@5, {name}", 5)
+
+
+def prepare(pagu: str, home: Path, memories: Rows, embeds: bool) -> None:
+    memory(pagu, home, "import", "-", given=memories)
+    if embeds:
+        memory(pagu, home, "embed", given=[])
+
+
+def recalled(pagu: str, home: Path, questions: Rows, top: int, profile: str) -> list[tuple[dict[str, Any], list[str]]]:
+    """Each question with the ids that were found for it."""
+    answers = memory(pagu, home, "search", "--queries", "-", "-n", str(top), "--profile", profile, given=questions)
+    found = [[hit["id"] for hit in json.loads(answer)] for answer in answers.splitlines()]
+    return list(zip(questions, found, strict=True))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="+")
@@ -57,15 +74,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for name, (memories, questions) in named.items():
             home = (options.homes or Path(scratch)) / name
-            label, top = ("recall@10, conversations", 10) if name.startswith("conv") else (f"recall@5, {name}", 5)
-            memory(options.pagu, home, "import", "-", given=memories)
-            if options.profile != ["speed"]:
-                memory(options.pagu, home, "embed", given=[])
+            label, top = label_of(name)
+            prepare(options.pagu, home, memories, embeds=options.profile != ["speed"])
             for profile in options.profile:
-                search = "search", "--queries", "-", "-n", str(top), "--profile", profile
-                answers = memory(options.pagu, home, *search, given=questions).splitlines()
-                for question, answer in zip(questions, answers, strict=True):
-                    found = [hit["id"] for hit in json.loads(answer)]
+                for question, found in recalled(options.pagu, home, questions, top, profile):
                     shares[label, profile].append(mean(wanted in found for wanted in question["relevant"]))
                     if question.get("category") == "current":
                         shares["latest note first", profile].append(found[:1] == question["relevant"][:1])
