@@ -1,8 +1,9 @@
 """What hooks keep, take back, mask and bring up: `capture.py --pagu BINARY STATEMENTS [--manual DIR]`.
 
-STATEMENTS has the lines `keep|TEXT`, `skip|TEXT`, `change|EARLIER|LATER|QUESTION`, `both|EARLIER|LATER` and
-`secret|TEXT|SECRET`. DIR is the `library` folder of the Python 3.11 manual's sources, which `statements/prompts.txt`
-is about. Hooks search by words, unless PAGU_MEMORY_PROFILE says otherwise.
+STATEMENTS has the lines `keep|TEXT`, `skip|TEXT`, `change|EARLIER|LATER|QUESTION`, `both|EARLIER|LATER|QUESTION` and
+`secret|TEXT|SECRET`. LATER answers the question of a `change`, and EARLIER that of a `both`. DIR is the `library`
+folder of the Python 3.11 manual's sources, which `statements/prompts.txt` is about. Hooks search by words, unless
+PAGU_MEMORY_PROFILE says otherwise.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import json
 import os
 import subprocess
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -44,7 +46,7 @@ class Vault:
 
 def read(file: Path) -> dict[str, list[list[str]]]:
     rows = [line.split("|") for line in file.read_text().splitlines() if "|" in line]
-    return {label: [row[1:] for row in rows if row[0] == label] for label, *_ in rows}
+    return defaultdict(list, {label: [row[1:] for row in rows if row[0] == label] for label, *_ in rows})
 
 
 def report(name: str, results: dict[str, bool], shown: bool) -> None:
@@ -78,15 +80,26 @@ def main() -> None:
         for number, pair in enumerate(pairs):
             changed.hear(f"later {number}", [pair[1]])
         changed.settle()
-        kept, wins = changed.statements(), {}
-        for earlier, later, question in rows["change"]:
-            first = "".join(changed.recall(question)[:1])
-            wins[f"{earlier} / {later} / {question} / {first}"] = any(it["id"] in first for it in stored(later, kept))
-        report("the change of mind is recalled first", wins, options.failures)
+        kept, answers = changed.statements(), {question: changed.recall(question) for *_, question in pairs}
+
+        def is_recalled(label: str, answer: int, among: int | None) -> dict[str, bool]:
+            results = {}
+            for row in rows[label]:
+                lines = "".join(answers[row[2]][:among])
+                shown = [text if stored(text, kept) else f"{text} (not kept)" for text in row[:2]]
+                ids = [f"[{it['id']}]" for it in stored(row[answer], kept)]
+                results[" / ".join([*shown, row[2], lines])] = any(it in lines for it in ids)
+            return results
+
+        report("the change of mind is recalled first", is_recalled("change", 1, 1), options.failures)
+        old, new = is_recalled("change", 0, None), is_recalled("change", 1, None)
+        report("the earlier one is not recalled alone", {it: new[it] or not old[it] for it in old}, options.failures)
         stands = {pair[0]: all("superseded_by" not in it for it in stored(pair[0], kept)) for pair in pairs}
         gone = {f"{a} / {b}": not stands[a] for a, b, _ in rows["change"] if stored(a, kept)}
         report("the earlier one, where it was kept, is outdated", gone, options.failures)
-        report("a neighbour still stands", {f"{a} / {b}": stands[a] for a, b in rows["both"]}, options.failures)
+        report("a neighbour still stands", {f"{a} / {b}": stands[a] for a, b, _ in rows["both"]}, options.failures)
+        report("a neighbour is still recalled first", is_recalled("both", 0, 1), options.failures)
+        report("a neighbour is still recalled", is_recalled("both", 0, None), options.failures)
 
         for number, (text, _) in enumerate(rows["secret"]):
             pasted.hear(str(number), [text])
