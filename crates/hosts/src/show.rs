@@ -45,7 +45,7 @@ impl<'a> Page<'a> {
         let fresh: Vec<_> = memories.iter().filter(|memory| !self.ids.contains(&memory.id)).collect();
         let (mut heading, spared) = (heading, self.room.saturating_sub(chars));
         for (at, memory) in fresh.iter().enumerate() {
-            let labels = format!("- {}", labels(memory, self.caller.project.as_deref()));
+            let labels = format!("- {}{}", labels(memory, self.caller.project.as_deref()), doubt(memory, memories));
             let left = self.room.saturating_sub(spared + heading.len() + labels.chars().count() + 2);
             if left >= LEAST_TEXT.min(memory.content.len()) {
                 let share = (left / (fresh.len() - at).min(SHARE)).clamp(left.min(3 * LEAST_TEXT), MOST_TEXT);
@@ -75,6 +75,14 @@ pub(crate) fn framed(source: &str, text: &str) -> String {
 /// A memory must not be able to close the frame that a host puts around it.
 fn defused(text: &str) -> String {
     FRAMES.iter().fold(text.into(), |text: String, tag| text.replace(&format!("</{tag}"), &format!("<\\/{tag}")))
+}
+
+/// Dates do not tell which of a day's statements came later. A doubt is named only where its cause is shown too.
+fn doubt(memory: &Memory, shown: &[Memory]) -> String {
+    let is_cause =
+        |later: &&Memory| memory.doubted_by.contains(&later.id) && memory.confirmed_at < Some(later.timestamp);
+    let cause = shown.iter().find(is_cause).filter(|_| memory.superseded_by.is_none());
+    cause.map(|later| format!("(may have been changed by {}) ", one_line(&later.id, 80))).unwrap_or_default()
 }
 
 /// What stands before a memory's text: `[id] (date, kind, origin) title: `.

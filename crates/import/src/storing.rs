@@ -242,7 +242,10 @@ impl Landing<'_> {
             }
             keys.push(Some((key, is_archived)));
         }
+        let said = all.iter().filter(|memory| matches!(memory.source, Source::Host(_)));
+        let said = Vec::from_iter(said.map(|memory| memory.id.clone()));
         let imported = self.vault.import_memories(all)?;
+        self.vault.put_in_order(&said)?;
         for (position, why) in imported.skipped {
             let (note, what) = &places[position - 1];
             keys[*note] = None;

@@ -1,11 +1,13 @@
 //! Taking in a memory: checking it, masking it, and merging it with what is known.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, overturn, rows, statement, words};
+use crate::{Error, Memory, NewMemory, Result, Source, Vault, mask_secrets, overturn, rows, words};
 
 const MAX_CONTENT_BYTES: usize = 1 << 20;
 pub(crate) const MAX_LABEL_BYTES: usize = 4096;
@@ -53,15 +55,15 @@ impl Vault {
             }
             let stored = known.as_ref().unwrap_or(&memory);
             let speaker = if new.quotes_owner { &Source::Owner } else { &memory.source };
-            let mut replaced = match new
-                .replaces
-                .map_or_else(|| statement::outdated_by(db, &memory, &stored.id), |old| Ok(Some(old)))?
-            {
+            let mut replaced = match new.replaces {
                 Some(old) => vec![old],
-                None => overturn::overturned_by(db, &memory, &stored.id, speaker)?,
+                None => overturn::overturned_by(db, &Memory { id: stored.id.clone(), ..memory.clone() }, speaker)?,
             };
             replaced.retain(|old| *old != stored.id);
             replaced.iter().try_for_each(|old| self.supersede(old, &stored.id))?;
+            if known.is_none() {
+                overturn::give_way(db, &stored.id, &HashSet::new())?;
+            }
             let replaced = replaced.into_iter().next();
             Ok(Added {
                 id: stored.id.clone(),

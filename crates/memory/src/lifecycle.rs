@@ -24,9 +24,9 @@ impl Vault {
         self.update(id, "archived_at = ifnull(archived_at, ?2)", (id, self.clock.now().as_microsecond()))
     }
 
-    /// Undoes archiving, snoozing and superseding.
+    /// Undoes archiving, snoozing, superseding and doubt.
     pub fn restore(&self, id: &str) -> Result<()> {
-        self.update(id, "archived_at = NULL, snoozed_until = NULL, superseded_by = NULL", [id])
+        self.update(id, "archived_at = NULL, snoozed_until = NULL, superseded_by = NULL, doubted_by = NULL", [id])
     }
 
     /// Notes that a recalled memory proved useful, which lifts it a little from then on.

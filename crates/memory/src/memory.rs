@@ -47,6 +47,9 @@ pub struct Memory {
     /// The id of the later memory that made this one history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<String>,
+    /// The ids of later statements that may have changed it. It still stands, and is recalled with them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub doubted_by: Vec<String>,
     /// When it was last said again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed_at: Option<Timestamp>,

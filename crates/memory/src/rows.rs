@@ -62,6 +62,7 @@ pub(crate) fn read(row: &Row) -> rusqlite::Result<Stored> {
         uses: row.get(20)?,
         extra: json(21)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
         content: row.get(23)?,
+        doubted_by: json(24)?.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default(),
     };
     Ok(Stored { n: row.get(0)?, fingerprint: row.get(2)?, memory })
 }
@@ -69,7 +70,8 @@ pub(crate) fn read(row: &Row) -> rusqlite::Result<Stored> {
 /// The memory can be searched once `batch` is written, which must happen in the same transaction.
 pub(crate) fn insert(db: &Connection, batch: &mut Batch, memory: &Memory, fingerprint: i64) -> Result<()> {
     let time = |time: Option<Timestamp>| time.map(Timestamp::as_microsecond);
-    let sql = "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let sql = "INSERT INTO memories
+               VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let n = db.prepare_cached(sql)?.insert(params![
         memory.id,
         fingerprint,
@@ -94,6 +96,7 @@ pub(crate) fn insert(db: &Connection, batch: &mut Batch, memory: &Memory, finger
         (!memory.extra.is_empty()).then(|| serde_json::json!(memory.extra).to_string()),
         Statement::of(&memory.content).map(|statement| statement.key),
         memory.content,
+        (!memory.doubted_by.is_empty()).then(|| serde_json::json!(memory.doubted_by).to_string()),
     ])?;
     batch.add(n, memory);
     Ok(())

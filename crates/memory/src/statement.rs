@@ -73,12 +73,13 @@ fn class(token: &str) -> Option<&'static str> {
     }
 }
 
-/// The id of the one standing fact that `new`, stored as `id`, plainly overturns.
-pub(crate) fn outdated_by(db: &Connection, new: &Memory, id: &str) -> Result<Option<String>> {
+/// The id of the one standing fact that `new` plainly overturns.
+pub(crate) fn outdated_by(db: &Connection, new: &Memory) -> Result<Option<String>> {
     let Some(statement) = Statement::of(&new.content) else { return Ok(None) };
     let clause = "WHERE statement = ? AND id != ? AND project IS ? AND author IS ?
-                  AND superseded_by ISNULL AND collection ISNULL ORDER BY n DESC LIMIT 20";
-    let mut rivals = rows::select(db, clause, (statement.key, id, &new.project, &new.author))?;
+                  AND at <= ? AND superseded_by ISNULL AND collection ISNULL ORDER BY n DESC LIMIT 20";
+    let mut rivals =
+        rows::select(db, clause, (statement.key, &new.id, &new.project, &new.author, new.timestamp.as_microsecond()))?;
     rivals.retain(|rival| {
         let same_value = Statement::of(&rival.memory.content).is_some_and(|old| old.value == statement.value);
         match statement.claim {

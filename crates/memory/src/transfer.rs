@@ -213,6 +213,7 @@ fn parse(line: &str, now: Timestamp, zone: &TimeZone) -> Result<Line, String> {
         snoozed_until: fields.time("snoozed_until")?,
         archived_at: fields.time("archived_at")?,
         superseded_by: fields.text("superseded_by")?,
+        doubted_by: fields.any("doubted_by")?,
         confirmed_at: fields.time("confirmed_at")?,
         uses: fields.any("uses")?,
         extra: fields.any("extra")?,

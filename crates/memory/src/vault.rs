@@ -25,7 +25,10 @@ pub struct Vault {
 impl Vault {
     /// The file may hold other parts, and a write made inside their transaction joins it.
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self> {
-        db.migrate("memory", &[include_str!("schema.sql"), include_str!("upgrade-2.sql")])?;
+        db.migrate(
+            "memory",
+            &[include_str!("schema.sql"), include_str!("upgrade-2.sql"), include_str!("upgrade-3.sql")],
+        )?;
         index::rebuild_if_old(&db)?;
         let profile = Profile::Balanced;
         Ok(Self { db, clock, embedder: None, reranker: None, profile, also_reads: None, confined_to: None })

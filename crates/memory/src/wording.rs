@@ -24,6 +24,12 @@ pub enum Sign {
     Wish,
     Remember,
     Change,
+    /// It tells how things have come to be, which may or may not be a change.
+    Lately,
+    /// Something has stopped, and nothing need take its place.
+    Ends,
+    /// The words that give a number or a time.
+    Amount,
     /// It takes back what was just said.
     Retracts,
     /// It goes on about the sentence before.
@@ -38,6 +44,10 @@ pub enum Sign {
     Ours,
     /// It holds as a rule, or says how things are set up.
     Lasting,
+    /// It has the form of a plain statement in the present.
+    States,
+    /// It is about the work on the screen, or about what has just been done.
+    AtHand,
     Question,
     Unsettled,
     /// It holds only for the moment.

@@ -16,6 +16,8 @@ use unicode_normalization::{UnicodeNormalization, char::is_combining_mark};
 
 /// Longer runs are hashes or encoded data, and their start identifies them.
 const MAX_TERM_CHARS: usize = 48;
+/// A shorter word starts others, or ends them, by chance.
+const SHORTEST_PART: (usize, usize) = (6, 4);
 
 /// Letters that are no plain letter with an accent, as a plain keyboard has them.
 const PLAIN: [(char, &str); 11] = [
@@ -68,21 +70,33 @@ impl Word {
         TERMS.contains(&*self.term)
     }
 
-    /// It makes a sentence a choice or a change, whatever is chosen.
-    pub fn is_filling(&self) -> bool {
-        static TERMS: LazyLock<HashSet<String>> = LazyLock::new(|| terms(include_str!("words/filling.txt")));
-        TERMS.contains(&*self.term)
+    /// It says what a statement is about. It is no grammar, nor a word that makes any sentence a choice or a change.
+    pub fn is_telling(&self) -> bool {
+        static FILLING: LazyLock<HashSet<String>> = LazyLock::new(|| terms(include_str!("words/filling.txt")));
+        self.stop_in == 0 && !self.term.contains(is_grammar) && !FILLING.contains(&*self.term)
     }
 
-    /// Japanese writes its grammar in hiragana, and Chinese with a few characters.
     pub fn is_particle(&self) -> bool {
-        let is_grammar = |c: char| ('\u{3041}'..='\u{309f}').contains(&c) || CHINESE_PARTICLES.contains(c);
         self.shape == Shape::Single || self.shape == Shape::Pair && self.term.contains(is_grammar)
     }
 
     fn unstemmed(letters: &[char], shape: Shape) -> Self {
         Self { term: String::from_iter(letters).into(), respelled: None, shape, stop: false, stop_in: 0 }
     }
+}
+
+/// Japanese writes its grammar in hiragana, and Chinese with a few characters.
+fn is_grammar(c: char) -> bool {
+    ('\u{3041}'..='\u{309f}').contains(&c) || CHINESE_PARTICLES.contains(c)
+}
+
+/// Whether two terms are the same, or one is a compound or a short form of the other: "Vereinskasse" and "Kasse".
+pub(crate) fn are_akin(one: &str, other: &str) -> bool {
+    let (part, whole) = if one.len() < other.len() { (one, other) } else { (other, one) };
+    let length = part.chars().count();
+    part == whole
+        || length >= SHORTEST_PART.0 && whole.starts_with(part)
+        || length >= SHORTEST_PART.1 && whole.len() >= part.len() + SHORTEST_PART.1 && whole.ends_with(part)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -338,4 +352,12 @@ pub fn has_subject(text: &str) -> bool {
     split(text, &mut Stems::default())
         .iter()
         .any(|word| word.stop_in == 0 && !word.is_workaday() && !word.is_particle())
+}
+
+/// By its letters and its little words.
+pub(crate) fn is_english(text: &str) -> bool {
+    let words = split(text, &mut Stems::default());
+    let english = words.iter().filter(|word| word.stop_in == 1);
+    let foreign = words.iter().filter(|word| !word.stop && word.stop_in != 0);
+    english.count() >= foreign.count() && !text.contains(|c: char| c.is_alphabetic() && !c.is_ascii())
 }

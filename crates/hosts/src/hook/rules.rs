@@ -1,7 +1,8 @@
 //! Finding what a message settles by its wording, with no model.
 //!
 //! What is worth keeping can be said in endless ways, and what is not in rather few: it asks, orders, supposes, chats,
-//! reports a fault or holds only for now. So a user's sentence that does none of these needs only a sign of lasting.
+//! reports a fault or holds only for now. So a user's sentence that does none of these needs only a sign of lasting,
+//! or the form of a plain statement about something other than the work at hand.
 
 use pagu_memory::{Sign, Wording, has_subject, terms};
 
@@ -66,7 +67,8 @@ impl<'a> Sentence<'a> {
             + usize::from(self.wording.length() >= EXPLAINS);
         let orders = if self.wording.opens_with(Sign::Order) { 3 } else { usize::from(self.has(Sign::Order)) };
         let against = orders + 2 * usize::from(self.has(Sign::Trouble)) + 2 * usize::from(self.has(Sign::Chat));
-        speaks_for > against && self.wording.length() >= 4
+        let is_plain = against == 0 && self.has(Sign::States) && !self.has(Sign::AtHand);
+        speaks_for > against && self.wording.length() >= 4 || is_plain && self.wording.length() >= 3
     }
 
     /// Whether `next` goes on about it, as a reason does, or says what takes the place of what it gives up.

@@ -1,13 +1,22 @@
 //! Putting the latest word on a subject first.
 
+use std::{cmp::Reverse, collections::HashSet};
+
+use pagu_protocol::text::clip;
 use rusqlite::Connection;
 
 use super::{Hit, Query, Why, cues::Cue, query::Filter};
-use crate::{Result, Source, rows};
+use crate::{
+    Memory, Result, Source, overturn, rows,
+    words::{self, Shape, Stems},
+};
 
 /// How far down the list a later word is looked for.
 const RIVALS: usize = 10;
-const LONGEST_CHAIN: usize = 100;
+const MOST_DOUBTS: usize = 2;
+/// The share of an earlier statement's words of the question that a doubt needs to go above it.
+const ANSWERS: f32 = 0.25;
+const READ_CHARS: usize = 2_000;
 
 /// A memory that reports a change goes above an earlier one that matched the same words. Nothing is hidden, so a
 /// wrong guess costs one place.
@@ -46,28 +55,63 @@ fn is_plain_note(hit: &Hit) -> bool {
     !hit.why.is_turn && hit.memory.collection.is_none() && hit.memory.content.len() <= 600
 }
 
-/// Puts the memory that superseded a hit just above it, whether or not it matched.
-pub(super) fn promote_successors(
-    db: &Connection,
-    hits: &mut Vec<Hit>,
-    query: &Query,
-    now: jiff::Timestamp,
-) -> Result<()> {
-    let (filter, mut at) = (Filter::new(query, now), 0);
+/// Brings in the memory that superseded a hit, or those that put it in doubt, whether or not they matched.
+pub(super) fn promote_successors(db: &Connection, hits: &mut Vec<Hit>, filter: &Filter, query: &Query) -> Result<()> {
+    let (mut at, mut looked_at) = (0, HashSet::new());
     while at < hits.len().min(query.limit) {
-        let mut newest = None;
-        let mut next = hits[at].memory.superseded_by.clone();
-        for _ in 0..LONGEST_CHAIN {
-            let Some(stored) = next.map(|id| rows::find(db, &id)).transpose()?.flatten() else { break };
-            next = stored.memory.superseded_by.clone();
-            newest = Some(stored.memory).filter(|memory| filter.admits(memory)).or(newest);
+        let earlier = hits[at].memory.clone();
+        if !looked_at.insert(earlier.id.clone()) {
+            at += 1;
+            continue;
         }
-        if let Some(memory) = newest.filter(|newest| hits[..=at].iter().all(|hit| hit.memory.id != newest.id)) {
-            let own = hits.iter().position(|hit| hit.memory.id == memory.id).map(|place| hits.remove(place).why);
-            let why = Why { later_than: Some(hits[at].memory.id.clone()), ..own.unwrap_or_default() };
-            hits.insert(at, Hit { memory, score: hits[at].score, why });
+        let mut place = at;
+        for later in later_words(db, &earlier, filter, &query.text)? {
+            if hits[..=place].iter().all(|hit| hit.memory.id != later.id) {
+                // A change that has much less of the question is more likely about something else.
+                let leads = earlier.superseded_by.is_some()
+                    || !earlier.pinned
+                        && asked(&query.text, &later) as f32 >= ANSWERS * asked(&query.text, &earlier) as f32;
+                put(hits, place, later, leads);
+                place += usize::from(leads);
+            }
         }
-        at += 1;
     }
     Ok(())
+}
+
+/// The likeliest first, and each as it now stands.
+fn later_words(db: &Connection, memory: &Memory, filter: &Filter, question: &str) -> Result<Vec<Memory>> {
+    let newest = |id: &str| overturn::successors(db, id).map(|all| all.into_iter().rfind(|it| filter.admits(it)));
+    if memory.superseded_by.is_some() {
+        return Ok(Vec::from_iter(newest(&memory.id)?));
+    }
+    let mut later = Vec::new();
+    for id in memory.doubted_by.iter().rev().take(RIVALS) {
+        let doubt = rows::find(db, id)?.map(|stored| stored.memory).filter(|it| filter.admits(it));
+        // Saying it again has settled the doubts before that.
+        if let Some(doubt) = doubt.filter(|doubt| doubt.timestamp >= memory.as_of()) {
+            later.push(newest(id)?.unwrap_or(doubt));
+        }
+    }
+    later.sort_by_cached_key(|doubt| Reverse((asked(question, doubt), doubt.as_of())));
+    later.truncate(MOST_DOUBTS);
+    Ok(later)
+}
+
+/// How many of the question's telling words and ideographs a statement has.
+fn asked(question: &str, statement: &Memory) -> usize {
+    let stems = &mut Stems::default();
+    let (asked, said) = (words::split(&clip(question, READ_CHARS), stems), words::split(&statement.content, stems));
+    asked
+        .iter()
+        .filter(|word| word.is_telling() && word.shape != Shape::Pair)
+        .filter(|word| said.iter().any(|own| words::are_akin(&own.term, &word.term)))
+        .count()
+}
+
+/// Puts a later memory just above the hit at `at`, or else just below it.
+pub(super) fn put(hits: &mut Vec<Hit>, at: usize, memory: Memory, above: bool) {
+    let own = hits.iter().position(|hit| hit.memory.id == memory.id).map(|place| hits.remove(place).why);
+    let why = Why { later_than: Some(hits[at].memory.id.clone()), ..own.unwrap_or_default() };
+    hits.insert(at + usize::from(!above), Hit { memory, score: hits[at].score, why });
 }

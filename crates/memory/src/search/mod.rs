@@ -7,6 +7,7 @@ mod latest;
 mod query;
 mod question;
 mod rank;
+mod reworded;
 mod steps;
 mod unasked;
 
@@ -59,7 +60,7 @@ pub struct Why {
     pub factors: BTreeMap<&'static str, f32>,
     /// The reranker's logit.
     pub reranker: Option<f32>,
-    /// It was moved above this memory, as the later word on the same thing.
+    /// It was moved next to this memory, as the later word on the same thing.
     pub later_than: Option<String>,
     #[serde(skip)]
     matched: u64,
@@ -124,7 +125,7 @@ impl Vault {
         let query = &self.confine(query);
         let by_words = |query: &Query| {
             let (hits, tense) = self.ranked(query, None, true)?;
-            self.latest_first(hits, tense, query)
+            self.latest_first(hits, tense, query, None)
         };
         query.reworded().try_fold(by_words(query)?, |hits, reworded| self.merged(hits, by_words(&reworded)?, query))
     }
@@ -140,7 +141,7 @@ impl Vault {
             }
         }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-        self.latest_first(hits, Tense::Unsaid, query)
+        self.latest_first(hits, Tense::Unsaid, query, None)
     }
 
     /// The memories most like one that is stored. It needs no model: the memory's vector is used if it has one.
@@ -170,7 +171,7 @@ impl Vault {
         if let Err(error) = self.rerank(&query.text, &mut hits).await {
             tracing::warn!("searching without the reranker: {error}");
         }
-        self.latest_first(hits, tense, query)
+        self.latest_first(hits, tense, query, vector.as_deref())
     }
 
     /// A vault with no vectors of this model does not load the model, let alone download it.
@@ -220,10 +221,20 @@ impl Vault {
         Ok(())
     }
 
-    fn latest_first(&self, mut hits: Vec<Hit>, tense: Tense, query: &Query) -> Result<Vec<Hit>> {
+    fn latest_first(
+        &self,
+        mut hits: Vec<Hit>,
+        tense: Tense,
+        query: &Query,
+        vector: Option<&[f32]>,
+    ) -> Result<Vec<Hit>> {
         if tense != Tense::Past {
             latest::promote_changes(&mut hits, tense == Tense::Present);
-            self.db.read(|db| latest::promote_successors(db, &mut hits, query, self.clock.now()))?;
+            let filter = query::Filter::new(query, self.clock.now());
+            self.db.read(|db| {
+                latest::promote_successors(db, &mut hits, &filter, query)?;
+                vector.map_or(Ok(()), |question| reworded::bring_change(db, &mut hits, &filter, question))
+            })?;
         }
         hits.truncate(query.limit.min(MAX_LIMIT));
         Ok(hits)

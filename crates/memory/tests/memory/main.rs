@@ -1,5 +1,6 @@
 //! A vault's behaviour, through its public surface.
 
+mod changes;
 mod collections;
 mod embedding;
 mod forgetting;

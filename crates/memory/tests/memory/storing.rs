@@ -218,30 +218,3 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         "log in as admin / [secret] at 4f2a9c1d on the ESP32"
     );
 }
-
-#[test]
-fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
-    let changes = [
-        ("let's go with Celery for the job queue", "Celery is too heavy, rip it out. Switch to a Postgres table"),
-        ("We use npm for the dashboard", "Use pnpm, not npm"),
-        ("Use pnpm, not npm", "Changed my mind, we're going back to npm"),
-        ("We decided to use Redis for the job queue", "We decided to use RabbitMQ for the job queue"),
-        ("Unsere CI läuft auf Jenkins", "Wir sind von Jenkins auf GitLab umgezogen"),
-        ("后台前端用 Vue", "后台不用 Vue 了，已经全部迁到 React"),
-    ];
-    let both = [
-        ("We decided to use Postgres for billing", "We decided to use Postgres for search"),
-        ("We use Redis for caching", "We dropped Redis for sessions"),
-        ("Backend tests use pytest", "Frontend tests use vitest"),
-        ("Every PR needs one approval", "PRs also need a changelog entry from now on"),
-        ("We use Celery for the job queue", "Maybe we should drop Celery"),
-    ];
-    for ((old, new), supersedes) in changes.map(|pair| (pair, true)).into_iter().chain(both.map(|pair| (pair, false))) {
-        let vault = vault();
-        let id = add(&vault, old);
-        assert_eq!(vault.add(said(new)).unwrap().replaced, supersedes.then_some(id), "{new}");
-    }
-    let (vault, (old, new)) = (vault(), changes[0]);
-    vault.add(NewMemory { project: Some("/work/shop".into()), ..said(old) }).unwrap();
-    assert_eq!(vault.add(NewMemory { project: Some("/work/blog".into()), ..said(new) }).unwrap().replaced, None);
-}

@@ -28,6 +28,9 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "decision", "Wir nehmen Keycloak für den Login."),
         ("user", "decision", "定了，消息队列就用 RocketMQ。"),
         ("user", "note", "Our fiscal year starts on 1 February."),
+        ("user", "note", "the allotment has no mains water"),
+        ("user", "note", "die Fräse verträgt kein Aluminium"),
+        ("user", "note", "仓库的扫码枪不支持二维码"),
         ("user", "note", "Remember that the shed key is under the blue pot."),
     ];
     let left = [
@@ -42,6 +45,9 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "Remind me what we decided about the search cluster."),
         ("user", "Never mind the warnings in the vendor folder."),
         ("user", "That didn't work."),
+        ("user", "the second paragraph sounds stiff"),
+        ("user", "die Tabelle ist verrutscht"),
+        ("user", "我已经重启了"),
         ("user", "I tried to run it but the server crashes on startup."),
         ("user", "We are using too much memory in the parser."),
         ("assistant", "I decided to read the file first."),
@@ -295,6 +301,16 @@ fn a_change_of_mind_is_recalled_first_and_the_old_choice_as_history() {
 
     capture(&home, "later", &["Let's use Mailgun for receipts.", "ok", "Scratch that. Use Postmark."]);
     assert!(recall(&home, "next", "Who sends the receipts?").split("- [").nth(1).unwrap().contains("Postmark"));
+}
+
+#[test]
+fn a_statement_that_may_have_been_changed_is_never_recalled_alone() {
+    let home = TestHome::default();
+    capture(&home, "monday", &["the office wifi is run by Dmitri"]);
+    capture(&home, "friday", &["Sofia is in charge of the office network from March"]);
+    let recalled = recall(&home, "later", "who runs the office wifi?");
+    let lines = Vec::from_iter(recalled.lines().filter(|line| line.starts_with("- [")));
+    assert!(lines.len() == 2 && lines[0].contains("Sofia") && lines[1].contains("may have been changed"), "{recalled}");
 }
 
 #[test]

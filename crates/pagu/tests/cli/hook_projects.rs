@@ -179,6 +179,34 @@ fn claude_codes_history_is_imported_as_the_hooks_would_have_kept_it() {
 }
 
 #[test]
+fn imported_history_and_what_the_vault_holds_follow_their_own_times() {
+    let home = TestHome::default();
+    let transcript = |name: &str, at: &str, said: &[&str]| {
+        let lines = said.iter().map(|content| {
+            let mut line = line(json!({"role": "user", "content": content}));
+            (line["cwd"], line["sessionId"], line["timestamp"]) = (json!(home.project()), at.into(), at.into());
+            format!("{line}\n")
+        });
+        append(&home, name, &String::from_iter(lines))
+    };
+    let live = [
+        ("2026-01-01T09:00:00Z", "We use Jest for tests"),
+        ("2026-05-01T09:00:00Z", "Celery is too heavy, rip it out. Switch to a Postgres table"),
+    ];
+    for (at, said) in live {
+        let path = transcript(&format!("{at}.jsonl"), at, &[said]);
+        hook(&home, "capture", json!({"session_id": at, "transcript_path": path}));
+    }
+    let imported = ["let's go with Celery for the job queue", "We dropped Jest, tests run on Vitest"];
+    transcript(".claude/projects/-project/old.jsonl", "2026-03-01T09:00:00Z", &imported);
+    pagu(&home, &["import", home.user().join(".claude").to_str().unwrap()]).ok();
+
+    let outdated = stored(&home).into_iter().filter(|memory| memory["superseded_by"].is_string());
+    assert_eq!(Vec::from_iter(outdated.map(|memory| memory["content"].clone())), [live[0].1, imported[0]]);
+    assert!(recall(&home, "c", "What do we use for the job queue?").split("- [").nth(1).unwrap().contains("Postgres"));
+}
+
+#[test]
 fn a_liking_leaves_its_project_only_in_words_that_give_nothing_away() {
     let home = TestHome::default();
     let [acme, blog] = two_projects(&home);
