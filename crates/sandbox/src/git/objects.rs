@@ -99,13 +99,15 @@ impl Objects<'_> {
     }
 
     /// The commits that bring in or take out this content: in the history or, `widely`, also in stashes and reflogs.
-    pub fn commits_with(&self, id: &str, widely: bool) -> io::Result<Vec<String>> {
+    /// A partial clone may lack what it takes to tell, and then there are none.
+    pub fn commits_with(&self, id: &str, widely: bool) -> Vec<String> {
         let find = format!("--find-object={id}");
-        let history = ["log", "--format=%H %s", &find, "--branches", "--tags", "--remotes", "--ignore-missing", "HEAD"];
-        let more: &[&str] = if widely { &["--reflog", "-m", "--no-patch"] } else { &[] };
-        let listing = self.ask(&[&history, more].concat(), "")?;
+        let log = ["log", "--format=%H %s", "--no-renames", "--no-patch", &find];
+        let history = ["--branches", "--tags", "--remotes", "--ignore-missing", "HEAD"];
+        let more: &[&str] = if widely { &["--reflog", "-m"] } else { &[] };
+        let listing = self.ask(&[&log[..], &history, more].concat(), "").unwrap_or_default();
         let commits = listing.lines().filter_map(|line| line.split_once(' '));
-        Ok(commits.filter(|(_, subject)| !subject.starts_with(UNTRACKED)).map(|(id, _)| id.into()).collect())
+        commits.filter(|(_, subject)| !subject.starts_with(UNTRACKED)).map(|(id, _)| id.into()).collect()
     }
 
     pub fn text(&self, id: &str) -> io::Result<String> {

@@ -153,20 +153,16 @@ impl Guard {
         let new: Vec<_> =
             parts.iter().filter(|(_, stamp)| !known.contains(stamp)).map(|(it, _)| it.as_path()).collect();
         let suspects = self.suspects(&objects, &new, known.is_empty())?;
-        let (public, ledger) = (self.rules.ledger.public_contents(), &self.rules.ledger);
-        let mut secret = ledger.secret_contents();
-        let by_owner = |id: &String| self.is_owners_object(repository, id);
-        for (id, is_only_alike) in suspects.into_iter().filter(|(id, _)| !public.contains(id) && by_owner(id)) {
-            if secret.contains(&id) {
+        let (public, mut secret) = (self.rules.ledger.public_contents(), self.rules.ledger.secret_contents());
+        for (id, is_only_alike) in suspects {
+            if public.contains(&id) || secret.contains(&id) || !self.is_owners_object(repository, &id) {
                 continue;
             }
             // What the history has, git tracks. A command can make any commit, so only the owner's count.
-            if objects.commits_with(&id, is_only_alike)?.iter().any(by_owner) {
-                ledger.add(Fact::Public(&id));
-            } else {
-                ledger.add(Fact::Secret(&id));
-                secret.insert(id);
-            }
+            let is_public = self.is_in_plain_sight(&unhex(&id))
+                || objects.commits_with(&id, is_only_alike).iter().any(|it| self.is_owners_object(repository, it));
+            self.rules.ledger.add(if is_public { Fact::Public(&id) } else { Fact::Secret(&id) });
+            secret.extend((!is_public).then_some(id));
         }
         let held = secret.into_iter().filter(|id| repository.files_with(&unhex(id)).next().is_some());
         for id in held.collect::<Vec<_>>() {
@@ -221,6 +217,6 @@ fn is_packed(path: &Path) -> bool {
 
 /// The repository that has a file among its objects.
 fn holder(path: &Path) -> Option<Repository> {
-    let data = path.ancestors().nth(3).filter(|data| data.join("HEAD").exists())?;
+    let data = path.ancestors().nth(3)?;
     Some(Repository { top: data.parent()?.into(), own: data.into(), shared: data.into() })
 }

@@ -391,3 +391,37 @@ async fn looking_for_secrets_runs_nothing_that_a_repositorys_settings_name() {
         assert!(!Path::new(&mark).exists());
     }
 }
+
+#[tokio::test]
+async fn a_copy_stays_a_secret_in_a_repository_that_a_command_has_broken() {
+    for machine in repositories().await {
+        let id = machine.owner("echo KEY=hush > .env.local; git hash-object .env.local; git stash -qa");
+        let file = format!(".git/objects/{}/{}", &id[..2], id[2..].trim());
+        let script = format!("git update-ref --no-deref -d HEAD; [ ! -e .git/HEAD ] && echo gone; wc -c < {file}");
+        let said = machine.run(&script).await.output;
+        assert!(said.contains("gone") && said.contains("Permission denied"), "{said}");
+    }
+}
+
+#[tokio::test]
+async fn git_works_beside_a_secret_in_every_kind_of_repository() {
+    let kinds = [
+        "git clone -q --filter=blob:none file://$PWD kind",
+        "git clone -q --depth 1 file://$PWD kind",
+        "git clone -q --shared . kind",
+        "git clone -q . kind; mkdir -p kind/.git/objects/00; : > kind/.git/objects/00/$(printf %038d 1)",
+        "git init -q --object-format=sha256 kind; cd kind; echo a > a; git add a; git commit -qm a; cd ..",
+    ];
+    for kind in kinds {
+        for machine in repositories().await {
+            machine.owner(&format!(
+                "set -e; git config uploadpack.allowFilter true; git mv sub/b b; echo more >> b; git commit -qam moved; \
+                 {kind}; cd kind; echo KEY=hush-hush-hush > .env.local; git stash -qa; git stash pop -q; cp a .env.test"
+            ));
+            smooth(&machine, "project", "cd kind; echo b >> a; git diff; git commit -qam more; git show").await;
+            let id = machine.owner("cd kind; git hash-object .env.local");
+            let shown = machine.run(&format!("cd kind; git cat-file -p {id}")).await;
+            assert!(!shown.output.contains("hush") && !shown.notes.is_empty(), "{kind}");
+        }
+    }
+}
