@@ -10,6 +10,8 @@ venv/bin/pip install --quiet --no-compile pagu-*.whl
 venv/bin/pagu --version
 venv/bin/python -m pagu --version
 venv/bin/pip install --quiet --no-compile uv==0.14.0
-UV_CACHE_DIR=$place/uv venv/bin/uvx --quiet --offline --from ./pagu-*.whl pagu --version
+# uv does not read pip's settings, which may name a mirror.
+venv/bin/pip download --quiet --dest needed pagu-*.whl
+UV_CACHE_DIR=$place/uv venv/bin/uvx --quiet --no-index --find-links needed --from ./pagu-*.whl pagu --version
 venv/bin/pip install --quiet --no-compile pytest==8.4.2 langchain-core==1.9.6 openai==3.76.1 jsonschema==4.26.0
 venv/bin/pytest --quiet tests
