@@ -16,7 +16,7 @@ pub(crate) fn routes() -> Routes {
         .routes(routes!(list_approvals))
         .routes(routes!(answer_approval))
         .routes(routes!(list_waiting))
-        .routes(routes!(decide))
+        .routes(routes!(decide_waiting))
 }
 
 #[derive(Deserialize, PartialEq)]
@@ -55,7 +55,7 @@ async fn list_waiting(Named(crab): Named) -> Result<Json<Vec<Waiting>>> {
     post, path = "/api/crabs/{id}/waiting/{what}/{decision}",
     params(CrabId, ("what" = String, Path), ("decision" = String, Path)), responses((status = OK, body = Object)),
 )]
-async fn decide(
+async fn decide_waiting(
     Named(crab): Named,
     Path((_, what, decision)): Path<(String, String, Decision)>,
 ) -> Result<Json<Decided>> {
