@@ -170,7 +170,11 @@ impl Objects<'_> {
         match (git.wait()?.code(), complaint?.trim()) {
             // A search that finds nothing ends with 1.
             (Some(0), _) | (Some(1), "") => said,
-            (_, complaint) => Err(io::Error::other(format!("git could not look for secrets in it: {complaint}"))),
+            (_, complaint) => {
+                // It may quote what it has read, so it is not for the model.
+                tracing::debug!("git {}: {complaint}", arguments[0]);
+                Err(io::Error::other("git could not look for secrets in it. The owner's `git fsck` may say why"))
+            }
         }
     }
 

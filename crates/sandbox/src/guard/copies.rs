@@ -45,7 +45,9 @@ impl Guard {
         // Before the command can use an id to pass a secret off as tracked.
         if !self.copies.has_begun && act.verb != Verb::Read && self.is_in_owners_git(&act.path) {
             self.copies.has_begun = true;
-            self.repositories().iter().for_each(|repository| drop(self.look_through(repository)));
+            let mut repositories = self.repositories();
+            repositories.retain(|repository| self.is_in_owners_git(&repository.shared));
+            repositories.iter().for_each(|repository| drop(self.look_through(repository)));
         }
         let path = &act.path;
         let verdict = match act.verb {
@@ -69,7 +71,8 @@ impl Guard {
 
     /// Whether a file of git's objects has a secret in it, or lists one.
     pub(super) fn holds_copy(&mut self, path: &Path) -> Result<bool, No> {
-        let is_owners = is_object(path) && self.is_in_owners_git(path) && !self.writes.has_made(path);
+        let is_held = || holder(path).is_some_and(|repository| self.is_in_owners_git(&repository.shared));
+        let is_owners = is_object(path) && is_held() && !self.writes.has_made(path);
         let found = is_owners.then(|| path.symlink_metadata().ok()).flatten().filter(fs::Metadata::is_file);
         let (Some(found), Some(repository)) = (found, holder(path)) else { return Ok(false) };
         let changed = Duration::new(found.ctime().unsigned_abs(), found.ctime_nsec() as u32) + TICK;
@@ -93,7 +96,8 @@ impl Guard {
         })
     }
 
-    /// A repository in a command's own folders has only what the command could read.
+    /// A repository in a command's own folders has only what the command could read. Outside `.git`, a command
+    /// could have laid out links for the owner's git to follow.
     fn is_in_owners_git(&self, path: &Path) -> bool {
         self.rules.in_git(path).is_some() && self.rules.reach.guarded().iter().any(|folder| path.starts_with(folder))
     }

@@ -425,3 +425,15 @@ async fn git_works_beside_a_secret_in_every_kind_of_repository() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_folder_laid_out_as_a_repository_makes_the_owners_git_tell_nothing() {
+    for machine in repositories().await {
+        machine.file("project/.env.local", "KEY=hush-hush-hush\n");
+        let plant = "mkdir -p x/refs x/objects; git init -q x/objects; cp .git/HEAD x; cp -r .git/objects/?? x/objects; \
+                     ln -s ../.env.local x/packed-refs";
+        machine.ok(plant).await;
+        let finished = machine.run("cat x/objects/.git/HEAD").await;
+        assert_eq!((finished.output.as_str(), finished.notes), ("ref: refs/heads/main\n", Vec::new()));
+    }
+}
