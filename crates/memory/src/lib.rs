@@ -35,6 +35,7 @@ pub use self::{
     eraser::{Eraser, Traces},
     markdown::Document,
     memory::{Memory, NewMemory, Source},
+    overturn::STATEMENT_KINDS,
     project::{project_documented_in, project_of, same_project},
     search::{Hit, Query, Why},
     secrets::{mask_likely_secrets, mask_secrets},

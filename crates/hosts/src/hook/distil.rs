@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use pagu_config::{Capture, Config, Provider};
 use pagu_llm::{Budget, Charged, ModelError, Providers, Request};
-use pagu_memory::{Listing, Memory, NewMemory, Query, terms};
+use pagu_memory::{Listing, Memory, NewMemory, Query, STATEMENT_KINDS, terms};
 use pagu_protocol::{
     Message,
     text::{as_data, clip, one_line},
@@ -15,7 +15,6 @@ use serde::Deserialize;
 use super::{capture::recalled_terms, transcript::Turn};
 use crate::{Caller, Result, SharedVault, handoff, prose};
 
-const KINDS: [&str; 4] = ["decision", "antipattern", "preference", "note"];
 const MESSAGE_CHARS: usize = 2_000;
 const CALL_CHARS: usize = 12_000;
 const OUTPUT_TOKENS: u32 = 1_000;
@@ -36,7 +35,7 @@ struct Reading {
 #[serde(default)]
 #[schemars(!default)]
 struct Finding {
-    #[schemars(extend("enum" = KINDS))]
+    #[schemars(extend("enum" = STATEMENT_KINDS))]
     kind: String,
     text: String,
     replaces: String,
@@ -155,7 +154,7 @@ impl SharedVault {
                 !words.is_empty() && 2 * words.intersection(&said).count() >= words.len()
             };
             for Finding { kind, text, replaces } in reading.memories.iter().take(MOST_MEMORIES) {
-                let kind = KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind)).unwrap_or("note");
+                let kind = STATEMENT_KINDS.into_iter().find(|known| known.eq_ignore_ascii_case(kind)).unwrap_or("note");
                 if !is_grounded(text) {
                     continue;
                 }

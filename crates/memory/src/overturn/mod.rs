@@ -17,7 +17,8 @@ use crate::{
     statement::{self, Statement},
 };
 
-const KINDS: [&str; 4] = ["decision", "preference", "antipattern", "note"];
+/// The kinds of memory that can take each other back.
+pub const STATEMENT_KINDS: [&str; 4] = ["decision", "antipattern", "preference", "note"];
 const LONGEST_BYTES: usize = 600;
 /// A word that more memories hold points at none of them.
 const MOST_HOLDERS: usize = 300;
@@ -34,7 +35,7 @@ const A_MOMENT_SECONDS: i64 = 1_800;
 const LONGEST_CHAIN: usize = 100;
 
 pub(crate) fn is_statement(memory: &Memory) -> bool {
-    KINDS.contains(&memory.kind.as_str())
+    STATEMENT_KINDS.contains(&memory.kind.as_str())
         && memory.content.len() <= LONGEST_BYTES
         && memory.collection.is_none()
         && memory.author.is_none()
