@@ -17,7 +17,7 @@ pub use meter::{Allowance, Amount, Caps, Charge, Meter, Peers, Period, Reported,
 pub use model::*;
 pub use providers::{
     Choice, Listing, Providers,
-    fees::{advise_owner, paid_search, reserve_fee},
+    fees::{Fee, advise_owner, paid_search, reserve_fee},
 };
 pub use remote::{http_client_builder, portable_parameters};
 pub use turns::Turns;

@@ -7,26 +7,36 @@ use jiff::{Timestamp, tz::TimeZone};
 use pagu_protocol::{Clock, Uptime};
 
 /// A UTC clock that moves only when told to, or when someone sleeps on it.
-pub struct TestClock(Mutex<Timestamp>);
+pub struct TestClock {
+    now: Mutex<Timestamp>,
+    tick: Mutex<Duration>,
+}
 
 impl TestClock {
     pub fn at(instant: &str) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(instant.parse().unwrap())))
+        Arc::new(Self { now: Mutex::new(instant.parse().unwrap()), tick: Mutex::default() })
     }
 
     pub fn set(&self, now: Timestamp) {
-        *self.0.lock().unwrap() = now;
+        *self.now.lock().unwrap() = now;
     }
 
     pub fn advance(&self, duration: Duration) {
-        *self.0.lock().unwrap() += duration;
+        *self.now.lock().unwrap() += duration;
+    }
+
+    /// From now on it moves this much after each reading, as on a busy machine.
+    pub fn tick(&self, tick: Duration) {
+        *self.tick.lock().unwrap() = tick;
     }
 }
 
 #[async_trait::async_trait]
 impl Clock for TestClock {
     fn now(&self) -> Timestamp {
-        *self.0.lock().unwrap()
+        let now = *self.now.lock().unwrap();
+        self.advance(*self.tick.lock().unwrap());
+        now
     }
 
     fn zone(&self) -> TimeZone {
@@ -87,4 +97,21 @@ impl Clock for MachineClock {
     fn uptime(&self) -> Option<Uptime> {
         Some(self.0.lock().unwrap().2.clone())
     }
+}
+
+const BEHIND: jiff::SignedDuration = jiff::SignedDuration::from_hours(48);
+
+/// The `Date` of a server that knows the system's clock to be two days ahead.
+pub fn true_date() -> String {
+    jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&(Timestamp::now() - BEHIND)).unwrap()
+}
+
+/// Has a home find that the system's clock has jumped two days ahead, with or without a restart of the machine.
+pub fn jump_ahead(home: &std::path::Path, restarted: bool) {
+    let (at, mut uptime) = (Timestamp::now() - BEHIND, pagu_protocol::SystemClock.uptime().unwrap());
+    if restarted {
+        uptime.boot = "an earlier one".into();
+    }
+    let record = serde_json::json!({"zone": "UTC", "at": at, "uptime": uptime, "gaps": []});
+    std::fs::write(home.join("clock.json"), record.to_string()).unwrap();
 }

@@ -9,7 +9,7 @@ mod script;
 mod site;
 
 pub use chat::ChatServer;
-pub use clock::{MachineClock, TestClock};
+pub use clock::{MachineClock, TestClock, jump_ahead, true_date};
 pub use fuzz::{Fuzz, fuzz};
 pub use home::TestHome;
 pub use script::{Say, ScriptedModel, call, text, unpaired};

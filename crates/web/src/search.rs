@@ -222,6 +222,8 @@ impl<'a> Searcher<'a> {
             let exchange = async {
                 // A host that is not allowed must not use up a turn.
                 let request = guard.request(method, url).await?;
+                // As yet it has neither the key nor the query.
+                let free_request = request.try_clone().ok_or_else(|| io::Error::other("its address is not valid"))?;
                 pace::take_turn(&queue, source.gap(contact.is_some())).await?;
                 let send = async {
                     let response = prepare(request).timeout(TIME_LIMIT).send().await.map_err(|error| {
@@ -234,9 +236,9 @@ impl<'a> Searcher<'a> {
                     if response.status() == 200 { Ok(response) } else { Err(refusal(source, &queue, response).await) }
                 };
                 let usd = source.usd().map_or(0.0, |listed| self.config.sandbox.search_usd.unwrap_or(listed));
-                let response = pagu_llm::paid_search(self.config, source.name(), usd, &self.payer, send)
-                    .await
-                    .map_err(io::Error::other)??;
+                let fee = pagu_llm::Fee { service: source.name(), usd, free_request };
+                let response =
+                    pagu_llm::paid_search(self.config, fee, &self.payer, send).await.map_err(io::Error::other)??;
                 body(response, MAX_ANSWER_BYTES).await
             };
             let hits = source.read(&String::from_utf8_lossy(&exchange.await?.0));

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use pagu_llm::{Charge, Reservation};
+use pagu_llm::{Charge, Fee, ModelError, Reservation};
 use pagu_protocol::text::{clip, one_line};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::{process::Command, time::timeout};
@@ -26,6 +26,7 @@ pub const ROUTINE_VARIABLE: &str = "CRAB_ROUTINE";
 const MOST_OUTPUT_BYTES: u64 = 64 << 20;
 const MOST_USD: f64 = 8.0;
 const LEAST_USD: f64 = 0.25;
+const USUAL_API: &str = "https://api.anthropic.com";
 const TIME_TO_STOP: Duration = Duration::from_secs(5);
 
 /// Asks a process group to stop when it is dropped, as it is when pagu stops in mid-run.
@@ -118,13 +119,16 @@ impl ClaudeCode<'_> {
             return Ok(None);
         }
         let payer = Charge { crab: Some(&self.crab.identity.id), ..Charge::owner("claude-code-routine") };
-        let mut usd = MOST_USD;
+        let api = std::env::var("ANTHROPIC_BASE_URL").ok().filter(|url| !url.is_empty());
+        let api = format!("{}/v1/models", api.as_deref().unwrap_or(USUAL_API).trim_end_matches('/'));
+        let (client, mut usd) = (pagu_llm::http_client_builder().build().map_err(io::Error::other)?, MOST_USD);
         loop {
+            let fee = Fee { service: "claude-code", usd, free_request: client.get(&api) };
             // It looks at its budget only after a reply, so it is given less than is set aside.
-            match pagu_llm::reserve_fee(self.config, "claude-code", usd, &payer).await {
+            match pagu_llm::reserve_fee(self.config, fee, &payer).await {
                 Ok(reserved) => return Ok(Some((usd / 2.0, reserved))),
-                Err(error) if usd <= LEAST_USD => return invalid(error.to_string()),
-                Err(_) => usd /= 2.0,
+                Err(ModelError::Budget { .. }) if usd > LEAST_USD => usd /= 2.0,
+                Err(error) => return invalid(error.to_string()),
             }
         }
     }

@@ -165,10 +165,7 @@ impl Retrying {
         let thinking = if request.tools.is_empty() { self.thinking_room.min(info.context_window / 8) } else { 0 };
         let worst =
             MaxUsage { input_tokens, output_tokens: request.max_output_tokens.saturating_add(thinking), searches };
-        if !self.is_free() {
-            models.meter.confirm_day(self.model.date()).await?;
-        }
-        let reservation = models.meter.reserve(&label, &terms, charge, worst).await?;
+        let reservation = models.meter.reserve(&label, &terms, charge, worst, self.model.date()).await?;
         let request = Request { max_output_tokens: reservation.worst.output_tokens, ..*request };
 
         let filter = Mutex::new(Filter::new(!request.tools.is_empty(), self.begins_in_thought.load(Relaxed)));

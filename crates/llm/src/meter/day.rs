@@ -55,13 +55,13 @@ impl Meter {
         self.this_day().name()
     }
 
-    /// After a restart only the clock says that a new day has come, so the provider is asked before it is paid.
-    pub(crate) async fn confirm_day(
+    /// After a restart only the clock says that a new day has come, so whoever is to be paid is asked first.
+    pub(super) async fn confirm_day(
         &self,
-        providers_time: impl Future<Output = Result<Option<Timestamp>, ModelError>>,
+        payees_time: impl Future<Output = Result<Option<Timestamp>, ModelError>>,
     ) -> Result<(), ModelError> {
         if let Some(home) = self.home.as_ref().filter(|_| self.this_day().time.is_unconfirmed) {
-            HomeTime::confirm_in(home, &*self.clock, providers_time.await?);
+            HomeTime::confirm_in(home, &*self.clock, payees_time.await?);
         }
         Ok(())
     }

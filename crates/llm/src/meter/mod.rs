@@ -171,14 +171,18 @@ impl Meter {
         Ok(rows)
     }
 
-    /// Books `worst`, with its output shrunk to what the caps leave.
+    /// Books `worst`, with its output shrunk to what the caps leave. `payees_time` is awaited only if the day is in doubt.
     pub(crate) async fn reserve(
         &self,
         model: &str,
         terms: &Billing,
         charge: &Charge<'_>,
         worst: MaxUsage,
+        payees_time: impl Future<Output = Result<Option<Timestamp>, ModelError>>,
     ) -> Result<Reservation, ModelError> {
+        if terms.tariff.as_ref().is_none_or(|tariff| !tariff.base.is_free() || tariff.per_call > 0.0) {
+            self.confirm_day(payees_time).await?;
+        }
         let mut running = self.running.subscribe();
         loop {
             let others = *running.borrow_and_update();

@@ -36,6 +36,12 @@ pub fn http_client_builder() -> ClientBuilder {
     Client::builder().user_agent(concat!("pagu/", env!("CARGO_PKG_VERSION"))).connect_timeout(CONNECT_TIMEOUT)
 }
 
+/// Any response has the server's time, an error too.
+pub(crate) async fn date_by(request: RequestBuilder) -> reqwest::Result<Option<Timestamp>> {
+    let response = request.timeout(CONNECT_TIMEOUT).send().await?;
+    Ok(response.headers().get("date").and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()))
+}
+
 pub(crate) struct Endpoint {
     pub provider: Provider,
     pub url: Url,
@@ -169,11 +175,8 @@ impl Endpoint {
         self.json(request.timeout(PROBE_TIMEOUT)).await.map_err(|failed| failed.error)
     }
 
-    /// Any response has the server's time, an error too.
     pub(super) async fn date(&self) -> Result<Option<Timestamp>, ModelError> {
-        let response = self.request(Method::GET, "models")?.timeout(CONNECT_TIMEOUT).send().await;
-        let response = response.map_err(|error| self.unreachable(&error))?;
-        Ok(response.headers().get("date").and_then(|date| DateTimeParser::new().parse_timestamp(date).ok()))
+        date_by(self.request(Method::GET, "models")?).await.map_err(|error| self.unreachable(&error))
     }
 
     async fn json(&self, request: RequestBuilder) -> Result<Value, Failed> {

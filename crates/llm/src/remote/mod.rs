@@ -29,8 +29,12 @@ use parking_lot::Mutex;
 use reqwest::Method;
 
 use self::{draft::Piece, http::Rejection, json::Json, quirks::Off};
-pub(crate) use self::{http::Endpoint, quirks::Quirks, retrieval::Retriever};
 pub use self::{http::http_client_builder, schemas::portable_parameters};
+pub(crate) use self::{
+    http::{Endpoint, date_by},
+    quirks::Quirks,
+    retrieval::Retriever,
+};
 use crate::{Failed, Model, ModelError, ModelInfo, OnText, Reply, Request, meter::Tariff};
 
 pub(crate) struct Remote {

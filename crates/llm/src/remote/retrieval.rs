@@ -104,10 +104,7 @@ impl Retriever {
     async fn metered(&self, charge: &Charge<'_>, bytes: u64, request: (String, Value)) -> Result<Value, ModelError> {
         let label = format!("{}:{}", self.endpoint.provider, self.model);
         let worst = MaxUsage { input_tokens: bytes, ..MaxUsage::default() };
-        if self.terms.tariff.as_ref().is_none_or(|tariff| !tariff.base.is_free()) {
-            self.meter.confirm_day(self.endpoint.date()).await?;
-        }
-        let reservation = self.meter.reserve(&label, &self.terms, charge, worst).await?;
+        let reservation = self.meter.reserve(&label, &self.terms, charge, worst, self.endpoint.date()).await?;
         let reply = self.endpoint.post(&request.0, &request.1).await;
         match &reply {
             Ok(reply) => {

@@ -241,6 +241,25 @@ fn a_routine_says_why_claude_code_failed() {
 }
 
 #[test]
+fn a_clock_that_is_ahead_after_a_restart_renews_no_cap_for_claude_code() {
+    let api = pagu_testkit::serve(axum::Router::new().fallback(async || [("date", pagu_testkit::true_date())]));
+    let home = hatched().set("ANTHROPIC_API_KEY", "hush").set("ANTHROPIC_BASE_URL", &api.url(""));
+    let claude = home.user().join("claude");
+    fs::write(home.path().join("config.toml"), format!("claude_command = [{}]", json!(claude))).unwrap();
+    let usage = json!({"input_tokens": 1_000_000, "output_tokens": 0});
+    let reply = json!({"type": "assistant", "message": {"id": "m1", "model": "claude-haiku-4-5", "usage": usage}});
+    fs::write(&claude, format!("#!/bin/sh\necho '{reply}'\necho Started >&2\n")).unwrap();
+    fs::set_permissions(&claude, fs::Permissions::from_mode(0o700)).unwrap();
+    pagu(&home, &["cron", "add", "@daily", "--name", "tidy", "--claude", "Tidy up"]).ok();
+    pagu_testkit::jump_ahead(&home.path(), false);
+    assert!(pagu(&home, &["cron", "run", "tidy"]).stdout.contains("Started"));
+
+    pagu_testkit::jump_ahead(&home.path(), true);
+    let run = pagu(&home, &["cron", "run", "tidy"]);
+    assert!(run.stdout.contains("daily cap") && !run.stdout.contains("Started"), "{}", run.stdout);
+}
+
+#[test]
 fn a_sign_of_success_is_measured_and_a_question_is_answered() {
     let home = hatched();
     let evidence = ["--evidence", "a", "--evidence", "b", "--evidence", "c"];

@@ -339,6 +339,19 @@ async fn search_fees_count_against_the_daily_cap_and_then_the_free_sources_stand
 }
 
 #[tokio::test]
+async fn a_clock_that_is_ahead_after_a_restart_buys_no_more_searches() {
+    let services = Services::new("clock", |host| {
+        Some(([("date", pagu_testkit::true_date())], Services::answer(host)).into_response())
+    });
+    let settings = [("TAVILY_API_KEY", "hush"), ("PAGU_USD_PER_DAY", "0.01")];
+    pagu_testkit::jump_ahead(services.home.path(), false);
+    assert!(services.search(&settings).await.text.starts_with("1. Paid"));
+    pagu_testkit::jump_ahead(services.home.path(), true);
+    let text = services.search(&settings).await.text;
+    assert!(text.contains("`usd_per_day`") && services.heard("hush").len() == 1, "{text}");
+}
+
+#[tokio::test]
 async fn a_failed_service_shows_no_key_and_the_free_ones_stand_in() {
     let services = Services::new("failing", |host| match host {
         "api.tavily.com" => Some((StatusCode::UNAUTHORIZED, "hush is not a key").into_response()),
