@@ -112,8 +112,9 @@ impl Jobs<'_> {
             next: None,
         };
         self.check(&job)?;
-        let schedule = self.schedule_of(&job)?;
-        let first = schedule.after(self.clock.now()).ok_or_else(|| schedule.never())?;
+        // Read first, or "in 1s" could be over by the time that it is understood.
+        let (now, schedule) = (self.clock.now(), self.schedule_of(&job)?);
+        let first = schedule.after(now).ok_or_else(|| schedule.never())?;
         let is_own = author == Author::Crab;
         if is_own && schedule.after(first).is_some_and(|second| second < first + SHORTEST_OWN_INTERVAL) {
             return invalid("a crab's own job runs at most once a minute");
@@ -163,10 +164,10 @@ impl Jobs<'_> {
                 ..old.clone()
             };
             self.check(&job)?;
-            let schedule = self.schedule_of(&job)?;
+            let (now, schedule) = (self.clock.now(), self.schedule_of(&job)?);
             job.schedule = schedule.text().into();
             if (&job.schedule, &job.zone) != (&old.schedule, &old.zone) {
-                let next = schedule.after(self.clock.now()).ok_or_else(|| schedule.never())?;
+                let next = schedule.after(now).ok_or_else(|| schedule.never())?;
                 if matches!(job.state, JobState::Active | JobState::Finished) {
                     (job.state, job.next) = (JobState::Active, Some(next));
                 }

@@ -325,3 +325,10 @@ async fn an_assignment_comes_after_the_owner_and_once_for_its_key() {
     let ledger = tank.world.providers.meter().history(1).unwrap();
     assert!(ledger.iter().any(|row| row.purpose == "webhook" && row.calls == 2), "{ledger:?}");
 }
+
+#[tokio::test]
+async fn a_short_wait_is_not_over_before_it_is_understood() {
+    let tank = without_model();
+    tank.clock.tick(Duration::from_secs(2));
+    assert!(add(&tank, "soon", "in 1s", None, Action::Remind { text: "Tea".into() }).next.is_some());
+}
