@@ -7,6 +7,8 @@ mod choice;
 mod deberta;
 mod decoder;
 mod encoder;
+mod encodings;
+mod gguf;
 mod hub;
 mod model;
 mod resident;
@@ -49,10 +51,8 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(config: &Config) -> Self {
-        let cores =
-            || std::thread::available_parallelism().map_or(1, usize::from).min(candle_core::utils::get_num_threads());
         let limits = Limits {
-            threads: config.local.local_threads.map_or_else(cores, |threads| threads.get().into()),
+            threads: config.local.local_threads.map(|threads| threads.get().into()),
             idle: config.local.unload_after.value().map_or(Duration::MAX, |span| span.0),
         };
         let is_main = config.models.provider.is_none_or(|provider| provider == Provider::Local);

@@ -3,6 +3,7 @@
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
+    process::Command,
     sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc},
     time::Duration,
 };
@@ -12,7 +13,8 @@ use tokio::sync::oneshot;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
-    pub threads: usize,
+    /// Unset, one for each fast core.
+    pub threads: Option<usize>,
     pub idle: Duration,
 }
 
@@ -65,8 +67,10 @@ impl<T: Send + 'static> Resident<T> {
     fn start(&self) -> Result<mpsc::Sender<Job<T>>> {
         let (sender, jobs) = mpsc::channel::<Job<T>>();
         let (door, Limits { threads, idle }) = (Arc::downgrade(&self.door), self.limits);
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "pagu-compute".into()).build()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.unwrap_or_else(fast_cores))
+            .thread_name(|_| "pagu-compute".into())
+            .build()?;
         // The last look happens behind the door, so that no job slips in as the thread leaves.
         let last_look = move |jobs: &mpsc::Receiver<_>| {
             let door = door.upgrade()?;
@@ -83,4 +87,14 @@ impl<T: Send + 'static> Resident<T> {
         })?;
         Ok(sender)
     }
+}
+
+/// A second thread on a core gains nothing, and one on a Mac's slow cores holds up the others.
+fn fast_cores() -> usize {
+    let of_mac = || {
+        let printed = Command::new("/usr/sbin/sysctl").args(["-n", "hw.perflevel0.physicalcpu"]).output().ok()?.stdout;
+        String::from_utf8_lossy(&printed).trim().parse().ok()
+    };
+    let cores = cfg!(target_os = "macos").then(of_mac).flatten().unwrap_or_else(num_cpus::get_physical);
+    std::thread::available_parallelism().map_or(1, usize::from).min(cores)
 }

@@ -1,25 +1,19 @@
 //! Reading tensors from GGUF and safetensors files.
 
 use std::{
-    array::from_fn,
     collections::{BTreeSet, HashMap},
     fs::{self, File},
-    io::BufReader,
     ops::Range,
     os::unix::fs::FileExt,
     path::Path,
     sync::Arc,
 };
 
-use anyhow::{Context, Result, bail, ensure};
-use candle_core::{
-    Device,
-    quantized::{GgmlDType, ggml_file::qtensor_from_ggml, gguf_file},
-};
-use half::f16;
+use anyhow::{Context, Result, ensure};
+use pagu_math::{Isa, Matrix};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use pagu_math::{BLOCK, Block, Format, Isa, Matrix};
+use crate::{encodings::Encoding, gguf};
 
 pub const WEIGHTS: &str = "model.safetensors";
 pub const SHARD_INDEX: &str = "model.safetensors.index.json";
@@ -53,21 +47,18 @@ pub struct Weights(HashMap<String, Stored>);
 pub struct Stored {
     file: Arc<File>,
     start: u64,
-    kind: GgmlDType,
+    encoding: Encoding,
     shape: Vec<usize>,
 }
 
 impl Weights {
-    pub fn gguf(path: &Path) -> Result<(Self, gguf_file::Content)> {
+    pub fn gguf(path: &Path) -> Result<(Self, gguf::Metadata)> {
         let file = Arc::new(File::open(path)?);
-        let mut content = gguf_file::Content::read(&mut BufReader::new(&*file))
-            .map_err(|error| anyhow::anyhow!("{}", error.to_string().lines().next().unwrap_or_default()))
-            .context("it is not a GGUF file, or it uses a quantisation other than Q2 to Q8")?;
-        let tensors = content.tensor_infos.drain().map(|(name, info)| {
-            let start = content.tensor_data_offset.saturating_add(info.offset);
-            (name, Stored { file: file.clone(), start, kind: info.ggml_dtype, shape: info.shape.into_dims() })
-        });
-        Ok((Self(tensors.collect()), content))
+        let (metadata, tensors) = gguf::read(&file)?;
+        let stored = |gguf::Tensor { name, shape, encoding, start }| {
+            (name, Stored { file: file.clone(), start, encoding, shape })
+        };
+        Ok((Self(tensors.into_iter().map(stored).collect()), metadata))
     }
 
     pub fn safetensors(folder: &Path) -> Result<Self> {
@@ -94,14 +85,14 @@ impl Weights {
         let mut header = vec![0; length as usize];
         file.read_exact_at(&mut header, 8)?;
         for (name, entry) in serde_json::from_slice::<HashMap<String, Entry>>(&header)? {
-            let kind = match entry.dtype.as_str() {
-                "F32" => GgmlDType::F32,
-                "F16" => GgmlDType::F16,
-                "BF16" => GgmlDType::BF16,
+            let encoding = match entry.dtype.as_str() {
+                "F32" => Encoding::F32,
+                "F16" => Encoding::F16,
+                "BF16" => Encoding::BF16,
                 _ => continue,
             };
             let start = entry.data_offsets[0].saturating_add(8 + length);
-            self.0.insert(name, Stored { file: file.clone(), start, kind, shape: entry.shape });
+            self.0.insert(name, Stored { file: file.clone(), start, encoding, shape: entry.shape });
         }
         Ok(())
     }
@@ -117,9 +108,10 @@ impl Weights {
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<&Stored> {
         let stored = self.0.get(name).with_context(|| format!("it lacks {name}"))?;
         ensure!(stored.shape == shape, "{name} has the shape {:?} where {shape:?} belongs", stored.shape);
-        let whole_blocks = shape.last().is_some_and(|width| width.is_multiple_of(stored.kind.block_size()));
+        let (weights, size) = stored.encoding.group();
+        let whole_blocks = shape.last().is_some_and(|width| width.is_multiple_of(weights));
         let count = shape.iter().try_fold(1_usize, |count, size| count.checked_mul(*size));
-        let bytes = count.and_then(|count| (count / stored.kind.block_size()).checked_mul(stored.kind.type_size()));
+        let bytes = count.and_then(|count| (count / weights).checked_mul(size));
         let end = bytes.and_then(|bytes| stored.start.checked_add(bytes as u64));
         let length = stored.file.metadata()?.len();
         ensure!(whole_blocks && end.is_some_and(|end| end <= length), "the file is cut short or damaged at {name}");
@@ -133,7 +125,8 @@ impl Stored {
     }
 
     fn bytes(&self, rows: Range<usize>) -> Result<Vec<u8>> {
-        let row_bytes = self.width() / self.kind.block_size() * self.kind.type_size();
+        let (weights, size) = self.encoding.group();
+        let row_bytes = self.width() / weights * size;
         let mut bytes = vec![0; rows.len() * row_bytes];
         self.file.read_exact_at(&mut bytes, self.start + (rows.start * row_bytes) as u64)?;
         Ok(bytes)
@@ -143,95 +136,22 @@ impl Stored {
         0..self.shape.iter().rev().skip(1).product()
     }
 
-    fn decode(&self, bytes: &[u8]) -> Result<Vec<f32>> {
-        let pairs = bytes.as_chunks().0.iter();
-        Ok(match self.kind {
-            GgmlDType::F32 => bytes.as_chunks().0.iter().map(|&float| f32::from_le_bytes(float)).collect(),
-            GgmlDType::BF16 => pairs.map(|&high| f32::from_bits(u32::from(u16::from_le_bytes(high)) << 16)).collect(),
-            GgmlDType::F16 => pairs.map(|&half| f16::from_le_bytes(half).to_f32()).collect(),
-            GgmlDType::Q8_1 | GgmlDType::Q8K => bail!("{:?} is not a format for weights", self.kind),
-            kind => {
-                let count = bytes.len() / kind.type_size() * kind.block_size();
-                qtensor_from_ggml(kind, bytes, vec![count], &Device::Cpu)?.dequantize(&Device::Cpu)?.to_vec1()?
-            }
-        })
-    }
-
     pub fn floats(&self) -> Result<Vec<f32>> {
-        self.decode(&self.bytes(self.all_rows())?)
+        self.encoding.floats(&self.bytes(self.all_rows())?)
     }
 
     pub fn row(&self, row: usize) -> Result<Vec<f32>> {
         ensure!(self.all_rows().contains(&row), "its tokenizer knows more words than its weights");
-        self.decode(&self.bytes(row..row + 1)?)
+        self.encoding.floats(&self.bytes(row..row + 1)?)
     }
 
-    /// Q4_0, Q4_K and Q6_K keep their bits. Everything else becomes 8 bits a weight.
     pub fn matrix(&self, isa: Isa) -> Result<Matrix> {
-        let format = match self.kind {
-            GgmlDType::Q4_0 | GgmlDType::Q4K => Format::Four,
-            GgmlDType::Q6K => Format::Six,
-            _ => Format::Eight,
-        };
-        Matrix::pack(isa, format, [self.all_rows().len(), self.width()], |rows, blocks| {
+        Matrix::pack(isa, self.encoding.in_memory(), [self.all_rows().len(), self.width()], |rows, blocks| {
             let bytes = self.bytes(rows)?;
             isa.vectorised(
                 #[inline(always)]
-                || {
-                    match self.kind {
-                        GgmlDType::Q4_0 => blocks.extend(bytes.as_chunks().0.iter().map(q4_0)),
-                        GgmlDType::Q4K => bytes.as_chunks().0.iter().for_each(|source| q4_k(source, blocks)),
-                        GgmlDType::Q6K => bytes.as_chunks().0.iter().for_each(|source| q6_k(source, blocks)),
-                        _ => {
-                            for floats in self.decode(&bytes)?.as_chunks().0 {
-                                blocks.push(Block::quantise(floats));
-                            }
-                        }
-                    }
-                    Ok(())
-                },
+                || self.encoding.add_blocks(&bytes, blocks),
             )
         })
     }
-}
-
-fn half_at(bytes: &[u8], at: usize) -> f32 {
-    f16::from_le_bytes([bytes[at], bytes[at + 1]]).to_f32()
-}
-
-/// A scale, then 16 bytes whose low nibbles come first.
-fn q4_0(source: &[u8; 18]) -> Block {
-    let scale = half_at(source, 0);
-    Block { scales: [scale, 8.0 * scale], values: from_fn(|at| source[2 + at % 16] >> (at / 16 * 4) & 15) }
-}
-
-/// Two scales, 12 bytes with a 6-bit factor of each for 8 blocks, then 32 bytes for each pair of blocks.
-fn q4_k(source: &[u8; 144], blocks: &mut Vec<Block>) {
-    let (scale, minimum, packed) = (half_at(source, 0), half_at(source, 2), &source[4..16]);
-    blocks.extend((0..8).map(|block| {
-        let factors = match block {
-            0..4 => [packed[block] & 63, packed[block + 4] & 63],
-            _ => {
-                [packed[block + 4] & 15 | packed[block - 4] >> 6 << 4, packed[block + 4] >> 4 | packed[block] >> 6 << 4]
-            }
-        };
-        let nibbles = &source[16 + block / 2 * BLOCK..][..BLOCK];
-        Block {
-            scales: [scale * f32::from(factors[0]), minimum * f32::from(factors[1])],
-            values: from_fn(|at| nibbles[at] >> (block % 2 * 4) & 15),
-        }
-    }));
-}
-
-/// 128 bytes of low nibbles, 64 of high bit pairs, a signed factor for each half block, then the scale.
-fn q6_k(source: &[u8; 210], blocks: &mut Vec<Block>) {
-    let scale = half_at(source, 208);
-    blocks.extend((0..8).map(|block| {
-        let low = &source[block / 4 * 64 + block % 2 * BLOCK..][..BLOCK];
-        let high = &source[128 + block / 4 * BLOCK..][..BLOCK];
-        Block {
-            scales: from_fn(|half| scale * f32::from(source[192 + block * 2 + half].cast_signed())),
-            values: from_fn(|at| low[at] >> (block % 4 / 2 * 4) & 15 | (high[at] >> (block % 4 * 2) & 3) << 4),
-        }
-    }));
 }

@@ -3,14 +3,25 @@
 use std::collections::HashMap;
 
 use anyhow::{Context, Error, Result, ensure};
-use candle_core::quantized::tokenizer::TokenizerFromGguf;
 use llguidance::toktrie::{TokRxInfo, TokTrie, TokenizerEnv};
+use serde::Deserialize;
+use serde_json::Value;
 use tokenizers::{
-    AddedVocabulary, DecoderWrapper, Tokenizer,
-    pre_tokenizers::{byte_level::ByteLevel, digits::Digits, sequence::Sequence},
+    AddedToken, AddedVocabulary, DecoderWrapper, PreTokenizerWrapper, SplitDelimiterBehavior, Tokenizer,
+    models::bpe::{BPE, Vocab},
+    normalizers::NFC,
+    pre_tokenizers::{
+        byte_level::ByteLevel,
+        digits::Digits,
+        sequence::Sequence,
+        split::{Split, SplitPattern},
+    },
 };
 
-use crate::decoder::{Checkpoint, Source};
+use crate::{
+    decoder::{Checkpoint, Source},
+    gguf::Metadata,
+};
 
 pub const TURN_START: &str = "<|im_start|>";
 pub const TURN_END: &str = "<|im_end|>";
@@ -32,19 +43,9 @@ impl Vocabulary {
                 let template = std::fs::read_to_string(folder.join("tokenizer_config.json"));
                 (tokenizer.context("cannot read tokenizer.json")?, template.unwrap_or_default())
             }
-            Source::Gguf(content) => {
-                let text = |key: &str| content.metadata.get(key).and_then(|value| value.to_string().ok().cloned());
-                let mut tokenizer = Tokenizer::from_gguf(content).context("cannot read its tokenizer")?;
-                match text("tokenizer.ggml.pre").unwrap_or_default().as_str() {
-                    "qwen2" | "llama3" | "smaug-bpe" => {}
-                    // candle's default would put a space before every text.
-                    kind => {
-                        let digits = (kind == "smollm").then(|| Digits::new(true).into());
-                        let steps = digits.into_iter().chain([ByteLevel::new(false, true, true).into()]);
-                        tokenizer.with_pre_tokenizer(Some(Sequence::new(steps.collect())));
-                    }
-                }
-                (tokenizer, text("tokenizer.chat_template").unwrap_or_default())
+            Source::Gguf(metadata) => {
+                let template = metadata.get("tokenizer.chat_template").and_then(Value::as_str).unwrap_or_default();
+                (from_gguf(metadata).context("cannot read its tokenizer")?, template.into())
             }
         };
         let markers = tokenizer.get_added_tokens_decoder().into_iter().map(|(id, token)| (token.content, id));
@@ -103,6 +104,45 @@ impl TokenizerEnv for Vocabulary {
     fn tokenize_bytes(&self, bytes: &[u8]) -> Vec<u32> {
         self.trie.tokenize_with_greedy_fallback(bytes, |text| self.encode(text))
     }
+}
+
+fn from_gguf(metadata: &Metadata) -> Result<Tokenizer> {
+    let field = |name: &str| metadata.get(&format!("tokenizer.ggml.{name}")).unwrap_or(&Value::Null);
+    ensure!(field("model") == "gpt2", "it is not byte-level. Serve the model with Ollama or llama-server");
+    let (words, merges) = (Vec::<&str>::deserialize(field("tokens"))?, Vec::<&str>::deserialize(field("merges"))?);
+    let merges =
+        merges.iter().filter_map(|merge| merge.split_once(' ')).map(|(left, right)| (left.into(), right.into()));
+    let numbered = Vocab::from_iter(words.iter().map(|word| word.to_string()).zip(0..));
+    let model = BPE::builder().vocab_and_merges(numbered, merges.collect()).build().map_err(Error::from_boxed)?;
+    let mut tokenizer = Tokenizer::new(model);
+
+    // The file only names the way in which text is split into words.
+    let family = field("pre").as_str().unwrap_or_default();
+    let by_pattern = |digits: u8| -> Result<[PreTokenizerWrapper; 2]> {
+        let pattern = format!(
+            r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{{L}}\p{{N}}]?\p{{L}}+|\p{{N}}{{1,{digits}}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
+        );
+        let split = Split::new(SplitPattern::Regex(pattern), SplitDelimiterBehavior::Isolated, false);
+        Ok([split.map_err(Error::from_boxed)?.into(), ByteLevel::new(false, false, false).into()])
+    };
+    let steps = match family {
+        "qwen2" => by_pattern(1)?.into(),
+        "llama3" | "llama-bpe" | "smaug-bpe" => by_pattern(3)?.into(),
+        "smollm" => vec![Digits::new(true).into(), ByteLevel::new(false, true, true).into()],
+        _ => vec![ByteLevel::new(false, true, true).into()],
+    };
+    tokenizer.with_pre_tokenizer(Some(Sequence::new(steps))).with_decoder(Some(ByteLevel::default()));
+    tokenizer.with_normalizer((family == "qwen2").then_some(NFC)).map_err(Error::from_boxed)?;
+
+    // The kinds of token are: ordinary, unknown, control, defined by the user, unused, and byte.
+    let kinds = field("token_type").as_array().into_iter().flatten();
+    let markers =
+        words.iter().zip(kinds).filter(|(_, kind)| matches!(kind.as_u64(), Some(2..=5))).map(|(word, _)| word);
+    let ends =
+        ["bos_token_id", "eos_token_id"].into_iter().filter_map(|name| words.get(field(name).as_u64()? as usize));
+    let markers = Vec::from_iter(markers.chain(ends).map(|word| AddedToken::from(*word, true)));
+    tokenizer.add_special_tokens(markers).map_err(Error::from_boxed)?;
+    Ok(tokenizer)
 }
 
 /// Byte-level tokenizers spell visible Latin-1 bytes as themselves and number the others from U+0100.

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use candle_core::quantized::gguf_file::Content;
 use pagu_math::{Isa, Matrix};
 use serde_json::Value;
 
-use crate::weights::{Weights, read_json};
+use crate::{
+    gguf::Metadata,
+    weights::{Weights, read_json},
+};
 
 const ELSEWHERE: &str = "Serve it with Ollama or llama-server and point pagu there";
 /// No real model has a dimension near this; refusing keeps products of dimensions from overflowing.
@@ -40,7 +42,7 @@ impl Shape {
 }
 
 pub enum Source {
-    Gguf(Content),
+    Gguf(Metadata),
     Folder(PathBuf),
 }
 
@@ -78,9 +80,9 @@ impl Checkpoint {
             let config = read_json(&path.join("config.json"))?;
             (Weights::safetensors(path)?, Source::Folder(path.into()), config)
         } else {
-            let (weights, content) = Weights::gguf(path)?;
-            let config = gguf_config(&content);
-            (weights, Source::Gguf(content), config)
+            let (weights, metadata) = Weights::gguf(path)?;
+            let config = gguf_config(&metadata);
+            (weights, Source::Gguf(metadata), config)
         };
         let kind = config["model_type"].as_str().unwrap_or("unknown");
         ensure!(
@@ -165,9 +167,9 @@ impl Checkpoint {
 }
 
 /// A GGUF file's description of its model, in the words of `config.json`.
-fn gguf_config(content: &Content) -> Value {
-    let text = |key: &str| content.metadata.get(key).and_then(|value| value.to_string().ok());
-    let kind = text("general.architecture").map_or("unknown", String::as_str);
+fn gguf_config(metadata: &Metadata) -> Value {
+    let text = |key: &str| metadata.get(key).and_then(Value::as_str);
+    let kind = text("general.architecture").unwrap_or("unknown");
     let mut config = serde_json::json!({
         "model_type": kind,
         "rope_scaling": {"type": text(&format!("{kind}.rope.scaling.type"))},
@@ -183,8 +185,8 @@ fn gguf_config(content: &Content) -> Value {
         ("rms_norm_eps", "attention.layer_norm_rms_epsilon"),
         ("rope_theta", "rope.freq_base"),
     ] {
-        if let Some(value) = content.metadata.get(&format!("{kind}.{gguf}")) {
-            config[key] = value.to_u64().map_or_else(|_| value.to_f32().ok().into(), Value::from);
+        if let Some(value) = metadata.get(&format!("{kind}.{gguf}")) {
+            config[key] = value.clone();
         }
     }
     config

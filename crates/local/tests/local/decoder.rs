@@ -2,7 +2,7 @@
 
 use std::{cell::Cell, path::Path};
 
-use candle_core::quantized::GgmlDType::{BF16, F16, F32, Q3K, Q4_0, Q4K, Q5K, Q6K, Q8_0};
+use candle_core::quantized::GgmlDType::{BF16, F16, F32, Q2K, Q3K, Q4_0, Q4_1, Q4K, Q5_0, Q5_1, Q5K, Q6K, Q8_0};
 use pagu_local::Decoder;
 use pagu_math::Isa;
 use serde::Deserialize;
@@ -53,7 +53,7 @@ fn logits_match_transformers() {
 #[test]
 fn every_quantisation_reads_as_candle_reads_it() {
     let folder = tempfile::tempdir().unwrap();
-    for format in [Q4K, Q6K, Q4_0, Q8_0, Q5K, Q3K, F16, BF16] {
+    for format in [Q4K, Q6K, Q4_0, Q8_0, Q5K, Q3K, Q2K, Q4_1, Q5_0, Q5_1, F16, BF16] {
         let path = tiny::gguf("qwen3", format, folder.path());
         let (expected, _) = logits(&mut open(&tiny::as_floats(&path), Isa::PORTABLE), &tokens()[..40]);
         for isa in [Isa::detect(), Isa::PORTABLE] {
@@ -110,4 +110,18 @@ fn guessing_ahead_changes_no_bit_of_a_reply_that_quotes_in_parts() {
             assert_eq!(guessing.read_guessing(&step, &|| false).unwrap(), plain.read(&step, &|| false).unwrap());
         }
     }
+}
+
+#[test]
+fn a_damaged_header_is_refused_or_read_and_never_panics() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = tiny::gguf("qwen3", Q8_0, folder.path());
+    let whole = std::fs::read(&path).unwrap();
+    let (header, weights) = whole.split_at(8_192);
+    let opens = |header: Vec<u8>| {
+        std::fs::write(&path, [&header, weights].concat()).unwrap();
+        Decoder::open(&path, Isa::detect(), 512).is_ok()
+    };
+    let opened = Vec::from_iter(pagu_testkit::fuzz(200, &[header]).map(opens));
+    assert!(opened[0] && opened.contains(&false));
 }
