@@ -5,7 +5,7 @@ use std::time::Instant;
 use futures_util::future::join_all;
 use pagu_protocol::{ToolCall, Usage};
 use pagu_runtime::Scope;
-use pagu_tools::{Output, Toolbox};
+use pagu_tools::{Output, Role, Toolbox};
 
 use crate::{Agent, AgentEvent, Conversation, RecordError, Recorder, conversation::INTERRUPTED};
 
@@ -22,7 +22,7 @@ impl Agent {
         let (interrupted, fresh): (Vec<_>, Vec<_>) =
             open.partition(|call| conversation.state.started.contains(&call.id));
         for call in &interrupted {
-            finish(call, Output::error(INTERRUPTED), conversation, recorder)?;
+            finish(call, Role::Work, Output::error(INTERRUPTED), conversation, recorder)?;
         }
         let (tools, mut scope) = (self.tools.with_state(conversation.state.tools.clone()), self.scope.clone());
         if self.hears_owner && !fresh.is_empty() {
@@ -34,15 +34,15 @@ impl Agent {
             for call in batch.iter().map(|call| tools.resolve(call)) {
                 let permit = self.scope_for(&scope, &call).await;
                 conversation.state.started.push(call.id.clone());
-                recorder.record(&AgentEvent::ToolCall(&call), conversation)?;
+                recorder.record(&AgentEvent::ToolCall(&call, self.role(&call.name)), conversation)?;
                 judged.push((call, permit));
             }
             let runs = judged.iter().map(|(call, permit)| self.perform(call, permit, &tools, conversation, recorder));
-            for (call, performed) in batch.iter().zip(join_all(runs).await) {
+            for ((call, (resolved, _)), performed) in batch.iter().zip(&judged).zip(join_all(runs).await) {
                 let (output, usage) = performed?;
                 conversation.state.usage += usage;
                 conversation.state.tools = tools.state();
-                finish(call, output, conversation, recorder)?;
+                finish(call, self.role(&resolved.name), output, conversation, recorder)?;
             }
             if conversation.waiting().is_some() {
                 break;
@@ -77,7 +77,7 @@ impl Agent {
             }
         };
         let began = Instant::now();
-        let (mut output, usage) = if self.delegates(call) {
+        let (mut output, usage) = if self.delegates(&call.name) {
             self.delegate(scope, call, tools, conversation, recorder).await?
         } else {
             (tools.call(scope, &call.name, call.arguments.clone()).await, Usage::default())
@@ -92,6 +92,7 @@ impl Agent {
 
 fn finish(
     call: &ToolCall,
+    role: Role,
     output: Output,
     conversation: &mut Conversation,
     recorder: &dyn Recorder,
@@ -100,6 +101,6 @@ fn finish(
         conversation.state.waiting.push(call.id.clone());
         return recorder.record(&AgentEvent::Waiting(call), conversation);
     }
-    let result = conversation.add_result(call, output);
+    let result = conversation.add_result(call, role, output);
     recorder.record(&AgentEvent::ToolResult(&result), conversation)
 }

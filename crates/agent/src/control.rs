@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use pagu_config::AgentSettings;
 use pagu_protocol::{Message, ToolCall};
 use pagu_runtime::{Answer, Approver, Scope, Why};
-use pagu_tools::{Output, Toolbox};
+use pagu_tools::{Output, Role, Toolbox};
 
 use crate::{Agent, compaction::shorten, subagents};
 
@@ -47,10 +47,10 @@ struct Ban {
 impl Control {
     /// What bans this tool whatever its arguments.
     pub fn ban(&self, tools: &Toolbox, tool: &str) -> Option<&'static str> {
-        // `use_tool` only leads to other tools, which are judged themselves, so no list need name it.
         let applies = |ban: &&Ban| match ban.listed {
             true => lists(&ban.names, tool) || tools.stands_for(tool).iter().any(|tool| lists(&ban.names, tool)),
-            false => !lists(&ban.names, tool) && tool != "use_tool",
+            // The tools that it leads to are judged themselves.
+            false => !lists(&ban.names, tool) && !tools.leads_to_others(tool),
         };
         self.bans.iter().find(applies).map(|ban| ban.cause)
     }
@@ -148,9 +148,22 @@ impl Agent {
             self = self.allow_only_tools(&settings.allow_tools);
         }
         if !settings.shell {
-            self = self.ban(owned(["execute"]), true, "`shell = off`");
+            self = self.ban_commands("`shell = off`");
         }
         self.block_tools(&settings.block_tools).ask_tools(&settings.ask_tools)
+    }
+
+    /// Blocks every tool that runs a program. The model is told `cause`.
+    #[doc(hidden)]
+    pub fn ban_commands(self, cause: &'static str) -> Self {
+        let commands = owned(self.tools.names().filter(|name| self.tools.role(name) == Role::Command));
+        self.ban(commands, true, cause)
+    }
+
+    /// What the tool of this name is for.
+    #[doc(hidden)]
+    pub fn role(&self, name: &str) -> Role {
+        if self.delegates(name) { Role::Delegation } else { self.tools.role(name) }
     }
 
     pub(crate) fn ban(mut self, names: Vec<String>, listed: bool, cause: &'static str) -> Self {
@@ -178,7 +191,7 @@ impl Agent {
         if let Some(cause) = control.ban(&self.tools, name) {
             return Err(format!("`{name}` is blocked by {cause}."));
         }
-        if control.dry_run && !self.tools.read_only(call) && !self.delegates(call) {
+        if control.dry_run && !self.tools.read_only(call) && !self.delegates(name) {
             return Err("this is a dry run (`dry_run`). Carry on as if the call had worked.".into());
         }
         let others: Vec<_> =

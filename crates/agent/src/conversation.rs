@@ -3,7 +3,7 @@
 use pagu_llm::Reply;
 use pagu_protocol::{Message, ToolCall, ToolResult, Usage};
 use pagu_runtime::{Tasks, Transcript};
-use pagu_tools::{Output, ToolState};
+use pagu_tools::{Output, Role, ToolState};
 use serde::{Deserialize, Serialize};
 
 use crate::{compaction::Room, guards::Guards};
@@ -80,7 +80,7 @@ impl Conversation {
     pub fn push(&mut self, message: Message) {
         for call in self.open_calls().cloned().collect::<Vec<_>>() {
             let why = if self.state.started.contains(&call.id) { INTERRUPTED } else { NEVER_STARTED };
-            self.add_result(&call, Output::error(why));
+            self.add_result(&call, Role::Work, Output::error(why));
         }
         if matches!(message, Message::User { .. }) {
             self.state.latest = self.messages.len();
@@ -99,7 +99,7 @@ impl Conversation {
     /// Gives the waiting call its result, and returns that. Does nothing if no call is waiting.
     pub fn resolve(&mut self, output: Output) -> Option<ToolResult> {
         let call = self.waiting()?.clone();
-        Some(self.add_result(&call, output))
+        Some(self.add_result(&call, Role::Work, output))
     }
 
     /// Puts a note in the place of every picture. False if there was none.
@@ -159,12 +159,12 @@ impl Conversation {
         }
     }
 
-    pub(crate) fn add_result(&mut self, call: &ToolCall, output: Output) -> ToolResult {
+    pub(crate) fn add_result(&mut self, call: &ToolCall, role: Role, output: Output) -> ToolResult {
         let result = output.into_result(call);
         self.state.started.retain(|id| *id != call.id);
         self.state.waiting.retain(|id| *id != call.id);
         self.messages.push(Message::Tool(result.clone()));
-        self.state.guards.called(call, &result);
+        self.state.guards.called(call, role, &result);
         if self.can_hear() {
             self.state.guards.round_ended();
         }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use pagu_llm::{ModelError, Reply, Request};
 use pagu_protocol::{Message, ToolCall, ToolResult};
-use pagu_tools::Output;
+use pagu_tools::{Output, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::{Conversation, Outcome, Turn};
@@ -21,7 +21,7 @@ pub enum AgentEvent<'a> {
     Text(&'a str),
     Reply(&'a Reply),
     /// About to run. A call made through `use_tool` appears as the tool behind it.
-    ToolCall(&'a ToolCall),
+    ToolCall(&'a ToolCall, Role),
     /// The call was not allowed. Its result follows and says the same to the model.
     Skipped {
         call: &'a ToolCall,

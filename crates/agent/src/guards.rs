@@ -6,6 +6,7 @@ use std::{
 };
 
 use pagu_protocol::{ToolCall, ToolResult};
+use pagu_tools::Role;
 use serde::{Deserialize, Serialize};
 
 use crate::Status;
@@ -17,11 +18,6 @@ const IDLE_ROUNDS_TO_STOP: u32 = 6;
 const FAILURES_TO_RETHINK: u32 = 3;
 const MAX_RETHINKS: u32 = 3;
 const CUT_OFFS_TO_STOP: u32 = 4;
-
-/// Tools that only keep the model's own notes or ask for help. They say nothing of how the work is going.
-pub(crate) fn is_bookkeeping(tool: &str) -> bool {
-    matches!(tool, "think" | "write_todos" | "update_todo" | "use_skill" | "list_skills" | "ask_user")
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -51,14 +47,14 @@ impl Guards {
         self.advised = false;
     }
 
-    pub fn called(&mut self, call: &ToolCall, result: &ToolResult) {
+    pub fn called(&mut self, call: &ToolCall, role: Role, result: &ToolResult) {
         let fingerprint = fingerprint(call, result);
         let is_repeat = self.seen.contains(&fingerprint);
         if !is_repeat {
             self.seen.push_front(fingerprint);
             self.seen.truncate(REMEMBERED_CALLS);
         }
-        let counts = !is_bookkeeping(&call.name);
+        let counts = role != Role::Notes;
         self.this_round = self.this_round.max(match (is_repeat, counts) {
             (true, _) => Novelty::Repeat,
             (false, true) => Novelty::New,

@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     Agent, AgentError, AgentEvent, CallRecord, Conversation, RecordError, Recorder, Round, Score, Status, Turn,
-    guards::is_bookkeeping, runs::new_run_id, trajectory::Tally,
+    runs::new_run_id, trajectory::Tally,
 };
 
 /// How a run ended, by the runtime's own record.
@@ -37,7 +37,7 @@ impl Outcome {
 
     pub(crate) fn new(status: Status, result: String, turns: Vec<Turn>, conversation: &Conversation) -> Self {
         let tool_calls: Vec<_> = turns.iter().flat_map(|turn| turn.calls.clone()).collect();
-        let last = tool_calls.iter().rfind(|call| !is_bookkeeping(&call.name));
+        let last = tool_calls.iter().rfind(|call| call.role != pagu_tools::Role::Notes);
         let warning = (last.filter(|call| !call.ok && status == Status::Done))
             .map(|call| format!("the last tool call failed ({}: {})", call.name, one_line(&call.output, 600)));
         Self { status, result, tool_calls, usage: conversation.usage(), rounds: conversation.rounds(), warning, turns }

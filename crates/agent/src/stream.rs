@@ -59,7 +59,7 @@ impl Event {
     fn at_depth(event: &AgentEvent, depth: u32) -> Option<Self> {
         Some(match *event {
             AgentEvent::Text(text) if depth == 0 => Self::Text { text: text.into() },
-            AgentEvent::ToolCall(call) => {
+            AgentEvent::ToolCall(call, _) => {
                 Self::ToolCall { name: call.name.clone(), arguments: call.arguments.clone(), depth }
             }
             AgentEvent::Ran { call, output, .. } => {

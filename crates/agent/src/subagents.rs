@@ -56,8 +56,8 @@ impl Agent {
         self
     }
 
-    pub(crate) fn delegates(&self, call: &ToolCall) -> bool {
-        call.name == TOOL && self.subagents.depth > 0
+    pub(crate) fn delegates(&self, tool: &str) -> bool {
+        tool == TOOL && self.subagents.depth > 0
     }
 
     /// Boxed, because the loop calls itself here.

@@ -5,13 +5,13 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use jiff::Timestamp;
 use pagu_config::AgentSettings;
 use pagu_protocol::{Usage, text::clip};
+use pagu_tools::Role;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
     AgentEvent, Conversation, RecordError, Recorder, Status,
     compaction::{shorten, shorten_strings},
-    guards::is_bookkeeping,
 };
 
 /// One reply and its calls.
@@ -28,6 +28,8 @@ pub struct Turn {
 pub struct CallRecord {
     pub id: String,
     pub name: String,
+    #[serde(default)]
+    pub role: Role,
     /// With long texts shortened.
     pub arguments: Value,
     pub ok: bool,
@@ -42,9 +44,12 @@ pub struct CallRecord {
 impl Turn {
     /// 1 if its calls mostly worked, −1 if they mostly failed, else 0. A command counts double.
     pub fn score(&self) -> i32 {
-        let weighed = self.calls.iter().filter(|call| !is_bookkeeping(&call.name));
-        let points = weighed.map(|call| if call.name == "execute" { 2 } else { 1 } * if call.ok { 1 } else { -1 });
-        points.sum::<i32>().signum()
+        let weight = |call: &CallRecord| match call.role {
+            Role::Notes => 0,
+            Role::Command => 2,
+            _ => 1,
+        };
+        self.calls.iter().map(|call| if call.ok { weight(call) } else { -weight(call) }).sum::<i32>().signum()
     }
 }
 
@@ -135,12 +140,13 @@ impl Tally {
 
     fn note(&self, event: &AgentEvent, calls: &mut Vec<CallRecord>) {
         let (call, ok, text, took) = match *event {
-            AgentEvent::ToolCall(call) => {
+            AgentEvent::ToolCall(call, role) => {
                 let (id, name, mut arguments) = (call.id.clone(), call.name.clone(), call.arguments.clone());
                 shorten_strings(&mut arguments, self.excerpts.reply);
                 return calls.push(CallRecord {
                     id,
                     name,
+                    role,
                     arguments,
                     output: "interrupted".into(),
                     ..Default::default()
@@ -171,7 +177,7 @@ impl Recorder for Tally {
                 *turn = Some(Turn { text, usage: reply.usage, ..Turn::default() });
             }
             AgentEvent::ToolResult(_) => *self.delegated() = Usage::default(),
-            AgentEvent::ToolCall(_) => self.note(event, &mut turn.get_or_insert_default().calls),
+            AgentEvent::ToolCall(..) => self.note(event, &mut turn.get_or_insert_default().calls),
             _ => turn.iter_mut().for_each(|turn| self.note(event, &mut turn.calls)),
         }
         Ok(())

@@ -36,7 +36,7 @@ impl Recorder for CycleRecorder<'_> {
             AgentEvent::Ran { .. } | AgentEvent::Skipped { .. } | AgentEvent::Sub(_) => {}
             _ => self.crab.journal.commit(|tx| {
                 let (cycle, is_calling) = &mut *self.cycle();
-                *is_calling |= matches!(event, AgentEvent::ToolCall(_));
+                *is_calling |= matches!(event, AgentEvent::ToolCall(..));
                 self.apply(tx, event, cycle)?.map(|event| self.crab.journal.log(event)).transpose()?;
                 self.crab.runtime.tasks.update(&cycle.task(), cycle)?;
                 Ok(now.store(self.transcript, matches!(event, AgentEvent::Compacted { .. }))?)
@@ -72,7 +72,7 @@ impl<'a> CycleRecorder<'a> {
                 None
             }
             AgentEvent::Reply(reply) => self.replied(tx, reply, cycle)?,
-            AgentEvent::ToolCall(ToolCall { id, name, arguments }) => {
+            AgentEvent::ToolCall(ToolCall { id, name, arguments }, _) => {
                 let activity = self.agent.toolbox().activity(name);
                 cycle.has_read |= matches!(activity, Activity::Searching | Activity::Reading);
                 Some(Event::ToolCall { id: id.clone(), name: name.clone(), arguments: arguments.clone(), activity })

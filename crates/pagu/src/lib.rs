@@ -56,7 +56,7 @@ pub use pagu_llm::Allowance;
 pub use pagu_protocol::{Activity, Image, Message, ToolCall, ToolResult, ToolSpec, Usage};
 pub use pagu_runtime::Scope;
 pub use pagu_sandbox::MemoryWorkspace;
-pub use pagu_tools::{FnTool, Output, Tool, scoped_tool, tool};
+pub use pagu_tools::{FnTool, Output, Role, Target, Tool, scoped_tool, tool};
 pub use setup::{Error, Setup, agent};
 
 /// What a model of your own implements.

@@ -9,7 +9,7 @@ use pagu_sandbox::{Exit, Finished, Workspace};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{FnTool, Output, scoped_tool};
+use crate::{FnTool, Output, Role, Target, scoped_tool};
 
 const DEFAULT_MILLISECONDS: u64 = 600_000;
 
@@ -32,7 +32,12 @@ pub(crate) fn execute(config: &Config) -> FnTool {
     };
     let background = if is_linux { "A server started with & stays up." } else { "Background processes end with it." };
     let description = format!("Run a bash command.{network} {background}");
-    scoped_tool("execute", &description, run).with_time_limit(None).alias("cmd", "command").shown_as(Activity::Coding)
+    scoped_tool("execute", &description, run)
+        .with_time_limit(None)
+        .alias("cmd", "command")
+        .shown_as(Activity::Coding)
+        .with_role(Role::Command)
+        .acting_on(&[Target::CommandLine("command")])
 }
 
 /// After each yes the command runs again, with leave for what it was kept from.

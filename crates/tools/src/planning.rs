@@ -5,7 +5,7 @@ use std::{convert::Infallible, fmt::Display};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{FnTool, state::Caller, tool};
+use crate::{FnTool, Role, state::Caller, tool};
 
 const MAX_TODOS: usize = 200;
 
@@ -43,7 +43,7 @@ pub(crate) fn tools() -> [FnTool; 3] {
         tool("write_todos", "Replace your to-do list. Use it for work of several steps.", write_todos),
         tool("update_todo", "Mark one to-do as done.", update_todo),
     ]
-    .map(FnTool::reads_only)
+    .map(|tool| tool.reads_only().with_role(Role::Notes))
 }
 
 async fn write_todos(WriteTodos { todos }: WriteTodos) -> Result<String, String> {
@@ -79,5 +79,7 @@ where
     E: Display + 'static,
 {
     let description = "Ask the user something that you cannot find out, and wait for the answer.";
-    tool("ask_user", description, move |AskUser { question }| ask(question)).with_time_limit(None)
+    tool("ask_user", description, move |AskUser { question }| ask(question))
+        .with_time_limit(None)
+        .with_role(Role::Notes)
 }

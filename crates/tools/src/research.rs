@@ -9,7 +9,7 @@ use pagu_sandbox::Workspace;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{FnTool, Output, scoped_tool};
+use crate::{FnTool, Output, Role, scoped_tool};
 
 /// The tools whose work it does.
 pub const RESEARCH_USES: [&str; 4] = ["web_search", "web_fetch", "read_file", "write_file"];
@@ -47,4 +47,5 @@ pub fn research(
         .with_time_limit(None)
         .shown_as(Activity::Searching)
         .standing_for(&RESEARCH_USES)
+        .with_role(Role::Delegation)
 }

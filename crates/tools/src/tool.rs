@@ -4,13 +4,13 @@ use std::{fmt::Display, future::ready, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, future::BoxFuture};
-use pagu_protocol::{Activity, Image, ToolCall, ToolResult, ToolSpec, text};
+use pagu_protocol::{Activity, ToolSpec};
 use pagu_runtime::Scope;
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use crate::schema;
+use crate::{Output, schema};
 
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -47,6 +47,39 @@ pub trait Tool: Send + Sync {
     fn stands_for(&self) -> &[&str] {
         &[]
     }
+
+    fn role(&self) -> Role {
+        Role::Work
+    }
+
+    /// The arguments that say what a call acts on, which a skill's `allowed-tools` can narrow.
+    fn targets(&self) -> &[Target] {
+        &[]
+    }
+}
+
+/// What a tool is for, where the rules around it differ.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Work,
+    /// It keeps the model's own notes or asks for help, which says nothing of how the work is going.
+    Notes,
+    /// It runs a program.
+    Command,
+    /// It hands the work to models, which choose what to read.
+    Delegation,
+    /// It removes something for good.
+    Erasure,
+}
+
+/// An argument, by what it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Target {
+    Path(&'static str),
+    Address(&'static str),
+    CommandLine(&'static str),
 }
 
 #[async_trait]
@@ -82,86 +115,13 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
     fn stands_for(&self) -> &[&str] {
         (**self).stands_for()
     }
-}
 
-/// What a call produced. `text` is undecorated; [`Output::into_result`] makes what a model sees.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Output {
-    pub ok: bool,
-    pub text: String,
-    pub images: Vec<Image>,
-    /// The result comes later, from outside the loop.
-    pub waiting: bool,
-    /// Where the text came from, when someone other than pagu or the owner wrote it.
-    pub source: Option<String>,
-    /// pagu's own words on the call. A model sees them after the text, and outside its frame.
-    pub notes: Vec<String>,
-    /// The tool has sized it for the model and says how to get the rest, so it is not cut.
-    pub is_fitted: bool,
-}
-
-impl Output {
-    pub fn ok(text: impl Into<String>) -> Self {
-        Self { ok: true, text: text.into(), ..Self::default() }
+    fn role(&self) -> Role {
+        (**self).role()
     }
 
-    pub fn error(text: impl Into<String>) -> Self {
-        Self { ok: false, text: text.into(), ..Self::default() }
-    }
-
-    pub fn waiting() -> Self {
-        Self { ok: true, waiting: true, ..Self::default() }
-    }
-
-    /// Marks the text as outside text from `source`: a file, an address, a command.
-    pub fn outside(self, source: impl Into<String>) -> Self {
-        Self { source: Some(source.into()), ..self }
-    }
-
-    /// Adds a word on what the text lacks, such as how to read on.
-    pub fn noting(mut self, notes: impl IntoIterator<Item = String>) -> Self {
-        self.notes.extend(notes.into_iter().map(|note| format!("[{note}]")));
-        self
-    }
-
-    /// The text and the notes, for a person.
-    pub fn whole(&self) -> String {
-        self.with_notes(self.text.clone())
-    }
-
-    fn with_notes(&self, text: String) -> String {
-        self.notes.iter().fold(text, |text, note| {
-            if text.is_empty() { note.clone() } else { format!("{}\n{note}", text.trim_end_matches('\n')) }
-        })
-    }
-
-    /// The answer to `call` as a model sees it: outside text is framed as data, and a failure says that it is one.
-    pub fn into_result(self, call: &ToolCall) -> ToolResult {
-        let text = match &self.source {
-            _ if self.text.trim().is_empty() => "(no output)".into(),
-            Some(source) => text::as_data(source, &self.text),
-            None => self.text.clone(),
-        };
-        let text = self.with_notes(if self.ok { text } else { format!("Error: {text}") });
-        ToolResult { call_id: call.id.clone(), name: call.name.clone(), ok: self.ok, text, images: self.images }
-    }
-}
-
-impl From<String> for Output {
-    fn from(text: String) -> Self {
-        Self::ok(text)
-    }
-}
-
-impl From<&str> for Output {
-    fn from(text: &str) -> Self {
-        Self::ok(text)
-    }
-}
-
-impl<O: Into<Output>, E: Display> From<Result<O, E>> for Output {
-    fn from(result: Result<O, E>) -> Self {
-        result.map_or_else(|error| Self::error(format!("{error:#}")), Into::into)
+    fn targets(&self) -> &[Target] {
+        (**self).targets()
     }
 }
 
@@ -174,6 +134,8 @@ pub struct FnTool {
     activity: Activity,
     aliases: Vec<(&'static str, &'static str)>,
     stands_for: &'static [&'static str],
+    role: Role,
+    targets: &'static [Target],
     run: Arc<Run>,
 }
 
@@ -229,6 +191,8 @@ fn typed<A: DeserializeOwned + JsonSchema + 'static>(
         activity: Activity::Working,
         aliases: Vec::new(),
         stands_for: &[],
+        role: Role::Work,
+        targets: &[],
         run,
     }
 }
@@ -252,6 +216,14 @@ impl FnTool {
     /// Declares that it does the work of these tools, so that what blocks them blocks it.
     pub fn standing_for(self, stands_for: &'static [&'static str]) -> Self {
         Self { stands_for, ..self }
+    }
+
+    pub fn with_role(self, role: Role) -> Self {
+        Self { role, ..self }
+    }
+
+    pub fn acting_on(self, targets: &'static [Target]) -> Self {
+        Self { targets, ..self }
     }
 
     /// Accepts the argument `name` as `alias` too, without a word of it in the schema.
@@ -293,5 +265,13 @@ impl Tool for FnTool {
 
     fn stands_for(&self) -> &[&str] {
         self.stands_for
+    }
+
+    fn role(&self) -> Role {
+        self.role
+    }
+
+    fn targets(&self) -> &[Target] {
+        self.targets
     }
 }

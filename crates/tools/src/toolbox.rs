@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
-    Output, Tool, ToolState, arguments,
+    Output, Role, Target, Tool, ToolState, arguments,
     files::READ_FILE,
     long_output::{self, SavedOutputs},
     on_demand::{self, USE_TOOL},
@@ -127,6 +127,19 @@ impl Toolbox {
         self.find(name).map_or(&[], |tool| tool.stands_for())
     }
 
+    pub fn role(&self, name: &str) -> Role {
+        self.find(name).map_or(Role::Work, |tool| tool.role())
+    }
+
+    pub fn targets(&self, name: &str) -> &[Target] {
+        self.find(name).map_or(&[], |tool| tool.targets())
+    }
+
+    /// Whether the name is the toolbox's own way to its tools on demand, and so no tool.
+    pub fn leads_to_others(&self, name: &str) -> bool {
+        name == USE_TOOL
+    }
+
     /// Whether the call only speaks, walks or lists other tools, so that no yes could matter.
     pub fn is_harmless(&self, call: &ToolCall) -> bool {
         call.name == USE_TOOL || matches!(self.activity(&call.name), Activity::Talking | Activity::Moving)
@@ -171,7 +184,7 @@ impl Toolbox {
         if !problems.is_empty() {
             return Output::error(schema::correction(&spec.name, &spec.parameters, &problems.join("; ")));
         }
-        let refusal = self.caller.state.lock().skills.iter().find_map(|skill| skill.refusal(&spec.name, &arguments));
+        let refusal = self.caller.state.lock().skills.iter().find_map(|skill| skill.refusal(tool, &arguments));
         if let Some(refusal) = refusal {
             return Output::error(refusal);
         }

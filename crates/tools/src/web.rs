@@ -11,7 +11,7 @@ use pagu_web::{Found, Hit, Request, Searcher};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::{FnTool, Output, documents, scoped_tool};
+use crate::{FnTool, Output, Target, documents, scoped_tool};
 
 const MAX_SECONDS: u64 = 120;
 
@@ -68,6 +68,7 @@ pub(crate) fn web_fetch() -> FnTool {
         .reads_only()
         .with_time_limit(None)
         .shown_as(Activity::Reading)
+        .acting_on(&[Target::Address("url")])
 }
 
 async fn fetch(scope: Scope, asked: Fetch) -> io::Result<Output> {

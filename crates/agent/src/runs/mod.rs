@@ -111,7 +111,7 @@ impl Runs {
 
     fn on(db: Db, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let (tasks, evidence) = (Tasks::open(db.clone(), clock.clone())?, Evidence::open(db.clone(), clock.clone())?);
-        db.migrate("runs", &[include_str!("schema.sql"), include_str!("to_tasks.sql")])?;
+        db.migrate("runs", &[include_str!("schema.sql"), include_str!("to_tasks.sql"), include_str!("roles.sql")])?;
         let keep = config.agent.keep_runs.value().map(|span| span.0);
         let export_to = config.agent.trajectories.then(|| config.home.path().join("trajectories"));
         Ok(Self { db, tasks, evidence, clock, home: config.home.clone(), keep, export_to })

@@ -1,14 +1,14 @@
 use pagu_agent::Status;
 use pagu_testkit::{Say, call, text};
-use pagu_tools::tool;
+use pagu_tools::{Role, tool};
 use serde_json::json;
 
 use crate::support::*;
 
 fn counting(mut reply: impl FnMut(usize) -> Say + Send + 'static) -> Rig {
     let mut replies = 0..;
-    let think = tool("think", "", |Path { path }| async { Ok::<_, String>(path) });
-    Rig::answering(move |_| reply(replies.next().unwrap())).with(|agent| agent.tool(think).max_rounds(100))
+    let muse = tool("muse", "", |Path { path }| async { Ok::<_, String>(path) }).with_role(Role::Notes);
+    Rig::answering(move |_| reply(replies.next().unwrap())).with(|agent| agent.tool(muse).max_rounds(100))
 }
 
 #[tokio::test]
@@ -17,7 +17,7 @@ async fn repetition_of_any_shape_is_warned_of_and_then_stopped() {
         |_| on("read", "tea.txt"),
         |n| on("read", ["a", "b", "c"][n % 3]),
         |n| call("read", json!({"path": "tea.txt", "limit": n})),
-        |n| if n % 2 == 0 { on("think", format!("idea {n}")) } else { on("read", "tea.txt") },
+        |n| if n % 2 == 0 { on("muse", format!("idea {n}")) } else { on("read", "tea.txt") },
         |_| on("write", "a").and_call("fail", path_of("b")),
     ];
     for (shape, reply) in loops.into_iter().enumerate() {
@@ -34,7 +34,7 @@ async fn work_that_brings_something_new_is_left_alone() {
     let works: [fn(usize) -> Say; 3] = [
         |n| on("read", format!("file-{n}")),
         |n| if n % 2 == 0 { on("write", format!("edit-{n}")) } else { on("read", "test-results") },
-        |n| on("think", format!("idea {n}")),
+        |n| on("muse", format!("idea {n}")),
     ];
     for work in works {
         let rig = counting(move |n| if n < 30 { work(n) } else { text("Finished.") });

@@ -1,7 +1,7 @@
 use std::{fs, future::pending, time::Duration};
 
 use pagu_agent::{Conversation, Runs};
-use pagu_protocol::Message;
+use pagu_protocol::{Message, Usage};
 use pagu_testkit::{TestClock, TestHome, text};
 use serde_json::{Value, json};
 
@@ -28,6 +28,23 @@ async fn a_continued_run_outlives_the_expired_run_that_it_continues() {
     let kept: Vec<_> = runs.list(9).unwrap().into_iter().map(|run| (run.task, run.usage.tokens())).collect();
     assert_eq!(kept, [("three".into(), 110), ("two".into(), 110)]);
     assert!(runs.latest_in(&home.user()).unwrap().is_none());
+}
+
+#[test]
+fn a_run_from_before_calls_had_roles_keeps_its_score() {
+    let home = TestHome::default();
+    let db = pagu_store::Db::open(&config(&home).home.database()).unwrap();
+    db.migrate("runs", &[include_str!("../../src/runs/schema.sql")]).unwrap();
+    db.write(|db| db.execute("INSERT INTO runs VALUES (1, 'abc', '/', 'go', 'm', 1, 1, 2, 'done', 'Done.', NULL)", []))
+        .unwrap();
+    for calls in [&[("execute", true), ("ls", false)][..], &[("think", false)], &[]] {
+        let call = |(name, ok): &_| json!({"id": "c", "name": name, "arguments": {}, "ok": ok, "output": "", "duration_ms": 1});
+        let calls = Vec::from_iter(calls.iter().map(call));
+        let turn = json!({"at": "1970-01-01T00:00:00Z", "text": "", "usage": Usage::default(), "calls": calls});
+        db.write(|db| db.execute("INSERT INTO run_turns VALUES (1, ?)", [turn.to_string()])).unwrap();
+    }
+    let runs = Runs::open(&config(&home), TestClock::at("1970-01-02T00:00:00Z")).unwrap();
+    assert_eq!(runs.get("abc").unwrap().unwrap().score.turn_scores, [1, 0, 0]);
 }
 
 #[tokio::test]

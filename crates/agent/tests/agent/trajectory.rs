@@ -1,9 +1,16 @@
 use pagu_agent::{CallRecord, Quality::*, Score, Status::*, Turn};
+use pagu_tools::Role;
 
 /// Spaces part turns and commas their calls; `+` worked, `-` failed, and `T` is a turn of text.
 fn turns(notation: &str) -> Vec<Turn> {
-    let call =
-        |call: &str| CallRecord { name: call[..call.len() - 1].into(), ok: call.ends_with('+'), ..Default::default() };
+    let call = |call: &str| {
+        let role = match &call[..call.len() - 1] {
+            "execute" => Role::Command,
+            "think" | "write_todos" | "update_todo" => Role::Notes,
+            _ => Role::Work,
+        };
+        CallRecord { role, ok: call.ends_with('+'), ..Default::default() }
+    };
     let turn =
         |turn: &str| Turn { calls: turn.split(',').filter(|call| *call != "T").map(call).collect(), ..Turn::default() };
     notation.split_whitespace().map(turn).collect()

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use pagu_llm::Providers;
 use pagu_memory::{Listing, Memory, NewMemory, Query};
 use pagu_protocol::text::one_line;
-use pagu_tools::{FnTool, Output, tool};
+use pagu_tools::{FnTool, Output, Role, tool};
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
@@ -133,7 +133,7 @@ pub(super) fn tools(client: &Client, providers: Arc<Providers>) -> [FnTool; 10] 
         tool("memory_search", search, move |it| searcher.clone().search(it, providers.clone())).reads_only(),
         client.tool("memory_read", "Read one memory in full.", Client::read).reads_only().alias("docid", "id"),
         client.tool("memory_remember", remember, Client::remember).alias("text", "content"),
-        client.tool("memory_forget", forget, Client::forget),
+        client.tool("memory_forget", forget, Client::forget).with_role(Role::Erasure),
         client
             .tool(
                 "memory_timeline",

@@ -12,7 +12,7 @@ use pagu_protocol::Origin;
 use pagu_runtime::{Place, Runtime, Scope};
 use pagu_sandbox::MemoryWorkspace;
 use pagu_store::Db;
-use pagu_tools::{FnTool, Output, Tool as _, Toolbox};
+use pagu_tools::{FnTool, Output, Role, Tool as _, Toolbox};
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{
@@ -46,9 +46,9 @@ impl Server {
     pub fn tools(&self) -> Vec<Tool> {
         let describe = |tool: &FnTool| {
             let (spec, read_only) = (tool.spec().clone(), tool.read_only());
-            let hints = ToolAnnotations::new().read_only(read_only).destructive(spec.name == "memory_forget");
+            let hints = ToolAnnotations::new().read_only(read_only).destructive(tool.role() == Role::Erasure);
             let schema = spec.parameters.as_object().cloned().unwrap_or_default();
-            let hints = hints.open_world(["research", "verify_report"].contains(&&*spec.name));
+            let hints = hints.open_world(tool.role() == Role::Delegation);
             Tool::new(spec.name, spec.description, schema).with_annotations(hints)
         };
         self.offered(None).iter().map(describe).collect()

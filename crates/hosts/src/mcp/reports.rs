@@ -6,7 +6,7 @@ use pagu_evidence::{Error, Given, Judges, Report};
 use pagu_llm::Providers;
 use pagu_runtime::{Fetching, Place, Runtime};
 use pagu_sandbox::MemoryWorkspace;
-use pagu_tools::{FnTool, Output, scoped_tool};
+use pagu_tools::{FnTool, Output, Role, scoped_tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -30,6 +30,7 @@ pub(super) fn verify(client: Client, providers: Arc<Providers>) -> FnTool {
     let description = "Check each sentence of a report against the source that it cites. Lists what is misquoted, \
                        unconfirmed or uncited, each with the source's nearest passage.";
     scoped_tool("verify_report", description, move |_, verify| client.clone().verify(verify, providers.clone()))
+        .with_role(Role::Delegation)
 }
 
 impl Client {

@@ -5,7 +5,7 @@ use std::{future::pending, sync::Arc};
 use pagu_llm::Providers;
 use pagu_research::{Asked, Error, Research};
 use pagu_runtime::{Place, Runtime, Scope};
-use pagu_tools::{FnTool, Output, scoped_tool};
+use pagu_tools::{FnTool, Output, Role, scoped_tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -19,6 +19,7 @@ pub(super) fn tool(providers: Arc<Providers>) -> FnTool {
     let description = "Research a question on the web, and get a report in which each sentence is checked against its \
                        source. It takes minutes. If the call is cut off, ask the same again and it goes on.";
     scoped_tool("research", description, move |scope, question| research(providers.clone(), scope, question))
+        .with_role(Role::Delegation)
         .with_time_limit(None)
 }
 

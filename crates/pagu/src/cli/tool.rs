@@ -3,12 +3,14 @@
 use std::{io::Write, process::ExitCode};
 
 use anyhow::{Context, Result, ensure};
+use pagu_agent::Agent;
 use pagu_config::Config;
 use pagu_protocol::{Origin, text::one_line};
 use pagu_runtime::Chooser;
+use pagu_tools::{Role, Target};
 use serde_json::Value;
 
-use super::run::{Rules, agent, interrupted, printable, read_input, runtime};
+use super::run::{Rules, asking, interrupted, printable, read_input, runtime};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,15 +31,15 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
 
     let providers = super::wiring::providers(&config)?;
     let work = format!("{} at {:.3}", one_line(name.as_deref().unwrap_or_default(), 60), jiff::Timestamp::now());
-    let mut scope = runtime(&config, &providers)?.scope(&work, &Origin::Owner)?;
-    // Only `task` needs a model, so the other tools work where there is none.
-    match name.as_deref() {
-        Some("research") => scope = pagu_research::with_models(scope, &providers).await?,
-        Some("task") => scope = scope.with_models(providers.models(&config).await?),
-        _ => scope.chooser = Chooser::Owner,
+    let scope = runtime(&config, &providers)?.scope(&work, &Origin::Owner)?;
+    let mut by_hand = scope.clone();
+    by_hand.chooser = Chooser::Owner;
+    // Most tools need no model, and so work where there is none.
+    let mut agent = Agent::for_tasks(by_hand).await;
+    if name.as_ref().is_some_and(|name| agent.role(name) == Role::Delegation) {
+        agent = Agent::for_tasks(pagu_research::with_models(scope, &providers).await?).await;
     }
-    let models = scope.models();
-    let agent = agent(scope, &rules).await;
+    let (models, agent) = (agent.scope().models(), rules.bind(asking(agent)));
     let mut stdout = std::io::stdout();
     let Some(name) = name else {
         let listed = agent.specs();
@@ -57,7 +59,8 @@ pub async fn run(Args { name, arguments, rules }: Args, config: Config) -> Resul
     let text = output.whole();
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     // A page is someone else's text even at the far end of a pipe. A file or a command's output is passed on exactly.
-    let text = if name.starts_with("web_") { printable(&text) } else { text };
+    let is_owners = |target: &Target| matches!(target, Target::Path(_) | Target::CommandLine(_));
+    let text = if agent.toolbox().targets(&name).iter().any(is_owners) { text } else { printable(&text) };
     crate::printing::write(&(text + line_end))?;
     Ok(if output.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use similar::TextDiff;
 
 use super::{Files, file_tool, text::TextFile, walk::walk};
-use crate::{FnTool, Output};
+use crate::{FnTool, Output, Target};
 
 const MAX_TREE_ENTRIES: usize = 500;
 const MAX_DIFF_BYTES: u64 = 8 << 20;
@@ -44,7 +44,9 @@ pub(super) fn tree() -> FnTool {
 }
 
 pub(super) fn diff() -> FnTool {
-    file_tool("diff", "Compare two files as a unified diff.", compare).reads_only()
+    file_tool("diff", "Compare two files as a unified diff.", compare)
+        .reads_only()
+        .acting_on(&[Target::Path("file_a"), Target::Path("file_b")])
 }
 
 fn list(files: &Files, Ls { path }: Ls) -> io::Result<Output> {

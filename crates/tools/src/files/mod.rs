@@ -22,7 +22,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    FnTool, Output,
+    FnTool, Output, Target,
     long_output::{self, SavedOutputs},
     scoped_tool, skills,
 };
@@ -64,7 +64,7 @@ fn file_tool<A: DeserializeOwned + JsonSchema + Send + 'static>(
     let run = move |scope, arguments| async move {
         tokio::task::spawn_blocking(move || work(&Files::of(&scope), arguments)).await?
     };
-    scoped_tool(name, description, run).alias("file_path", "path")
+    scoped_tool(name, description, run).alias("file_path", "path").acting_on(&[Target::Path("path")])
 }
 
 fn refuse<T>(why: impl Into<String>) -> io::Result<T> {

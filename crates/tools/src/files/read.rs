@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Files, MAX_FILE_BYTES, READ_FILE, counted, named, refuse};
-use crate::{FnTool, Output, documents, scoped_tool, state::Caller};
+use crate::{FnTool, Output, Target, documents, scoped_tool, state::Caller};
 
 const FOOTER_CHARS: usize = 140;
 
@@ -32,6 +32,7 @@ pub(super) fn read_file(numbered: bool) -> FnTool {
     scoped_tool(READ_FILE, description, move |scope, read| open(Files::of(&scope).into(), read, numbered))
         .reads_only()
         .alias("file_path", "path")
+        .acting_on(&[Target::Path("path")])
 }
 
 async fn open(files: Arc<Files>, read: Read, numbered: bool) -> io::Result<Output> {

@@ -6,13 +6,11 @@ use std::{
 };
 
 use globset::GlobBuilder;
+use pagu_protocol::Activity;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::long_output;
-
-/// They touch nothing but the conversation.
-const ALWAYS: [&str; 7] = ["think", "write_todos", "update_todo", "use_skill", "list_skills", "ask_user", "respond"];
+use crate::{Role, Target, Tool, long_output};
 
 /// The names that skills written for other agents use, and the tools that do the same work here.
 const OTHER_NAMES: [(&str, &[&str]); 12] = [
@@ -56,7 +54,7 @@ impl AllowedTools {
         Self { skill: skill.into(), rules, folder }
     }
 
-    pub fn refusal(&self, tool: &str, arguments: &Value) -> Option<String> {
+    pub fn refusal(&self, tool: &dyn Tool, arguments: &Value) -> Option<String> {
         let why = || {
             format!(
                 "this call is not among the `allowed-tools` of the skill {}, which hold until the task ends: {self}",
@@ -66,27 +64,24 @@ impl AllowedTools {
         (!self.allows(tool, arguments)).then(why)
     }
 
-    fn allows(&self, tool: &str, arguments: &Value) -> bool {
+    fn allows(&self, tool: &dyn Tool, arguments: &Value) -> bool {
         let text = |key: &str| arguments[key].as_str().unwrap_or(".");
-        let for_tool = self.rules.iter().map(|rule| split(rule)).filter(|(name, _)| names_tool(name, tool));
-        let patterns: Vec<_> = for_tool.map(|(_, pattern)| pattern.unwrap_or("*")).collect();
+        let rules = self.rules.iter().map(|rule| split(rule)).filter(|(name, _)| names_tool(name, &tool.spec().name));
+        let patterns: Vec<_> = rules.map(|(_, pattern)| pattern.unwrap_or("*")).collect();
         let any = |matches: &dyn Fn(&str) -> bool| patterns.iter().any(|pattern| matches(pattern));
-        let path_allowed = |key| any(&|pattern| path_matches(pattern, text(key)));
-        ALWAYS.contains(&tool)
-            || patterns.contains(&"*")
-            || match tool {
-                "execute" => simple_commands(text("command")).is_some_and(|all| {
-                    all.iter().all(|one| any(&|pattern| command_matches(pattern, one))) && !all.is_empty()
-                }),
-                "web_fetch" => any(&|pattern| address_matches(pattern, text("url"))),
-                "task" => patterns.contains(&text("agent")),
-                "diff" => path_allowed("file_a") && path_allowed("file_b"),
-                "read_file" if self.is_own(text("path")) => true,
-                "read_file" | "write_file" | "edit_file" | "insert_lines" | "ls" | "tree" | "grep" | "glob" => {
-                    path_allowed("path")
-                }
-                _ => false,
+        let is_allowed = |target: &Target| match *target {
+            Target::CommandLine(key) => simple_commands(text(key)).is_some_and(|all| {
+                all.iter().all(|one| any(&|pattern| command_matches(pattern, one))) && !all.is_empty()
+            }),
+            Target::Address(key) => any(&|pattern| address_matches(pattern, text(key))),
+            Target::Path(key) => {
+                tool.read_only() && self.is_own(text(key)) || any(&|pattern| path_matches(pattern, text(key)))
             }
+        };
+        let touches_only_the_talk = tool.role() == Role::Notes || tool.activity() == Activity::Talking;
+        touches_only_the_talk
+            || patterns.contains(&"*")
+            || !tool.targets().is_empty() && tool.targets().iter().all(is_allowed)
     }
 
     fn is_own(&self, path: &str) -> bool {

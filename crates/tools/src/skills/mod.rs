@@ -19,7 +19,7 @@ use serde::Deserialize;
 pub(crate) use self::allowed::AllowedTools;
 use self::front_matter::Parsed;
 use crate::{
-    FnTool,
+    FnTool, Role,
     files::{list_on_disk, read_on_disk},
     scoped_tool,
     state::Caller,
@@ -181,7 +181,9 @@ pub(crate) fn tools(scope: &Scope) -> Vec<FnTool> {
         Ok::<_, Infallible>(Skills::read(scope.files(), &scope.config().home_skill_folders()).list())
     };
     vec![
-        scoped_tool("use_skill", "Load a skill's instructions, to follow them.", use_skill).reads_only(),
-        scoped_tool("list_skills", "List the skills.", list_skills).reads_only(),
+        scoped_tool("use_skill", "Load a skill's instructions, to follow them.", use_skill)
+            .reads_only()
+            .with_role(Role::Notes),
+        scoped_tool("list_skills", "List the skills.", list_skills).reads_only().with_role(Role::Notes),
     ]
 }

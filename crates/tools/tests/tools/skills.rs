@@ -1,6 +1,6 @@
 use std::{convert::Infallible, os::unix::fs::symlink};
 
-use pagu_tools::{Profile, instructions, tool};
+use pagu_tools::{Profile, Target, instructions, tool};
 use serde_json::{Map, Value, json};
 
 use crate::support::*;
@@ -81,8 +81,15 @@ async fn under_skill(allowed: &str) -> crate::support::Tools {
     let skill = format!("---\ndescription: Careful: very\nallowed-tools: {allowed}\n---\nGo.");
     let files = [("skills/s/SKILL.md", &*skill), ("skills/free.md", "Free."), ("docs/a.md", "a"), ("b.md", "b")];
     let mut tools = Place::in_memory(&files).tools(Profile::Crab).await;
-    for name in ["execute", "web_fetch", "mcp__git__log", "mcp__github__merge"] {
-        tools.add(tool(name, "", async |_: Map<String, Value>| Ok::<_, Infallible>("ran")));
+    let replaced: [(_, &[_]); 5] = [
+        ("execute", &[Target::CommandLine("command")]),
+        ("web_fetch", &[Target::Address("url")]),
+        ("publish", &[Target::Path("draft"), Target::Address("to")]),
+        ("mcp__git__log", &[]),
+        ("mcp__github__merge", &[]),
+    ];
+    for (name, targets) in replaced {
+        tools.add(tool(name, "", async |_: Map<String, Value>| Ok::<_, Infallible>("ran")).acting_on(targets));
     }
     ok(&tools, "use_tool", json!({"tool": "use_skill", "arguments": {"name": "s"}})).await;
     tools
@@ -92,6 +99,18 @@ async fn allows(tools: &crate::support::Tools, name: &str, arguments: Value) -> 
     let output = tools.call(name, arguments).await;
     assert!(output.ok || output.text.contains("`allowed-tools` of the skill s"), "{}", output.text);
     output.ok
+}
+
+#[tokio::test]
+async fn patterns_hold_for_a_new_tool_that_names_its_targets() {
+    let tools = under_skill("publish(docs/**) publish(domain:sea.test)").await;
+    for (draft, to, is_allowed) in [
+        ("docs/a.md", "https://sea.test/", true),
+        ("b.md", "https://sea.test/", false),
+        ("docs/a.md", "https://sky.test/", false),
+    ] {
+        assert_eq!(allows(&tools, "publish", json!({"draft": draft, "to": to})).await, is_allowed, "{draft} {to}");
+    }
 }
 
 #[tokio::test]

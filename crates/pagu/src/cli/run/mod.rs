@@ -15,7 +15,7 @@ use pagu_agent::{Agent, Outcome, Status};
 use pagu_config::Config;
 use pagu_llm::Providers;
 use pagu_protocol::{Usage, text::as_data};
-use pagu_runtime::{Place, Runtime, Scope};
+use pagu_runtime::{Place, Runtime};
 use pagu_undo::History;
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
@@ -175,11 +175,7 @@ pub fn runtime(config: &Config, providers: &Providers) -> Result<Runtime> {
     Ok(Runtime::beside_ledger(config.clone().into(), providers.meter(), place)?.with_vault(Some(vault)))
 }
 
-pub async fn agent(scope: Scope, rules: &Rules) -> Agent {
-    rules.bind(asking(Agent::for_tasks(scope).await))
-}
-
-fn asking(agent: Agent) -> Agent {
+pub fn asking(agent: Agent) -> Agent {
     let ask_user = terminal::ask_user().filter(|_| !agent.scope().models().info().small);
     let approver = terminal::approver(agent.scope().config());
     ask_user.into_iter().fold(agent.approver(approver), Agent::tool)
@@ -191,8 +187,11 @@ fn at_terminal(agent: Agent) -> Agent {
 }
 
 impl Rules {
-    fn bind(&self, mut agent: Agent) -> Agent {
-        agent = agent.block_tools(&self.block).block_tools(self.no_shell.then_some("execute")).ask_tools(&self.ask);
+    pub fn bind(&self, mut agent: Agent) -> Agent {
+        agent = agent.block_tools(&self.block).ask_tools(&self.ask);
+        if self.no_shell {
+            agent = agent.ban_commands("`--no-shell`");
+        }
         if !self.allow.is_empty() {
             agent = agent.allow_only_tools(&self.allow);
         }
