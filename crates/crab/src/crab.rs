@@ -98,10 +98,9 @@ impl Crab {
         Ok((db.clone(), Vault::open(db, clock)?))
     }
 
-    /// Lets the crab's vault embed and rerank, and makes [`Journal::ring`] ring `bell`.
+    /// Lets the crab's vault use its models, and makes [`Journal::ring`] ring `bell`.
     pub fn driven(mut self, providers: &Providers, bell: mpsc::UnboundedSender<PathBuf>) -> Self {
-        let (embedder, reranker) = (providers.embedder(&self.config), providers.reranker(&self.config));
-        let vault = self.vault.clone().with_models(embedder, reranker).charged_to(&self.budget("embed"));
+        let vault = self.vault.clone().served_by(providers, &self.config).charged_to(&self.budget("embed"));
         self.journal.bell = Some(bell);
         Self { vault, ..self }
     }

@@ -22,7 +22,7 @@ mod show;
 pub use self::{
     caller::Caller,
     expand::rewordings,
-    search::{VaultLock, is_kept_by_serve},
+    search::{VaultLock, has_checker, is_kept_by_serve},
     sessions::Session,
     shared::SharedVault,
     show::excerpt,

@@ -50,13 +50,27 @@ pub(crate) fn is_pleasantry(text: &str) -> bool {
     words.all(|word| PLEASANTRIES.split_whitespace().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
+/// Whether a full stop after this text belongs to its last word, as in "Dr. Okoye" and "am 3. Mai".
+fn is_cut_short(text: &str) -> bool {
+    const SHORT_FORMS: [&str; 17] = [
+        "e.g", "i.e", "vs", "cf", "approx", "dr", "mr", "mrs", "prof", "z.b", "d.h", "bzw", "ca", "nr", "hr", "sra",
+        "mme",
+    ];
+    const BEFORE_ORDINALS: [&str; 10] = ["am", "im", "vom", "zum", "ab", "bis", "dem", "den", "der", "jeden"];
+    let mut words = text.rsplit([' ', '(']);
+    let is_among = |word: &str, forms: &[&str]| forms.iter().any(|form| form.eq_ignore_ascii_case(word));
+    let (last, before) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    is_among(last, &SHORT_FORMS) || last == "Ms" || last.parse::<u8>().is_ok() && is_among(before, &BEFORE_ORDINALS)
+}
+
 /// The sentences of a text, each with its closing mark.
 pub(crate) fn sentences(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text;
     std::iter::from_fn(move || {
         let is_end = |(at, mark): &(usize, &str)| {
-            let is_short_form = ["e.g", "i.e", " vs", " cf"].iter().any(|form| rest[..*at].ends_with(form));
-            !mark.is_ascii() || *mark == "\n" || rest[at + 1..].starts_with(char::is_whitespace) && !is_short_form
+            !mark.is_ascii()
+                || *mark == "\n"
+                || rest[at + 1..].starts_with(char::is_whitespace) && !is_cut_short(&rest[..*at])
         };
         let end = rest.match_indices(['.', '!', '?', '\n', '。', '！', '？']).find(is_end);
         let sentence;

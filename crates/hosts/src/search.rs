@@ -73,6 +73,12 @@ pub(crate) fn profile(config: &Config) -> Profile {
     })
 }
 
+/// Whether the settings let the checker look for changes of mind.
+pub fn has_checker(config: &Config) -> bool {
+    profile(config) != Profile::Speed
+        && config.models.checker.as_ref().is_none_or(|it| !it.eq_ignore_ascii_case("none"))
+}
+
 #[derive(Deserialize)]
 struct Found {
     id: String,

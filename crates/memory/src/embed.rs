@@ -9,7 +9,14 @@ use crate::{
     vectors::{self, Space},
 };
 
+const EMBEDDED_AT_ONCE: usize = 16;
+
 impl Vault {
+    /// Does a little of the work that waits for models, and says whether more waits.
+    pub async fn catch_up(&self) -> Result<bool> {
+        Ok(self.embed_some(EMBEDDED_AT_ONCE).await? == EMBEDDED_AT_ONCE || self.weigh_if_able().await?)
+    }
+
     /// How many memories the embedder has yet to see: all of them after a change of model, none without a model.
     pub fn unembedded(&self) -> Result<u64> {
         let sql = "SELECT count(*) FROM memories WHERE n > (SELECT embedded_through FROM memory_state)";

@@ -26,7 +26,10 @@ impl Vault {
 
     /// Undoes archiving, snoozing, superseding and doubt.
     pub fn restore(&self, id: &str) -> Result<()> {
-        self.update(id, "archived_at = NULL, snoozed_until = NULL, superseded_by = NULL, doubted_by = NULL", [id])
+        // Dated anew, it is not taken back again by what had overturned it.
+        let change = "archived_at = NULL, snoozed_until = NULL, superseded_by = NULL, doubted_by = NULL,
+                      confirmed_at = iif(superseded_by ISNULL AND doubted_by ISNULL, confirmed_at, ?2)";
+        self.update(id, change, (id, self.clock.now().as_microsecond()))
     }
 
     /// Notes that a recalled memory proved useful, which lifts it a little from then on.
@@ -77,6 +80,8 @@ impl Vault {
             for hash in of_section.chain([words::fingerprint(&memory.content)]) {
                 db.execute("REPLACE INTO memory_forgotten VALUES (?, ?)", (hash, &memory.collection))?;
             }
+            // Any of them may repeat it.
+            db.execute("DELETE FROM memory_remarks", [])?;
             db.execute("UPDATE memories SET superseded_by = ? WHERE superseded_by = ?", (&memory.superseded_by, id))?;
             Ok::<_, Error>(memory)
         })?;

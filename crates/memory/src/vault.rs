@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pagu_config::Config;
-use pagu_llm::{Embedder, Reranker};
+use pagu_llm::{Checker, Embedder, Providers, Reranker};
 use pagu_protocol::Clock;
 use pagu_store::Db;
 use rusqlite::Connection;
@@ -16,6 +16,7 @@ pub struct Vault {
     pub(crate) clock: Arc<dyn Clock>,
     pub(crate) embedder: Option<Arc<dyn Embedder>>,
     pub(crate) reranker: Option<Arc<dyn Reranker>>,
+    pub(crate) checker: Option<Arc<dyn Checker>>,
     profile: Profile,
     pub(crate) also_reads: Option<Arc<Self>>,
     /// Set for someone who works in a project, or outside all of them.
@@ -27,11 +28,25 @@ impl Vault {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self> {
         db.migrate(
             "memory",
-            &[include_str!("schema.sql"), include_str!("upgrade-2.sql"), include_str!("upgrade-3.sql")],
+            &[
+                include_str!("schema.sql"),
+                include_str!("upgrade-2.sql"),
+                include_str!("upgrade-3.sql"),
+                include_str!("upgrade-4.sql"),
+            ],
         )?;
         index::rebuild_if_old(&db)?;
         let profile = Profile::Balanced;
-        Ok(Self { db, clock, embedder: None, reranker: None, profile, also_reads: None, confined_to: None })
+        Ok(Self {
+            db,
+            clock,
+            embedder: None,
+            reranker: None,
+            checker: None,
+            profile,
+            also_reads: None,
+            confined_to: None,
+        })
     }
 
     /// The home's shared vault, or the named one that the settings choose.
@@ -42,6 +57,15 @@ impl Vault {
     pub fn with_models(self, embedder: Option<Arc<dyn Embedder>>, reranker: Option<Arc<dyn Reranker>>) -> Self {
         let also_reads = self.other(|other| other.with_models(embedder.clone(), reranker.clone()));
         Self { embedder, reranker, also_reads, ..self }
+    }
+
+    pub fn with_checker(self, checker: Option<Arc<dyn Checker>>) -> Self {
+        Self { checker, ..self }
+    }
+
+    /// With the models that the settings name.
+    pub fn served_by(self, providers: &Providers, config: &Config) -> Self {
+        self.with_models(providers.embedder(config), providers.reranker(config)).with_checker(providers.checker(config))
     }
 
     /// What its models cost then counts against this budget.

@@ -124,7 +124,7 @@ pub fn providers(config: &Config) -> Result<Providers, Error> {
 
 pub fn shared_vault(config: &Config, providers: &Providers) -> Result<Vault, Error> {
     let vault = Vault::shared(config, Arc::new(SystemClock))?;
-    Ok(vault.with_models(providers.embedder(config), providers.reranker(config)))
+    Ok(vault.served_by(providers, config))
 }
 
 #[cfg(feature = "local")]

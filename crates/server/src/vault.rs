@@ -17,7 +17,7 @@ use axum::{
 };
 use pagu_config::{Config, Secret, VaultName};
 use pagu_hosts::{SharedVault, VaultLock, is_kept_by_serve};
-use pagu_llm::{Embedder, Providers, Reranker};
+use pagu_llm::{Checker, Embedder, Providers, Reranker};
 use pagu_memory::{Hit, Query, Vault};
 use pagu_protocol::SystemClock;
 use serde::Deserialize;
@@ -32,7 +32,6 @@ use crate::{
 };
 
 const MAX_FOUND: usize = 300;
-const EMBEDDED_AT_ONCE: usize = 16;
 const LOOK_EVERY: Duration = Duration::from_secs(2);
 const INDEX_EVERY: Duration = Duration::from_secs(30);
 const IDLE_AFTER: Duration = Duration::from_secs(15 * 60);
@@ -67,7 +66,7 @@ async fn search_shared_vault(
 ) -> Result<Json<Vec<Hit>>> {
     let config = chosen(&app.config.reload().map_err(Refusal::internal)?, vault)?;
     let vault = Vault::shared(&config, Arc::new(SystemClock))?;
-    search(&vault.with_models(app.providers.embedder(&config), app.providers.reranker(&config)), query).await
+    search(&vault.served_by(&app.providers, &config), query).await
 }
 
 async fn search(vault: &Vault, query: Query) -> Result<Json<Vec<Hit>>> {
@@ -78,6 +77,7 @@ pub struct VaultServer {
     pub(crate) config: Config,
     embedder: Option<Arc<dyn Embedder>>,
     reranker: Option<Arc<dyn Reranker>>,
+    checker: Option<Arc<dyn Checker>>,
     address: SocketAddr,
     /// Each lets a caller in.
     tokens: Vec<Secret>,
@@ -87,13 +87,15 @@ pub struct VaultServer {
 impl VaultServer {
     pub fn new(config: Config, providers: &Providers, address: SocketAddr, tokens: Vec<Secret>) -> Self {
         let (embedder, reranker) = (providers.embedder(&config), providers.reranker(&config));
-        Self { config, embedder, reranker, address, tokens, asked: Mutex::new(Instant::now()) }
+        let checker = providers.checker(&config);
+        Self { config, embedder, reranker, checker, address, tokens, asked: Mutex::new(Instant::now()) }
     }
 
     /// Opened for each use, so that a restore or a mend may put another file in its place.
     pub(crate) fn open(&self, name: Option<VaultName>) -> Result<SharedVault> {
         let mut shared = SharedVault::open(chosen(&self.config, name)?, Arc::new(SystemClock))?;
-        shared.vault = shared.vault.with_models(self.embedder.clone(), self.reranker.clone());
+        shared.vault =
+            shared.vault.with_models(self.embedder.clone(), self.reranker.clone()).with_checker(self.checker.clone());
         Ok(shared)
     }
 
@@ -155,14 +157,14 @@ impl VaultServer {
         is_idle || !self.config.reload().is_ok_and(|now| now.all() == self.config.all())
     }
 
-    /// Whether more waits to be embedded.
+    /// Whether more waits for the models.
     async fn tend(&self, name: VaultName, indexes: bool) -> Result<bool> {
         let shared = self.open(Some(name))?;
         let vault = shared.vault.clone();
         if indexes {
             on_disk(move || Ok(shared.index_collections()?)).await?;
         }
-        Ok(vault.embed_some(EMBEDDED_AT_ONCE).await? == EMBEDDED_AT_ONCE)
+        Ok(vault.catch_up().await?)
     }
 }
 

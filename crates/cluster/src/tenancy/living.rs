@@ -22,7 +22,6 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(6 * 3600);
 const SLOW_STEP: Duration = Duration::from_secs(1);
 /// The same for what monitors and channels note between steps.
 const SAVE_EVERY: Duration = Duration::from_secs(5);
-const EMBEDDED_AT_ONCE: usize = 64;
 
 type Bell = UnboundedReceiver<PathBuf>;
 
@@ -100,7 +99,6 @@ impl Tenancy {
 async fn step_and_embed(crab: &Crab, world: &World) -> Result<Next> {
     let next = crab.step(world).await?;
     // Without an embedder, memories are still found by their words.
-    let has_backlog =
-        next != Next::Now && crab.vault().embed_some(EMBEDDED_AT_ONCE).await.ok() == Some(EMBEDDED_AT_ONCE);
+    let has_backlog = next != Next::Now && crab.vault().catch_up().await.unwrap_or(false);
     Ok(if has_backlog { Next::Now } else { next })
 }

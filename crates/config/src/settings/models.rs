@@ -48,8 +48,8 @@ pub struct ModelSettings {
     pub reranker: Option<String>,
     /// The reranker's server, like `embedder_url`.
     pub reranker_url: Option<String>,
-    /// The model that checks a sentence against a passage: a hub name or path of a DeBERTa-v3 entailment model, or
-    /// `none` for rules alone. Unset, it is `MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli`.
+    /// The model that checks a sentence against a passage, and a statement against earlier ones: a hub name or path of a
+    /// DeBERTa-v3 entailment model, or `none` for rules alone. Unset, it is `MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli`.
     pub checker: Option<String>,
     /// US dollars a day for the whole home, or `off`. Unset, a paid model gets 1.
     pub usd_per_day: Option<Limit<f64>>,

@@ -19,7 +19,6 @@ use super::LocalDriver;
 use crate::{Error, Result, notes::SOUL};
 
 const SHARED_LOG: &str = "vault.db-wal";
-const EMBEDDED_AT_ONCE: usize = 16;
 const RETRY_AFTER: Duration = Duration::from_secs(300);
 
 /// A crab's id, or `None` for the shared vault.
@@ -122,7 +121,7 @@ impl Indexer {
             self.collections.entry(whose.clone()).or_default().push((collection, true));
         }
         let started = Instant::now();
-        if !self.failed.contains(whose) && vault.embed_some(EMBEDDED_AT_ONCE).await? == EMBEDDED_AT_ONCE {
+        if !self.failed.contains(whose) && vault.catch_up().await? {
             self.queue(whose.clone());
             // A long backlog takes half the time at most, so that the machine stays usable.
             sleep(started.elapsed().min(Duration::from_secs(5))).await;
@@ -141,6 +140,6 @@ impl Indexer {
             vault.inspect(|_| machine.watcher.watch_contents(&config.home.path().join(SHARED_LOG)))
         };
         let vault = self.shared.clone().map_or_else(open, Ok)?;
-        Ok(self.shared.insert(vault).clone().configured(&config).with_models(machine.providers.embedder(&config), None))
+        Ok(self.shared.insert(vault).clone().configured(&config).served_by(&machine.providers, &config))
     }
 }

@@ -15,7 +15,7 @@ use super::{
     is_own_handoff, rules,
     transcript::{self, Place, Turn},
 };
-use crate::{Caller, Error, Result, SharedVault, handoff, prose, shared::hash};
+use crate::{Caller, Error, Result, SharedVault, handoff, prose, search, shared::hash};
 
 /// What is left of a transcript after this is read in the background.
 const READING_TIME: Duration = Duration::from_secs(3);
@@ -111,7 +111,14 @@ impl SharedVault {
             for turn in &mut fresh {
                 let mut sentences = prose::spoken(&turn.text);
                 let timestamp = turn.at.filter(|at| *at < self.clock.now());
-                for (kind, text) in rules::findings(&sentences, turn.by_user) {
+                let found = rules::findings(&sentences, turn.by_user);
+                if turn.by_user
+                    && search::has_checker(&self.config)
+                    && let Some(remark) = rules::remark(&sentences, &found)
+                {
+                    self.vault.overhear(NewMemory { timestamp, ..caller.statement("note", remark) })?;
+                }
+                for (kind, text) in found {
                     let memory =
                         if turn.by_user { Caller::statement } else { Caller::memory }(caller, kind, text.clone());
                     if (turn.by_user || !self.is_recalled(caller, &text, &recalled)?)

@@ -10,6 +10,7 @@ const LONGEST_BYTES: usize = 600;
 /// The wishes and facts in a message with more sentences are one task's rules, or a pasted document's.
 const LONGEST_WISH: usize = 12;
 const LONGEST_FACT: usize = 6;
+const LONGEST_REMARK: usize = 3;
 const MOST_IN_A_MESSAGE: usize = 10;
 /// A sentence with fewer terms, such as "That didn't work", needs its neighbour to mean anything.
 const STANDS_ALONE: usize = 4;
@@ -78,6 +79,16 @@ impl<'a> Sentence<'a> {
             next.has(Sign::Change) || next.has(Sign::Chosen) || self.has(Sign::Change) && !next.has(Sign::Chat);
         self.text.ends_with(':') || next.has(Sign::Follows) && !next_is_kept || gives_up && replaces
     }
+}
+
+/// What a short message of the user's says besides its findings, if that could be a change of mind.
+pub(super) fn remark(texts: &[String], found: &[(&str, String)]) -> Option<String> {
+    let is_left = |text: &&String| found.iter().all(|(_, kept)| !kept.contains(*text)) && !text.contains(MASK);
+    let tells = |it: &Sentence| it.is_settled && !it.has(Sign::Passing) && !it.wording.opens_with(Sign::Chat);
+    let left = Vec::from_iter(texts.iter().filter(is_left).map(|text| Sentence::of(text)).filter(tells));
+    let is_mere_order = left.iter().all(|it| it.wording.opens_with(Sign::Order));
+    let text = Vec::from_iter(left.iter().map(|it| it.text)).join(" ");
+    (texts.len() <= LONGEST_REMARK && !is_mere_order && terms(&text).len() > 2).then_some(text)
 }
 
 /// What a message's sentences settle, each with its kind.

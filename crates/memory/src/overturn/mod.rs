@@ -1,15 +1,19 @@
 //! Noticing that someone has changed their mind: which statements take back which, in the order of their own times.
 //!
 //! Where the wording leaves no doubt, the earlier one is superseded. Where it only may have been changed, it is marked
-//! as doubted: it still stands, but is never recalled without the later one.
+//! as doubted: it still stands, but is never recalled without the later one. The checker then has its say (`weigh`).
 
 mod judge;
+mod pairs;
+mod remarks;
+mod weigh;
 
 use std::collections::{BTreeMap, HashSet};
 
 use rusqlite::Connection;
 
 use self::judge::{Reading, Verdict};
+pub(crate) use self::weigh::Weighed;
 use crate::{
     Memory, Result, Sign, Source, Vault,
     index::Reader,
@@ -54,16 +58,10 @@ fn may_change(new: &Memory, speaker: &Source, old: &Memory) -> bool {
         && old.belongs_in(new.project.as_deref())
 }
 
-/// Whether `new` reads as a change of `old`, given that an embedder finds the two alike. It finds any two changes alike,
-/// for their wording.
-pub(crate) fn could_replace(new: &Memory, old: &Memory) -> bool {
-    may_change(new, &new.source, old) && {
-        let [said, old] = [new, old].map(Reading::of);
-        said.wording.has(Sign::Change)
-            && !old.wording.has(Sign::Change)
-            && said.may_overturn()
-            && said.could_replace(&old)
-    }
+/// A preference that holds in all projects goes on holding in the others, where a doubt is not seen.
+fn within_reach(verdict: Verdict, new: &Memory, old: &Memory) -> Verdict {
+    let is_wider = old.project.is_none() && new.project.is_some() && old.kind == "preference";
+    if is_wider { Verdict::Doubted } else { verdict }
 }
 
 impl Vault {
@@ -165,10 +163,7 @@ fn taken_back(db: &Connection, new: &Memory, speaker: &Source) -> Result<Vec<(Ve
     }
     let earlier = alike(db, &said, &HashSet::new(), |old| may_change(new, speaker, old))?;
     let judge = |(old, weight): (Memory, f32)| {
-        // A preference that holds in all projects goes on holding in the others, where the doubt is not seen.
-        let is_wider = old.project.is_none() && new.project.is_some() && old.kind == "preference";
-        said.judge(&Reading::of(&old))
-            .map(|verdict| (if is_wider { Verdict::Doubted } else { verdict }, weight, old.id))
+        said.judge(&Reading::of(&old)).map(|verdict| (within_reach(verdict, new, &old), weight, old.id))
     };
     let mut rivals = Vec::from_iter(earlier.into_iter().filter_map(judge));
     // "Drop Redis" ends all that rested on it. "Drop Redis for sessions" ends only what is about sessions.

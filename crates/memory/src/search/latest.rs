@@ -7,7 +7,9 @@ use rusqlite::Connection;
 
 use super::{Hit, Query, Why, cues::Cue, query::Filter};
 use crate::{
-    Memory, Result, Source, overturn, rows,
+    Memory, Result, Source,
+    overturn::{self, Weighed},
+    rows,
     words::{self, Shape, Stems},
 };
 
@@ -20,7 +22,7 @@ const READ_CHARS: usize = 2_000;
 
 /// A memory that reports a change goes above an earlier one that matched the same words. Nothing is hidden, so a
 /// wrong guess costs one place.
-pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
+pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool, weighed: &Weighed) {
     let rivals = hits.len().min(RIVALS);
     let Some(first) = hits.first().cloned() else { return };
     // A question about the present is answered by the newest word even if that is worded quite differently.
@@ -33,7 +35,9 @@ pub(super) fn promote_changes(hits: &mut [Hit], asks_present: bool) {
         let is_said = |hit: &Hit| matches!(hit.memory.source, Source::Host(_)) && hit.memory.kind != "handoff";
         let answers_too = shared == first.why.matched && (asks_present || is_said(hit) && is_said(leader));
         let is_update = answers_too || Cue::Change.is_in(&hit.memory.content);
+        let is_weighed = |hit: &Hit| weighed.holds(hit.why.place.0.into(), &hit.memory);
         hit.memory.as_of() > leader.memory.as_of()
+            && (answers_too || !(is_weighed(hit) && is_weighed(leader)))
             && hit.memory.superseded_by.is_none()
             && hit.memory.belongs_in(leader.memory.project.as_deref())
             && hit.memory.source.may_overrule(&leader.memory.source)
@@ -57,7 +61,7 @@ fn is_plain_note(hit: &Hit) -> bool {
 
 /// Brings in the memory that superseded a hit, or those that put it in doubt, whether or not they matched.
 pub(super) fn promote_successors(db: &Connection, hits: &mut Vec<Hit>, filter: &Filter, query: &Query) -> Result<()> {
-    let (mut at, mut looked_at) = (0, HashSet::new());
+    let (mut at, mut looked_at, weighed) = (0, HashSet::new(), Weighed::read(db)?);
     while at < hits.len().min(query.limit) {
         let earlier = hits[at].memory.clone();
         if !looked_at.insert(earlier.id.clone()) {
@@ -67,10 +71,14 @@ pub(super) fn promote_successors(db: &Connection, hits: &mut Vec<Hit>, filter: &
         let mut place = at;
         for later in later_words(db, &earlier, filter, &query.text)? {
             if hits[..=place].iter().all(|hit| hit.memory.id != later.id) {
-                // A change that has much less of the question is more likely about something else.
-                let leads = earlier.superseded_by.is_some()
-                    || !earlier.pinned
-                        && asked(&query.text, &later) as f32 >= ANSWERS * asked(&query.text, &earlier) as f32;
+                let [has, had] = [&later, &earlier].map(|memory| asked(&query.text, memory) as f32);
+                // Unless the checker has tied the two, a change that has much less of the question is more likely about
+                // something else. So is a change of a change.
+                let is_meant = match hits[at].why.later_than {
+                    None => has >= ANSWERS * had || weighed.holds(rows::require(db, &later.id)?.n, &later),
+                    Some(_) => has >= had.max(1.0),
+                };
+                let leads = earlier.superseded_by.is_some() || !earlier.pinned && is_meant;
                 put(hits, place, later, leads);
                 place += usize::from(leads);
             }
@@ -110,7 +118,7 @@ fn asked(question: &str, statement: &Memory) -> usize {
 }
 
 /// Puts a later memory just above the hit at `at`, or else just below it.
-pub(super) fn put(hits: &mut Vec<Hit>, at: usize, memory: Memory, above: bool) {
+fn put(hits: &mut Vec<Hit>, at: usize, memory: Memory, above: bool) {
     let own = hits.iter().position(|hit| hit.memory.id == memory.id).map(|place| hits.remove(place).why);
     let why = Why { later_than: Some(hits[at].memory.id.clone()), ..own.unwrap_or_default() };
     hits.insert(at + usize::from(!above), Hit { memory, score: hits[at].score, why });

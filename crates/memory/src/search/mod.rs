@@ -7,7 +7,6 @@ mod latest;
 mod query;
 mod question;
 mod rank;
-mod reworded;
 mod steps;
 mod unasked;
 
@@ -19,7 +18,7 @@ use serde::Serialize;
 
 pub use self::query::Query;
 use self::{gather::Pool, question::Question};
-use crate::{Memory, Profile, Result, Vault, embed::embed, index, rows, vectors};
+use crate::{Memory, Profile, Result, Vault, embed::embed, index, overturn::Weighed, rows, vectors};
 
 const MAX_QUERY_CHARS: usize = 20_000;
 const MAX_LIMIT: usize = 10_000;
@@ -125,7 +124,7 @@ impl Vault {
         let query = &self.confine(query);
         let by_words = |query: &Query| {
             let (hits, tense) = self.ranked(query, None, true)?;
-            self.latest_first(hits, tense, query, None)
+            self.latest_first(hits, tense, query)
         };
         query.reworded().try_fold(by_words(query)?, |hits, reworded| self.merged(hits, by_words(&reworded)?, query))
     }
@@ -141,7 +140,7 @@ impl Vault {
             }
         }
         hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-        self.latest_first(hits, Tense::Unsaid, query, None)
+        self.latest_first(hits, Tense::Unsaid, query)
     }
 
     /// The memories most like one that is stored. It needs no model: the memory's vector is used if it has one.
@@ -171,7 +170,7 @@ impl Vault {
         if let Err(error) = self.rerank(&query.text, &mut hits).await {
             tracing::warn!("searching without the reranker: {error}");
         }
-        self.latest_first(hits, tense, query, vector.as_deref())
+        self.latest_first(hits, tense, query)
     }
 
     /// A vault with no vectors of this model does not load the model, let alone download it.
@@ -221,20 +220,11 @@ impl Vault {
         Ok(())
     }
 
-    fn latest_first(
-        &self,
-        mut hits: Vec<Hit>,
-        tense: Tense,
-        query: &Query,
-        vector: Option<&[f32]>,
-    ) -> Result<Vec<Hit>> {
+    fn latest_first(&self, mut hits: Vec<Hit>, tense: Tense, query: &Query) -> Result<Vec<Hit>> {
         if tense != Tense::Past {
-            latest::promote_changes(&mut hits, tense == Tense::Present);
+            latest::promote_changes(&mut hits, tense == Tense::Present, &self.db.read(Weighed::read)?);
             let filter = query::Filter::new(query, self.clock.now());
-            self.db.read(|db| {
-                latest::promote_successors(db, &mut hits, &filter, query)?;
-                vector.map_or(Ok(()), |question| reworded::bring_change(db, &mut hits, &filter, question))
-            })?;
+            self.db.read(|db| latest::promote_successors(db, &mut hits, &filter, query))?;
         }
         hits.truncate(query.limit.min(MAX_LIMIT));
         Ok(hits)

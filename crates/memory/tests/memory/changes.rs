@@ -139,19 +139,6 @@ fn statements_follow_their_own_times_in_whatever_order_they_arrive() {
     assert_eq!(find(&vault, question), [new, old]);
 }
 
-#[tokio::test]
-async fn the_embedder_brings_a_change_that_shares_no_word() {
-    let (old, new) = ("Our doctor is Okonjo", "Switched physician: Lindqvist");
-    let vault = WordEmbedder::named("a").serving(&vault());
-    for (date, text) in [("2026-01-05", old), ("2026-04-05", new), ("2026-05-05", "Switched bakery: Lenz")] {
-        vault.add(on(date, text)).unwrap();
-    }
-    catch_up(&vault).await;
-    let hits = vault.search(&"Okonjo".into()).await.unwrap();
-    assert_eq!(Vec::from_iter(hits.iter().map(|hit| &hit.memory.content)), [old, new]);
-    assert_eq!(vault.search(&"Who is our doctor?".into()).await.unwrap()[0].memory.content, new);
-}
-
 #[test]
 fn a_vault_from_before_doubts_opens_and_takes_them() {
     let (db, [old, new, question]) = (Db::in_memory().unwrap(), STUDIO);

@@ -9,3 +9,4 @@ mod ranking;
 mod storing;
 mod support;
 mod transfer;
+mod weighing;

@@ -31,6 +31,11 @@ pub fn connect(Args { host, scope }: Args, config: &Config) -> Result<ExitCode> 
     show(&changes);
     if host != Host::Project {
         settle_capture(config)?;
+        if cfg!(feature = "local") && config.models.checker.is_none() && pagu_hosts::has_checker(config) {
+            println!(
+                "To notice changes of mind, pagu downloads a model of 880 MB. `pagu config set checker none` does without."
+            );
+        }
     }
     if let Some(other) = changes.replaced {
         println!("It has one memory at a time, so `{other}` is off until `pagu disconnect {host}`.");

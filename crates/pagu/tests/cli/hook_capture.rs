@@ -28,6 +28,8 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "decision", "Wir nehmen Keycloak für den Login."),
         ("user", "decision", "定了，消息队列就用 RocketMQ。"),
         ("user", "note", "Our fiscal year starts on 1 February."),
+        ("user", "note", "My dentist is Dr. Quillfeather."),
+        ("user", "note", "Unser Geschäftsjahr beginnt immer am 1. April."),
         ("user", "note", "the allotment has no mains water"),
         ("user", "note", "die Fräse verträgt kein Aluminium"),
         ("user", "note", "仓库的扫码枪不支持二维码"),

@@ -157,6 +157,28 @@ fn the_default_models_find_a_note_that_shares_no_word_with_the_question() {
     assert!(found(&home, &["Explain quantum chromodynamics", "--strict"]).is_empty());
 }
 
+#[cfg(feature = "local")]
+#[test]
+fn the_default_models_see_a_change_of_mind_in_other_words() {
+    let models = std::env::var("PAGU_TEST_MODELS");
+    if !pagu_testkit::available("PAGU_TEST_MODELS, a folder for downloaded models", models.is_ok()) {
+        return;
+    }
+    let mut home = TestHome::default().set("PAGU_MODELS_FOLDER", &models.unwrap());
+    home.variables.retain(|(name, _)| !["PAGU_EMBEDDER", "PAGU_CHECKER"].contains(&&**name));
+    let notes = [
+        "The staff cafeteria takes only cash.",
+        "The car park opens at six.",
+        "You can pay for lunch by card in the canteen these days.",
+        "The car park now has chargers.",
+    ];
+    let ids = notes.map(|note| add(&home, note));
+    memory(&home, &["embed"]).ok();
+    assert_eq!(found(&home, &["Does the staff cafeteria take only cash?"])[..2], [notes[2], notes[0]]);
+    assert_eq!(found(&home, &["When does the car park open?"])[0], notes[1]);
+    assert!(!memory(&home, &["show", &ids[1]]).ok().contains(&ids[3]));
+}
+
 #[test]
 fn an_emoji_is_found_like_a_word() {
     let home = TestHome::default();

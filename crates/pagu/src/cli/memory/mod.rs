@@ -125,7 +125,7 @@ enum Action {
     },
     /// Read the files that changed in every collection
     Index,
-    /// Embed every memory that has no vector yet
+    /// Embed every memory that has no vector yet, and look for changes of mind
     Embed,
     /// Count what the vault holds
     Status,
@@ -154,8 +154,7 @@ impl Session {
 
     /// Only commands that need models pay for setting them up.
     fn with_models(&self) -> Result<Vault> {
-        let providers = wiring::providers(&self.config)?;
-        Ok(self.vault.clone().with_models(providers.embedder(&self.config), providers.reranker(&self.config)))
+        Ok(self.vault.clone().served_by(&*wiring::providers(&self.config)?, &self.config))
     }
 }
 

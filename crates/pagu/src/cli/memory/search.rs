@@ -17,6 +17,7 @@ use super::{Session, print::Printer, upkeep, wiring};
 const CATCHING_UP_PER_QUERY: Duration = Duration::from_secs(10);
 /// A larger backlog is left to `pagu memory embed` or the server.
 const MOST_CAUGHT_UP: u64 = 5_000;
+const MOST_WEIGHED: u64 = 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -78,6 +79,14 @@ pub async fn run(args: Args, session: &Session) -> Result<()> {
         (Err(error), _) => eprintln!("Cannot embed, so new memories are found by their words alone: {error:#}"),
         (Ok(()), 0) => {}
         (Ok(()), left) => eprintln!("{left} memories are found by their words alone until `pagu memory embed` is run."),
+    }
+    if vault.unweighed()? <= MOST_WEIGHED {
+        while vault.weigh_if_able().await? {}
+    }
+    if let left @ 1.. = vault.unweighed()? {
+        eprintln!(
+            "{left} memories are checked for changes of mind by their wording alone until `pagu memory embed` is run."
+        );
     }
     let print = Printer { json: session.print.json || args.queries.is_some() };
     let expands = args.expand || asked == Some(Profile::Deep) && pagu_hosts::hook::is_model_chosen(&session.config);

@@ -140,19 +140,27 @@ pub async fn embed(session: &Session) -> Result<()> {
     let vault = session.with_models()?.with_profile(Profile::Balanced);
     ensure!(vault.profile() > Profile::Speed, "there is no embedder. Name one with PAGU_EMBEDDER");
     catch_up(&vault, Duration::MAX).await?;
+    let bar = progress("Looking for changes of mind", vault.unweighed()?)?;
+    while vault.weigh_next().await? {
+        bar.inc(1);
+    }
+    drop(bar);
     status(session)
 }
 
 pub async fn catch_up(vault: &Vault, at_most: Duration) -> Result<()> {
-    let style = ProgressStyle::with_template("Embedding {bar:30} {pos}/{len}, {eta} left")?;
-    let bar = ProgressBar::new(vault.unembedded()?).with_style(style).with_finish(ProgressFinish::AndClear);
-    let started = Instant::now();
+    let (bar, started) = (progress("Embedding", vault.unembedded()?)?, Instant::now());
     while started.elapsed() < at_most
         && let done @ 1.. = vault.embed_some(EMBEDDED_AT_ONCE).await?
     {
         bar.inc(done as u64);
     }
     Ok(())
+}
+
+fn progress(work: &str, count: u64) -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template(&format!("{work} {{bar:30}} {{pos}}/{{len}}, {{eta}} left"))?;
+    Ok(ProgressBar::new(count).with_style(style).with_finish(ProgressFinish::AndClear))
 }
 
 pub fn status(session: &Session) -> Result<()> {
