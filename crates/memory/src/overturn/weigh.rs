@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{Error, Memory, Result, Source, Vault, rows, words};
 
-/// A longer text, like one with a title, is a piece of writing and not something said.
+/// A longer text, like one with a title or several lines, is a piece of writing and not something said.
 const LONGEST_BYTES: usize = 300;
 /// Of a longer backlog, such as an import, only the latest are weighed.
 const MOST_WAITING: u32 = 500;
@@ -44,7 +44,10 @@ impl Weighed {
 }
 
 pub(super) fn is_said(memory: &Memory) -> bool {
-    is_statement(memory) && memory.content.len() <= LONGEST_BYTES && memory.title.is_none()
+    is_statement(memory)
+        && memory.content.len() <= LONGEST_BYTES
+        && memory.title.is_none()
+        && !memory.content.contains('\n')
 }
 
 /// [`is_said`], among those that are embedded and not yet weighed.
@@ -52,7 +55,7 @@ fn waiting() -> String {
     format!(
         "WHERE n > (SELECT weighed_through FROM memory_state) AND n <= (SELECT embedded_through FROM memory_state)
          AND kind IN ('{}') AND collection ISNULL AND author ISNULL AND title ISNULL
-         AND octet_length(content) <= {LONGEST_BYTES}",
+         AND octet_length(content) <= {LONGEST_BYTES} AND instr(content, char(10)) = 0",
         STATEMENT_KINDS.join("', '")
     )
 }

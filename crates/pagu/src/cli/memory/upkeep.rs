@@ -141,7 +141,9 @@ pub async fn embed(session: &Session) -> Result<()> {
     ensure!(vault.profile() > Profile::Speed, "there is no embedder. Name one with PAGU_EMBEDDER");
     catch_up(&vault, Duration::MAX).await?;
     let bar = progress("Looking for changes of mind", vault.unweighed()?)?;
-    while vault.weigh_next().await? {
+    let failed =
+        |error: &_| bar.suspend(|| eprintln!("Changes of mind are found by their wording alone for now: {error}"));
+    while vault.weigh_next().await.inspect_err(failed).unwrap_or(false) {
         bar.inc(1);
     }
     drop(bar);
