@@ -12,7 +12,7 @@ use crate::{
 };
 use pagu_store::Db;
 
-pub const MAX_MESSAGE_CHARS: usize = 32_000;
+pub(crate) const MAX_MESSAGE_CHARS: usize = 32_000;
 const MAX_KEY_BYTES: usize = 200;
 const ID: &str = "coalesce(key, 'message ' || id)";
 const MAX_SNAPSHOT_BYTES: usize = 2 << 20;

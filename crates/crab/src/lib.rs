@@ -52,20 +52,18 @@ mod thought;
 mod tools;
 
 pub use alerts::RecentAlert;
-pub use approvals::Approval;
-pub use approvals::Approvals;
+pub use approvals::{Approval, Approvals};
 pub use attention::Attention;
 pub use background::Background;
-pub use briefs::BriefKind;
-pub use briefs::Briefs;
+pub use briefs::{BriefKind, Briefs};
 pub use crab::{Crab, Status};
 pub use decisions::{Decided, Decision, Waiting};
 pub use digest::Digest;
 pub use driver::Driver;
 pub use genome::{Genome, Traits};
 pub use identity::{Hatching, Identity, crab_ids, hatch, rehatch, slug};
-pub use inbox::Inbox;
-pub use inbox::{MAX_MESSAGE_CHARS, Reply, check_input};
+pub(crate) use inbox::MAX_MESSAGE_CHARS;
+pub use inbox::{Inbox, Reply, check_input};
 pub use journal::Journal;
 pub use life::Rest;
 pub use local_driver::{HomeLock, LocalDriver};
@@ -77,8 +75,7 @@ pub use projects::{
     CitedPage, Claim, Match, Progress, Project, ProjectState, ProjectStep, Projects, Revision, RevisionKind, Steer,
     StepKind,
 };
-pub use proposals::Proposals;
-pub use proposals::{Change, Proposal, ProposalState};
+pub use proposals::{Change, Proposal, ProposalState, Proposals};
 pub use questions::Question;
 pub use receipts::Receipts;
 pub use rest::cycles_per_day;
@@ -92,13 +89,11 @@ pub use schedule::monitors::Monitors;
 pub use schedule::runs::JobRuns;
 pub use schedule::workflows::Workflows;
 pub use schedule::{
-    Action, Alert, Author, Call, Heartbeat, Job, JobEdit, Monitor, NewJob, NewMonitor, Outcome, Report, Run, Schedule,
-    Step, Trial, Workflow, time_zone,
+    Action, Alert, Author, Call, Heartbeat, Job, JobEdit, Monitor, NewJob, NewMonitor, Outcome, ROUTINE_VARIABLE,
+    Report, Run, Schedule, Step, Trial, Workflow, leaves_work_to_claude, time_zone,
 };
-pub use schedule::{ROUTINE_VARIABLE, leaves_work_to_claude};
 pub use sessions::work::Sessions;
-pub use sessions::{Closing, QueuedTask, Session, SessionStatus};
-pub use sessions::{Handover, crab_in};
+pub use sessions::{Closing, Handover, QueuedTask, Session, SessionStatus, crab_in};
 pub use step::{Next, World};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::{Error, Result, Source, Vault, mask_secrets, rows};
 
 /// The most that all keys and values may take together, in bytes of UTF-8: about 300 tokens of English.
-pub const CORE_BYTES: usize = 1_200;
+const CORE_BYTES: usize = 1_200;
 const KEY_CHARS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -49,7 +49,7 @@ fn main_checkout(root: &Path) -> Option<PathBuf> {
 }
 
 /// A project is named by its folder's whole path, or by the last part of it.
-pub fn same_project(a: &str, b: &str) -> bool {
+pub(crate) fn same_project(a: &str, b: &str) -> bool {
     a == b || folder_name(a) == b || folder_name(b) == a
 }
 

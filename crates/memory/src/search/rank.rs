@@ -11,7 +11,7 @@ use super::{
     question::{Question, Term},
     steps, unasked,
 };
-use crate::{Memory, Result, Source, index::Reader, same_project, terms, words::Stems};
+use crate::{Memory, Result, Source, index::Reader, project::same_project, terms, words::Stems};
 
 /// Meaning's weight, where words have 1.
 const MEANING: f32 = 1.15;
