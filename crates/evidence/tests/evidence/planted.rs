@@ -76,7 +76,7 @@ async fn few_sound_citations_are_blamed_most_faults_are_named_and_hardly_any_is_
 
 /// One sample is both the source and the report, so that its quotations and figures are looked up and found.
 #[test]
-fn any_text_can_be_a_report_and_a_source() {
+fn fuzzed_text_can_be_a_report_and_a_source() {
     let pieces = TUNED.split("=== ").skip(1).map(|part| part.replace("https://site/limpets)", "https://site/a)"));
     let samples: Vec<_> = pieces.map(|part| format!("{part}\nSource: https://site/a\n")).collect();
     for text in fuzz(100, &samples).texts() {

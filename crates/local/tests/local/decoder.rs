@@ -113,7 +113,7 @@ fn guessing_ahead_changes_no_bit_of_a_reply_that_quotes_in_parts() {
 }
 
 #[test]
-fn a_damaged_header_is_refused_or_read_and_never_panics() {
+fn a_fuzzed_header_is_refused_or_read_and_never_panics() {
     let folder = tempfile::tempdir().unwrap();
     let path = tiny::gguf("qwen3", Q8_0, folder.path());
     let whole = std::fs::read(&path).unwrap();
