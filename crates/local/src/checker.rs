@@ -1,4 +1,4 @@
-//! The model that judges claims.
+//! The model that judges claims, and whether one statement contradicts another.
 
 use std::sync::Arc;
 

@@ -99,7 +99,7 @@ impl VaultServer {
         Ok(shared)
     }
 
-    /// Serves, indexes and embeds until the future is dropped or, with `until_idle`, until nobody needs it.
+    /// Serves, indexes, embeds and weighs until the future is dropped or, with `until_idle`, until nobody needs it.
     pub async fn serve(self, listener: TcpListener, until_idle: bool) -> io::Result<()> {
         let server = Arc::new(self);
         let for_hooks = async |State(it): State<Arc<Self>>, Sent(Search { vault, query })| {

@@ -1,4 +1,4 @@
-//! The work on vaults that nobody waits for: reading changed collections, and embedding.
+//! The work on vaults that nobody waits for: reading changed collections, embedding, and weighing statements.
 //!
 //! It sleeps until the watcher or a finished step points at a vault, so an idle home costs nothing.
 

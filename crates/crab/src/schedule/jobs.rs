@@ -95,7 +95,8 @@ pub struct Jobs<'a> {
 }
 
 impl Jobs<'_> {
-    /// On disk when this returns, and a running driver has been told. [`Crab::check_action`] catches slips first.
+    /// On disk when this returns, and a running driver has been told.
+    /// [`Actions::check`](crate::Actions::check) catches slips first.
     pub fn add(&self, new: NewJob) -> Result<Job> {
         let NewJob { id, schedule, zone, action, tell, model, expect, author, pending } = new;
         id.as_deref().map(|id| check_name("job", id)).transpose()?;
