@@ -87,13 +87,8 @@ impl Running<'_> {
         let (JobTools { agent, crab, author, dry_run }, number) = (self.tools, self.progress.done + 1);
         let call = self.tools.read(step).and_then(|(call, schema)| match &self.progress.args {
             Some(args) => {
-                let runs_code = agent.toolbox().activity(&call.name) == Activity::Coding;
-                template::fill(
-                    call,
-                    &schema,
-                    runs_code,
-                    &template::Values { args, result: &self.progress.report.output },
-                )
+                let targets = agent.toolbox().targets(&call.name);
+                template::fill(call, &schema, targets, &template::Values { args, result: &self.progress.report.output })
             }
             None => Ok(call),
         });

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use pagu_protocol::{ToolCall, text::one_line};
+use pagu_tools::Target;
 use regex::Regex;
 use serde_json::Value;
 
@@ -26,14 +27,15 @@ impl Values<'_> {
     }
 }
 
-pub(super) fn fill(mut call: ToolCall, schema: &Value, runs_code: bool, values: &Values) -> Result<ToolCall, String> {
+pub(super) fn fill(mut call: ToolCall, schema: &Value, targets: &[Target], values: &Values) -> Result<ToolCall, String> {
     for (name, argument) in call.arguments.as_object_mut().into_iter().flatten() {
         let wants = &schema["properties"][name]["type"];
+        let is_command_line = targets.iter().any(|target| matches!(target, Target::CommandLine(key) if key == name));
         match argument {
             Value::String(_) if wants == "array" || wants == "object" => {
                 return Err(format!("write `{name}` as JSON, with the placeholders inside its strings"));
             }
-            Value::String(text) if runs_code && name == "command" => *text = command(text, values)?,
+            Value::String(text) if is_command_line => *text = command(text, values)?,
             Value::String(text) if name == "url" => {
                 // A value that begins the address is the address.
                 *text = replace(text, |before, name| {
