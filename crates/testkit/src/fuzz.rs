@@ -42,14 +42,21 @@ pub fn fuzz(cases: usize, samples: &[impl AsRef<[u8]>]) -> Fuzz {
     let long = number("PAGU_TEST_FUZZ_SECONDS").map(Duration::from_secs);
     let seed = number("PAGU_TEST_FUZZ_SEED").unwrap_or_else(|| long.map_or(1, |_| fastrand::u64(..1 << 32)));
     let name = std::thread::current().name().unwrap_or("fuzz").replace("::", "-");
+    let swept = |(origin, sample): (usize, &[u8])| extremes(sample).into_iter().map(move |input| (origin, input));
     Fuzz {
         file: std::env::temp_dir().join(format!("pagu-{name}-{}", std::process::id())),
-        sweep: if long.is_some() { samples.iter().flat_map(|it| extremes(it.as_ref())).collect() } else { Vec::new() },
+        sweep: if long.is_some() {
+            samples.iter().map(AsRef::as_ref).enumerate().flat_map(swept).collect()
+        } else {
+            Vec::new()
+        },
         samples: samples.iter().map(|sample| sample.as_ref().to_vec()).collect(),
         dice: Rng::with_seed(seed),
         times: (Instant::now(), Instant::now()),
         slowest: (Duration::ZERO, 0),
         done: 0,
+        origin: 0,
+        is_binary: false,
         seed,
         cases,
         long,
@@ -65,8 +72,11 @@ fn extremes(sample: &[u8]) -> Vec<Vec<u8>> {
 }
 
 pub struct Fuzz {
-    sweep: Vec<Vec<u8>>,
+    sweep: Vec<(usize, Vec<u8>)>,
     samples: Vec<Vec<u8>>,
+    /// The sample that the last case came from.
+    origin: usize,
+    is_binary: bool,
     dice: Rng,
     seed: u64,
     cases: usize,
@@ -84,8 +94,29 @@ impl Fuzz {
         self.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    fn mutant(&mut self) -> Vec<u8> {
-        let mut bytes = self.samples[self.dice.usize(..self.samples.len())].clone();
+    /// For a format with offsets, which a byte more or less spoils all at once: most mutants keep their length.
+    pub fn binary(mut self) -> Self {
+        self.is_binary = true;
+        self.sweep.clear();
+        self
+    }
+
+    /// For samples that are the parts of one whole. Each case has them all, and one is damaged.
+    pub fn parts(mut self) -> impl Iterator<Item = Vec<Vec<u8>>> {
+        std::iter::from_fn(move || {
+            let (damaged, mut parts) = (self.next()?, self.samples.clone());
+            parts[self.origin] = damaged;
+            Some(parts)
+        })
+    }
+
+    fn mutant(&mut self) -> (usize, Vec<u8>) {
+        let origin = self.dice.usize(..self.samples.len());
+        let mut bytes = self.samples[origin].clone();
+        if self.is_binary && self.dice.u8(..8) > 0 {
+            (0..1 << self.dice.u8(..4)).for_each(|_| self.change_number(&mut bytes));
+            return (origin, bytes);
+        }
         // Most changes to the bytes of JSON stop at its parser, so half the mutants keep it well-formed.
         let keeps_json = self.dice.bool();
         for _ in 0..1 << self.dice.u8(..4) {
@@ -95,7 +126,18 @@ impl Fuzz {
             }
             bytes.truncate(MOST_BYTES);
         }
-        bytes
+        (origin, bytes)
+    }
+
+    /// Overwrites 1 to 8 bytes. It starts at one that is in use if it can, since much of such a file is padding.
+    fn change_number(&mut self, bytes: &mut [u8]) {
+        let places = Vec::from_iter((0..8).filter_map(|_| self.dice.choice(0..bytes.len())));
+        let Some(&at) = places.iter().find(|at| bytes[**at] != 0).or(places.first()) else { return };
+        let (old, width) = (u64::from(bytes[at]), 1 << self.dice.u8(..4));
+        let sign = 1 << (8 * width - 1);
+        let numbers = [0, 1, old + 1, old.wrapping_sub(1), old * 2, sign - 1, sign, u64::MAX, self.dice.u64(..)];
+        let new = numbers[self.dice.usize(..numbers.len())].to_le_bytes();
+        bytes[at..].iter_mut().zip(&new[..width]).for_each(|(byte, new)| *byte = *new);
     }
 
     fn pick(&mut self, list: &'static str) -> &'static [u8] {
@@ -182,7 +224,9 @@ impl Iterator for Fuzz {
         if self.long.is_some() && self.done > self.samples.len() && self.slowest.1 == self.done {
             fs::rename(&self.file, self.file.with_extension("slowest")).unwrap();
         }
-        let input = self.samples.get(self.done).cloned().or_else(|| self.sweep.pop()).unwrap_or_else(|| self.mutant());
+        let sample = self.samples.get(self.done).map(|sample| (self.done, sample.clone()));
+        let (origin, input) = sample.or_else(|| self.sweep.pop()).unwrap_or_else(|| self.mutant());
+        self.origin = origin;
         // Emptying a file makes some file systems flush it.
         let mut file = fs::File::options().write(true).create(true).truncate(false).open(&self.file).unwrap();
         file.write_all(&input).and_then(|()| file.set_len(input.len() as u64)).unwrap();
