@@ -80,9 +80,9 @@ async fn open_document_texts_and_sheets() {
     assert_eq!(text("a.ods", zip(&[("content.xml", sheet)])).await, "## Ports\n\n| a | a |\n|---|---|\n| | 5% |");
 }
 
-fn compound(name: &str, content: &[u8]) -> Vec<u8> {
+pub fn compound(streams: &[(&str, impl AsRef<[u8]>)]) -> Vec<u8> {
     let mut file = cfb::CompoundFile::create(Cursor::new(Vec::new())).unwrap();
-    file.create_stream(name).unwrap().write_all(content).unwrap();
+    streams.iter().for_each(|(name, content)| file.create_stream(name).unwrap().write_all(content.as_ref()).unwrap());
     file.into_inner().into_inner()
 }
 
@@ -96,12 +96,12 @@ async fn the_formats_of_office_97() {
     let sheet = "| Port | Share | Day | Depth |\n|---|---|---|---|\n| Oban 潮 | 12.5% | 2024-03-09 | 3.25 |";
     has(&text("a.xls", include_bytes!("tides.xls")).await, sheet);
     let slides = b"\x0F\0\xEE\x03\x24\0\0\0\0\0\x9F\x0F\x04\0\0\0\0\0\0\0\0\0\xA8\x0F\x05\0\0\0Tides";
-    assert_eq!(text("a.ppt", compound("PowerPoint Document", slides)).await, "## Tides");
+    assert_eq!(text("a.ppt", compound(&[("PowerPoint Document", slides)])).await, "## Tides");
 }
 
 #[tokio::test]
 async fn what_cannot_be_read_says_why() {
-    has(&refusal("a.docx", compound("EncryptionInfo", b"")).await, "password");
+    has(&refusal("a.docx", compound(&[("EncryptionInfo", b"")])).await, "password");
     has(&refusal("a.docx", &word(WORD)[..300]).await, "damaged");
     has(&refusal("a.docx", word(&"<p>".repeat(5_000))).await, "nested over 1000 deep");
     has(&refusal("a.zip", zip(&[("a.txt", "a")])).await, "Unpack it");

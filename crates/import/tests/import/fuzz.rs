@@ -1,4 +1,4 @@
-use std::fs;
+use std::{fs, path::Path};
 
 use pagu_config::{Config, Sources};
 use pagu_crab::Crab;
@@ -17,17 +17,29 @@ impl Webhooks for Ignored {
     }
 }
 
+/// ClawMem's vault, with a note for each line of JSON. Damage to the file itself would only test SQLite.
+fn write_vault(path: &Path, notes: &[u8]) {
+    let columns = "id collection path title hash active pinned tags content_type modified_at archived_at snoozed_until access_count";
+    let values = Vec::from_iter(columns.split(' ').map(|column| format!("line ->> '{column}' AS {column}")));
+    let db = rusqlite::Connection::open(path).unwrap();
+    db.execute_batch("PRAGMA synchronous = OFF; CREATE TABLE lines (line)").unwrap();
+    for line in String::from_utf8_lossy(notes).lines() {
+        db.execute("INSERT INTO lines SELECT ?1 WHERE json_valid(?1)", [line]).unwrap();
+    }
+    db.execute(&format!("CREATE TABLE documents AS SELECT {} FROM lines", values.join(", ")), []).unwrap();
+    db.execute("CREATE TABLE content AS SELECT line ->> 'hash' AS hash, line ->> 'doc' AS doc FROM lines", []).unwrap();
+}
+
 /// With one of its files damaged, a source is refused and leaves no crab, or it gives a crab that opens.
-fn import_damaged(files: &[(&str, impl AsRef<[u8]>)]) {
-    // The first byte says which file it is.
-    let samples = files.iter().zip(0..).map(|((_, content), number)| [&[number, b'\n'], content.as_ref()].concat());
-    for (case, input) in fuzz(15, &Vec::from_iter(samples)).enumerate() {
-        let (home, damaged) = (TestHome::default(), usize::from(*input.first().unwrap_or(&0)) % files.len());
-        for (number, (name, content)) in files.iter().enumerate() {
+/// Gives how many memories the undamaged source has.
+fn import_damaged(files: &[(&str, impl AsRef<[u8]>)]) -> usize {
+    let mut memories = None;
+    for (case, contents) in fuzz(15, &Vec::from_iter(files.iter().map(|(_, content)| content))).parts().enumerate() {
+        let home = TestHome::default();
+        for ((name, _), content) in files.iter().zip(contents) {
             let path = home.project().join(name);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, if number == damaged { input.get(2..).unwrap_or_default() } else { content.as_ref() })
-                .unwrap();
+            if name.ends_with(".sqlite") { write_vault(&path, &content) } else { fs::write(path, content).unwrap() }
         }
         let environment = home.variables.iter().cloned().collect();
         let config = Config::load(Sources { environment, ..Sources::default() }).unwrap();
@@ -35,16 +47,19 @@ fn import_damaged(files: &[(&str, impl AsRef<[u8]>)]) {
         match (Importer { config: &config, clock: clock.clone(), webhooks: &Ignored, dry_run: false })
             .import(&home.project())
         {
-            Ok(report) => report.crab.iter().for_each(|id| {
+            Ok(report) => {
+                memories.get_or_insert(report.memories);
+                let Some(id) = &report.crab else { continue };
                 let crab = Crab::open(&config, id, clock.clone()).unwrap();
                 crab.jobs().list().and(crab.sessions().list(10)).and(crab.heartbeats().get()).unwrap();
-            }),
+            }
             Err(error) => {
                 assert!(case >= files.len() && matches!(error, Error::Refused(_)), "{error:?}");
                 assert!(pagu_crab::crab_ids(&config.home).unwrap().is_empty());
             }
         }
     }
+    memories.unwrap()
 }
 
 #[test]
@@ -129,4 +144,22 @@ fn chat_exports() {
         "conversations.json",
         r#"[{"id":"a","title":"A","current_node":"b","mapping":{"b":{"parent":"c","message":{"author":{"role":"user"},"content":{"parts":["Hi."]},"create_time":1700000000}}}},{"uuid":"d","chat_messages":[{"sender":"human","text":"When?","created_at":"2026-01-01T00:00:00Z"}]}]"#,
     )]);
+}
+
+#[test]
+fn claude_code() {
+    let transcript = r#"{"type":"user","sessionId":"s","cwd":"/nowhere/tides","isSidechain":false,"timestamp":"2026-05-01T10:00:00Z","message":{"role":"user","content":"Remember that we use tabs."}}
+{"type":"assistant","timestamp":"2026-05-01T10:00:09Z","message":{"id":"m","role":"assistant","content":[{"type":"text","text":"We decided to keep SQLite, because it is faster."}]}}
+"#;
+    let note = "---\nname: Tides\ntype: project\n---\nHigh water is at six.\n";
+    assert!(import_damaged(&[("projects/a/s.jsonl", transcript), ("projects/a/memory/tides.md", note)]) >= 2);
+}
+
+#[test]
+fn clawmem() {
+    let notes = r##"{"id":1,"collection":"notes","path":"a/b.md","title":"Tides","hash":"a","active":1,"pinned":1,"tags":"[\"sea\"]","modified_at":"2026-05-01T10:00:00Z","access_count":3,"doc":"# Tides\n\nHigh water is at six."}
+{"id":2,"collection":"_clawmem","path":"c.md","content_type":"decision","hash":"b","active":0,"archived_at":"2026-05-02 10:00:00","snoozed_until":"2026-07-01","doc":"---\ntags: [a]\n---\nKeep SQLite."}
+{"id":3,"collection":"notes","path":"gone.md","hash":"c","active":0,"doc":"Forgotten."}"##;
+    let settings = "collections:\n  notes:\n    path: ~\n    pattern: '**/*.md'\n    update: git pull\n";
+    assert_eq!(import_damaged(&[("index.sqlite", notes), ("config.yaml", settings)]), 2);
 }

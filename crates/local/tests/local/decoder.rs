@@ -111,17 +111,3 @@ fn guessing_ahead_changes_no_bit_of_a_reply_that_quotes_in_parts() {
         }
     }
 }
-
-#[test]
-fn a_fuzzed_header_is_refused_or_read_and_never_panics() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = tiny::gguf("qwen3", Q8_0, folder.path());
-    let whole = std::fs::read(&path).unwrap();
-    let (header, weights) = whole.split_at(8_192);
-    let opens = |header: Vec<u8>| {
-        std::fs::write(&path, [&header, weights].concat()).unwrap();
-        Decoder::open(&path, Isa::detect(), 512).is_ok()
-    };
-    let opened = Vec::from_iter(pagu_testkit::fuzz(200, &[header]).map(opens));
-    assert!(opened[0] && opened.contains(&false));
-}

@@ -2,6 +2,7 @@
 
 mod chat;
 mod decoder;
+mod fuzz;
 mod hub;
 mod real;
 mod support;

@@ -44,7 +44,7 @@ fn connect(chat: &Chat, home: &TestHome, service: &str) -> String {
     String::from_utf8(output.stdout).unwrap().split_whitespace().last().unwrap().into()
 }
 
-fn paired(chat: &Chat, home: TestHome, service: &str) -> (Server, TestHome) {
+pub fn paired(chat: &Chat, home: TestHome, service: &str) -> (Server, TestHome) {
     let (server, home) = coral(home);
     let code = connect(chat, &home, service);
     assert!(chat.ask(&code.to_lowercase()).starts_with("Paired"));

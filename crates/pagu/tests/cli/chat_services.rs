@@ -31,6 +31,8 @@ type Shared = Arc<Mutex<World>>;
 pub struct World {
     /// What people wrote: id, user, text and the name of a file.
     written: Vec<(u64, u64, String, Option<&'static str>)>,
+    /// By id, what is sent in the place of a well-formed message.
+    replaced: HashMap<u64, Value>,
     confirmed: u64,
     /// What the bot delivered, by chat. A file is its whole form.
     pub delivered: Vec<(u64, String)>,
@@ -80,6 +82,17 @@ impl Chat {
     pub fn write(&self, user: u64, text: &str, file: Option<&'static str>) {
         let written = &mut self.world().written;
         written.push((written.len() as u64 + 100, user, text.into(), file));
+    }
+
+    /// Sends any JSON as a message. It keeps only a message's id, and its files stay on this server.
+    pub fn write_raw(&self, mut message: Value) {
+        let world = &mut *self.world();
+        let id = world.written.len() as u64 + 100;
+        message.get_mut("id").into_iter().for_each(|own| *own = id.to_string().into());
+        let files = message.get_mut("attachments").and_then(Value::as_array_mut).into_iter().flatten();
+        files.filter_map(|file| file.get_mut("url")).for_each(|url| *url = self.served.url("/attachment").into());
+        world.written.push((id, OWNER, String::new(), None));
+        world.replaced.insert(id, message);
     }
 
     pub fn delivered_to(&self, chat: u64) -> Vec<String> {
@@ -155,7 +168,7 @@ async fn updates(world: &Shared, request: &Value) -> Value {
                     json!({"from": {"id": user, "username": "ann"}, "chat": {"id": user, "type": "private"}});
                 message[if file.is_some() { "caption" } else { "text" }] = json!(text);
                 message["document"] = json!(file.map(|name| json!({"file_id": "1", "file_name": name})));
-                json!({"update_id": id, "message": message})
+                json!({"update_id": id, "message": world.replaced.get(id).unwrap_or(&message)})
             };
             waiting.map(update).collect()
         };
@@ -262,7 +275,10 @@ async fn session(mut socket: WebSocket, world: Shared, host: String) -> Option<(
             frames.push(json!({"op": 7}));
         }
         if let Some(seen) = &mut seen {
-            let event = |written| json!({"op": 0, "s": 2, "t": "MESSAGE_CREATE", "d": discord_form(&host, written)});
+            let event = |written: &(u64, _, _, _)| {
+                let message = world.replaced.get(&written.0).cloned().unwrap_or_else(|| discord_form(&host, written));
+                json!({"op": 0, "s": 2, "t": "MESSAGE_CREATE", "d": message})
+            };
             frames.extend(world.written[*seen..].iter().map(event));
             *seen = world.written.len();
         }

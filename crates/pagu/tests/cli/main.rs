@@ -18,6 +18,7 @@ mod doctor;
 mod faults;
 mod forgetting;
 mod frozen;
+mod fuzz;
 mod gateway;
 mod guarantees;
 mod hermit;

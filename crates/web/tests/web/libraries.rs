@@ -7,16 +7,16 @@ use parking_lot::Mutex;
 
 use crate::support::Site;
 
-const OPENALEX: &str = r#"{"results": [{"id": "https://openalex.org/W1", "doi": "https://doi.org/10.1/a", "title": "Limpets",
+pub const OPENALEX: &str = r#"{"results": [{"id": "https://openalex.org/W1", "doi": "https://doi.org/10.1/a", "title": "Limpets",
     "publication_date": "2024-05-06", "is_retracted": true, "authorships": [{"author": {"display_name": "A Shore"}}],
     "abstract_inverted_index": {"home": [2], "They": [0], "come": [1]}}]}"#;
-const PUBMED: &str = r#"<!DOCTYPE PubmedArticleSet PUBLIC "-//NLM//DTD" "https://dtd.example/p.dtd">
+pub const PUBMED: &str = r#"<!DOCTYPE PubmedArticleSet PUBLIC "-//NLM//DTD" "https://dtd.example/p.dtd">
     <PubmedArticleSet><PubmedArticle><MedlineCitation><PMID>7</PMID><Article><PubDate><Year>2024</Year></PubDate>
     <ArticleTitle>Limpets</ArticleTitle><Abstract><AbstractText>They <i>come</i> home</AbstractText></Abstract>
     <Author><LastName>Shore</LastName><ForeName>A</ForeName></Author></Article>
     <CommentsCorrections RefType="RetractionIn"><PMID>8</PMID></CommentsCorrections>
     </MedlineCitation></PubmedArticle></PubmedArticleSet>"#;
-const ARXIV: &str = r#"<feed xmlns:arxiv="http://arxiv.org/schemas/atom"><entry><id>http://arxiv.org/abs/1v2</id>
+pub const ARXIV: &str = r#"<feed xmlns:arxiv="http://arxiv.org/schemas/atom"><entry><id>http://arxiv.org/abs/1v2</id>
     <title>Limpets</title><summary>They come home</summary><published>2024-05-06T00:00:00Z</published>
     <author><name>A Shore</name></author><arxiv:comment>Withdrawn by the author</arxiv:comment></entry></feed>"#;
 

@@ -1,4 +1,5 @@
 mod browser;
 mod fetching;
+mod fuzz;
 mod libraries;
 mod support;
