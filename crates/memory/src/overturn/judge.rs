@@ -143,6 +143,13 @@ impl Reading {
             && !self.runs_parallel_to(old)
     }
 
+    /// It [runs parallel](Self::runs_parallel_to) to `old`, in a frame that is half of each. The checker takes any such
+    /// pair for a contradiction.
+    pub fn is_sibling_of(&self, old: &Self) -> bool {
+        let frame = size(self.words.iter().filter(|word| old.words.contains(word)));
+        self.runs_parallel_to(old) && 2.0 * frame >= size(&self.words).max(size(&old.words))
+    }
+
     fn has_another_purpose_than(&self, old: &Self) -> bool {
         let is_elsewhere =
             |one: &Self, other: &Self| !one.purpose.is_empty() && one.purpose.is_disjoint(&other.subject);

@@ -91,8 +91,12 @@ fn likeliest(db: &Connection, n: i64, memory: &Memory, nearest: impl Iterator<It
     let rivals = by_words.first().into_iter().chain(by_words.iter().filter(|it| is_in_doubt(it))).chain(&by_meaning);
     let weigh = |other: &Memory| {
         let mut pair = Pair::of(memory, other)?;
+        let new = Reading::of(&pair.new);
+        if new.is_sibling_of(&Reading::of(&pair.old)) && !is_in_doubt(other) {
+            return None;
+        }
         let signs = [
-            (Reading::of(&pair.new).may_overturn(), IS_NEWS),
+            (new.may_overturn(), IS_NEWS),
             (by_meaning.iter().find(|it| is_telling(it)) == Some(other), IS_NEAREST),
             (by_words.first() == Some(other), SHARES_MOST),
             (is_in_doubt(other), IS_DOUBTED),

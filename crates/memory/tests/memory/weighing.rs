@@ -84,6 +84,17 @@ async fn a_doubt_that_the_wording_raised_is_dropped_if_both_can_be_true() {
 }
 
 #[tokio::test]
+async fn the_same_thing_said_of_another_subject_takes_nothing_back() {
+    let (vault, _) = refereed(&vault(), 1.0);
+    let [old, new] = ["The Tuesday clinic rota lists Okonjo", "The Friday clinic rota now lists Lindqvist"];
+    let id = vault.add(on("2026-01-05", old)).unwrap().id;
+    vault.add(on("2026-02-05", new)).unwrap();
+    settle(&vault).await;
+    assert_eq!(successor(&vault, &id), None);
+    assert_eq!(find(&vault, "Who does the Tuesday clinic rota list?")[0], old);
+}
+
+#[tokio::test]
 async fn only_the_owners_word_in_the_same_project_takes_a_statement_back() {
     let in_project = |name: &str, memory| NewMemory { project: Some(name.into()), ..memory };
     for later in [in_project("blog", said(NEW)), in_project("clinic", NewMemory { source: Source::Web, ..said(NEW) })] {
