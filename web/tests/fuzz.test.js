@@ -10,7 +10,7 @@ Object.assign(globalThis, { location: { search: "" }, document: { addEventListen
 mock.method(globalThis, "setInterval", () => {});
 const { Markdown } = await import("../parts/markdown.js");
 
-const MARKS = [..."\0\n\r\t \\\"'`[]()<>|*_#&;,:!^%/\ue000\ue001\ud800é🦀", "```", "..", "&#x110000;", "&#0;", "%ff", "javascript:"];
+const MARKS = [..."\0\n\r\t \\\"'`[]()<>|*_#&;,:!^%/\ue000\ue001é🦀", "```", "..", "&#x110000;", "&#0;", "%ff", "javascript:"];
 
 /** The samples, and then damaged copies of them: the same ones every time. */
 function* fuzz(cases, samples) {
@@ -24,7 +24,8 @@ function* fuzz(cases, samples) {
       const inserted = ["", mark, mark, mark.repeat(1 << below(9)), text.slice(at, at + length).repeat(1 << below(6))];
       text = text.slice(0, at) + inserted[below(inserted.length)] + text.slice(at + length * below(2));
     }
-    yield text;
+    // The server sends UTF-8, which has no half characters.
+    yield text.toWellFormed();
   }
 }
 

@@ -27,7 +27,12 @@ impl Values<'_> {
     }
 }
 
-pub(super) fn fill(mut call: ToolCall, schema: &Value, targets: &[Target], values: &Values) -> Result<ToolCall, String> {
+pub(super) fn fill(
+    mut call: ToolCall,
+    schema: &Value,
+    targets: &[Target],
+    values: &Values,
+) -> Result<ToolCall, String> {
     for (name, argument) in call.arguments.as_object_mut().into_iter().flatten() {
         let wants = &schema["properties"][name]["type"];
         let is_command_line = targets.iter().any(|target| matches!(target, Target::CommandLine(key) if key == name));
