@@ -157,8 +157,8 @@ async fn the_parts_of_an_open_document() {
         <h outline-level='3'>Ebb</h><p>10<span style-name='up'>6</span><s/><a href='http://a.test'>drops</a><note>\
         <note-citation>1</note-citation><p>Roughly.</p></note><frame><object href='./o'/></frame></p>\
         <list style-name='n'><list-item start-value='4'><p>Flow</p><list><list-item><p>Slack</p></list-item></list></list-item></list>\
-        <table><table-row><table-cell number-rows-spanned='2' number-columns-spanned='2'><p>a</p></table-cell></table-row>\
-        <table-row number-rows-repeated='2'><table-cell value='7'/></table-row></table></body></d>";
+        <table><table-row><table-cell number-rows-spanned='2' number-columns-spanned='2'><p>a</p></table-cell>\
+        <table-cell value='6'/></table-row><table-row number-rows-repeated='2'><table-cell value='7'/></table-row></table></body></d>";
     let styles = "<s><style name='up'><text-properties text-position='super 58%'/></style>\
         <list-style name='n'><l num-format='I'/><l num-format='a'/></list-style></s>";
     let parts = [

@@ -2,9 +2,7 @@ use std::fs;
 
 use pagu_config::{Config, Sources};
 use pagu_hosts::{
-    Error, SharedVault,
-    connect::{self, Host},
-    hermit,
+    Error, SharedVault, hermit,
     hook::{Hook, Input},
 };
 use pagu_testkit::{TestClock, TestHome, fuzz};
@@ -54,42 +52,4 @@ fn transcripts_and_prompts() {
         }
         fs::remove_file(path).unwrap();
     }
-}
-
-/// A host's settings are refused untouched, or they are edited and then taken back to the byte.
-fn connect_damaged(host: Host, name: &str, samples: &[&str]) {
-    let home = TestHome::default();
-    let (config, file) = (config(&home), home.user().join(name));
-    fs::create_dir_all(file.parent().unwrap()).unwrap();
-    for (number, input) in fuzz(100, samples).enumerate() {
-        fs::write(&file, &input).unwrap();
-        match connect::connect(&config, host, None, &home.project()) {
-            Ok(changes) => {
-                assert!(number >= samples.len() || changes.files == [file.clone()]);
-                connect::disconnect(&config, host, None, &home.project()).unwrap();
-            }
-            Err(why) => assert!(number >= samples.len() && format!("{why:#}").contains(name), "{why:#}"),
-        }
-        assert_eq!(String::from_utf8_lossy(&fs::read(&file).unwrap()), String::from_utf8_lossy(&input));
-    }
-}
-
-#[test]
-fn a_hosts_json() {
-    let samples = [
-        "// Mine\n{\n  plugins: { // all\n    allow: ['a', /* b, */ \"c\",],\n    slots: {memory: 'old'}, load: null,\n    entries: {},\n  },\n  port: 0x1F,\n}\n",
-        "\u{feff}{\r\n\t\"plugins\": {\"load\": {\"paths\": [ ]}, \"entries\": {\"pagu\": {\"enabled\": 1.5e3}}}\r\n}",
-    ];
-    connect_damaged(Host::OpenClaw, ".openclaw/openclaw.json", &samples);
-}
-
-#[test]
-fn a_hosts_yaml() {
-    let samples = [
-        "# Mine\nmodel: &a {provider: b}\nmemory:\n    # Old\n    provider: 'c' # d\n    limit: 2200\nnote: |\n  provider: e\nsame: *a\n",
-        "memory: {limit: 1}\r\ntools:\r\n- a\r\n",
-        "memory: ~\nport: 80",
-        "{port: 80}",
-    ];
-    connect_damaged(Host::Hermes, ".hermes/config.yaml", &samples);
 }

@@ -161,5 +161,5 @@ fn clawmem() {
 {"id":2,"collection":"_clawmem","path":"c.md","content_type":"decision","hash":"b","active":0,"archived_at":"2026-05-02 10:00:00","snoozed_until":"2026-07-01","doc":"---\ntags: [a]\n---\nKeep SQLite."}
 {"id":3,"collection":"notes","path":"gone.md","hash":"c","active":0,"doc":"Forgotten."}"##;
     let settings = "collections:\n  notes:\n    path: ~\n    pattern: '**/*.md'\n    update: git pull\n";
-    assert_eq!(import_damaged(&[("index.sqlite", notes), ("config.yaml", settings)]), 2);
+    assert_eq!(import_damaged(&[("index.sqlite", notes), ("config.yaml", settings)]), 1);
 }

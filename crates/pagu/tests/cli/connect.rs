@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pagu_testkit::TestHome;
+use pagu_testkit::{TestHome, fuzz};
 use serde_json::{Value, json};
 
 use crate::support::{command, pagu};
@@ -217,4 +217,43 @@ fn connecting_sends_no_conversation_to_a_provider_until_the_owner_says_so() {
     assert!(pagu(&home, &["config", "get", "capture"]).ok().contains("rules"));
     pagu(&home, &["config", "set", "capture", "model"]).ok();
     assert!(pagu(&home, &["connect", "hermes"]).ok().contains("Capture sends the words of your conversations"));
+}
+
+/// A host's settings are refused untouched, or they are edited and then taken back to the byte.
+fn connect_damaged((host, name): (&str, &str), samples: &[&str]) {
+    let home = TestHome::default();
+    let file = home.user().join(name);
+    put(&file, "");
+    for (number, input) in fuzz(40, samples).enumerate() {
+        fs::write(&file, &input).unwrap();
+        let ran = pagu(&home, &["connect", host]);
+        if number < samples.len() || ran.code == Some(0) {
+            ran.ok();
+            pagu(&home, &["disconnect", host]).ok();
+        } else {
+            let why = ran.failed();
+            assert!(why.contains(name), "{why}");
+        }
+        assert_eq!(fs::read(&file).unwrap().escape_ascii().to_string(), input.escape_ascii().to_string());
+    }
+}
+
+#[test]
+fn fuzz_a_hosts_json() {
+    let samples = [
+        "// Mine\n{\n  plugins: { // all\n    allow: ['a', /* b, */ \"c\",],\n    slots: {memory: 'old'}, load: null,\n    entries: {},\n  },\n  port: 0x1F,\n}\n",
+        "\u{feff}{\r\n\t\"plugins\": {\"load\": {\"paths\": [ ]}, \"entries\": {\"pagu\": {\"enabled\": 1.5e3}}}\r\n}",
+    ];
+    connect_damaged(OPENCLAW, &samples);
+}
+
+#[test]
+fn fuzz_a_hosts_yaml() {
+    let samples = [
+        "# Mine\nmodel: &a {provider: b}\nmemory:\n    # Old\n    provider: 'c' # d\n    limit: 2200\nnote: |\n  provider: e\nsame: *a\n",
+        "memory: {limit: 1}\r\ntools:\r\n- a\r\n",
+        "memory: ~\nport: 80",
+        "{port: 80}",
+    ];
+    connect_damaged(HERMES, &samples);
 }

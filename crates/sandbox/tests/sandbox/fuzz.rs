@@ -103,7 +103,7 @@ fn gits_index() {
 fn the_index_of_a_pack() {
     let Some(machine) = repository() else { return };
     let made = machine.owner(
-        "git stash -uq; git stash apply -q; git gc -q; chmod u+w .git/objects/pack/*; ls .git/objects/pack/*.idx",
+        "git stash -uq; git stash apply -q >&2; git repack -adq; chmod u+w .git/objects/pack/*; ls .git/objects/pack/*.idx",
     );
     let (top, name) = (machine.path("project"), Path::new(made.trim()));
     let (repository, pack) =
