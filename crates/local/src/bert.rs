@@ -47,6 +47,7 @@ pub struct Bert {
     shape: Shape,
     tokenizer: Tokenizer,
     words: Matrix,
+    vocabulary: usize,
     positions: Vec<f32>,
     segments: Vec<f32>,
     norm: Norm,
@@ -148,9 +149,10 @@ impl Bert {
         };
         let scorer =
             || anyhow::Ok((linear(&format!("{root}pooler.dense"), width, width)?, linear("classifier", 1, width)?));
-        let words = format!("{root}embeddings.word_embeddings.weight");
+        let words = weights.table(&format!("{root}embeddings.word_embeddings.weight"), width)?;
         Ok(Self {
-            words: weights.get(&words, &[weights.rows(&words)?, width])?.matrix(isa)?,
+            words: words.matrix(isa)?,
+            vocabulary: words.rows(),
             positions: floats("embeddings.position_embeddings.weight", &[shape.max_position_embeddings, width])?,
             segments: floats("embeddings.token_type_embeddings.weight", &[shape.type_vocab_size, width])?,
             norm: Norm::read(&weights, &format!("{root}embeddings"), width)?,
@@ -195,6 +197,11 @@ impl Bert {
         let encodings = inputs.into_par_iter().map(|input| self.tokenizer.encode_fast(input, true));
         let encodings: Vec<_> = encodings.collect::<Result<_, _>>().map_err(Error::from_boxed)?;
         ensure!(encodings.iter().all(|text| !text.is_empty()), "its tokenizer does not mark the start of a text");
+        let are_below = |ids: &[u32], end: usize| ids.iter().all(|id| (*id as usize) < end);
+        let fits = |text: &Encoding| {
+            are_below(text.get_ids(), self.vocabulary) && are_below(text.get_type_ids(), self.shape.type_vocab_size)
+        };
+        ensure!(encodings.iter().all(fits), "its tokenizer is another model's");
         let mut tokens = 0;
         let batches = encodings.chunk_by(|last, next| {
             tokens += last.len();

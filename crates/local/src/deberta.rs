@@ -63,6 +63,7 @@ impl Deberta {
         let shape = Shape::deserialize(config)?;
         let (width, heads) = (shape.hidden_size, shape.num_attention_heads);
         ensure!(width > 0 && width.is_multiple_of(heads.saturating_mul(32)), "its heads are not a multiple of 32 wide");
+        ensure!(shape.id2label.keys().all(|id| *id < shape.id2label.len()), "its labels are not numbered from 0");
         let label = |name: &str| shape.id2label.iter().find(|it| it.1.eq_ignore_ascii_case(name)).map(|it| *it.0);
         let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
             .map_err(|error| Error::from_boxed(error).context("cannot read tokenizer.json"))?;
@@ -70,8 +71,9 @@ impl Deberta {
         tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::from_boxed)?;
 
         let (isa, weights) = (Isa::detect(), Weights::safetensors(folder)?);
-        let mut table =
-            weights.get("deberta.encoder.rel_embeddings.weight", &[2 * shape.position_buckets, width])?.floats()?;
+        let mut table = weights
+            .get("deberta.encoder.rel_embeddings.weight", &[shape.position_buckets.saturating_mul(2), width])?
+            .floats()?;
         Norm::read(&weights, "deberta.encoder", width)?.apply(&mut table, shape.layer_norm_eps);
         let table = Inputs::new(isa, &table, width);
         let layer = |index| {
@@ -80,9 +82,8 @@ impl Deberta {
             let (queries, keys) = (layer.query.apply(&table), layer.key.apply(&table));
             Ok((layer, Distances::new(&queries, &keys, width, heads, |distance| shape.bucket(distance))))
         };
-        let words = "deberta.embeddings.word_embeddings.weight";
         Ok(Self {
-            words: weights.get(words, &[weights.rows(words)?, width])?.clone(),
+            words: weights.table("deberta.embeddings.word_embeddings.weight", width)?.clone(),
             norm: Norm::read(&weights, "deberta.embeddings", width)?,
             layers: (0..shape.num_hidden_layers).into_par_iter().map(layer).collect::<Result<_>>()?,
             pooler: Linear::read(&weights, isa, "pooler.dense", [width, width])?,

@@ -101,8 +101,10 @@ impl Weights {
         self.0.contains_key(name)
     }
 
-    pub fn rows(&self, name: &str) -> Result<usize> {
-        self.0.get(name).and_then(|stored| stored.shape.first().copied()).with_context(|| format!("it lacks {name}"))
+    /// A tensor with as many rows as the file has for it.
+    pub fn table(&self, name: &str, width: usize) -> Result<&Stored> {
+        let rows = self.0.get(name).and_then(|stored| stored.shape.first().copied());
+        self.get(name, &[rows.unwrap_or(1), width])
     }
 
     pub fn get(&self, name: &str, shape: &[usize]) -> Result<&Stored> {
@@ -114,7 +116,10 @@ impl Weights {
         let bytes = count.and_then(|count| (count / weights).checked_mul(size));
         let end = bytes.and_then(|bytes| stored.start.checked_add(bytes as u64));
         let length = stored.file.metadata()?.len();
-        ensure!(whole_blocks && end.is_some_and(|end| end <= length), "the file is cut short or damaged at {name}");
+        ensure!(
+            whole_blocks && count != Some(0) && end.is_some_and(|end| end <= length),
+            "the file is cut short or damaged at {name}"
+        );
         Ok(stored)
     }
 }
@@ -132,21 +137,21 @@ impl Stored {
         Ok(bytes)
     }
 
-    fn all_rows(&self) -> Range<usize> {
-        0..self.shape.iter().rev().skip(1).product()
+    pub fn rows(&self) -> usize {
+        self.shape.iter().rev().skip(1).product()
     }
 
     pub fn floats(&self) -> Result<Vec<f32>> {
-        self.encoding.floats(&self.bytes(self.all_rows())?)
+        self.encoding.floats(&self.bytes(0..self.rows())?)
     }
 
     pub fn row(&self, row: usize) -> Result<Vec<f32>> {
-        ensure!(self.all_rows().contains(&row), "its tokenizer knows more words than its weights");
+        ensure!(row < self.rows(), "its tokenizer knows more words than its weights");
         self.encoding.floats(&self.bytes(row..row + 1)?)
     }
 
     pub fn matrix(&self, isa: Isa) -> Result<Matrix> {
-        Matrix::pack(isa, self.encoding.in_memory(), [self.all_rows().len(), self.width()], |rows, blocks| {
+        Matrix::pack(isa, self.encoding.in_memory(), [self.rows(), self.width()], |rows, blocks| {
             let bytes = self.bytes(rows)?;
             isa.vectorised(
                 #[inline(always)]

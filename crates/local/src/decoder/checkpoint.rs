@@ -108,7 +108,9 @@ impl Checkpoint {
         let is_gguf = matches!(source, Source::Gguf(_));
         let rope_base = config["rope_theta"].as_f64().or(config["rope_parameters"]["rope_theta"].as_f64());
         let shape = Shape {
-            vocabulary: weights.rows(if is_gguf { "token_embd.weight" } else { "model.embed_tokens.weight" })?,
+            vocabulary: weights
+                .table(if is_gguf { "token_embd.weight" } else { "model.embed_tokens.weight" }, width)?
+                .rows(),
             width,
             inner: size("intermediate_size")?,
             layers: size("num_hidden_layers")?,

@@ -69,7 +69,12 @@ async fn folders(
     let samples = [config.to_string(), tokenizer.to_string(), header(tensors)];
     // All tensors start at the same weights.
     let weights = Vec::from_iter((0..4_096_u16).flat_map(|index| (0x2C00 + index % 997).to_le_bytes()));
-    for (number, parts) in fuzz(150, &samples).parts().enumerate() {
+    // Each is a count or an id that lies beyond the weights.
+    let beyond = [("\"1\":", "\"9\":"), ("\"flow\":4", "\"flow\":5"), ("[6,32]", "[4294967295,32]")];
+    let beyond = beyond.map(|(old, new)| Vec::from_iter(samples.iter().map(|it| it.replace(old, new).into_bytes())));
+    // The tokenizers library panics on some broken JSON, which the owner is told is a damaged file.
+    let cases = fuzz(150, &samples).parts().filter(|parts| serde_json::from_slice::<Value>(&parts[1]).is_ok());
+    for (number, parts) in cases.chain(beyond).enumerate() {
         let file = [&(parts[2].len() as u64).to_le_bytes()[..], &parts[2], &weights].concat();
         for (name, content) in [("config.json", &parts[0]), ("tokenizer.json", &parts[1]), ("model.safetensors", &file)]
         {
