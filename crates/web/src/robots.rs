@@ -15,6 +15,8 @@ use url::Url;
 
 const AGENT: &str = "pagu";
 const MAX_BYTES: usize = 500 << 10;
+/// The library panics on a line of over 16,663 bytes that has letters beyond ASCII.
+const MAX_LINE_BYTES: usize = 16_000;
 const MAX_SITES: usize = 64;
 const KEPT_FOR: Duration = Duration::from_secs(3600);
 const LONGEST_DELAY_SECONDS: f32 = 30.0;
@@ -38,7 +40,11 @@ async fn rules(guard: &NetworkGuard, url: Url) -> io::Result<Arc<str>> {
         return Ok(rules.clone());
     }
     let rules: Arc<str> = match guard.get(url.clone(), |request| request).await {
-        Ok(response) if response.status().is_success() => decode(&crate::body(response, MAX_BYTES).await?.0).into(),
+        Ok(response) if response.status().is_success() => {
+            let (bytes, _) = crate::body(response, MAX_BYTES).await?;
+            String::from_iter(decode(&bytes).split_inclusive(['\n', '\r']).filter(|line| line.len() <= MAX_LINE_BYTES))
+                .into()
+        }
         Ok(response) if response.status().is_server_error() => {
             return Err(io::Error::other(format!(
                 "the server answered {} when asked for its robots.txt. Try again later",

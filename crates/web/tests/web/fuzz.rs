@@ -40,13 +40,14 @@ async fn robots_txt() {
     let served = rules.clone();
     let site = Site::new(Router::new().route("/robots.txt", get(async move || served.lock().clone())).fallback("Ebb"));
     let sample = "User-agent: a\nUser-agent: Pagu # us\nCrawl-delay: 1.5\nDisallow: /*/b$\n\nUser-agent: *\r\nCrawl-delay: 9\r\nAllow: /%61";
-    for (number, input) in fuzz(50, &[sample]).enumerate() {
+    let samples = [sample.into(), format!("# {}\n{sample}", "潮".repeat(6_002))];
+    for (number, input) in fuzz(50, &samples).enumerate() {
         *rules.lock() = input;
         // A login makes it another site's rules.
         let mut request = site.request("/a/b", false);
         request.url.set_username(&number.to_string()).unwrap();
         let refusal = site.fetch(request).await.err().map(|why| why.to_string());
-        assert!(refusal.as_ref().map_or(number > 0, |why| why.contains("robots.txt asks")), "{refusal:?}");
+        assert!(refusal.as_ref().map_or(number >= samples.len(), |why| why.contains("robots.txt asks")), "{refusal:?}");
         // Whatever delay was asked for, the next turn is at most half a minute off.
         let origin = site.server.url("");
         if let Ok(Err(why)) = tokio::time::timeout(Duration::ZERO, pace::take_turn(&origin, Duration::ZERO)).await {
