@@ -71,7 +71,7 @@ export function Composer({ life, onSent }) {
     setDraft(outbox, { ...draft(outbox), [id]: text });
     setDraft(typed, null);
     try {
-      await (text.trim() === "/stop" ? post(`${life.url}/stop`) : post(`${life.url}/messages`, { text, key: id }));
+      await post(`${life.url}/messages`, { text, key: id });
       settle(id);
       if (box.current?.isConnected) onSent();
     } catch (error) {

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{compaction::Room, guards::Guards};
 
-pub(crate) const INTERRUPTED: &str = "this call was interrupted: pagu stopped before it finished. \
+pub(crate) const INTERRUPTED: &str = "this call was interrupted before it finished. \
     It may have had some of its effects, so check before you run it again.";
-const NEVER_STARTED: &str = "this call did not run: pagu was interrupted before it began.";
+const NEVER_STARTED: &str = "this call did not run: the work was interrupted before it began.";
 
 /// The messages so far and all the state of the loop. Stored and loaded again, it carries on where it was.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

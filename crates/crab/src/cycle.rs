@@ -118,7 +118,7 @@ impl Cycle {
 }
 
 impl Crab {
-    /// The newest, if the owner has spoken while another was held up in a tool.
+    /// The newest, if the owner has spoken while another was held up.
     pub(crate) fn open_cycle(&self) -> Result<Option<Cycle>> {
         Ok(self.open_cycles()?.pop().filter(|cycle| cycle.number > self.busy_with))
     }

@@ -13,6 +13,8 @@ use crate::{
 use pagu_store::Db;
 
 pub(crate) const MAX_MESSAGE_CHARS: usize = 32_000;
+/// From the owner, in any chat, this is no message for the model.
+const STOP: &str = "/stop";
 const MAX_KEY_BYTES: usize = 200;
 const ID: &str = "coalesce(key, 'message ' || id)";
 const MAX_SNAPSHOT_BYTES: usize = 2 << 20;
@@ -54,14 +56,22 @@ impl Inbox<'_> {
     pub fn send(&self, input: Input, key: Option<&str>) -> Result<String> {
         check_input(&input, key)?;
         let key = key.filter(|key| !key.is_empty());
+        let is_stop = matches!(&input, Input::Message { text, from: Origin::Owner } if text.trim() == STOP);
         let id = self.db.write_synced(|tx| {
             let id = match &input {
+                Input::Message { .. } if is_stop => add(tx, key, &Origin::Owner, None)?,
                 Input::Message { text, from } => add(tx, key, from, Some(&Item::Message(text.clone())))?,
                 _ if key.is_some() => add(tx, key, &Origin::Owner, None)?,
                 _ => Some(String::new()),
             };
             let Some(id) = id else { return Ok(key.unwrap_or_default().to_owned()) };
             match input {
+                Input::Message { text, from } if is_stop => {
+                    self.journal.log(Event::Message { text, id: id.clone(), from })?;
+                    let (text, answers) = (self.crab.stop_words()?, vec![id.clone()]);
+                    self.journal.log(Event::Said { text, until: None, answers })?;
+                    self.crab.ask_to_stop(tx)
+                }
                 Input::Message { text, from } => self.journal.log(Event::Message { text, id: id.clone(), from }),
                 Input::Snapshot { image } => Slot::Snapshot.set(tx, &image),
                 Input::Focus { on } => Slot::Focus.set(tx, &on).and_then(|()| self.journal.log(Event::Focus { on })),

@@ -1,6 +1,6 @@
-//! Answering a message while a cycle that nobody waits for is held up in a tool, such as a routine's long command.
+//! Answering a message while a cycle that nobody waits for is held up, as by a routine's long command or reply.
 
-use std::{pin::Pin, time::Duration};
+use std::{pin::Pin, sync::atomic::Ordering, time::Duration};
 
 use tokio::sync::Notify;
 
@@ -42,6 +42,7 @@ impl Crab {
                 let mut crab = Self { busy_with, ..self.clone() };
                 crab.journal.task = None;
                 if crab.open_cycle()?.is_some() || crab.db.read(inbox::newest)? > 0 {
+                    recorder.is_overtaken.store(true, Ordering::Relaxed);
                     let mut life = crab.db.read(|tx| Slot::Life.get(tx))?;
                     if crab.attend(&mut life, world).await? == Next::Now {
                         wait = Duration::ZERO;

@@ -1,6 +1,9 @@
 //! Writes each step of a cycle into the journal, in one transaction with the state after it.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{
+    Mutex, MutexGuard, PoisonError,
+    atomic::{AtomicBool, Ordering},
+};
 
 use pagu_agent::{Agent, AgentEvent, Conversation, RecordError, Recorder};
 use pagu_llm::Reply;
@@ -27,11 +30,14 @@ pub(crate) struct CycleRecorder<'a> {
     transcript: &'a Transcript,
     /// With whether a tool has been called.
     cycle: Mutex<(Cycle, bool)>,
+    /// A later cycle has begun, and whoever waits for that one would take this one's words for its answer.
+    pub is_overtaken: AtomicBool,
 }
 
 impl Recorder for CycleRecorder<'_> {
     fn record(&self, event: &AgentEvent, now: &Conversation) -> Result<(), RecordError> {
         match event {
+            AgentEvent::Text(_) if self.is_overtaken.load(Ordering::Relaxed) => {}
             AgentEvent::Text(text) => self.crab.journal.tell(|crab| Live::Fragment { crab, text: text.to_string() }),
             AgentEvent::Ran { .. } | AgentEvent::Skipped { .. } | AgentEvent::Sub(_) => {}
             _ => self.crab.journal.commit(|tx| {
@@ -48,17 +54,18 @@ impl Recorder for CycleRecorder<'_> {
 
 impl<'a> CycleRecorder<'a> {
     pub fn new(crab: &'a Crab, agent: &'a Agent, cycle: Cycle, transcript: &'a Transcript) -> Self {
-        Self { crab, agent, transcript, cycle: Mutex::new((cycle, false)) }
+        Self { crab, agent, transcript, cycle: Mutex::new((cycle, false)), is_overtaken: false.into() }
     }
 
     pub fn into_cycle(self) -> Cycle {
         self.cycle.into_inner().unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// The number of the cycle, if it is in its tools and nobody waits for it.
+    /// The number of the cycle, if nobody waits for it, and it is in its tools or is a job's. A crab's own thought
+    /// hears the message itself, after the reply that is under way.
     pub fn held_up(&self) -> Option<u64> {
         let (cycle, is_calling) = &*self.cycle();
-        (*is_calling && !cycle.has_heard()).then_some(cycle.number)
+        ((*is_calling || cycle.assignment.is_some()) && !cycle.has_heard()).then_some(cycle.number)
     }
 
     fn cycle(&self) -> MutexGuard<'_, (Cycle, bool)> {

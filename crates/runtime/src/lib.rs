@@ -8,6 +8,7 @@ mod addresses;
 mod approver;
 mod checking;
 mod files;
+mod owners_files;
 mod review;
 mod runtime;
 mod scope;

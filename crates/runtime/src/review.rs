@@ -43,14 +43,19 @@ impl Scope {
         must_cite: bool,
         patience: Duration,
     ) -> Result<Option<String>, Error> {
-        let verdict = self.check_within(&self.runtime.report(path)?, patience).await?;
-        let is_research = verdict.citations.iter().any(|citation| citation.receipt.is_some());
-        if is_research && self.runtime.crab().is_none() {
-            self.runtime.evidence.hold(&verdict)?;
+        let (report, evidence) = (self.runtime.report(path)?, &self.runtime.evidence);
+        let cites_files = self.keep_owners_files(&report).await?;
+        let is_research = report.addresses_cited().iter().any(|url| evidence.page(url).is_ok_and(|it| it.is_some()));
+        if !must_cite && !is_research {
+            return if cites_files { evidence.hold(&evidence.check(&report, &[])?) } else { Ok(()) }.map(|()| None);
+        }
+        let verdict = self.check_within(&report, patience).await?;
+        if self.runtime.crab().is_none() {
+            evidence.hold(&verdict)?;
         }
         // Rules alone confirm few paraphrases, and a sound one should not be rewritten for that.
         let is_judged = self.models().checker().is_some() && verdict.note.is_none();
-        Ok((must_cite || is_research).then(|| advice(name, &verdict, is_judged)).flatten())
+        Ok(advice(name, &verdict, is_judged))
     }
 }
 

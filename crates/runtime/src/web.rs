@@ -1,14 +1,14 @@
 //! The web as a task reaches it: no made-up address goes out unasked, fees are charged, and what is read is kept.
 
-use std::{fs, io, os::unix::fs::MetadataExt, time::Duration};
+use std::{io, time::Duration};
 
 use jiff::Timestamp;
 use pagu_protocol::{Origin, text::decode};
-use pagu_sandbox::{NetworkGuard, Workspace};
+use pagu_sandbox::NetworkGuard;
 use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher, Wanted};
 use url::Url;
 
-use crate::{Advisor, Chooser, Place, Result, Scope, Why, addresses};
+use crate::{Advisor, Chooser, Result, Scope, Why, addresses};
 
 const MOST_FILE_BYTES: u64 = 4 << 20;
 const JUST_READ: Duration = Duration::from_secs(15 * 60);
@@ -101,20 +101,9 @@ impl Web<'_> {
         let names = |text: &str| text.to_lowercase().contains(host) && addresses::names(text, url);
         scope.told.iter().any(|text| names(text))
             || scope.advisor.iter().flat_map(|advisor| advisor.owners_texts(host)).any(|text| names(&text))
-            || self.owners_files().any(|text| names(&text))
-    }
-
-    /// Those that this task has read and that no task can have written: each was last changed while none was at work.
-    /// A crab's tasks leave no such gaps, so it learns the addresses in its owner's files as they arrive.
-    fn owners_files(&self) -> impl Iterator<Item = String> {
-        let Self(scope) = *self;
-        let read = matches!(*scope.runtime.place, Place::Folder(_)).then(|| scope.files().read_so_far());
-        read.into_iter().flatten().filter_map(move |path| {
-            let text = decode(&scope.files().read(&path, MOST_FILE_BYTES).ok()?);
-            let file = fs::metadata(&path).ok()?;
-            let changed = Timestamp::new(file.ctime(), file.ctime_nsec() as i32).ok()?;
-            (changed < scope.began && !scope.runtime.tasks.covers(changed).ok()?).then_some(text)
-        })
+            || (scope.files().read_so_far().iter())
+                .filter_map(|path| scope.owners_file(path, MOST_FILE_BYTES))
+                .any(|content| names(&decode(&content)))
     }
 
     fn keep(&self, asked: &Url, Page { url, document, validators }: &Page) -> Result<(), pagu_evidence::Error> {

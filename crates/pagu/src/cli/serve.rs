@@ -192,9 +192,7 @@ async fn relay_typing(driver: &dyn Driver) {
                 None if line.trim().is_empty() => continue,
                 None => (first().unwrap_or_default(), line.trim()),
             };
-            if let Err(error) =
-                driver.send(&id, if text == "/stop" { Input::Stop } else { Input::message(text) }, None).await
-            {
+            if let Err(error) = driver.send(&id, Input::message(text), None).await {
                 eprintln!("Not sent: {error}");
             }
         }

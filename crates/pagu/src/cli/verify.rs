@@ -58,7 +58,7 @@ pub async fn run(Args { file, fetch, fresh, strict, open, claims, common }: Args
     }
     let file = file.unwrap_or_default();
     let fetching = (fetch || fresh).then_some(Fetching { again: fresh, for_person: true });
-    let (runtime, _, verdict) = check(&file, fetching, &common, config).await?;
+    let (runtime, report, verdict) = check(&file, fetching, &common, config).await?;
     if let Some(number) = open {
         let citation = number.checked_sub(1).and_then(|at| verdict.citations.get(at));
         let Some(citation) = citation else { bail!("there is no citation {number} ({})", verdict.summary()) };
@@ -71,7 +71,11 @@ pub async fn run(Args { file, fetch, fresh, strict, open, claims, common }: Args
         };
         return common.ended(json!({"receipt": citation.receipt, "text": text}), &text, true);
     }
-    if !fetch && !fresh && verdict.citations.iter().any(|citation| citation.receipt.is_none()) {
+    let is_unkept = |file: &String| {
+        report.folder.stat(Path::new(file)).is_ok() && runtime.evidence.source(file).is_ok_and(|kept| kept.is_none())
+    };
+    let lacks_files = !common.names_crab() && report.files_cited().iter().any(is_unkept);
+    if !fetch && !fresh && (lacks_files || verdict.citations.iter().any(|citation| citation.receipt.is_none())) {
         eprintln!("Some sources are not kept. --fetch reads them.");
     }
     let text = format!("{}{file}: {}", verdict.listing(), verdict.summary());

@@ -1,6 +1,6 @@
 //! Stopping a crab, and talking to it while it works.
 
-use pagu_testkit::{ChatServer, TestHome, call, eventually, text};
+use pagu_testkit::{ChatServer, Say, TestHome, call, eventually, text};
 use serde_json::json;
 
 use crate::support::{Server, pagu};
@@ -110,4 +110,33 @@ fn a_stop_ends_a_command_that_is_held() {
     pagu(&home, &["pause"]).ok();
     pagu(&home, &["stop"]).ok();
     assert!(server.nth("coral", "job_end", 1)["output"].to_string().contains("the owner stopped it"));
+}
+
+#[test]
+fn stop_works_as_the_owners_message_in_any_chat_and_the_model_never_sees_it() {
+    let model = ChatServer::answering(|_| call("execute", json!({"command": ENDLESS})));
+    let home = TestHome::default().with_model(&model).set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    assert_eq!(pagu(&home, &["say", "/stop", "--wait"]).ok(), "Nothing was under way.\n");
+    server.say("coral", "Count for ever");
+    wait_for_command(&home);
+    let chat = json!({"model": "crab/coral", "messages": [{"role": "user", "content": " /stop\n"}]});
+    let (_, answer) = server.request("POST", "/v1/chat/completions", &chat).unwrap();
+    assert!(answer.to_string().contains("Stopped cycle 1."), "{answer}");
+    assert_eq!(server.nth("coral", "cycle_end", 1)["stopped"], true);
+    assert_eq!(model.requests().len(), 1);
+}
+
+#[test]
+fn the_owner_is_answered_while_a_routine_waits_for_the_model() {
+    let busy = Say::Http { status: 503, headers: vec![("retry-after", "100".into())], body: "{}".into() };
+    let model = ChatServer::new([busy, text("I am here.")]);
+    let home = TestHome::default().with_model(&model).set("PAGU_PACE", "off");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let server = Server::start(&home);
+    pagu(&home, &["cron", "add", "in 1s", "--prompt", "Tidy up"]).ok();
+    eventually("the routine's call", || model.requests().pop());
+    assert_eq!(pagu(&home, &["say", "Are you there?", "--wait"]).ok(), "I am here.\n");
+    assert_eq!(server.nth("coral", "cycle_end", 1)["cycle"], 2);
 }

@@ -120,3 +120,25 @@ fn what_was_read_in_one_folder_is_not_seen_from_another() {
     }
     assert!(!seen_from(&other, &["verify", "post.md"]));
 }
+
+#[test]
+fn the_owners_files_that_a_run_read_are_sources_and_its_own_are_not() {
+    let report = "The crane lifts 6 tonnes ([a](notes.md)). The quay is 80 metres long ([b](own.md)).\n";
+    let model = ChatServer::new([
+        call("read_file", json!({"path": "notes.md"})),
+        call("write_file", json!({"path": "own.md", "content": "The quay is 80 metres long."})),
+        call("read_file", json!({"path": "own.md"})),
+        call("write_file", json!({"path": "a.md", "content": report})),
+        text("Done."),
+    ]);
+    let home = TestHome::default().with_model(&model);
+    fs::write(home.project().join("notes.md"), "The crane lifts 6 tonnes.").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    pagu(&home, &["run", "Report on the harbour"]).ok();
+    fs::write(home.project().join("notes.md"), "Gone.").unwrap();
+    let verdict = pagu(&home, &["verify", "a.md", "--json"]).json();
+    assert_eq!(verdict["citations"].as_array().unwrap().len(), 1, "{verdict}");
+    assert_eq!([&verdict["citations"][0]["url"], &verdict["citations"][0]["status"]], ["notes.md", "verified"]);
+    assert!(verdict["uncited"].to_string().contains("The quay"), "{verdict}");
+    assert!(pagu(&home, &["verify", "a.md"]).stderr.contains("--fetch reads them"));
+}

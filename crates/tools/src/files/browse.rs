@@ -94,15 +94,15 @@ fn outline(files: &Files, Tree { path, max_depth }: Tree) -> io::Result<Output> 
         }
         depth -= 1;
     };
-    if lines.len() > MAX_TREE_ENTRIES {
-        lines[MAX_TREE_ENTRIES] = format!("[Only the first {MAX_TREE_ENTRIES} entries: use ls or glob]");
-    } else if depth < asked {
-        lines.push(format!(
-            "[Only to depth {depth}, as deeper is over {MAX_TREE_ENTRIES} entries: give a narrower path]"
-        ));
-    }
+    let advice = match lines.len() > MAX_TREE_ENTRIES {
+        true => Some(format!("[Only the first {MAX_TREE_ENTRIES} entries: use ls or glob]")),
+        false => (depth < asked).then(|| {
+            format!("[Only to depth {depth}, as deeper is over {MAX_TREE_ENTRIES} entries: give a narrower path]")
+        }),
+    };
+    lines.truncate(MAX_TREE_ENTRIES);
     lines.insert(0, format!("{}/", path.trim_end_matches('/')));
-    Ok(Output::ok(lines.join("\n")).outside(path))
+    Ok(Output::ok(lines.join("\n")).noting(advice).outside(path))
 }
 
 fn compare(files: &Files, Diff { file_a, file_b, context_lines }: Diff) -> io::Result<Output> {

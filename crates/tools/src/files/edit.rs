@@ -73,22 +73,19 @@ fn change(
     files: &Files,
     path: &str,
     new: &str,
-    edit: impl Fn(&mut String) -> io::Result<String>,
+    edit: impl Fn(&mut String) -> io::Result<Output>,
 ) -> io::Result<Output> {
     let _editing = EDITING.lock();
     let mut file = TextFile::decode(path, &files.read(path, MAX_FILE_BYTES)?)?;
     file.check_can_hold(new)?;
-    let report = match edit(&mut file.text) {
-        Ok(report) => report,
-        // A miss quotes the file.
-        Err(miss) if miss.kind() == io::ErrorKind::NotFound => return Ok(Output::error(miss.to_string()).outside(path)),
-        Err(error) => return Err(error),
-    };
-    files.write(path, &file.encode())?;
-    Ok(report.into())
+    let report = edit(&mut file.text)?;
+    if report.ok {
+        files.write(path, &file.encode())?;
+    }
+    Ok(report)
 }
 
-fn replace(text: &mut String, edit: &Edit) -> io::Result<String> {
+fn replace(text: &mut String, edit: &Edit) -> io::Result<Output> {
     let Edit { path, target, replacement, replace_all } = edit;
     if target.is_empty() {
         return refuse("`target` is empty. Use insert_lines to add text, or write_file to replace it all");
@@ -107,8 +104,7 @@ fn replace(text: &mut String, edit: &Edit) -> io::Result<String> {
     let lines = places.iter().take(10).map(|place| (line_of(place.start) + 1).to_string());
     let lines = lines.collect::<Vec<_>>().join(", ") + if places.len() > 10 { " and more" } else { "" };
     if places.is_empty() {
-        let why = format!("`target` is not in {path}. {}", nearest(&with_plain_line_ends(text), target));
-        return Err(io::Error::new(io::ErrorKind::NotFound, why));
+        return Ok(miss(path, &with_plain_line_ends(text), target));
     }
     if places.len() > 1 && !replace_all {
         return refuse(format!(
@@ -129,7 +125,7 @@ fn replace(text: &mut String, edit: &Edit) -> io::Result<String> {
     }
     *text = edited + &text[copied..];
     let plural = if places.len() == 1 { "" } else { "s" };
-    Ok(format!("Edited {path}: {} at line{plural} {lines}", counted(places.len(), "replacement")))
+    Ok(format!("Edited {path}: {} at line{plural} {lines}", counted(places.len(), "replacement")).into())
 }
 
 /// With `all`, the matches that do not overlap. Without, enough to show an ambiguity, such as `aa` in `aaa`.
@@ -154,7 +150,7 @@ fn line_end_near<'a>(text: &'a str, ends: &[Range<usize>], line: usize) -> &'a s
 }
 
 /// The lines that the model most likely meant, so that it can mend the call without reading the file again.
-fn nearest(text: &str, target: &str) -> String {
+fn miss(path: &str, text: &str, target: &str) -> Output {
     let wanted: Vec<_> = target.trim().lines().take(40).map(|line| clip(line.trim(), 200)).collect();
     let lines: Vec<_> = text.lines().take(20_000).collect();
     let likeness = |line: &str, wanted: &str| strsim::sorensen_dice(&clip(line.trim(), 200), wanted);
@@ -165,13 +161,17 @@ fn nearest(text: &str, target: &str) -> String {
     match (0..lines.len()).rev().map(|start| (start, score(start))).max_by(|a, b| a.1.total_cmp(&b.1)) {
         Some((start, score)) if score > 0.6 => {
             let shown = lines[start..].iter().take(wanted.len()).map(|line| clip(line, 300)).collect::<Vec<_>>();
-            format!("Spaces count. The nearest text starts at line {}:\n{}", start + 1, shown.join("\n"))
+            let advice =
+                format!("`target` is not in {path}. Spaces count. Above is the nearest text, from line {}", start + 1);
+            Output::error(shown.join("\n")).outside(path).noting([advice])
         }
-        _ => "Read the file and copy the text exactly, without line numbers".into(),
+        _ => Output::error(format!(
+            "`target` is not in {path}. Read the file and copy the text exactly, without line numbers"
+        )),
     }
 }
 
-fn insert(text: &mut String, Insert { path, line, content }: &Insert) -> io::Result<String> {
+fn insert(text: &mut String, Insert { path, line, content }: &Insert) -> io::Result<Output> {
     let ends: Vec<_> = line_ends(text).collect();
     let lines = ends.len() + usize::from(ends.last().map_or(0, |end| end.end) < text.len());
     if *line > lines {
@@ -186,5 +186,5 @@ fn insert(text: &mut String, Insert { path, line, content }: &Insert) -> io::Res
         Some(None) => (text.len(), line_end.to_owned() + &new.join(line_end)),
     };
     text.insert_str(at, &added);
-    Ok(format!("Inserted {} after line {line} of {path}", counted(new.len(), "line")))
+    Ok(format!("Inserted {} after line {line} of {path}", counted(new.len(), "line")).into())
 }

@@ -132,9 +132,7 @@ fn find(files: &Files, Glob { pattern, path }: Glob) -> io::Result<Output> {
 }
 
 fn listing(mut lines: Vec<String>, max: usize, source: &str) -> Output {
-    if lines.len() > max {
-        lines.truncate(max);
-        lines.push(format!("[Only the first {max}: narrow the pattern or the path]"));
-    }
-    Output::ok(lines.join("\n")).outside(source)
+    let advice = (lines.len() > max).then(|| format!("[Only the first {max}: narrow the pattern or the path]"));
+    lines.truncate(max);
+    Output::ok(lines.join("\n")).noting(advice).outside(source)
 }

@@ -38,7 +38,12 @@ async fn edit_file_refuses_what_it_cannot_do_exactly() {
     let refusals: [(&[u8], _, _, _); 8] = [
         (b"tea\njam\ntea\n", "tea", "x", "more than once in f, at lines 1, 3"),
         (b"aaa", "aa", "x", "more than once"),
-        (b"fn a() {\n\treturn 1;\n}\n", "    return 1;", "x", "nearest text starts at line 2:\n\treturn 1;"),
+        (
+            b"fn a() {\n\treturn 1;\n}\n",
+            "    return 1;",
+            "x",
+            "\treturn 1;\n`target` is not in f. Spaces count. Above is the nearest text, from line 2",
+        ),
         (b"tea", "coffee", "x", "Read the file"),
         (b"tea", "", "x", "`target` is empty"),
         (b"tea", "tea", "tea", "nothing would change"),

@@ -1,5 +1,6 @@
 use std::os::unix::fs::symlink;
 
+use pagu_tools::Profile;
 use serde_json::json;
 
 use crate::support::*;
@@ -90,11 +91,17 @@ async fn walks_pass_over_links_keys_and_binary_files() {
 async fn long_listings_say_where_they_stop() {
     let place = Place::in_memory(&[("z/last", "")]);
     (0..600).for_each(|n| place.write(&format!("a/{n:03}"), "tea"));
-    let grep = place.ok("grep", json!({"pattern": "tea"})).await;
-    assert!(grep.ends_with("a/099:1: tea\n[Only the first 100: narrow the pattern or the path]"), "{grep}");
-    has(&place.ok("glob", json!({"pattern": "a/*"})).await, "a/199\n[Only the first 200");
-    has(&place.ok("tree", json!({})).await, "./\n  a/\n  z/\n[Only to depth 1");
-    has(&place.ok("tree", json!({"path": "a"})).await, "  499\n[Only the first 500");
+    let tools = place.tools(Profile::Task).await;
+    for (tool, arguments, end, advice) in [
+        ("grep", json!({"pattern": "tea"}), "a/099:1: tea", "[Only the first 100: narrow the pattern or the path]"),
+        ("glob", json!({"pattern": "a/*"}), "a/199", "[Only the first 200"),
+        ("tree", json!({}), "./\n  a/\n  z/", "[Only to depth 1"),
+        ("tree", json!({"path": "a"}), "  499", "[Only the first 500"),
+    ] {
+        let output = tools.call(tool, arguments).await;
+        assert!(output.text.ends_with(end), "pagu's advice is no part of the data: {}", output.text);
+        has(&output.notes.concat(), advice);
+    }
 }
 
 #[tokio::test]

@@ -119,6 +119,7 @@ pub fn stop(args: CrabsArgs, config: &Config) -> Result<()> {
             let stopped: Vec<_> = stopped.iter().map(|(crab, task)| json!({"crab": crab, "task": task})).collect();
             println!("{}", json!({"stopped": stopped}));
         }
+        true if args.all => println!("No crab was at work."),
         true => println!("Nothing was under way."),
         false => stopped.iter().for_each(|(crab, task)| println!("Stopped {task} of {crab}.")),
     }
