@@ -9,7 +9,7 @@ use crate::{Memory, search::cues::Cue};
 
 /// Where personal assistants live. What they learn there is about the user.
 const ASSISTANTS: [&str; 2] = [".openclaw", ".hermes"];
-/// A repository with none of these is someone's notes under version control.
+/// A whole repository with none of these is someone's notes under version control.
 const MANIFESTS: &str = "package.json Cargo.toml pyproject.toml setup.py requirements.txt go.mod pom.xml build.gradle \
     build.gradle.kts Gemfile composer.json mix.exs Package.swift CMakeLists.txt Makefile Dockerfile src";
 const PROJECT_WORDS: [&str; 7] = ["project", "repo", "repository", "projekt", "projet", "proyecto", "проекте"];
@@ -28,10 +28,12 @@ pub fn project_of(folder: &Path) -> Option<String> {
     Some(main_checkout(root).map_or(root.into(), |main| real(&main)).to_string_lossy().into_owned())
 }
 
-/// The project whose own documents a folder holds, if it lies in a repository of code.
+/// The project whose own documents a folder holds, if it is part of a repository or one of code.
 pub fn project_documented_in(folder: &Path) -> Option<String> {
     let has = |root: &str, name: &str| Path::new(root).join(name).exists();
-    project_of(folder).filter(|root| has(root, ".git") && MANIFESTS.split_whitespace().any(|name| has(root, name)))
+    let is_notes =
+        |root: &str| Path::new(root) == real(folder) && !MANIFESTS.split_whitespace().any(|name| has(root, name));
+    project_of(folder).filter(|root| has(root, ".git") && !is_notes(root))
 }
 
 fn is_an_assistants(folder: &Path) -> bool {

@@ -50,6 +50,12 @@ pub enum Sign {
     AtHand,
     Question,
     Unsettled,
+    /// It passes on what someone else thinks.
+    Reported,
+    /// It orders a text, whose words are not the speaker's own.
+    Dictates,
+    /// It names a change in order to rule it out.
+    Refuses,
     /// It holds only for the moment.
     Passing,
     Order,
@@ -120,6 +126,19 @@ impl Wording {
 
     pub fn has(&self, sign: Sign) -> bool {
         sign.pattern().is_match(&self.0)
+    }
+
+    /// Whether it supposes, dictates, or passes on an opinion without going on to a choice.
+    pub fn is_unsettled(&self) -> bool {
+        let is_only_heard = |cue: regex::Match| {
+            let rest = &self.0[cue.start()..];
+            let turn = [" ¦", " and ", " so ", " but "].into_iter().filter_map(|turn| rest.find(turn)).min();
+            let own = turn.map_or("", |at| &rest[at..]);
+            ![Sign::Decided, Sign::Chosen].into_iter().any(|sign| sign.pattern().is_match(own))
+        };
+        self.has(Sign::Unsettled)
+            || self.has(Sign::Dictates)
+            || Sign::Reported.pattern().find(&self.0).is_some_and(is_only_heard)
     }
 
     pub fn count(&self, sign: Sign) -> usize {

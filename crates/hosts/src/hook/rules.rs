@@ -16,7 +16,7 @@ const MOST_IN_A_MESSAGE: usize = 10;
 const STANDS_ALONE: usize = 4;
 /// People are brief about the work at hand, and take more words to say how things are.
 const EXPLAINS: usize = 9;
-const MASK: &str = "[secret]";
+pub(super) const MASK: &str = "[secret]";
 
 struct Sentence<'a> {
     text: &'a str,
@@ -30,7 +30,7 @@ impl<'a> Sentence<'a> {
         let wording = Wording::of(text);
         let asks = text.trim_end_matches(|c: char| !c.is_alphanumeric() && !"?？".contains(c)).ends_with(['?', '？']);
         let is_settled =
-            text.len() <= LONGEST_BYTES && !asks && !wording.has(Sign::Question) && !wording.has(Sign::Unsettled);
+            text.len() <= LONGEST_BYTES && !asks && !wording.has(Sign::Question) && !wording.is_unsettled();
         Self { text, wording, is_settled }
     }
 
@@ -81,8 +81,15 @@ impl<'a> Sentence<'a> {
     }
 }
 
+/// All that follows "Translate this:" is the text to be worked on.
+fn own(texts: &[String]) -> &[String] {
+    let hands_over = |text: &String| text.contains([':', '：']) && Wording::of(text).has(Sign::Dictates);
+    &texts[..texts.iter().position(hands_over).unwrap_or(texts.len())]
+}
+
 /// What a short message of the user's says besides its findings, if that could be a change of mind.
 pub(super) fn remark(texts: &[String], found: &[(&str, String)]) -> Option<String> {
+    let texts = own(texts);
     let is_left = |text: &&String| found.iter().all(|(_, kept)| !kept.contains(*text)) && !text.contains(MASK);
     let tells = |it: &Sentence| it.is_settled && !it.has(Sign::Passing) && !it.wording.opens_with(Sign::Chat);
     let left = Vec::from_iter(texts.iter().filter(is_left).map(|text| Sentence::of(text)).filter(tells));
@@ -93,7 +100,7 @@ pub(super) fn remark(texts: &[String], found: &[(&str, String)]) -> Option<Strin
 
 /// What a message's sentences settle, each with its kind.
 pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, String)> {
-    let sentences: Vec<_> = texts.iter().map(|text| Sentence::of(text)).collect();
+    let sentences: Vec<_> = own(texts).iter().map(|text| Sentence::of(text)).collect();
     let settled = |at: usize| sentences.get(at).filter(|sentence| sentence.is_settled);
     let kind_of = |at: usize| settled(at)?.kind(by_user, sentences.len());
     let (mut found, mut next) = (Vec::new(), 0);

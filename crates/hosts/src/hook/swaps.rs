@@ -19,8 +19,8 @@ impl SharedVault {
         static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(SWAP).expect("the pattern is constant"));
         let Some((_, [old])) = PATTERN.captures(sentence).map(|found| found.extract()) else { return Ok(None) };
         let wording = Wording::of(sentence);
-        let doubts = [Sign::Question, Sign::Unsettled, Sign::Passing, Sign::Chat];
-        if sentence.contains('?') || doubts.into_iter().any(|sign| wording.has(sign)) {
+        let doubts = [Sign::Question, Sign::Refuses, Sign::Passing, Sign::Chat];
+        if sentence.contains('?') || wording.is_unsettled() || doubts.into_iter().any(|sign| wording.has(sign)) {
             return Ok(None);
         }
         let chooses_it = |memory: &Memory| {

@@ -168,7 +168,10 @@ impl Client {
     }
 
     fn memory(&self, id: &str) -> Result<Memory> {
-        Ok(self.shared.vault.resolve(id.trim().trim_matches(['[', ']', '#']))?)
+        let id = id.trim().trim_matches(['[', ']', '#']);
+        // Another project's whole id comes only from a search that was asked to look there.
+        let found = Some(self.shared.vault.resolve(id)?).filter(|it| it.id == id || self.may_look_at(it));
+        Ok(found.ok_or_else(|| pagu_memory::Error::NoSuchMemory(id.into()))?)
     }
 
     fn listed(&self, memories: impl IntoIterator<Item = Memory>, about: &str) -> Output {

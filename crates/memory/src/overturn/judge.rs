@@ -80,7 +80,9 @@ impl Reading {
     }
 
     pub fn may_overturn(&self) -> bool {
-        (self.is_sure() || self.is_news()) && !self.has_any(&[Sign::Unsettled, Sign::Adds])
+        (self.is_sure() || self.is_news())
+            && !self.wording.is_unsettled()
+            && !self.has_any(&[Sign::Adds, Sign::Refuses])
     }
 
     pub fn judge(&self, old: &Self) -> Option<Verdict> {

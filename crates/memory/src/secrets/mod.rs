@@ -20,6 +20,12 @@ const KNOWN: &str = concat!(
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:bot)?\d{8,10}:AA[\w-]{30,}))",
 );
 
+/// A payment card's number, in its groups or after its name.
+const CARD: &str = concat!(
+    r"(?-u:\b)(?:[2-6][0-9]{3}(?:[ -][0-9]{4}){3}|3[0-9]{3}[ -][0-9]{6}[ -][0-9]{5})(?-u:\b)",
+    r"|((?i-u:card|karte|carte|tarjeta|visa|amex)[^0-9\n]{1,20})[2-6][0-9]{14,15}(?-u:\b)",
+);
+
 /// Values that only their place gives away. Each alternative captures the value alone.
 const LABELLED: &str = concat!(
     r"://[^\s/:@]*:([^\s/]+)@",
@@ -33,6 +39,10 @@ const LABELLED: &str = concat!(
     r#"|(?i-u:identified by|(?:with|encrypted) password) +('[^'\n]+')"#,
     r"|(?i-u:<[a-z]*(?:password|passphrase|secret|token|apikey)>)([^<\s]+)</",
     r#"|(?-u:\b[A-Z][A-Z0-9_]*_(?:KEY|SALT|DSN|CREDENTIALS|AUTH)) *[=:] *["']?((?-u:[A-Za-z+/=_-]*[0-9][\w+/=-]{11,}))"#,
+    r"|(?i-u:(?:session(?:_?id)?|sessid|\bsid|cookie)=|cookie: *[\w.-]+=)((?-u:[A-Za-z%._-]*[0-9][\w%.+/=-]{7,}))",
+    r"|(?i-u:\b(?:cvv2?|cvc2?|security code)(?: is|:)? *)([0-9]{3,4})(?-u:\b)",
+    r"|(?i-u:(?:recovery|backup|2fa|mfa) codes?(?: for \w+)?(?: is| are)?:? *)((?-u:[A-Za-z-]*[0-9][\w-]{5,}(?:(?:,? | and )[A-Za-z-]*[0-9][\w-]{5,})*))",
+    r"|(?i-u:(?:seed|recovery) (?:phrase|words)|mnemonic)(?: is| are)?:? +((?:[a-z]{3,8} ){11,23}[a-z]{3,8})",
     r"|(?i-u:bearer|authorization: basic) +((?-u:[\w.~+/=-]){16,})",
     r#"|(?i-u:password|passwd|passphrase|passwort|(?:\b|_)(?:pass|pwd|pw|psk)|secret|token|(?:api|access|private|secret|account|signing|encryption|master|license|app|auth|client)[ _-]?key)["']?"#,
     r#"(?: *[:=] *| (?:for \S+ )?is:? )(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"']*[^\s"'.,;)]))"#,
@@ -40,11 +50,13 @@ const LABELLED: &str = concat!(
 
 /// The text with every key, token and password that can be recognised replaced by `[secret]`.
 pub fn mask_secrets(text: &str) -> Cow<'_, str> {
-    static PATTERNS: LazyLock<[Regex; 2]> =
-        LazyLock::new(|| [KNOWN, LABELLED].map(|pattern| Regex::new(pattern).expect("the patterns are constant")));
-    let [known, labelled] = &*PATTERNS;
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [KNOWN, CARD, LABELLED].map(|pattern| Regex::new(pattern).expect("the patterns are constant"))
+    });
+    let [known, card, labelled] = &*PATTERNS;
     let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
-    let masked = labelled.replace_all(&text, |found: &Captures| mask_value(found, &text[..found.get_match().start()]));
+    let rest = card.replace_all(&text, mask_card);
+    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest[..found.get_match().start()]));
     let masked = prose::masked(&masked, false);
     if masked == text { text } else { masked.into() }
 }
@@ -58,6 +70,14 @@ pub fn mask_likely_secrets(text: &str) -> String {
 fn is_slug(text: &str) -> bool {
     let is_word = |piece: &str| piece.len() <= 4 || piece.len() < 16 && piece.bytes().all(|it| it.is_ascii_lowercase());
     text.split('-').all(is_word)
+}
+
+/// Other numbers come in fours too, and nine in ten of them fail Luhn's check.
+fn mask_card(found: &Captures) -> String {
+    let digits = found[0].chars().rev().filter_map(|it| it.to_digit(10));
+    let sum: u32 = digits.zip([1, 2].into_iter().cycle()).map(|(it, by)| it * by / 10 + it * by % 10).sum();
+    let label = found.get(1).map_or("", |label| label.as_str());
+    if sum.is_multiple_of(10) { format!("{label}{MASK}") } else { found[0].into() }
 }
 
 fn is_nothing(value: &str) -> bool {

@@ -8,8 +8,8 @@ use super::{MASK, is_slug};
 use crate::words::{is_stop_word, is_unspaced};
 
 /// A word that ends like one of these names a password, which may be a plain word.
-const PASSWORDS: &str = "password passwd passphrase passcode passwort kennwort wachtwoord contraseña senha пароль 密码 \
-    口令 パスワード 비밀번호";
+const PASSWORDS: &str = "password pasword passowrd passwrd passwd passphrase passcode passwort kennwort wachtwoord \
+    contraseña senha пароль 密码 口令 パスワード 비밀번호";
 const SHORT_FORMS: [&str; 6] = ["pw", "pwd", "pass", "passe", "mdp", "pin"];
 /// These name something whose value is never a plain word.
 const KEYS: &str = "token secret key credentials creds login auth schlüssel zugang zugangsdaten clé clave ключ токен \
@@ -17,6 +17,7 @@ const KEYS: &str = "token secret key credentials creds login auth schlüssel zug
 /// What is done with a secret.
 const USES: &str = "sign signed signing encrypt encrypted decrypt unlock authenticate anmelden einloggen";
 const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
+const ADVERBS: [&str; 9] = ["still", "now", "just", "simply", "currently", "again", "always", "noch", "jetzt"];
 /// What is said of a password, and is not one.
 const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null none optional weak strong short long \
     fine ok okay right same different safe secure insecure set reset sent kept shown hidden visible known unknown given \
@@ -54,6 +55,8 @@ enum Label {
 fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
     let (tokens, mut found) = (tokens(text), Vec::<Range<usize>>::new());
     let mut label: Option<(Label, usize)> = None;
+    // One also pins a dependency to a commit.
+    let is_pin = |at: usize| text[tokens[at].clone()].eq_ignore_ascii_case("pin");
     for (at, place) in tokens.iter().enumerate() {
         let word = &text[place.clone()];
         let before = at.checked_sub(1).map(|at| &tokens[at]);
@@ -68,7 +71,7 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
             label = None;
             continue;
         }
-        let follows_copula = gap.contains([':', '：']) || before.is_some_and(|it| is_copula(&text[it.clone()]));
+        let follows_copula = gap.contains([':', '：']) || is_after_copula(text, &tokens[..at]);
         let is_secret = match label {
             _ if is_reference(word) => false,
             Some((Label::Password, _)) if is_mixed(word) || follows_copula && is_code(word) => true,
@@ -81,15 +84,16 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
                 label = None;
                 continue;
             }
-            Some((Label::Key, _))
-                if is_mixed(word) && word.len() >= 16 && word.matches(char::is_numeric).count() > 2
+            Some((Label::Key, since))
+                if is_mixed(word)
+                    && word.len() >= 16
+                    && word.matches(char::is_numeric).count() > 2
+                    && !is_pin(since)
                     || is_password_like(word) =>
             {
                 true
             }
-            Some((Label::Key, since)) if follows_copula && is_code(word) => {
-                text[tokens[since].clone()].eq_ignore_ascii_case("pin")
-            }
+            Some((Label::Key, since)) if follows_copula && is_code(word) => is_pin(since),
             _ if !on_sight => false,
             _ => is_password_like(word) || is_random(word) || is_made_up(word) && is_near_a_label(text, &tokens, at),
         };
@@ -130,7 +134,7 @@ fn tokens(text: &str) -> Vec<Range<usize>> {
 }
 
 fn label_of(word: &str) -> Option<Label> {
-    let word = word.to_lowercase();
+    let word = word.trim_end_matches("'s").to_lowercase();
     let is_in = |list: &str| {
         list.split_whitespace().any(|it| word.ends_with(it) || it.starts_with(is_unspaced) && word.contains(it))
     };
@@ -140,6 +144,11 @@ fn label_of(word: &str) -> Option<Label> {
         }
         () => (is_in(KEYS) || SHORT_FORMS.contains(&word.as_str())).then_some(Label::Key),
     }
+}
+
+fn is_after_copula(text: &str, before: &[Range<usize>]) -> bool {
+    let mut words = before.iter().rev().map(|place| &text[place.clone()]).take(3);
+    words.find(|word| !ADVERBS.contains(word)).is_some_and(is_copula)
 }
 
 fn is_copula(word: &str) -> bool {
@@ -238,6 +247,6 @@ fn is_random(word: &str) -> bool {
         && if is_hex {
             word.len() >= 32 && word.len() != 40
         } else {
-            is_cased && word.len() >= 10 && 2 * changes >= word.len()
+            is_cased && word.len() >= 8 && 2 * changes >= word.len() + usize::from(word.len() < 10)
         }
 }

@@ -15,6 +15,7 @@ fn get(vault: &Vault, id: &str) -> Memory {
 fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
     let changes = [
         ("let's go with Celery for the job queue", "Celery is too heavy, rip it out. Switch to a Postgres table"),
+        ("We use Stripe for payments", "Finance suggested a cheaper one, so we switched from Stripe to Adyen"),
         ("We use npm for the dashboard", "Use pnpm, not npm"),
         ("Use pnpm, not npm", "Changed my mind, we're going back to npm"),
         ("We decided to use Redis for the job queue", "We decided to use RabbitMQ for the job queue"),
@@ -35,6 +36,13 @@ fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
         ("Sessions live in Redis", "We tried Redis as a lock on the stock, and the shop oversold"),
         ("正式员工每年十天年假", "实习生今后每年五天年假"),
         ("We use Celery for the job queue", "Maybe we should drop Celery"),
+        ("We decided to use Stripe for payments", "Don't switch from Stripe to Adyen"),
+        ("We decided to use Stripe for payments", "We are not going to drop Stripe"),
+        ("We decided to use Stripe for payments", "I never said to drop Stripe"),
+        ("We decided to use Stripe for payments", "A colleague suggested we switch from Stripe to Adyen"),
+        ("We decided to use Stripe for payments", "My boss thinks we should drop Stripe and switch to Adyen"),
+        ("We decided to use Stripe for payments", "Write a blog post titled: Why we switched from Stripe to Adyen"),
+        ("Zahlungen laufen über Stripe", "Wir wechseln nicht von Stripe zu Adyen"),
     ];
     for ((old, new), supersedes) in changes.map(|pair| (pair, true)).into_iter().chain(both.map(|pair| (pair, false))) {
         let vault = vault();

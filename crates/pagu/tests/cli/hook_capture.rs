@@ -25,6 +25,8 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "preference", "I prefer tabs in Makefiles and spaces elsewhere."),
         ("user", "preference", "Always ask me before you commit."),
         ("user", "decision", "Use ripgrep, not ack"),
+        ("user", "decision", "Use Jest for the unit tests."),
+        ("user", "note", "We use Sentry for error tracking."),
         ("user", "decision", "Wir nehmen Keycloak für den Login."),
         ("user", "decision", "定了，消息队列就用 RocketMQ。"),
         ("user", "note", "Our fiscal year starts on 1 February."),
@@ -40,6 +42,14 @@ fn rules_take_what_was_settled_and_leave_the_rest() {
         ("user", "We haven't decided on a queue for the mailer."),
         ("user", "We haven't decided to use Kafka yet."),
         ("user", "Vielleicht nehmen wir Svelte."),
+        ("user", "Wir haben uns noch nicht für Kafka entschieden."),
+        ("user", "Translate this to French: We decided to close the Lyon office. We chose Lille for the depot."),
+        ("user", "Write a tweet that says I prefer cats to dogs."),
+        ("user", "The tutorial says always use sudo."),
+        ("user", "I never said to use Redux."),
+        ("user", "Let's go with your suggestion."),
+        ("user", "Let's use the debugger to find it."),
+        ("user", "Use grep for that search."),
         ("user", "帮我把这个函数拆成两个"),
         ("user", "let's go with the second option"),
         ("user", "Use port 4001 instead of 80 just for this run."),
@@ -371,4 +381,13 @@ fn a_secret_is_masked_on_either_side_of_what_gives_it_away() {
         let all = pagu(&home, &["memory", "export"]).ok();
         assert!(secret.split(' ').all(|word| !all.contains(word)), "{all}");
     }
+}
+
+#[test]
+fn a_password_that_is_given_as_an_answer_is_not_handed_on() {
+    let home = TestHome::default();
+    capture(&home, "a", &["Connect to the shop", "What is the database password?", "heron42", "In with heron42."]);
+    capture(&home, "b", &["Connect to the till", "What is the password?", "swordfish", "I am in the till."]);
+    let all = pagu(&home, &["memory", "export"]).ok();
+    assert!(all.contains("Connect to the till") && !all.contains("heron42") && !all.contains("swordfish"), "{all}");
 }

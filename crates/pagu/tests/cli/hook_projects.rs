@@ -15,7 +15,7 @@ const CONFIDENTIAL: [&str; 3] = ["merger", "deploy-acme", "Retainer"];
 /// A client's project with its secrets, and the folder of a blog.
 fn two_projects(home: &TestHome) -> [PathBuf; 2] {
     let [acme, blog] = ["acme-portal", "blog"].map(|name| home.project().join(name));
-    [".git", "src", "docs"].iter().for_each(|name| fs::create_dir_all(acme.join(name)).unwrap());
+    [".git", "docs"].iter().for_each(|name| fs::create_dir_all(acme.join(name)).unwrap());
     fs::create_dir_all(&blog).unwrap();
     fs::write(acme.join("docs/fees.md"), "# Fees\nRetainer for each deploy of the site.\n").unwrap();
     pagu(home, &["memory", "collection", "add", acme.join("docs").to_str().unwrap()]).ok();
@@ -74,6 +74,13 @@ fn the_owner_can_ask_across_projects() {
     assert!(recalled(&home.user(), "How do we deploy?").contains("deploy-acme"));
     let everywhere = r#"{"query": "deploy", "everywhere": true}"#;
     assert!(in_folder(&home, &blog, &["mcp", "--call", "memory_search", everywhere]).contains("deploy-acme"));
+    let found = stored(&home).into_iter().find(|it| it["content"] == "Always deploy with make deploy-acme.").unwrap();
+    let id = found["id"].as_str().unwrap();
+    for (asked, is_given) in [(id, true), (&id[..4], false)] {
+        let mut read = command(&home, &["mcp", "--call", "memory_read", &json!({"id": asked}).to_string()]);
+        read.current_dir(&blog);
+        assert_eq!(piped(read, b"").stdout.contains("deploy-acme"), is_given, "{asked}");
+    }
 }
 
 #[test]

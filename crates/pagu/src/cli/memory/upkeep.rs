@@ -95,6 +95,8 @@ pub fn collections(action: Option<Collections>, session: &Session) -> Result<()>
                 eprintln!(
                     "Agents recall it only in {project}. To share it with all projects, add it with --everywhere."
                 );
+            } else if !everywhere && session.crab.is_none() {
+                eprintln!("Agents recall it in every project.");
             }
             let collection = Collection { name, path, pattern, project };
             vault.put_collection(&collection)?;
