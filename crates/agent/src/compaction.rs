@@ -62,13 +62,13 @@ impl Room {
 
 impl Agent {
     /// Replaces the middle of the history with a summary. The first task and the user's latest words stay.
-    /// `empty` is the request without its messages.
+    /// `empty` is the request without its messages. Says whether anything changed.
     pub(crate) async fn compact(
         &self,
         empty: &Request<'_>,
         conversation: &mut Conversation,
         recorder: &dyn Recorder,
-    ) -> Result<(), AgentError> {
+    ) -> Result<bool, AgentError> {
         let limit = conversation.state.room.for_input(self.scope.models().info().context_window);
         let room = limit.saturating_sub(estimate_tokens(empty));
         let (old, latest) = (&conversation.messages, conversation.state.latest);
@@ -102,11 +102,13 @@ impl Agent {
         }
 
         conversation.state.room.just_compacted = true;
-        if kept != conversation.messages {
+        let has_changed = kept != conversation.messages;
+        if has_changed {
             let before = std::mem::replace(&mut conversation.messages, kept);
             recorder.record(&AgentEvent::Compacted { before: &before }, conversation)?;
         }
-        Ok(warning.map_or(Ok(()), |warning| recorder.record(&AgentEvent::Warning(&warning), conversation))?)
+        warning.map_or(Ok(()), |warning| recorder.record(&AgentEvent::Warning(&warning), conversation))?;
+        Ok(has_changed)
     }
 
     /// Whole notes of about `tokens`. A reply that was cut off lacks its end, which is what remains to do.

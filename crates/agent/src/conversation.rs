@@ -113,6 +113,9 @@ impl Conversation {
                 had_any = true;
             }
         }
+        if had_any {
+            self.state.room = Room::default();
+        }
         had_any
     }
 

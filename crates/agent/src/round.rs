@@ -60,8 +60,9 @@ impl Agent {
         let max_output_tokens = conversation.state.room.for_output(window, self.max_output_tokens);
         let empty = Request { tools, temperature: self.temperature, ..Request::new(system, &[], max_output_tokens) };
         let estimate = estimate_tokens(&Request { messages: &conversation.messages, ..empty });
-        if conversation.state.room.is_crowded(window, estimate) {
-            return self.compact(&empty, conversation, recorder).await;
+        // A round that changes nothing records nothing, so one that is loaded afresh would do the same for ever.
+        if conversation.state.room.is_crowded(window, estimate) && self.compact(&empty, conversation, recorder).await? {
+            return Ok(());
         }
 
         let mut messages = Cow::Borrowed(conversation.messages());

@@ -47,6 +47,8 @@ struct Gap {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Record {
     zone: String,
+    /// The zone before that, in which the day of the change runs out. Or a change to and fro would renew the caps.
+    left: Option<LeftZone>,
     /// The home's time when the machine had been up for `uptime`.
     at: Timestamp,
     uptime: Option<Uptime>,
@@ -56,6 +58,13 @@ struct Record {
     sure_until: Option<Timestamp>,
     /// Oldest first.
     gaps: Vec<Gap>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct LeftZone {
+    name: String,
+    /// Filled in at the next reading.
+    last_day: Option<Date>,
 }
 
 impl Home {
@@ -68,7 +77,8 @@ impl Home {
         let record = Record::kept_in(self.path());
         SystemClock::keep_zone(chosen.clone().or(record.as_ref().map(|record| record.zone.clone())));
         if let Some((zone, record)) = chosen.zip(record).filter(|(zone, record)| *zone != record.zone) {
-            Record { zone, ..record }.keep_in(self.path());
+            let left = record.left.clone().or(Some(LeftZone { name: record.zone.clone(), last_day: None }));
+            Record { zone, left, ..record }.keep_in(self.path());
         }
     }
 }
@@ -81,15 +91,19 @@ impl HomeTime {
         let (mut time, uptime) = (Self::of(clock), clock.uptime());
         let mut record = old.clone().unwrap_or_else(|| Record {
             zone: time.zone_name(),
+            left: None,
             at: time.now,
             uptime: uptime.clone(),
             doubted: None,
             sure_until: None,
             gaps: Vec::new(),
         });
-        time = time.in_zone(&record.zone);
+        time = time.in_zone(record.left.as_ref().map_or(&record.zone, |left| &left.name));
         if let Some(uptime) = uptime {
             record.advance(&mut time, uptime);
+        }
+        if record.left.take_if(|left| *left.last_day.get_or_insert(time.date()) < time.date()).is_some() {
+            time = time.in_zone(&record.zone);
         }
         if old.as_ref() != Some(&record) {
             record.keep_in(folder);

@@ -23,6 +23,8 @@ pub(crate) struct Life {
     pub hears_singly: bool,
     /// The model's last answer was to an empty conversation, straight after it refused the cycle's.
     pub model_is_sound: bool,
+    /// How often in a row the cycle's conversation has failed straight after such an answer.
+    pub failed_alone: u32,
 
     /// When the driver that last moved this life started.
     pub awake_since: Timestamp,
@@ -55,7 +57,7 @@ impl Life {
     pub fn replied(&mut self, usage: Usage) {
         self.effort.get_or_insert_default().usage += usage;
         (self.failures, self.problem, self.reported, self.rest) = (0, None, None, None);
-        (self.next_attempt, self.model_is_sound) = Default::default();
+        (self.next_attempt, self.model_is_sound, self.failed_alone) = Default::default();
     }
 
     /// Ends the reflection or the plan under way, done or not, until it is next due.

@@ -12,6 +12,11 @@ use crate::{
     life::Life,
 };
 
+/// A server may also answer what it cannot take with a fault of its own. After so many failed attempts the
+/// conversation is suspected, and its words are set aside only once it alone has failed so many times.
+const FAILURES_TO_SUSPECT: u32 = 2;
+const FAILURES_ALONE: u32 = 3;
+
 impl Crab {
     /// Takes out of the cycle what the model refuses, a little more each time, and tells the owner. If the model
     /// refuses an empty conversation too, the fault is a key or a setting: then nothing is touched, and this fails.
@@ -23,18 +28,28 @@ impl Crab {
         refusal: ModelError,
     ) -> Result<()> {
         let is_sound = std::mem::take(&mut life.model_is_sound);
-        if !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
+        let is_fault = matches!(refusal, ModelError::Transient { retry_after: None, .. });
+        let is_suspect = is_fault && (is_sound || life.failures >= FAILURES_TO_SUSPECT);
+        if !is_suspect && !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
             return Err(refusal.into());
         }
         if !is_sound {
+            let failed_alone = life.failed_alone;
             life.replied(agent.sound_out().await?);
             // The fault may have been mended just now, so the conversation gets one more try as it is.
-            life.model_is_sound = true;
+            (life.model_is_sound, life.failed_alone) = (true, failed_alone);
             return self.save(life, []);
         }
+        let had_pictures = talk.conversation.drop_images();
+        life.failed_alone += 1;
+        if is_fault && !had_pictures && life.failed_alone < FAILURES_ALONE {
+            return Err(refusal.into());
+        }
+        life.failed_alone = 0;
         let why = one_line(&refusal.to_string(), 300);
         self.journal.commit(|tx| {
-            if talk.conversation.drop_images() {
+            if had_pictures {
+                self.save(life, [])?;
                 self.assignments()
                     .tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
                 return self.save_cycle(&talk, true);

@@ -28,7 +28,7 @@ impl SharedVault {
         let records = eraser.find(&self.db, "host_backlog", "text", "true")?.len()
             + self.cleaned_handoffs(eraser)?.len()
             + runs.count_holding(eraser)?;
-        let undo_copies = self.history().files_holding(|copy| eraser.is_in_file(copy))?;
+        let undo_copies = self.history().files_holding(|copy, made| eraser.is_in_file(copy, made))?;
         let mut traces = Traces { records, undo_copies, receipts };
         for crab in self.readers()? {
             traces.add(crab.forgetting().traces(eraser)?);
@@ -45,7 +45,7 @@ impl SharedVault {
         })?;
         Runs::open(&self.config, self.clock.clone())?.erase(eraser)?;
         pagu_documents::Reader::in_home(self.config.home.path()).clear()?;
-        self.history().erase(|copy| eraser.is_in_file(copy))?;
+        self.history().erase(|copy, made| eraser.is_in_file(copy, made))?;
         Ok(self.readers()?.try_for_each(|crab| crab.forgetting().erase(eraser))?)
     }
 

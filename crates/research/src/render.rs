@@ -65,6 +65,9 @@ pub(crate) fn render(project: &Project, depth: usize, note: Option<&str>) -> Ren
     }
     out.text.truncate(out.text.trim_end().len());
     out.text.push('\n');
+    // `cat` would pass an escape code to the terminal. Each space is as long as what it replaces, so places hold.
+    let is_code = |c: char| c.is_control() && !"\n\r\t".contains(c);
+    out.text = out.text.replace(|c: char| is_code(c) && c.is_ascii(), " ").replace(is_code, "\u{a0}");
     out
 }
 

@@ -141,7 +141,7 @@ impl History {
     }
 
     /// The files with a change that could no longer be taken back after [`History::erase`].
-    pub fn files_holding(&self, holds_it: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+    pub fn files_holding(&self, holds_it: impl Fn(&str, Timestamp) -> bool) -> Result<Vec<String>> {
         let Some(db) = self.existing()? else { return Ok(Vec::new()) };
         let mut paths = std::collections::BTreeSet::new();
         for hash in copies_holding(db, holds_it)? {
@@ -153,8 +153,8 @@ impl History {
         Ok(paths.into_iter().collect::<Vec<String>>())
     }
 
-    /// Drops every copy that holds a forgotten text.
-    pub fn erase(&self, holds_it: impl Fn(&str) -> bool) -> Result<()> {
+    /// Drops every copy that holds a forgotten text. `holds_it` also hears by when the copy was made.
+    pub fn erase(&self, holds_it: impl Fn(&str, Timestamp) -> bool) -> Result<()> {
         let Some(db) = self.existing()? else { return Ok(()) };
         let hashes = copies_holding(db, holds_it)?;
         self.write(|tx| {
@@ -246,12 +246,16 @@ impl History {
 }
 
 /// It only reads, so that tools go on meanwhile.
-fn copies_holding(db: &Db, holds_it: impl Fn(&str) -> bool) -> rusqlite::Result<Vec<String>> {
+fn copies_holding(db: &Db, holds_it: impl Fn(&str, Timestamp) -> bool) -> rusqlite::Result<Vec<String>> {
     db.read(|tx| {
-        let (mut select, mut hashes) = (tx.prepare("SELECT hash, content FROM copies")?, Vec::new());
-        for row in select.query_map([], |row| <(String, Vec<u8>)>::try_from(row))? {
-            let (hash, content) = row?;
-            hashes.extend(holds_it(&text::decode(&content)).then_some(hash));
+        let sql = "SELECT hash, content,
+                   (SELECT min(at) FROM edits JOIN changes ON change = number WHERE old_hash = hash OR new_hash = hash)
+                   FROM copies";
+        let (mut select, mut hashes) = (tx.prepare(sql)?, Vec::new());
+        for row in select.query_map([], |row| <(String, Vec<u8>, Option<i64>)>::try_from(row))? {
+            let (hash, content, at) = row?;
+            let made_by = at.and_then(|at| Timestamp::from_millisecond(at).ok()).unwrap_or(Timestamp::MAX);
+            hashes.extend(holds_it(&text::decode(&content), made_by).then_some(hash));
         }
         Ok(hashes)
     })

@@ -48,7 +48,7 @@ impl Forgetting<'_> {
         let mut receipts: Vec<_> = sources.into_iter().map(|receipt| receipt.source).collect();
         receipts.sort();
         receipts.dedup();
-        let undo_copies = self.crab.history().files_holding(|copy| eraser.is_in_file(copy))?;
+        let undo_copies = self.crab.history().files_holding(|copy, made| eraser.is_in_file(copy, made))?;
         Ok(Traces { records: found.into_iter().sum::<Result<_>>()?, undo_copies, receipts })
     }
 
@@ -64,7 +64,7 @@ impl Forgetting<'_> {
         let (sweep, began) = (|after| Sweep { eraser: eraser.clone(), after }, self.newest_records()?);
         sweep((0, 0)).clean(self.db)?;
         let sources = self.crab.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
-        self.crab.history().erase(|copy| eraser.is_in_file(copy))?;
+        self.crab.history().erase(|copy, made| eraser.is_in_file(copy, made))?;
         self.clean_chat_history(eraser)?;
         self.crab.receipts().reader().clear()?;
         self.journal.commit(|tx| {

@@ -34,6 +34,31 @@ async fn a_refused_picture_is_left_out_whether_it_was_dropped_or_read() {
     assert_eq!((said(&tank).matches("Noted.").count(), tank.crab.status().unwrap().problem), (2, None));
 }
 
+#[tokio::test(start_paused = true)]
+async fn an_input_that_is_always_too_large_or_breaks_the_server_is_set_aside_too() {
+    let fault = ModelError::Transient { message: "500: no".into(), retry_after: None };
+    for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault.clone()), ("xyzzy", fault)] {
+        let model = ScriptedModel::answering(move |request| match request["messages"].to_string().contains(what) {
+            true => Say::Fail(error.clone()),
+            false => text("Noted."),
+        });
+        let tank = Tank::new(model, &[("PAGU_PACE", "off")]);
+        match what {
+            "xyzzy" => tank.say("Say xyzzy."),
+            _ => tank.put("shell.png", b"\x89PNG\r\n\x1a\nbroken"),
+        }
+        tank.settle().await;
+        tank.say("Hello?");
+        for _ in 0..20 {
+            tank.settle().await;
+            tank.clock.advance(std::time::Duration::from_secs(60));
+        }
+        let said = said(&tank);
+        assert!(said.contains("Noted.") && said.contains("refuse"), "{what}: {said}");
+        assert_eq!((tank.settle().await, tank.crab.status().unwrap().problem), (Next::OnInput, None));
+    }
+}
+
 #[tokio::test]
 async fn only_the_refused_message_is_set_aside_and_it_does_not_come_back() {
     let tank = Tank::new(refusing("xyzzy"), &[("PAGU_PACE", "off")]);

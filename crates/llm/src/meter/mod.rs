@@ -117,6 +117,7 @@ pub struct Meter {
     zone: Option<String>,
     /// How many calls of this process hold a reservation that a cap counts.
     running: watch::Sender<usize>,
+    booked_here: Arc<Mutex<f64>>,
     peers: Option<Arc<dyn Peers>>,
 }
 
@@ -124,7 +125,20 @@ impl Meter {
     pub fn open(db: Db, clock: Arc<dyn Clock>) -> Result<Self, pagu_store::Error> {
         db.migrate("meter", ledger::MIGRATIONS)?;
         let home = db.path().parent().filter(|folder| *folder != Path::new("")).map(Into::into);
-        Ok(Self { db, clock, home, zone: None, running: watch::Sender::new(0), peers: None })
+        Ok(Self {
+            db,
+            clock,
+            home,
+            zone: None,
+            running: watch::Sender::new(0),
+            booked_here: Arc::default(),
+            peers: None,
+        })
+    }
+
+    /// The dollars that this process has booked, with its fees and the calls that failed.
+    pub fn booked_here(&self) -> f64 {
+        *self.booked_here.lock()
     }
 
     pub fn db(&self) -> &Db {
@@ -227,6 +241,7 @@ impl Meter {
             let usage = Usage { input_tokens, output_tokens, usd, estimated: true, ..Usage::default() };
             let held = Amount::of(&usage).plus(overrun);
             ledger::add(connection, &account, held)?;
+            *self.booked_here.lock() += held.usd();
             if let Some(allowance) = charge.allowance {
                 *allowance.spent.lock() += held.usd();
             }
@@ -341,6 +356,7 @@ impl Reservation {
 
     fn replace(self, real: Amount) {
         let change = real.minus(self.held);
+        *self.meter.booked_here.lock() += change.usd();
         if let Some(allowance) = &self.allowance {
             *allowance.spent.lock() += change.usd();
         }

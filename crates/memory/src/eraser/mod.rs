@@ -7,6 +7,7 @@ mod words;
 
 use std::{borrow::Cow, collections::BTreeMap, ops::Range};
 
+use jiff::Timestamp;
 pub use records::Traces;
 use serde::{Deserialize, Serialize};
 
@@ -35,6 +36,8 @@ pub struct Eraser {
     is_distinctive: bool,
     /// The vault has a secret masked where the journal has it as it was typed.
     has_secret: bool,
+    /// When the owner told it, if they did.
+    told: Option<Timestamp>,
 }
 
 /// Five words in a row, or all of a shorter memory.
@@ -56,7 +59,8 @@ struct Quotation {
 impl Vault {
     /// An eraser that spares the phrases which a memory shares with older ones, and with others of the owner's.
     pub fn eraser(&self, memory: &Memory) -> Result<Eraser> {
-        let mut eraser = Eraser::of(&memory.content);
+        let told = (memory.source == Source::Owner).then_some(memory.timestamp);
+        let mut eraser = Eraser { told, ..Eraser::of(&memory.content) };
         for other in self.similar(&memory.id, NEIGHBOURS)?.into_iter().map(|hit| hit.memory) {
             if other.timestamp < memory.timestamp || other.source == Source::Owner {
                 eraser.spare(&other.content);
@@ -77,6 +81,7 @@ impl Eraser {
             weight: all.iter().map(|word| word.weight).sum(),
             is_distinctive: letters >= DISTINCTIVE_BYTES,
             has_secret: text.contains(MASK),
+            told: None,
         };
         all.iter().map(bit_of).for_each(|(index, bit)| eraser.sieve[index] |= bit);
         let length = eraser.phrase_words();
@@ -102,9 +107,13 @@ impl Eraser {
         !self.quotations(&self.comparable(text)).is_empty()
     }
 
-    /// For a file that would go as a whole, which a line that says only "yes" is no reason for.
-    pub fn is_in_file(&self, text: &str) -> bool {
-        self.is_distinctive && self.is_in(text)
+    /// For a file that would go as a whole, which a line that says only "yes" is no reason for. One that was `made` before
+    /// the owner spoke did not get its words from them.
+    pub fn is_in_file(&self, text: &str, made: Timestamp) -> bool {
+        match self.told.is_some_and(|told| made.as_millisecond() < told.as_millisecond()) {
+            true => self.is_whole_in(text),
+            false => self.is_distinctive && self.is_in(text),
+        }
     }
 
     /// For a source, which did not get its words from the memory: only all of them count.

@@ -80,6 +80,16 @@ fn mask_card(found: &Captures) -> String {
     if sum.is_multiple_of(10) { format!("{label}{MASK}") } else { found[0].into() }
 }
 
+/// Such as `base64-encoded`, `12-character` and `ERC-20`, which say what kind of value it is.
+fn is_description(word: &str) -> bool {
+    let Some((name, end)) = word.split_once('-') else { return false };
+    let is_participle = end.len() > 4 && end.ends_with("ed") && end.bytes().all(|it| it.is_ascii_lowercase());
+    let is_standard = name.len() <= 4 && name.bytes().all(|it| it.is_ascii_uppercase()) && end.len() <= 3;
+    is_participle
+        || is_standard && end.bytes().all(|it| it.is_ascii_digit())
+        || ["character", "char", "digit", "bit", "byte", "word", "compliant", "style", "like"].contains(&end)
+}
+
 fn is_nothing(value: &str) -> bool {
     ["none", "null", "nil", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
@@ -107,6 +117,9 @@ fn mask_value(found: &Captures, before: &str) -> String {
 fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     let label = label.trim_end_matches(['"', '\'']).to_lowercase();
     let is_said = label.ends_with("is ");
+    if is_said && is_description(text) {
+        return true;
+    }
     let is_word = text.chars().all(|c| c.is_alphabetic() || c == '-') && text.len() < 20;
     // "The first pass: tokenise" and "pwd is /srv" name no password.
     let is_short_form = ["pass:", "pass ", "pw", "psk"].iter().any(|form| label.starts_with(form));

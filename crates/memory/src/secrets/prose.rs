@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{MASK, is_slug};
+use super::{MASK, is_description, is_slug};
 use crate::words::{is_stop_word, is_unspaced};
 
 /// A word that ends like one of these names a password, which may be a plain word.
@@ -14,6 +14,8 @@ const SHORT_FORMS: [&str; 6] = ["pw", "pwd", "pass", "passe", "mdp", "pin"];
 /// These name something whose value is never a plain word.
 const KEYS: &str = "token secret key credentials creds login auth schlüssel zugang zugangsdaten clé clave ключ токен \
     密钥 秘钥 令牌 账号 キー トークン";
+/// After one of these, a key opens nothing.
+const PLAIN_KEYS: &str = "cache primary foreign sort partition unique lookup object idempotency shortcut translation";
 /// What is done with a secret.
 const USES: &str = "sign signed signing encrypt encrypted decrypt unlock authenticate anmelden einloggen";
 const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
@@ -99,6 +101,10 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
         };
         if is_secret {
             found.push(place.clone());
+        } else if before.is_some_and(|it| PLAIN_KEYS.split(' ').any(|kind| text[it.clone()].eq_ignore_ascii_case(kind)))
+            && word.eq_ignore_ascii_case("key")
+        {
+            continue;
         } else if let Some(new) =
             label_of(word).filter(|new| *new == Label::Password || label.is_none_or(|it| it.0 == Label::Key))
         {
@@ -197,6 +203,7 @@ fn is_reference(word: &str) -> bool {
         || word.contains(['(', '[', '`', '<', '=', '"', '\''])
         || word.contains("::")
         || has_ending
+        || is_description(word)
         || is_slug(word) && word.contains('-') && word.bytes().any(|it| it.is_ascii_digit()) && word.len() < 16
 }
 

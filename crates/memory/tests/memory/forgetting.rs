@@ -75,5 +75,5 @@ fn a_quotation_is_erased_and_a_likeness_is_not() {
     ] {
         assert_eq!(pagu_memory::Eraser::of(memory).erased(text).as_deref(), left, "{text}");
     }
-    assert!(!pagu_memory::Eraser::of("Yes").is_in_file("Shall we?\nYes\n"));
+    assert!(!pagu_memory::Eraser::of("Yes").is_in_file("Shall we?\nYes\n", jiff::Timestamp::MAX));
 }

@@ -107,6 +107,10 @@ fn secrets_are_masked_and_prose_is_not() {
     let prose = [
         "The password is wrong",
         "token: expired",
+        "The access token is base64-encoded, and the token is RS256-signed",
+        "The cache key is user:1234:profile",
+        "Our token is ERC-20 compliant",
+        "The password is 12-character minimum",
         "The password is still wrong",
         "Order 4111 1111 1111 1112 is late",
         "The years 2021 2022 2023 2024 are missing",

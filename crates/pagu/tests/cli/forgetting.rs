@@ -137,3 +137,17 @@ fn what_will_go_is_said_first_with_the_undo_copies_and_receipts_that_hold_it() {
     let state = rusqlite::Connection::open(home.path().join("crabs/coral/state.db")).unwrap();
     assert_eq!(state.query_row(pages, [], |row| row.get::<_, i64>(0)).unwrap(), 0);
 }
+
+#[test]
+fn an_older_copy_with_some_of_its_words_stays_and_a_rewording_is_named() {
+    let write = |content: &str| call("write_file", json!({"path": "r.md", "content": content}));
+    let (home, _model) = home_with([write("Please check the tide tables again."), text("Written.")]);
+    let server = Server::start(&home);
+    pagu(&home, &["say", "Write it", "--wait"]).ok();
+    drop(server);
+    let add = |text: &str| pagu(&home, &["memory", "add", text, "--crab", "coral"]).ok().trim().to_owned();
+    let id = add("Please check the tide tables again. My boat is called Xanthe.");
+    let reworded = add("Xanthe, the boat, needs its tables of tides checked");
+    let forgot = pagu(&home, &["memory", "forget", &id, "--crab", "coral", "--json"]).json();
+    assert_eq!((&forgot["traces"]["undo_copies"], &forgot["repeated_by"]), (&json!([]), &json!([reworded])));
+}

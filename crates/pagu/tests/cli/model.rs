@@ -76,6 +76,10 @@ fn a_spent_cap_stays_spent_in_another_zone_and_with_its_file_emptied() {
         home = home.set("TZ", zone);
         assert!(pagu(&home, &["model", "test"]).failed().contains("$0.05 of $0.05"), "{zone}");
     }
+    for zone in ["Etc/GMT+12", "Pacific/Kiritimati", "Etc/GMT+12", "UTC"] {
+        pagu(&home, &["config", "set", "timezone", zone]).ok();
+        assert!(pagu(&home, &["model", "test"]).failed().contains("$0.05 of $0.05"), "{zone}");
+    }
     std::fs::write(home.path().join("config.toml"), "").unwrap();
     let refusal = pagu(&home, &["model", "test"]).failed();
     assert!(refusal.contains("$0.05 of $0.05") && refusal.contains("its last caps still hold"), "{refusal}");

@@ -45,6 +45,18 @@ fn the_answer_goes_to_stdout_and_progress_and_cost_to_stderr() {
 }
 
 #[test]
+fn a_run_that_fails_reports_what_the_ledger_booked() {
+    let part = json!({"choices": [{"delta": {"content": "Green tea is"}}]});
+    let headers = vec![("content-type", "text/event-stream".into())];
+    let broken = pagu_testkit::Say::Http { status: 200, headers, body: format!("data: {part}\n\n") };
+    let (home, _server) = with([broken]);
+    let home = home.set("PAGU_PRICE_INPUT", "10").set("PAGU_PRICE_OUTPUT", "10");
+    let ran = pagu(&home, &["run", "note my tea", "--json"]);
+    let said = serde_json::from_str::<serde_json::Value>(&ran.stdout).unwrap()["usage"]["usd"].as_f64().unwrap();
+    assert!(said > 0.0 && ran.stderr.contains(&format!("about ${said:.4}")), "{}", ran.stderr);
+}
+
+#[test]
 fn the_prompt_and_schemas_are_small_and_never_change() {
     let (home, server) = with([call("ls", json!({"path": "."})), text("Empty.")]);
     fs::write(home.project().join("AGENTS.md"), "Use tabs.").unwrap();

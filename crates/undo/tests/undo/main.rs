@@ -236,7 +236,7 @@ async fn a_diff_says_what_it_cannot_show_and_a_forgotten_text_leaves_it() {
     assert_eq!(script.diff, "@@ -1,2 +1,2 @@\n one\n-two\n+4417\n");
     assert!(script.note.as_ref().unwrap().ends_with("now mode 700"));
 
-    project.history.erase(|copy| copy.contains("4417")).unwrap();
+    project.history.erase(|copy, _| copy.contains("4417")).unwrap();
     assert_eq!(project.history.diff(&change).unwrap()[2].diff, "");
     assert!(!fs::read(project.home.path().join("undo.db")).unwrap().windows(8).any(|it| it == b"one\n4417"));
 }

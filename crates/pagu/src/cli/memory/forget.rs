@@ -4,7 +4,7 @@ use std::{io, sync::Arc};
 
 use anyhow::{Result, ensure};
 use pagu_hosts::SharedVault;
-use pagu_memory::{Eraser, Error, Memory, Traces};
+use pagu_memory::{Eraser, Error, Memory, Traces, terms};
 use pagu_protocol::{SystemClock, text::one_line};
 use serde_json::json;
 
@@ -40,7 +40,13 @@ pub fn run(args: &Args, session @ Session { config, vault, crab, print }: &Sessi
         Some(crab) => crab.forgetting().forget(id)?,
         None => drop(SharedVault::open(config.clone(), Arc::new(SystemClock))?.forget(id)?),
     }
-    repeating.retain(|other| vault.get(other).ok().flatten().is_some_and(|other| eraser.is_in(&other.content)));
+    let own = terms(&memory.content);
+    let rewords = |other: &Memory| {
+        let shared = terms(&other.content).intersection(&own).count();
+        other.timestamp >= memory.timestamp && shared > 2 && 2 * shared >= own.len()
+    };
+    repeating
+        .retain(|other| vault.get(other).ok().flatten().is_some_and(|it| eraser.is_in(&it.content) || rewords(&it)));
     if let Memory { path: Some(path), collection: Some(_), .. } = &memory {
         eprintln!("The text is still in {path}, but will not be indexed again.");
     }

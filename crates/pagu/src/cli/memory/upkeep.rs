@@ -65,6 +65,11 @@ pub fn import(file: &Path, Session { vault, print, .. }: &Session) -> Result<()>
 
 pub fn export(file: Option<PathBuf>, vault: &Vault) -> Result<()> {
     let Some(file) = file.filter(|file| file != "-") else {
+        if io::IsTerminal::is_terminal(&io::stdout()) {
+            let mut lines = Vec::new();
+            vault.export(&mut lines)?;
+            return Ok(crate::printing::write(&String::from_utf8_lossy(&lines))?);
+        }
         return Ok(vault.export(BufWriter::new(io::stdout().lock()))?);
     };
     let created = File::options().write(true).create(true).truncate(true).mode(0o600).open(&file);

@@ -164,7 +164,7 @@ async fn carry_out(arguments: &Args, config: &Config, progress: &Progress) -> Re
     let (agent, log) = runner.begin(message, at_terminal).await?;
     progress.begin(&agent.scope().models(), arguments.max_usd);
     let outcome = agent.resume(&mut runner.conversation, &(&log, progress), interrupted()?).await;
-    Ok((log.id().into(), outcome))
+    Ok((log.id().into(), costing(outcome, runner.providers.meter().booked_here())))
 }
 
 /// The current folder, with the shared vault.
@@ -239,4 +239,12 @@ pub fn dollars(text: &str) -> Result<f64> {
     let usd: f64 = text.trim_start_matches('$').parse()?;
     ensure!(usd.is_finite() && usd >= 0.0, "expected an amount such as 0.50");
     Ok(usd)
+}
+
+/// Replies say what they cost, but a call that broke off, or a search, is only in what was `booked`.
+fn costing(mut outcome: Outcome, booked: f64) -> Outcome {
+    if booked > outcome.usage.usd.unwrap_or(0.0) + 1e-6 {
+        (outcome.usage.usd, outcome.usage.estimated) = (Some(booked), true);
+    }
+    outcome
 }

@@ -78,7 +78,9 @@ impl Session<'_> {
             }
         };
         let progress = Progress::new(runner.arguments.quiet, false).in_session();
+        let booked = runner.providers.meter().booked_here();
         let outcome = agent.resume(&mut runner.conversation, &(&log, &progress), stopped).await;
+        let outcome = super::costing(outcome, runner.providers.meter().booked_here() - booked);
         self.usage += outcome.usage;
         if outcome.status == Status::Done {
             progress.answer(&outcome.result)?;
