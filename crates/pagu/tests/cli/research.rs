@@ -78,6 +78,19 @@ fn research(home: &TestHome, arguments: &[&str]) -> (Value, String) {
 }
 
 #[test]
+fn no_escape_code_reaches_the_report() {
+    let server = ChatServer::answering(|request| match prompt(request) {
+        asked if asked.starts_with("Plan the") => plan(&[("Range\u{1b}]52;c;eA==\u{7}\u{9b}", "limpets roam")], None),
+        asked if asked.contains("section \"Range") => {
+            text(&format!("{} {}.", ROAM.trim_end_matches('.'), mark(request, ROAM)))
+        }
+        _ => text("**We recommend \u{1b}[2Jlooking near the scar.**"),
+    });
+    let (_, report) = research(&shore().with_model(&server), &[QUESTION]);
+    assert!(report.contains("## Range") && !report.contains(['\u{1b}', '\u{7}', '\u{9b}']), "{report:?}");
+}
+
+#[test]
 fn what_is_missing_is_looked_up_and_slips_are_mended_or_removed() {
     let server = ChatServer::answering(|request| match prompt(request) {
         asked if asked.starts_with("Plan the") => plan(&[("Range", "roam centimetres")], None),
