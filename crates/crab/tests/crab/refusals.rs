@@ -34,7 +34,7 @@ async fn a_refused_picture_is_left_out_whether_it_was_dropped_or_read() {
     assert_eq!((said(&tank).matches("Noted.").count(), tank.crab.status().unwrap().problem), (2, None));
 }
 
-#[tokio::test(start_paused = true)]
+#[tokio::test]
 async fn an_input_that_is_always_too_large_or_breaks_the_server_is_set_aside_too() {
     let fault = ModelError::Transient { message: "500: no".into(), retry_after: None };
     for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault.clone()), ("xyzzy", fault)] {
