@@ -39,7 +39,7 @@ impl Node {
         let name = random_name();
         let spending = Arc::new(Spending::new(store.clone(), &name, temporal.lease));
         let meter = Meter::open(Db::open(&folder.join("ledger.db"))?, Arc::new(SystemClock))?;
-        let zone = spending.agree_on_zone(config.home.time(&SystemClock).zone_name()).await?;
+        let zone = spending.agree_on_zone(pagu_config::HomeTime::of(&SystemClock).zone_name()).await?;
         let meter = meter.on_time_of(&config.home, zone);
         let providers = Arc::new(providers.with_meter(meter.with_peers(spending.clone())));
         spending.settle(providers.meter()).await?;

@@ -220,8 +220,7 @@ impl SharedVault {
 fn lone_code(turn: &Turn) -> Option<String> {
     let word = turn.text.trim();
     let is_mixed = word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
-    (turn.by_user && is_mixed && word.len() >= 6 && is_one_word(word) && !word.contains(['/', '.']))
-        .then(|| word.into())
+    (turn.by_user && is_mixed && word.len() >= 6 && is_one_word(word) && !word.contains('.')).then(|| word.into())
 }
 
 /// A lone word answers a question that the handoff lacks, so it would tell nothing, and it may be a password.
@@ -229,8 +228,9 @@ fn is_a_request(text: &str) -> bool {
     !prose::is_pleasantry(text) && !is_one_word(text.trim())
 }
 
+/// A path, a command or an assignment is more than a word.
 fn is_one_word(text: &str) -> bool {
-    text.bytes().all(|it| it.is_ascii_graphic())
+    text.bytes().all(|it| it.is_ascii_graphic()) && !text.contains(['/', '='])
 }
 
 /// A session's own handoff comes back to it after compaction, and is no recall of something else.

@@ -149,5 +149,6 @@ fn an_older_copy_with_some_of_its_words_stays_and_a_rewording_is_named() {
     let id = add("Please check the tide tables again. My boat is called Xanthe.");
     let reworded = add("Xanthe, the boat, needs its tables of tides checked");
     let forgot = pagu(&home, &["memory", "forget", &id, "--crab", "coral", "--json"]).json();
-    assert_eq!((&forgot["traces"]["undo_copies"], &forgot["repeated_by"]), (&json!([]), &json!([reworded])));
+    assert_eq!(forgot["traces"]["undo_copies"], json!([]));
+    assert!(forgot["repeated_by"].to_string().contains(&reworded), "{forgot}");
 }

@@ -201,8 +201,11 @@ fn a_job_is_edited_in_place_and_follows_the_owners_zone() {
     assert!(pagu(&home, &["cron"]).ok().contains(" 08:00"));
     let read = server.fetch("/api/times?text=every+day+at+6");
     assert_eq!((&read["zone"], &read["readings"][1]["words"]), (&json!("Asia/Tokyo"), &json!("every day at 06:00")));
-    let ledgers_day = pagu_config::Home::open(&home.path()).unwrap().time(&pagu_protocol::SystemClock);
-    assert_eq!(ledgers_day.zone_name(), "Asia/Tokyo");
+    drop(server);
+    let ledger = pagu_config::Home::open(&home.path()).unwrap();
+    assert_eq!(ledger.time(&pagu_protocol::SystemClock).zone_name(), "UTC", "the day under way runs out");
+    let tomorrow = (jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24)).to_string();
+    assert_eq!(ledger.time(&*pagu_testkit::TestClock::at(&tomorrow)).zone_name(), "Asia/Tokyo");
 }
 
 #[test]

@@ -95,9 +95,9 @@ fn outline(files: &Files, Tree { path, max_depth }: Tree) -> io::Result<Output> 
         depth -= 1;
     };
     let advice = match lines.len() > MAX_TREE_ENTRIES {
-        true => Some(format!("[Only the first {MAX_TREE_ENTRIES} entries: use ls or glob]")),
+        true => Some(format!("Only the first {MAX_TREE_ENTRIES} entries: use ls or glob")),
         false => (depth < asked).then(|| {
-            format!("[Only to depth {depth}, as deeper is over {MAX_TREE_ENTRIES} entries: give a narrower path]")
+            format!("Only to depth {depth}, as deeper is over {MAX_TREE_ENTRIES} entries: give a narrower path")
         }),
     };
     lines.truncate(MAX_TREE_ENTRIES);

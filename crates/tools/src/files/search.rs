@@ -132,7 +132,7 @@ fn find(files: &Files, Glob { pattern, path }: Glob) -> io::Result<Output> {
 }
 
 fn listing(mut lines: Vec<String>, max: usize, source: &str) -> Output {
-    let advice = (lines.len() > max).then(|| format!("[Only the first {max}: narrow the pattern or the path]"));
+    let advice = (lines.len() > max).then(|| format!("Only the first {max}: narrow the pattern or the path"));
     lines.truncate(max);
     Output::ok(lines.join("\n")).noting(advice).outside(source)
 }

@@ -42,7 +42,7 @@ async fn edit_file_refuses_what_it_cannot_do_exactly() {
             b"fn a() {\n\treturn 1;\n}\n",
             "    return 1;",
             "x",
-            "\treturn 1;\n`target` is not in f. Spaces count. Above is the nearest text, from line 2",
+            "\treturn 1;\n[`target` is not in f. Spaces count. Above is the nearest text, from line 2",
         ),
         (b"tea", "coffee", "x", "Read the file"),
         (b"tea", "", "x", "`target` is empty"),

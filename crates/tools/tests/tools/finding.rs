@@ -98,7 +98,7 @@ async fn long_listings_say_where_they_stop() {
         ("tree", json!({}), "./\n  a/\n  z/", "[Only to depth 1"),
         ("tree", json!({"path": "a"}), "  499", "[Only the first 500"),
     ] {
-        let output = tools.call(tool, arguments).await;
+        let output = tools.toolbox.call(&tools.scope, tool, arguments).await;
         assert!(output.text.ends_with(end), "pagu's advice is no part of the data: {}", output.text);
         has(&output.notes.concat(), advice);
     }

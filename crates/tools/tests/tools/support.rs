@@ -121,7 +121,7 @@ pub async fn ok(tools: &Tools, name: &str, arguments: Value) -> String {
 pub async fn failed(tools: &Tools, name: &str, arguments: Value) -> String {
     let output = tools.call(name, arguments.clone()).await;
     assert!(!output.ok, "{name} {arguments} should fail: {}", output.text);
-    output.whole()
+    output.text
 }
 
 pub fn put(path: &Path, content: impl AsRef<[u8]>) {
