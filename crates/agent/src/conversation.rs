@@ -102,6 +102,13 @@ impl Conversation {
         Some(self.add_result(&call, Role::Work, output))
     }
 
+    #[doc(hidden)]
+    pub fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| {
+            matches!(message, Message::User { images, .. } | Message::Tool(ToolResult { images, .. }) if !images.is_empty())
+        })
+    }
+
     /// Puts a note in the place of every picture. False if there was none.
     pub fn drop_images(&mut self) -> bool {
         let mut had_any = false;

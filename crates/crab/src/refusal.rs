@@ -12,8 +12,9 @@ use crate::{
     life::Life,
 };
 
-/// A server may also answer what it cannot take with a fault of its own. After so many failed attempts the
-/// conversation is suspected, and its words are set aside only once it alone has failed so many times.
+/// Some servers answer a picture that they cannot take with a fault of their own. It is suspected after so many failed
+/// attempts, and left out once it has failed so often straight after an empty conversation did not. Words are never
+/// set aside for a fault, since a rate limit also lets only short requests through.
 const FAILURES_TO_SUSPECT: u32 = 2;
 const FAILURES_ALONE: u32 = 3;
 
@@ -29,27 +30,27 @@ impl Crab {
     ) -> Result<()> {
         let is_sound = std::mem::take(&mut life.model_is_sound);
         let is_fault = matches!(refusal, ModelError::Transient { retry_after: None, .. });
-        let is_suspect = is_fault && (is_sound || life.failures >= FAILURES_TO_SUSPECT);
+        let is_suspect = is_fault && life.failures >= FAILURES_TO_SUSPECT && talk.conversation.has_images();
         if !is_suspect && !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
             return Err(refusal.into());
         }
         if !is_sound {
-            let failed_alone = life.failed_alone;
-            life.replied(agent.sound_out().await?);
+            let (usage, so_far) = (agent.sound_out().await?, (life.failures, life.failed_alone));
+            life.replied(usage);
+            if is_fault {
+                (life.failures, life.failed_alone) = so_far;
+            }
             // The fault may have been mended just now, so the conversation gets one more try as it is.
-            (life.model_is_sound, life.failed_alone) = (true, failed_alone);
+            life.model_is_sound = true;
             return self.save(life, []);
         }
-        let had_pictures = talk.conversation.drop_images();
-        life.failed_alone += 1;
-        if is_fault && !had_pictures && life.failed_alone < FAILURES_ALONE {
+        life.failed_alone += u32::from(is_fault);
+        if is_fault && life.failed_alone < FAILURES_ALONE {
             return Err(refusal.into());
         }
-        life.failed_alone = 0;
         let why = one_line(&refusal.to_string(), 300);
         self.journal.commit(|tx| {
-            if had_pictures {
-                self.save(life, [])?;
+            if talk.conversation.drop_images() {
                 self.assignments()
                     .tell_owner(&format!("The model refused a picture, so I go on without seeing it: {why}"))?;
                 return self.save_cycle(&talk, true);

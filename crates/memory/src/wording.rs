@@ -130,15 +130,25 @@ impl Wording {
 
     /// Whether it supposes, dictates, or passes on an opinion without going on to a choice.
     pub fn is_unsettled(&self) -> bool {
-        let is_only_heard = |cue: regex::Match| {
-            let rest = &self.0[cue.start()..];
-            let turn = [" ¦", " and ", " so ", " but "].into_iter().filter_map(|turn| rest.find(turn)).min();
-            let own = turn.map_or("", |at| &rest[at..]);
-            ![Sign::Decided, Sign::Chosen].into_iter().any(|sign| sign.pattern().is_match(own))
-        };
+        let chooses =
+            |own: Self| [Sign::Decided, Sign::Chosen, Sign::Change, Sign::Wish].iter().any(|sign| own.has(*sign));
         self.has(Sign::Unsettled)
             || self.has(Sign::Dictates)
-            || Sign::Reported.pattern().find(&self.0).is_some_and(is_only_heard)
+            || self.has(Sign::Reported) && !chooses(self.without(Sign::Reported))
+    }
+
+    /// Without what each sign begins, up to where the speaker goes on.
+    pub(crate) fn without(&self, sign: Sign) -> Self {
+        let (mut kept, mut rest) = (String::new(), self.0.as_str());
+        while let Some(cue) = sign.pattern().find(rest) {
+            // German sets a comma after "meint".
+            let after = rest[cue.end()..].strip_prefix("¦ ").unwrap_or(&rest[cue.end()..]);
+            let turn =
+                ["¦", " and we ", " and i ", " so ", " but "].into_iter().filter_map(|turn| after.find(turn)).min();
+            kept.extend([rest[..cue.start()].trim_end(), " ¦ "]);
+            rest = after[turn.unwrap_or(after.len())..].trim_start_matches(['¦', ' ']);
+        }
+        Self(kept + rest)
     }
 
     pub fn count(&self, sign: Sign) -> usize {

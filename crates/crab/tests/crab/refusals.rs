@@ -35,27 +35,24 @@ async fn a_refused_picture_is_left_out_whether_it_was_dropped_or_read() {
 }
 
 #[tokio::test]
-async fn an_input_that_is_always_too_large_or_breaks_the_server_is_set_aside_too() {
+async fn a_picture_that_is_always_too_large_or_breaks_the_server_is_left_out_and_words_wait() {
     let fault = ModelError::Transient { message: "500: no".into(), retry_after: None };
-    for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault.clone()), ("xyzzy", fault)] {
+    for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault.clone()), ("Hello", fault)] {
         let model = ScriptedModel::answering(move |request| match request["messages"].to_string().contains(what) {
             true => Say::Fail(error.clone()),
             false => text("Noted."),
         });
         let tank = Tank::new(model, &[("PAGU_PACE", "off")]);
-        match what {
-            "xyzzy" => tank.say("Say xyzzy."),
-            _ => tank.put("shell.png", b"\x89PNG\r\n\x1a\nbroken"),
-        }
+        tank.put("shell.png", b"\x89PNG\r\n\x1a\nbroken");
         tank.settle().await;
-        tank.say("Hello?");
+        let id = tank.crab.inbox().send(pagu_protocol::Input::message("Hello?"), None).unwrap();
         for _ in 0..20 {
             tank.settle().await;
             tank.clock.advance(std::time::Duration::from_secs(60));
         }
-        let said = said(&tank);
-        assert!(said.contains("Noted.") && said.contains("refuse"), "{what}: {said}");
-        assert_eq!((tank.settle().await, tank.crab.status().unwrap().problem), (Next::OnInput, None));
+        let (reply, is_picture) = (tank.crab.inbox().reply_to(&id).unwrap(), what == "base64");
+        assert_eq!((reply.is_whole, reply.words.contains(&"Noted.".into())), (is_picture, is_picture), "{what}");
+        assert_eq!(said(&tank).contains("refuse"), is_picture, "{}", said(&tank));
     }
 }
 

@@ -89,14 +89,12 @@ impl SharedVault {
         self.db.write(|db| {
             let mut is_new = db.prepare_cached("INSERT OR IGNORE INTO host_messages VALUES (?, ?)")?;
             let mut fresh = Vec::new();
-            let answers = Vec::from_iter(turns.iter().filter_map(lone_code));
             for turn in turns {
                 let key = hash(format!("{} {:?} {:?} {}", turn.by_user, turn.files, turn.to_do, turn.text));
                 if is_new.execute((session, key))? > 0 {
                     // Before it is split, so that a key of many lines is still seen as one.
-                    let text = answers.iter().fold(turn.text, |text, code| text.replace(code, rules::MASK));
                     fresh.push(Turn {
-                        text: mask_likely_secrets(&text),
+                        text: mask_likely_secrets(&turn.text),
                         to_do: turn.to_do.as_deref().map(mask_likely_secrets),
                         ..turn
                     });
@@ -216,21 +214,11 @@ impl SharedVault {
     }
 }
 
-/// A message that is one word of letters and digits is most likely the answer to "What is the password?".
-fn lone_code(turn: &Turn) -> Option<String> {
-    let word = turn.text.trim();
-    let is_mixed = word.contains(char::is_numeric) && word.contains(char::is_alphabetic);
-    (turn.by_user && is_mixed && word.len() >= 6 && is_one_word(word) && !word.contains('.')).then(|| word.into())
-}
-
-/// A lone word answers a question that the handoff lacks, so it would tell nothing, and it may be a password.
+/// A lone word answers a question that the handoff lacks, so it would tell nothing, and it may be a password. A path, a
+/// command or an assignment is more than a word.
 fn is_a_request(text: &str) -> bool {
-    !prose::is_pleasantry(text) && !is_one_word(text.trim())
-}
-
-/// A path, a command or an assignment is more than a word.
-fn is_one_word(text: &str) -> bool {
-    text.bytes().all(|it| it.is_ascii_graphic()) && !text.contains(['/', '='])
+    let is_one_word = text.trim().bytes().all(|it| it.is_ascii_graphic()) && !text.contains(['/', '=']);
+    !prose::is_pleasantry(text) && !is_one_word
 }
 
 /// A session's own handoff comes back to it after compaction, and is no recall of something else.

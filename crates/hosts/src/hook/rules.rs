@@ -16,7 +16,7 @@ const MOST_IN_A_MESSAGE: usize = 10;
 const STANDS_ALONE: usize = 4;
 /// People are brief about the work at hand, and take more words to say how things are.
 const EXPLAINS: usize = 9;
-pub(super) const MASK: &str = "[secret]";
+const MASK: &str = "[secret]";
 
 struct Sentence<'a> {
     text: &'a str,

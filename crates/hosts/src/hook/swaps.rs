@@ -17,10 +17,15 @@ impl SharedVault {
     /// The standing choice that the sentence orders to be replaced.
     pub(super) fn swapped_by(&self, caller: &Caller, sentence: &str) -> Result<Option<Memory>> {
         static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(SWAP).expect("the pattern is constant"));
-        let Some((_, [old])) = PATTERN.captures(sentence).map(|found| found.extract()) else { return Ok(None) };
+        let Some((order, [old])) = PATTERN.captures(sentence).map(|found| found.extract()) else { return Ok(None) };
         let wording = Wording::of(sentence);
-        let doubts = [Sign::Question, Sign::Refuses, Sign::Passing, Sign::Chat];
-        if sentence.contains('?') || wording.is_unsettled() || doubts.into_iter().any(|sign| wording.has(sign)) {
+        let doubts = [Sign::Question, Sign::Passing, Sign::Chat];
+        let until_ordered = sentence.split_inclusive(order).next().unwrap_or(sentence);
+        if sentence.contains('?')
+            || Wording::of(until_ordered).has(Sign::Refuses)
+            || wording.is_unsettled()
+            || doubts.into_iter().any(|sign| wording.has(sign))
+        {
             return Ok(None);
         }
         let chooses_it = |memory: &Memory| {

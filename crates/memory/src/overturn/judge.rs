@@ -48,7 +48,7 @@ pub(super) struct Reading {
 
 impl Reading {
     pub fn of(memory: &Memory) -> Self {
-        let wording = Wording::of(&memory.content);
+        let wording = Wording::of(&memory.content).without(Sign::Refuses).without(Sign::Reported);
         let all = words::split(&memory.content, &mut Stems::default());
         let telling = || all.iter().filter(|word| word.is_telling());
         let term = |word: &Word| word.term.to_string();
@@ -80,9 +80,7 @@ impl Reading {
     }
 
     pub fn may_overturn(&self) -> bool {
-        (self.is_sure() || self.is_news())
-            && !self.wording.is_unsettled()
-            && !self.has_any(&[Sign::Adds, Sign::Refuses])
+        (self.is_sure() || self.is_news()) && !self.wording.is_unsettled() && !self.wording.has(Sign::Adds)
     }
 
     pub fn judge(&self, old: &Self) -> Option<Verdict> {

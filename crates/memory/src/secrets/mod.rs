@@ -20,11 +20,9 @@ const KNOWN: &str = concat!(
     r"|eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*|(?:bot)?\d{8,10}:AA[\w-]{30,}))",
 );
 
-/// A payment card's number, in its groups or after its name.
-const CARD: &str = concat!(
-    r"(?-u:\b)(?:[2-6][0-9]{3}(?:[ -][0-9]{4}){3}|3[0-9]{3}[ -][0-9]{6}[ -][0-9]{5})(?-u:\b)",
-    r"|((?i-u:card|karte|carte|tarjeta|visa|amex)[^0-9\n]{1,20})[2-6][0-9]{14,15}(?-u:\b)",
-);
+/// A payment card's number, after its name.
+const CARD: &str =
+    r"((?i-u:card|karte|carte|tarjeta|visa|amex|\bcc\b|pay with)[^0-9\n]{1,30})[2-6](?:[ -]?[0-9]){14,15}(?-u:\b)";
 
 /// Values that only their place gives away. Each alternative captures the value alone.
 const LABELLED: &str = concat!(
@@ -39,9 +37,9 @@ const LABELLED: &str = concat!(
     r#"|(?i-u:identified by|(?:with|encrypted) password) +('[^'\n]+')"#,
     r"|(?i-u:<[a-z]*(?:password|passphrase|secret|token|apikey)>)([^<\s]+)</",
     r#"|(?-u:\b[A-Z][A-Z0-9_]*_(?:KEY|SALT|DSN|CREDENTIALS|AUTH)) *[=:] *["']?((?-u:[A-Za-z+/=_-]*[0-9][\w+/=-]{11,}))"#,
-    r"|(?i-u:(?:session(?:_?id)?|sessid|\bsid|cookie)=|cookie: *[\w.-]+=)((?-u:[A-Za-z%._-]*[0-9][\w%.+/=-]{7,}))",
+    r"|(?i-u:(?:jsessionid|phpsessid|connect\.sid)=|cookie:? +[\w.-]+=)((?-u:[A-Za-z%._-]*[0-9][\w%.+/=-]{7,}))",
     r"|(?i-u:\b(?:cvv2?|cvc2?|security code)(?: is|:)? *)([0-9]{3,4})(?-u:\b)",
-    r"|(?i-u:(?:recovery|backup|2fa|mfa) codes?(?: for \w+)?(?: is| are)?:? *)((?-u:[A-Za-z-]*[0-9][\w-]{5,}(?:(?:,? | and )[A-Za-z-]*[0-9][\w-]{5,})*))",
+    r"|(?i-u:(?:recovery|backup|2fa|mfa) codes?(?: for \w+)?(?: is:?| are:?|:) *)((?-u:[A-Za-z-]*[0-9][\w-]{5,}(?:(?:,? | and )[A-Za-z-]*[0-9][\w-]{5,})*))",
     r"|(?i-u:(?:seed|recovery) (?:phrase|words)|mnemonic)(?: is| are)?:? +((?:[a-z]{3,8} ){11,23}[a-z]{3,8})",
     r"|(?i-u:bearer|authorization: basic) +((?-u:[\w.~+/=-]){16,})",
     r#"|(?i-u:password|passwd|passphrase|passwort|(?:\b|_)(?:pass|pwd|pw|psk)|secret|token|(?:api|access|private|secret|account|signing|encryption|master|license|app|auth|client)[ _-]?key)["']?"#,
@@ -72,22 +70,20 @@ fn is_slug(text: &str) -> bool {
     text.split('-').all(is_word)
 }
 
-/// Other numbers come in fours too, and nine in ten of them fail Luhn's check.
+/// Nine in ten other numbers fail Luhn's check.
 fn mask_card(found: &Captures) -> String {
     let digits = found[0].chars().rev().filter_map(|it| it.to_digit(10));
     let sum: u32 = digits.zip([1, 2].into_iter().cycle()).map(|(it, by)| it * by / 10 + it * by % 10).sum();
-    let label = found.get(1).map_or("", |label| label.as_str());
-    if sum.is_multiple_of(10) { format!("{label}{MASK}") } else { found[0].into() }
+    if sum.is_multiple_of(10) { format!("{}{MASK}", &found[1]) } else { found[0].into() }
 }
 
 /// Such as `base64-encoded`, `12-character` and `ERC-20`, which say what kind of value it is.
 fn is_description(word: &str) -> bool {
-    let Some((name, end)) = word.split_once('-') else { return false };
-    let is_participle = end.len() > 4 && end.ends_with("ed") && end.bytes().all(|it| it.is_ascii_lowercase());
-    let is_standard = name.len() <= 4 && name.bytes().all(|it| it.is_ascii_uppercase()) && end.len() <= 3;
-    is_participle
-        || is_standard && end.bytes().all(|it| it.is_ascii_digit())
-        || ["character", "char", "digit", "bit", "byte", "word", "compliant", "style", "like"].contains(&end)
+    let Some((name, end)) = word.split_once('-').filter(|(name, _)| name.len() <= 6) else { return false };
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
+    let is_number = !name.is_empty() && end.len() <= 4 && end.bytes().all(|it| it.is_ascii_digit());
+    ["", "base", "rs", "hs", "es", "sha", "aes", "rsa", "utf", "erc", "bep", "rfc", "iso", "pkcs"].contains(&&*name)
+        && (is_number || end.bytes().all(|it| it.is_ascii_lowercase()))
 }
 
 fn is_nothing(value: &str) -> bool {
@@ -107,6 +103,8 @@ fn mask_value(found: &Captures, before: &str) -> String {
         2 | 3 => is_prose(before, label, text, true),
         // "The bearer responsibilities"
         4 => is_slug(text) || text.bytes().all(|it| it.is_ascii_lowercase()) && text.len() < 20,
+        // "The seed phrase is kept in the safe behind the desk": no wallet's words include an article.
+        5 => text.split(' ').any(|word| ["the", "and"].contains(&word)),
         _ => false,
     };
     if is_reference || is_innocent { whole.into() } else { format!("{label}{MASK}{}", &whole[start + text.len()..]) }

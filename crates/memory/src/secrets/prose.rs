@@ -14,17 +14,16 @@ const SHORT_FORMS: [&str; 6] = ["pw", "pwd", "pass", "passe", "mdp", "pin"];
 /// These name something whose value is never a plain word.
 const KEYS: &str = "token secret key credentials creds login auth schlüssel zugang zugangsdaten clé clave ключ токен \
     密钥 秘钥 令牌 账号 キー トークン";
-/// After one of these, a key opens nothing.
-const PLAIN_KEYS: &str = "cache primary foreign sort partition unique lookup object idempotency shortcut translation";
 /// What is done with a secret.
 const USES: &str = "sign signed signing encrypt encrypted decrypt unlock authenticate anmelden einloggen";
 const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
-const ADVERBS: [&str; 9] = ["still", "now", "just", "simply", "currently", "again", "always", "noch", "jetzt"];
+const ADVERBS: [&str; 8] = ["still", "now", "just", "simply", "currently", "again", "noch", "jetzt"];
 /// What is said of a password, and is not one.
 const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null none optional weak strong short long \
     fine ok okay right same different safe secure insecure set reset sent kept shown hidden visible known unknown given \
     taken read written lost gone now still always never also just only unique case plain sensitive mandatory necessary \
-    available secret compromised true false string str text prompt match verify use log login sign get make create \
+    available plaintext cleartext random default secret compromised \
+    true false string str text prompt match verify use log login sign get make create \
     falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
 /// The value is among this many words after its label.
 const REACH: usize = 10;
@@ -76,6 +75,11 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
         let follows_copula = gap.contains([':', '：']) || is_after_copula(text, &tokens[..at]);
         let is_secret = match label {
             _ if is_reference(word) => false,
+            _ if is_mixed(word)
+                && before.and_then(|it| label_of(text[it.clone()].strip_suffix("'s")?)) == Some(Label::Password) =>
+            {
+                true
+            }
             Some((Label::Password, _)) if is_mixed(word) || follows_copula && is_code(word) => true,
             Some((Label::Password, _)) if follows_copula && is_told(text, &tokens, at) => {
                 let is_part = |pair: &&[Range<usize>]| {
@@ -86,11 +90,13 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
                 label = None;
                 continue;
             }
-            Some((Label::Key, since))
-                if is_mixed(word)
-                    && word.len() >= 16
-                    && word.matches(char::is_numeric).count() > 2
-                    && !is_pin(since)
+            Some((Label::Key, since)) if is_pin(since) && word.len() == 40 => false,
+            // Such as a cache's `user:1234:profile`.
+            Some((Label::Key, _)) if word.matches(':').count() > 1 && word.split(':').all(|part| !is_mixed(part)) => {
+                false
+            }
+            Some((Label::Key, _))
+                if is_mixed(word) && word.len() >= 16 && word.matches(char::is_numeric).count() > 2
                     || is_password_like(word) =>
             {
                 true
@@ -101,10 +107,6 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
         };
         if is_secret {
             found.push(place.clone());
-        } else if before.is_some_and(|it| PLAIN_KEYS.split(' ').any(|kind| text[it.clone()].eq_ignore_ascii_case(kind)))
-            && word.eq_ignore_ascii_case("key")
-        {
-            continue;
         } else if let Some(new) =
             label_of(word).filter(|new| *new == Label::Password || label.is_none_or(|it| it.0 == Label::Key))
         {
@@ -117,7 +119,9 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
 /// Talk puts the label on either side: "use Otter77 as the password", "sign the JWTs with Otter77".
 fn is_near_a_label(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
     let near = &tokens[at.saturating_sub(REACH)..tokens.len().min(at + REACH)];
-    let is_label = |word: &str| label_of(word).is_some() || USES.split(' ').any(|it| word.eq_ignore_ascii_case(it));
+    let is_label = |word: &str| {
+        label_of(word.trim_end_matches("'s")).is_some() || USES.split(' ').any(|it| word.eq_ignore_ascii_case(it))
+    };
     near.iter().any(|place| is_label(&text[place.clone()]))
 }
 
@@ -140,7 +144,7 @@ fn tokens(text: &str) -> Vec<Range<usize>> {
 }
 
 fn label_of(word: &str) -> Option<Label> {
-    let word = word.trim_end_matches("'s").to_lowercase();
+    let word = word.to_lowercase();
     let is_in = |list: &str| {
         list.split_whitespace().any(|it| word.ends_with(it) || it.starts_with(is_unspaced) && word.contains(it))
     };
