@@ -17,7 +17,6 @@ const LINE_CHARS: usize = 200;
 const TOLD: usize = 4;
 const NEWS_CHARS: usize = 400;
 const SESSIONS_READ: u32 = 200;
-const JOB_ENDING: &str = "-brief";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -155,7 +154,7 @@ impl Briefs<'_> {
 
     /// Makes a brief a job, in place of any earlier one. Without `schedule` it comes at its usual time.
     pub fn schedule(&self, kind: BriefKind, schedule: Option<&str>) -> Result<Job> {
-        let id = format!("{}{JOB_ENDING}", kind.name());
+        let id = format!("{}-brief", kind.name());
         let action = Action::Tool(Step { tool: "brief".into(), args: kind.name().into() });
         let job = NewJob::new(schedule.unwrap_or(kind.usual_schedule()), action);
         self.journal.change(|_| {
@@ -168,7 +167,7 @@ impl Briefs<'_> {
 
     fn coming_up(&self, jobs: &[Job]) -> Vec<String> {
         let soon = self.clock.now() + SignedDuration::from_hours(24);
-        let is_brief = |job: &Job| job.id.ends_with(JOB_ENDING);
+        let is_brief = |job: &Job| matches!(&job.action, Action::Tool(step) if step.tool == "brief");
         let mut due: Vec<_> =
             jobs.iter().filter(|job| !is_brief(job)).filter_map(|job| Some((job.next?, job))).collect();
         due.retain(|(next, _)| *next < soon);
