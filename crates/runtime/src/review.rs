@@ -45,7 +45,12 @@ impl Scope {
     ) -> Result<Option<String>, Error> {
         let (report, evidence) = (self.runtime.report(path)?, &self.runtime.evidence);
         let cites_files = self.keep_owners_files(&report).await?;
-        let is_research = report.addresses_cited().iter().any(|url| evidence.page(url).is_ok_and(|it| it.is_some()));
+        // A crab's files are sources only if they were handed to it. In a folder, a link to one may be a README's.
+        let is_research = match self.runtime.crab() {
+            Some(_) if must_cite => true,
+            Some(_) => evidence.check(&report, &[])?.citations.iter().any(|citation| citation.receipt.is_some()),
+            None => report.addresses_cited().iter().any(|url| evidence.page(url).is_ok_and(|it| it.is_some())),
+        };
         if !must_cite && !is_research {
             return if cites_files { evidence.hold(&evidence.check(&report, &[])?) } else { Ok(()) }.map(|()| None);
         }
