@@ -12,9 +12,9 @@ use crate::{
     life::Life,
 };
 
-/// Some servers answer a picture that they cannot take with a fault of their own. It is suspected after so many failed
+/// Some servers answer an input that they cannot take with a fault of their own. It is suspected after so many failed
 /// attempts, and left out once it has failed so often straight after an empty conversation did not. Words are never
-/// set aside for a fault, since a rate limit also lets only short requests through.
+/// set aside for a rate limit, which also lets only short requests through.
 const FAILURES_TO_SUSPECT: u32 = 2;
 const FAILURES_ALONE: u32 = 3;
 
@@ -29,8 +29,11 @@ impl Crab {
         refusal: ModelError,
     ) -> Result<()> {
         let is_sound = std::mem::take(&mut life.model_is_sound);
-        let is_fault = matches!(refusal, ModelError::Transient { retry_after: None, .. });
-        let is_suspect = is_fault && life.failures >= FAILURES_TO_SUSPECT && talk.conversation.has_images();
+        let is_fault = match refusal {
+            ModelError::Transient { retry_after: None, .. } => talk.conversation.has_images(),
+            _ => matches!(refusal, ModelError::Fault(_)),
+        };
+        let is_suspect = is_fault && life.failures >= FAILURES_TO_SUSPECT;
         if !is_suspect && !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
             return Err(refusal.into());
         }
@@ -48,6 +51,7 @@ impl Crab {
         if is_fault && life.failed_alone < FAILURES_ALONE {
             return Err(refusal.into());
         }
+        life.failed_alone = 0;
         let why = one_line(&refusal.to_string(), 300);
         self.journal.commit(|tx| {
             if talk.conversation.drop_images() {

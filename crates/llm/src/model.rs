@@ -154,9 +154,12 @@ impl Price {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// Worth trying again: a rate limit, a server error, a stall, a stream that broke.
+    /// Worth trying again later: a rate limit, or a server that is overloaded.
     #[error("{message}")]
     Transient { message: String, retry_after: Option<Duration> },
+    /// Worth trying again, though the request may be the cause: a server error, a stall, a stream that broke.
+    #[error("{0}")]
+    Fault(String),
     /// The request does not fit the context window; a smaller one may.
     #[error("{0}")]
     Overflow(String),
@@ -172,12 +175,6 @@ pub enum ModelError {
     /// The same request would fail again: a bad key, an unknown model, a refused request.
     #[error("{0}")]
     Refused(String),
-}
-
-impl ModelError {
-    pub(crate) fn transient(message: impl Into<String>) -> Self {
-        Self::Transient { message: message.into(), retry_after: None }
-    }
 }
 
 /// Turns texts into unit vectors.

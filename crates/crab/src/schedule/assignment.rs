@@ -161,7 +161,8 @@ impl Assignments<'_> {
         if !is_budget && life.reported.replace(why.clone()).is_some_and(|reported| reported == why) {
             life.problem = Some(why.clone());
         }
-        let may_pass = is_budget || matches!(error, ModelError::Transient { .. }) && life.failures + 1 < MOST_TRIES;
+        let is_passing = matches!(error, ModelError::Transient { .. } | ModelError::Fault(_));
+        let may_pass = is_budget || is_passing && life.failures + 1 < MOST_TRIES;
         let is_over = match assignment.kind {
             Kind::Heartbeat(_) => true,
             Kind::Run(_) => !may_pass,

@@ -35,9 +35,10 @@ async fn a_refused_picture_is_left_out_whether_it_was_dropped_or_read() {
 }
 
 #[tokio::test]
-async fn a_picture_that_is_always_too_large_or_breaks_the_server_is_left_out_and_words_wait() {
-    let fault = ModelError::Transient { message: "500: no".into(), retry_after: None };
-    for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault.clone()), ("Hello", fault)] {
+async fn a_picture_that_is_always_too_large_or_breaks_the_server_is_left_out_and_words_wait_out_a_rate_limit() {
+    let (fault, limit) =
+        (ModelError::Fault("500: no".into()), ModelError::Transient { message: "429".into(), retry_after: None });
+    for (what, error) in [("base64", ModelError::Overflow("413".into())), ("base64", fault), ("Hello", limit)] {
         let model = ScriptedModel::answering(move |request| match request["messages"].to_string().contains(what) {
             true => Say::Fail(error.clone()),
             false => text("Noted."),
@@ -65,6 +66,26 @@ async fn only_the_refused_message_is_set_aside_and_it_does_not_come_back() {
     tank.settle().await;
     let aside = "I have set aside your message “Say xyzzy.”, because the model refuses it: 400: no";
     assert_eq!(tank.field("said", "text"), ["Noted.", aside, "Noted.", "Noted."]);
+}
+
+#[tokio::test]
+async fn a_message_that_breaks_the_server_is_set_aside_but_none_is_while_all_fails() {
+    for is_outage in [false, true] {
+        let model = ScriptedModel::answering(move |request| {
+            match is_outage || request["messages"].to_string().contains("xyzzy") {
+                true => Say::Fail(ModelError::Fault("500: no".into())),
+                false => text("Noted."),
+            }
+        });
+        let tank = Tank::new(model, &[("PAGU_PACE", "off")]);
+        ["Before.", "Say xyzzy.", "After."].iter().for_each(|message| tank.say(message));
+        for _ in 0..30 {
+            tank.settle().await;
+            tank.clock.advance(std::time::Duration::from_secs(60));
+        }
+        let aside = "I have set aside your message “Say xyzzy.”, because the model refuses it: 500: no";
+        assert_eq!(tank.field("said", "text"), if is_outage { vec![] } else { vec!["Noted.", aside, "Noted."] });
+    }
 }
 
 #[tokio::test]

@@ -230,7 +230,11 @@ fn settle_failure(reservation: Reservation, billed: Billed, terms: &Billing, req
 
 /// How long to wait before another try, if one is worth making.
 pub(crate) fn backoff(error: &ModelError, failures: u32) -> Option<Duration> {
-    let ModelError::Transient { retry_after, .. } = error else { return None };
+    let retry_after = match error {
+        ModelError::Transient { retry_after, .. } => *retry_after,
+        ModelError::Fault(_) => None,
+        _ => return None,
+    };
     let doubling = || (FIRST_BACKOFF * (1 << failures)).mul_f64(1.0 + fastrand::f64() / 4.0);
     Some(retry_after.unwrap_or_else(doubling)).filter(|wait| failures < RETRIES && *wait <= LONGEST_WAIT)
 }

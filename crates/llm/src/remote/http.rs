@@ -205,6 +205,7 @@ impl Endpoint {
                 message: format!("the {provider} provider is busy or failing ({said})"),
                 retry_after: failure.retry_after,
             },
+            Meaning::Fault => ModelError::Fault(format!("the {provider} provider is failing ({said})")),
             Meaning::BadKey => ModelError::Refused(match &self.key {
                 Some((variable, _)) => format!("{} refused the key ({said}). Check {variable}", self.address()),
                 None => format!("{} wants a key ({said}). Set PAGU_API_KEY", self.address()),
@@ -218,7 +219,7 @@ impl Endpoint {
     }
 
     pub(super) fn broken(&self, why: &str) -> ModelError {
-        ModelError::transient(format!("the reply from {} broke off: {}", self.address(), self.safe(why)))
+        ModelError::Fault(format!("the reply from {} broke off: {}", self.address(), self.safe(why)))
     }
 
     pub(super) fn stall_timeout(&self) -> Duration {
@@ -227,7 +228,7 @@ impl Endpoint {
 
     pub(super) fn stalled(&self) -> ModelError {
         let (address, limit) = (self.address(), self.stall_timeout);
-        ModelError::transient(format!(
+        ModelError::Fault(format!(
             "{address} made no progress for {limit:?}. If it is just slow, raise `stall_timeout`"
         ))
     }
@@ -239,7 +240,11 @@ impl Endpoint {
             _ => "Check the network and any proxy",
         };
         let message = format!("cannot reach {}: {}. {fix}", self.address(), self.safe(&cause(error)));
-        if self.has_answered.load(Relaxed) { ModelError::transient(message) } else { ModelError::Unavailable(message) }
+        if self.has_answered.load(Relaxed) {
+            ModelError::Transient { message, retry_after: None }
+        } else {
+            ModelError::Unavailable(message)
+        }
     }
 
     /// Outside text made fit for a log: no key, no terminal controls, one short line.

@@ -65,7 +65,7 @@ async fn a_refusal_inside_a_stream_costs_nothing() {
     ] {
         let server = Server::new(vec![Answer::events(&events); 4]);
         let caller = server.caller(provider, model, &PRICED);
-        assert!(matches!(caller.ask().await, Err(ModelError::Transient { .. })), "{provider}");
+        assert!(matches!(caller.ask().await, Err(ModelError::Transient { .. } | ModelError::Fault(_))), "{provider}");
         assert_eq!((server.seen().len(), spent(&caller)), (4, 0.0), "{provider}");
     }
 }

@@ -222,7 +222,10 @@ async fn a_stream_that_stops_short_is_never_a_reply() {
             |tenths: usize| Answer { chunks: vec![bytes[..bytes.len() * tenths / 10].into()], ..turn(provider) };
         let server = Server::new([1, 3, 5, 7].map(short));
         let error = server.caller(provider, model, &[]).ask().await.unwrap_err();
-        assert!(matches!(error, ModelError::Transient { .. }) && server.seen().len() == 4, "{provider}: {error}");
+        assert!(
+            matches!(error, ModelError::Transient { .. } | ModelError::Fault(_)) && server.seen().len() == 4,
+            "{provider}: {error}"
+        );
     }
 }
 
