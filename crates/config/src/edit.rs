@@ -13,7 +13,7 @@ const GONE: &str = "pagu-removes-this-line";
 impl Home {
     /// Sets one key in `config.toml`, or removes it, and keeps the file's comments and order.
     pub fn save(&self, key: &str, value: Option<&str>) -> Result<(), Error> {
-        self.edit_settings(|| save(&self.config(), key, value))
+        self.edit_settings(key, || save(&self.config(), key, value))
     }
 
     /// The same in a crab's own file.

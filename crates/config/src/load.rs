@@ -107,10 +107,8 @@ impl Config {
 
     fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
         let home = sources.home()?;
-        let keys = home.keys();
-        let mut layers = vec![home.settings()?];
-        layers.extend(crab);
-        layers.push(Layer::from_variables(SetBy::File(keys.clone()), dotenv::read(&keys, &sources.environment)?)?);
+        let [settings, keys] = home.own_layers(&sources.environment)?;
+        let mut layers = Vec::from_iter([Some(settings), crab, Some(keys)].into_iter().flatten());
         if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {
             layers.push(project_layer(&project.join(".env"), &sources.environment)?);
         }
@@ -179,6 +177,18 @@ impl Config {
     /// What was ignored and why, for the owner to see once.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.layers.iter().flat_map(|layer| &layer.warnings).map(String::as_str)
+    }
+}
+
+impl Home {
+    /// `config.toml` and `.env`.
+    pub(crate) fn own_layers(&self, environment: &Variables) -> Result<[Layer; 2], Error> {
+        let mut layers = [
+            Layer::from_toml(&self.config(), &[])?,
+            Layer::from_variables(SetBy::File(self.keys()), dotenv::read(&self.keys(), environment)?)?,
+        ];
+        self.keep_caps(&mut layers)?;
+        Ok(layers)
     }
 }
 

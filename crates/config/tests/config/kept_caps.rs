@@ -37,3 +37,16 @@ fn a_cap_that_is_taken_out_by_hand_goes() {
         assert_eq!(load(&home).models.usd_per_day, None);
     }
 }
+
+#[test]
+fn a_cap_in_the_file_of_keys_outlives_it_and_the_return_of_the_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = Home::open(folder.path()).unwrap();
+    home.save("usd_per_day", Some("5")).unwrap();
+    for text in ["OPENAI_API_KEY=k\nPAGU_USD_PER_DAY=0.05\n", "", "OPENAI_API_KEY=k\n"] {
+        fs::write(home.keys(), text).unwrap();
+        assert_eq!(load(&home).models.usd_per_day, Some(Limit::At(0.05)), "{text}");
+    }
+    home.save("usd_per_day", Some("7")).unwrap();
+    assert_eq!((load(&home).models.usd_per_day, load(&home).warnings().count()), (Some(Limit::At(7.0)), 0));
+}
