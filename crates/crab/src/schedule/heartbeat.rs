@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     assignment::{self, Kind},
+    checklist::items,
     invalid, when,
 };
 use crate::Journal;
@@ -28,9 +29,6 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const DIGEST_EVERY: SignedDuration = SignedDuration::from_hours(24);
 const PURPOSE: &str = "heartbeat";
 
-static ITEM: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(r"^ *(?:(?:[-*+]|[0-9]{1,3}[.)])(?: +|$)|-\b|[•◦▪●‣·・‐‑–—−＊－] *)(?:\[([ xX]?)\])?(.*)$").ok()
-});
 static FINDING: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"(?i-u)^[-* \t]*(?:item +)?([0-9]{1,3})\**[:.)]\**[ \t]").ok());
 
@@ -212,31 +210,6 @@ fn digest(alerts: &mut [Alert], now: Timestamp) -> Option<String> {
     open.iter().find(|alert| now.duration_since(alert.reminded.unwrap_or(alert.since)) >= DIGEST_EVERY)?;
     open.iter_mut().for_each(|alert| alert.reminded = Some(now));
     Some(open.iter().fold("Still open:".into(), |text, alert| format!("{text}\n- {}", alert.text)))
-}
-
-/// The list items outside comments that are not ticked off, each with its indented lines.
-fn items(file: &str) -> Vec<String> {
-    // Word processors and phones put in spaces of other kinds, and marks that take no room.
-    let file = file.replace(['\u{200B}', '\u{200E}', '\u{200F}', '\u{2060}', '\u{FEFF}'], "");
-    let file = file.replace(['\u{85}', '\u{2028}', '\u{2029}'], "\n");
-    let file = format!("-->{}", file.replace(|letter: char| letter != '\n' && letter.is_whitespace(), " "));
-    let file: String = file.split("<!--").filter_map(|piece| Some(piece.split_once("-->")?.1)).collect();
-    let (mut items, mut is_open) = (Vec::<String>::new(), false);
-    for line in file.lines() {
-        match (ITEM.as_ref().and_then(|item| item.captures(line)), items.last_mut()) {
-            (Some(item), _) => {
-                let words = item.get(2).map_or("", |words| words.as_str().trim());
-                is_open = words.contains(char::is_alphanumeric)
-                    && item.get(1).is_none_or(|tick| tick.as_str().trim().is_empty());
-                items.extend(is_open.then(|| words.into()));
-            }
-            (None, Some(item)) if is_open && line.starts_with(' ') && !line.trim().is_empty() => {
-                item.extend([" ", line.trim()]);
-            }
-            (None, _) => is_open = false,
-        }
-    }
-    items
 }
 
 /// The numbered lines of an answer. One with none is a single finding.

@@ -5,6 +5,7 @@
 pub(crate) mod action;
 pub(crate) mod assignment;
 mod carried;
+mod checklist;
 pub(crate) mod claude;
 mod claude_output;
 mod expected;

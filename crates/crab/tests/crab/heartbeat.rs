@@ -23,7 +23,7 @@ async fn a_checklist_with_nothing_to_do_costs_nothing() {
     a_day_with_a_restart_at_noon(&mut tank).await;
     tank.crab
         .heartbeats()
-        .set("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nSome prose.\n")
+        .set("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nStill to do:\n")
         .unwrap();
     assert_eq!(tank.settle().await, Next::OnInput);
     assert!(tank.model.requests().is_empty());
@@ -35,6 +35,25 @@ async fn a_checklist_is_read_as_people_save_it() {
     let file = "\u{feff}- Disk space\r\n  on the NAS\r\n\r\n* [ ] Backups <!-- nightly -->\r\n+\tMail\r\n2. Tides";
     std::fs::write(tank.crab.heartbeats().path(), file).unwrap();
     assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Disk space on the NAS", "Backups", "Mail", "Tides"]);
+}
+
+#[tokio::test]
+async fn what_is_not_in_a_list_is_checked_too() {
+    let tank = Tank::quiet([]);
+    for (file, items) in [
+        (
+            "Look at the pump,\nand at the tide.\n\nIs the mail in?",
+            &["Look at the pump, and at the tide.", "Is the mail in?"][..],
+        ),
+        ("# Checks\nOn Mondays:\n\n- Bins\n- [x] Post\n\n  by noon\n## Daily\n- Pump", &["On Mondays: Bins", "Pump"]),
+        ("Checks\n======\n[ ] Pump\n[x] Tide\nOnly if urgent.", &["Pump", "Only if urgent."]),
+        ("---\ntitle: Checks\n---\nRun this:\n```sh\ndf\n```\n", &["Run this: df"]),
+        ("---\n- Pump\n---\n", &["Pump"]),
+        ("```markdown\n# Nothing here yet\n```\n", &[]),
+    ] {
+        tank.crab.heartbeats().set(file).unwrap();
+        assert_eq!(tank.crab.heartbeats().get().unwrap().items, items, "{file}");
+    }
 }
 
 #[tokio::test]
