@@ -5,7 +5,7 @@ use std::{io, time::Duration};
 use jiff::Timestamp;
 use pagu_protocol::{Origin, text::decode};
 use pagu_sandbox::NetworkGuard;
-use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher, Wanted};
+use pagu_web::{Fetched, Fetcher, Found, Page, Request, Searcher, Validators, Wanted};
 use url::Url;
 
 use crate::{Advisor, Chooser, Result, Scope, Why, addresses};
@@ -60,6 +60,15 @@ impl Web<'_> {
         let links = links.chain(addresses::written_in(&page.document.text, false)).filter(|link| !is_echo(link));
         self.learn([url.clone(), page.url.clone()].into_iter().chain(links));
         Ok(page)
+    }
+
+    /// Asks for a cited page again, and keeps nothing. A report may cite an address that its model made up.
+    pub async fn reread(&self, written: &str, validators: Option<Validators>) -> io::Result<Fetched> {
+        let (Self(scope), url) = (self, pagu_web::address(written)?);
+        if scope.runtime.evidence.page(written).map_err(io::Error::other)?.is_none() && !self.is_owners(&url) {
+            self.guard(&url).await?;
+        }
+        Fetcher::new(scope.config())?.fetch(Request { validators, ..Request::new(url, false) }).await
     }
 
     /// The copy of a page that was read a moment ago, for looking at another part of it. A schedule exists to see

@@ -9,7 +9,8 @@ use futures_util::{StreamExt, stream};
 use jiff::{SignedDuration, Timestamp};
 use pagu_evidence::{CitationStatus, Receipt, Verdict};
 use pagu_protocol::{Origin, text::one_line};
-use pagu_web::{Fetched, Fetcher, Request, Validators};
+use pagu_runtime::{Chooser, Scope};
+use pagu_web::{Fetched, Validators};
 use serde::{Deserialize, Serialize};
 
 use super::{Project, Projects, Revision, RevisionKind};
@@ -126,11 +127,12 @@ impl Projects<'_> {
         for page in due {
             by_host.entry(page.url.split('/').nth(2).unwrap_or_default().to_owned()).or_default().push(page);
         }
-        let fetcher = Fetcher::new(self.config)?;
+        let mut scope = self.crab.scope("rereading", &Origin::Crab, false)?;
+        scope.chooser = Chooser::Plan;
         let of_host = async |pages: Vec<CitedPage>| {
             let mut readings = Vec::new();
             for mut page in pages.into_iter().take(PAGES_OF_A_HOST) {
-                let reading = if refusal.is_none() { Some(self.read(&fetcher, &mut page).await?) } else { None };
+                let reading = if refusal.is_none() { Some(self.read(&scope, &mut page).await?) } else { None };
                 readings.push((page, reading));
             }
             Ok::<_, crate::Error>(readings)
@@ -157,18 +159,14 @@ impl Projects<'_> {
         })
     }
 
-    async fn read(&self, fetcher: &Fetcher<'_>, page: &mut CitedPage) -> Result<Reading> {
+    async fn read(&self, scope: &Scope, page: &mut CitedPage) -> Result<Reading> {
         // What other work has stored since may have been an error page, so it must not stay the newest unexamined.
         let old = self.crab.runtime.evidence.source(&page.url)?;
         let was_read_since = old.as_ref().is_some_and(|old| page.checked.is_some_and(|checked| old.at > checked));
         if was_read_since {
             (page.validators, page.hash) = Default::default();
         }
-        let fetch = async {
-            let request = Request::new(pagu_web::address(&page.url)?, false);
-            fetcher.fetch(Request { validators: page.validators.clone(), ..request }).await
-        };
-        let new = match fetch.await {
+        let new = match scope.web().reread(&page.url, page.validators.clone()).await {
             Ok(Fetched::Unchanged) => return Ok(Reading::Same),
             Ok(Fetched::Page(new)) if !new.document.is_placeholder && !new.document.is_only_pictures() => new,
             Ok(Fetched::Page(_)) => {

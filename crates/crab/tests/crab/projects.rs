@@ -389,6 +389,16 @@ async fn an_error_page_that_other_work_has_stored_costs_no_sentence() {
 }
 
 #[tokio::test]
+async fn an_address_that_a_report_cites_and_nobody_has_read_is_not_fetched_unasked() {
+    let (site, unlisted) = (shore(), Site::new(&[]));
+    let tank = beside(&site, researcher(|_, _| text("Seen.")), &[("PAGU_PACE", "off")]);
+    shelve(&tank, "fees.md", &format!("# Fees\n\nA berth costs 20 euros [[1]]({}).\n", unlisted.0.url("/?key=hush")));
+    tank.live_until(tank.clock.now() + DAY / 4).await;
+    let problem = tank.crab.projects().sources("P1").unwrap().remove(0).problem.unwrap();
+    assert!(problem.contains("not fetched: it needs the user's permission"), "{problem}");
+}
+
+#[tokio::test]
 async fn a_crab_that_awaits_a_model_does_not_think_for_ten_minutes() {
     let tank = Tank::new(crate::tank::musing(3), &[]);
     let start = tank.clock.now();
