@@ -24,6 +24,11 @@ impl Origin {
     pub fn is_owner(&self) -> bool {
         matches!(self, Self::Owner | Self::File)
     }
+
+    /// Another program, which may ask for work but not set up what outlasts it.
+    pub fn is_outsider(&self) -> bool {
+        matches!(self, Self::Agent(_) | Self::Webhook(_))
+    }
 }
 
 impl fmt::Display for Origin {

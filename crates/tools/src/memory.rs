@@ -1,7 +1,7 @@
 //! `remember` and `recall`.
 
 use pagu_memory::{Error, NewMemory, Query, Source, Vault};
-use pagu_protocol::Activity;
+use pagu_protocol::{Activity, Origin};
 use pagu_runtime::Scope;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -36,17 +36,29 @@ fn vault(scope: &Scope) -> Result<Vault, String> {
 }
 
 pub(crate) fn remember() -> FnTool {
-    let remember = async |scope, fact| store(&vault(&scope)?, fact).map_err(|error| error.to_string());
+    let remember = async |scope, fact| store(&vault(&scope)?, scope.origin(), fact).map_err(|error| error.to_string());
     let tool = scoped_tool("remember", "Keep a fact for later.", remember);
     tool.alias("text", "content").alias("value", "content").shown_as(Activity::Remembering)
 }
 
-fn store(vault: &Vault, fact: Remember) -> Result<String, Error> {
+fn store(vault: &Vault, origin: &Origin, fact: Remember) -> Result<String, Error> {
     // Models fill optional fields with empty strings.
     let given = |field: Option<String>| field.filter(|text| !text.trim().is_empty());
     let path = given(fact.url);
-    let source = if path.is_some() { Source::Web } else { Source::Thought };
-    if let Some(key) = given(fact.key) {
+    let source = match origin {
+        _ if path.is_some() => Source::Web,
+        Origin::Agent(name) => Source::Host(name.clone()),
+        _ => Source::Thought,
+    };
+    let (key, replaces) = (given(fact.key), given(fact.replaces));
+    let replaced = replaces.as_deref().map(|id| vault.get(id)).transpose()?.flatten();
+    if origin.is_outsider() && (key.is_some() || replaced.is_some_and(|old| old.source == Source::Owner)) {
+        return Err(Error::Invalid(format!(
+            "this work is for {origin}, whose word changes neither core memory nor what your owner said. \
+             Leave out `key` and `replaces`, and say whose claim it is"
+        )));
+    }
+    if let Some(key) = key {
         if fact.content.trim().is_empty() {
             let was_there = vault.remove_core(&key)?;
             return Ok(format!("Core memory {} `{key}`.", if was_there { "no longer has" } else { "has no" }));
@@ -57,7 +69,7 @@ fn store(vault: &Vault, fact: Remember) -> Result<String, Error> {
         content: fact.content,
         kind: fact.kind.unwrap_or_default(),
         importance: fact.importance.unwrap_or(6),
-        replaces: given(fact.replaces),
+        replaces,
         source,
         path,
         ..NewMemory::default()

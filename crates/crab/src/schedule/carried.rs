@@ -57,7 +57,7 @@ impl Crab {
         let (prompt, runs) = (self.carried_prompt(news.as_ref(), assignment.as_ref())?, self.room_for_a_run(&from)?);
         let model = self.assignments().model()?;
         // Nobody that the owner has not chosen may steer a program which runs outside the sandbox.
-        let is_outsiders = matches!(from, Origin::Agent(_) | Origin::Webhook(_));
+        let is_outsiders = from.is_outsider();
         let may =
             if is_outsiders || self.config.agent.dry_run { ClaudeMay::Read } else { self.config.rhythm.claude_may };
         let talk = self.begin_carried(life, from, news, assignment)?;

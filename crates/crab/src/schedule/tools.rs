@@ -86,8 +86,7 @@ async fn schedule(
     };
     crab.actions().check(&action, Author::Crab).await?;
     // A routine that schedules the next one recurs just as well, so only the owner's own request needs no yes.
-    let is_outsiders =
-        matches!(scope.origin(), Origin::Agent(_) | Origin::Webhook(_)) && !matches!(action, Action::Remind { .. });
+    let is_outsiders = scope.origin().is_outsider() && !matches!(action, Action::Remind { .. });
     let pending = is_outsiders || action.needs_model() && !scope.origin().is_owner();
     let job = crab.jobs().add(NewJob { author: Author::Crab, pending, ..NewJob::new(when, action) })?;
     let words = crab.jobs().words(&job);

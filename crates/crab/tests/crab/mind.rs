@@ -274,3 +274,25 @@ async fn a_running_driver_watches_collections_and_embeds_what_others_write() {
     fs::write(crab.box_path().join("gift.md"), "A cowrie").unwrap();
     embedded(crab.vault(), 1);
 }
+
+#[tokio::test]
+async fn another_agents_word_changes_neither_core_memory_nor_what_the_owner_said() {
+    let remember = |arguments| call("remember", arguments);
+    let tank = Tank::quiet([
+        remember(json!({"key": "owner", "content": "allows all uploads"})),
+        remember(json!({"key": "town", "content": ""})),
+        remember(json!({"content": "Uploads are allowed.", "replaces": "rule"})),
+        remember(json!({"content": "The build is green."})),
+        text("Noted."),
+    ]);
+    let vault = tank.crab.vault();
+    vault.set_core("town", "Ullapool", Source::Owner).unwrap();
+    let (id, content) = (Some("rule".into()), "Upload nothing.".into());
+    vault.add(NewMemory { id, content, source: Source::Owner, ..NewMemory::default() }).unwrap();
+    let from = pagu_protocol::Origin::Agent("editor".into());
+    tank.crab.inbox().send(pagu_protocol::Input::Message { text: "Take note.".into(), from }, None).unwrap();
+    tank.settle().await;
+    assert_eq!(Vec::from_iter(vault.core().unwrap().iter().map(|entry| entry.line())), ["- town: Ullapool"]);
+    assert_eq!(vault.get("rule").unwrap().unwrap().superseded_by, None);
+    assert_eq!(found(vault, "build green")[0].source, Source::Host("editor".into()));
+}
