@@ -6,7 +6,13 @@ use pagu_documents::{Document, Label, MAX_BYTES};
 use pagu_protocol::text;
 use pagu_sandbox::Workspace;
 
-use crate::{Error, Result, address, check::MOST_CHECKS, statements};
+use crate::{
+    Error, Result, address,
+    blocks::{self, Target},
+    check::MOST_CHECKS,
+    quotes,
+    statements::{self, Statement},
+};
 
 const MOST_BYTES: u64 = 2 << 20;
 /// How far after the start of its block a link's words are looked for.
@@ -62,6 +68,14 @@ impl Report {
     pub fn addresses_cited(&self) -> Vec<String> {
         let mut seen = HashSet::new();
         self.sources().filter(|source| address::is_web(source) && seen.insert(source.clone())).collect()
+    }
+
+    /// Whether it cites as research does, with notes or quotations, where a README only links.
+    pub fn cites_formally(&self) -> bool {
+        let is_note = |it: &blocks::Mention| matches!(&it.target, Target::Note(label) if label.starts_with('^') || label.parse::<u32>().is_ok());
+        let quotes = |(claim, _): (String, _)| !quotes::in_sentence(&claim).is_empty();
+        blocks::read(&self.text).mentions.iter().any(is_note)
+            || statements::of(&self.text).0.iter().flat_map(Statement::claims).any(quotes)
     }
 
     fn sources(&self) -> impl Iterator<Item = String> {

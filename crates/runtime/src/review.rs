@@ -35,7 +35,7 @@ impl Scope {
     }
 
     /// What is wrong with a file's claims. One that is not meant to cite, such as a project's README, is judged
-    /// only if it cites something that was fetched.
+    /// only if it cites something that was kept.
     async fn judge(
         &self,
         path: &Path,
@@ -46,12 +46,12 @@ impl Scope {
         let (report, evidence) = (self.runtime.report(path)?, &self.runtime.evidence);
         let cites_files = self.keep_owners_files(&report).await?;
         // A crab's files are sources only if they were handed to it. In a folder, a link to one may be a README's.
-        let is_research = match self.runtime.crab() {
-            Some(_) if must_cite => true,
-            Some(_) => evidence.check(&report, &[])?.citations.iter().any(|citation| citation.receipt.is_some()),
-            None => report.addresses_cited().iter().any(|url| evidence.page(url).is_ok_and(|it| it.is_some())),
-        };
-        if !must_cite && !is_research {
+        let cites_kept =
+            || Ok::<_, Error>(evidence.check(&report, &[])?.citations.iter().any(|it| it.receipt.is_some()));
+        let is_research = must_cite
+            || report.addresses_cited().iter().any(|url| evidence.page(url).is_ok_and(|it| it.is_some()))
+            || (self.runtime.crab().is_some() || report.cites_formally()) && cites_kept()?;
+        if !is_research {
             return if cites_files { evidence.hold(&evidence.check(&report, &[])?) } else { Ok(()) }.map(|()| None);
         }
         let verdict = self.check_within(&report, patience).await?;

@@ -142,3 +142,23 @@ fn the_owners_files_that_a_run_read_are_sources_and_its_own_are_not() {
     assert!(verdict["uncited"].to_string().contains("The quay"), "{verdict}");
     assert!(pagu(&home, &["verify", "a.md"]).stderr.contains("--fetch reads them"));
 }
+
+#[test]
+fn a_run_hears_of_faults_in_a_report_on_the_owners_files_but_not_in_a_readme() {
+    for (report, is_told) in [
+        ("The crane lifts 9 tonnes.[^1]\n\n[^1]: [Notes](notes.md)\n", true),
+        ("The crane \"lifts nine tonnes at most\" ([notes](notes.md)).\n", true),
+        ("It needs Python 3.11. Read [the notes](notes.md) in 5 minutes.\n", false),
+    ] {
+        let model = ChatServer::new([
+            call("read_file", json!({"path": "notes.md"})),
+            call("write_file", json!({"path": "a.md", "content": report})),
+            text("Done."),
+        ]);
+        let home = TestHome::default().with_model(&model);
+        fs::write(home.project().join("notes.md"), "The crane lifts 6 tonnes.").unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        pagu(&home, &["run", "Report on the harbour"]).ok();
+        assert_eq!(model.requests()[2]["messages"].to_string().contains("misquoted"), is_told, "{report}");
+    }
+}
