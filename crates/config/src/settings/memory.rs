@@ -35,7 +35,7 @@ impl Default for MemorySettings {
             consolidate_after: Limit::At(Span::days(7)),
             keep_raw: Limit::At(Span::days(14)),
             compiled_bytes: 1_000,
-            capture: Capture::Model,
+            capture: Capture::Rules,
         }
     }
 }

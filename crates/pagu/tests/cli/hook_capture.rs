@@ -250,7 +250,7 @@ fn a_model_adds_to_the_rules_after_the_hook_has_returned() {
     let mut replies =
         vec![text(&format!("```json\n{reading}\n```")), Say::Http { status: 401, headers: vec![], body: "{}".into() }];
     let model = ChatServer::answering(move |_| held.recv().map(|()| replies.pop().unwrap()).unwrap());
-    let home = TestHome::default().with_model(&model);
+    let home = TestHome::default().with_model(&model).set("PAGU_CAPTURE", "model");
     let said = [
         &format!("{POSTGRES} Die Warteschlange des Mailers läuft vielleicht auf RabbitMQ."),
         "The mailer has its queue.",
@@ -273,7 +273,7 @@ fn a_model_adds_to_the_rules_after_the_hook_has_returned() {
 }
 
 #[test]
-fn nothing_waits_for_a_model_that_the_owner_did_not_choose() {
+fn nothing_waits_for_a_model_that_the_owner_did_not_choose_and_agree_to() {
     let model = ChatServer::new([]);
     let found_key = TestHome::default()
         .set("PAGU_PROVIDER", "")
@@ -281,7 +281,8 @@ fn nothing_waits_for_a_model_that_the_owner_did_not_choose() {
         .set("OPENAI_API_KEY", "key")
         .set("OPENAI_BASE_URL", &model.url());
     let default_local = TestHome::default().set("PAGU_PROVIDER", "local");
-    for home in [found_key, default_local, TestHome::default().with_model(&model).set("PAGU_CAPTURE", "rules")] {
+    let [found_key, default_local] = [found_key, default_local].map(|home| home.set("PAGU_CAPTURE", "model"));
+    for home in [found_key, default_local, TestHome::default().with_model(&model)] {
         capture(&home, "a", &[POSTGRES]);
         let db = rusqlite::Connection::open(home.path().join("vault.db")).unwrap();
         assert_eq!(

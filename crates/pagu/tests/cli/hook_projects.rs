@@ -160,7 +160,7 @@ fn a_model_finds_the_words_that_the_question_lacks() {
 #[test]
 fn claude_codes_history_is_imported_as_the_hooks_would_have_kept_it() {
     let (home, model) = (TestHome::default(), ChatServer::new([]));
-    let home = home.with_model(&model);
+    let home = home.with_model(&model).set("PAGU_CAPTURE", "model");
     let sessions = [
         ("b", "2026-03-01T09:00:00Z", "let's go with Celery for the job queue. DB_PASS=otterpond"),
         ("a", "2026-03-04T09:00:00Z", "Celery is too heavy, rip it out. Switch to a Postgres table"),
