@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pagu_memory::{Memory, NewMemory, Query, mask_likely_secrets, terms};
+use pagu_memory::{Memory, NewMemory, Query, mask_likely_secrets, mask_reply, terms};
 use pagu_protocol::text::{clip, one_line};
 
 use super::{
@@ -88,16 +88,16 @@ impl SharedVault {
         let Some(session) = &caller.session else { return Ok(()) };
         self.db.write(|db| {
             let mut is_new = db.prepare_cached("INSERT OR IGNORE INTO host_messages VALUES (?, ?)")?;
-            let mut fresh = Vec::new();
+            let (mut fresh, mut asked) = (Vec::new(), String::new());
             for turn in turns {
                 let key = hash(format!("{} {:?} {:?} {}", turn.by_user, turn.files, turn.to_do, turn.text));
+                if turn.by_user && !turn.text.is_empty() {
+                    asked.clone_from(&turn.text);
+                }
                 if is_new.execute((session, key))? > 0 {
                     // Before it is split, so that a key of many lines is still seen as one.
-                    fresh.push(Turn {
-                        text: mask_likely_secrets(&turn.text),
-                        to_do: turn.to_do.as_deref().map(mask_likely_secrets),
-                        ..turn
-                    });
+                    let mask = |text: &str| if turn.by_user { mask_likely_secrets(text) } else { mask_reply(text, &asked) };
+                    fresh.push(Turn { text: mask(&turn.text), to_do: turn.to_do.as_deref().map(mask), ..turn });
                 }
             }
             if fresh.is_empty() {
