@@ -63,7 +63,7 @@ fn blocks(file: &str) -> Vec<Block> {
             _ if listed.is_some() => blocks.push(Block::Item { words: marked.into(), is_ticked: false }),
             _ if !is_text => {}
             (_, Some(Block::Item { words, .. })) if line.starts_with(' ') => words.extend([" ", text]),
-            _ if text.starts_with('#') => blocks.push(Block::Heading),
+            _ if is_heading(text) => blocks.push(Block::Heading),
             (_, Some(Block::Paragraph(words))) => words.extend([" ", text]),
             // An indented paragraph is part of the item above it, and is ticked off with it.
             _ => match blocks.last_mut() {
@@ -74,6 +74,12 @@ fn blocks(file: &str) -> Vec<Block> {
         is_open = is_text;
     }
     blocks
+}
+
+/// People also use a few words in bold as one.
+fn is_heading(line: &str) -> bool {
+    let bold = line.strip_prefix("**").and_then(|rest| rest.strip_suffix("**"));
+    line.starts_with('#') || bold.is_some_and(|words| words.split(' ').count() <= 2 && !words.ends_with(['?', ':']))
 }
 
 fn has_words(text: &str) -> bool {

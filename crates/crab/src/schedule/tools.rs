@@ -1,6 +1,6 @@
 //! A crab's own tools for jobs and workflows. They are on demand, so they cost a request nothing.
 
-use pagu_protocol::{JobState, Origin, text::one_line};
+use pagu_protocol::{JobState, text::one_line};
 use pagu_runtime::{Chooser, Scope};
 use pagu_tools::{Output, Toolbox};
 use schemars::JsonSchema;

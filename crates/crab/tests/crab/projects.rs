@@ -390,8 +390,8 @@ async fn an_error_page_that_other_work_has_stored_costs_no_sentence() {
 
 #[tokio::test]
 async fn an_address_that_a_report_cites_and_nobody_has_read_is_not_fetched_unasked() {
-    let (site, unlisted) = (shore(), Site::new(&[]));
-    let tank = beside(&site, researcher(|_, _| text("Seen.")), &[("PAGU_PACE", "off")]);
+    let unlisted = Site::new(&[]);
+    let tank = Tank::new(ScriptedModel::new([]), &[("PAGU_PACE", "off"), ("PAGU_ALLOW_HOSTS", "")]);
     shelve(&tank, "fees.md", &format!("# Fees\n\nA berth costs 20 euros [[1]]({}).\n", unlisted.0.url("/?key=hush")));
     tank.live_until(tank.clock.now() + DAY / 4).await;
     let problem = tank.crab.projects().sources("P1").unwrap().remove(0).problem.unwrap();
