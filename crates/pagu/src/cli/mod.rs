@@ -68,7 +68,9 @@ struct Cli {
     parent: Option<i32>,
 }
 
+// Only the chosen command's arguments are built. A doc comment on their struct would then replace the one here.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// Hatch a crab
     Hatch(hatch::Args),

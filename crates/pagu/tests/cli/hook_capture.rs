@@ -398,7 +398,11 @@ fn a_password_that_is_given_as_an_answer_is_not_handed_on() {
 #[test]
 fn a_reply_that_repeats_a_password_does_not_store_it() {
     let home = TestHome::default();
-    capture(&home, "a", &["Log in to the printer, password: otter", "I logged in to the printer with otter, and it works."]);
+    capture(
+        &home,
+        "a",
+        &["Log in to the printer, password: otter", "I logged in to the printer with otter, and it works."],
+    );
     let all = json!(stored(&home)).to_string();
     assert!(all.contains("printer with [secret], and") && !all.contains("otter"), "{all}");
 }

@@ -47,6 +47,7 @@ impl Args {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Action {
     /// Remember something, and print its id
     Add(change::Add),

@@ -67,7 +67,7 @@ pub struct Args {
     rules: Rules,
 }
 
-/// Flags that narrow what the settings allow.
+// Flags that narrow what the settings allow.
 #[derive(clap::Args, Default)]
 #[command(next_help_heading = "Permissions")]
 pub struct Rules {

@@ -26,6 +26,7 @@ const HOW_TO_START: &str = "`pagu` starts it here, and `pagu service install` ke
 const MOST_NAMED: usize = 8;
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Whether pagu runs, what it has spent today, and how the crabs are
     Status(status::Args),
@@ -83,7 +84,7 @@ pub async fn run(command: Command, sources: Sources) -> Result<ExitCode> {
     .map(|()| ExitCode::SUCCESS)
 }
 
-/// A crab, named as an argument or, as in other commands, with `--crab`.
+// A crab, named as an argument or, as in other commands, with `--crab`.
 #[derive(clap::Args)]
 struct Which {
     /// A crab's id or name
