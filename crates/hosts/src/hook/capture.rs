@@ -96,7 +96,8 @@ impl SharedVault {
                 }
                 if is_new.execute((session, key))? > 0 {
                     // Before it is split, so that a key of many lines is still seen as one.
-                    let mask = |text: &str| if turn.by_user { mask_likely_secrets(text) } else { mask_reply(text, &asked) };
+                    let mask =
+                        |text: &str| if turn.by_user { mask_likely_secrets(text) } else { mask_reply(text, &asked) };
                     fresh.push(Turn { text: mask(&turn.text), to_do: turn.to_do.as_deref().map(mask), ..turn });
                 }
             }

@@ -14,7 +14,7 @@ use crate::{Error, Memory, NewMemory, Result, Vault, add::checked, embed::embed,
 /// The oldest go when more wait, so a vault with no checker does not hoard what was said.
 const MOST_WAITING: u32 = 50;
 /// The log-odds of a contradiction at which a remark is kept.
-const KEEPS: f32 = 0.5;
+const KEEPS: f32 = -2.4;
 
 impl Vault {
     /// Holds a remark until the checker has seen it. No search finds it meanwhile.

@@ -20,11 +20,13 @@ use crate::{Error, Memory, Result, Source, Vault, rows, words};
 const LONGEST_BYTES: usize = 300;
 /// Of a longer backlog, such as an import, only the latest are weighed.
 const MOST_WAITING: u32 = 500;
-/// The log-odds at which the earlier statement is put in doubt, and the same where the pair is a guess. They are low,
-/// since a needless doubt costs a line of context, and a missing one leaves a stale answer.
-const DOUBTS: (f32, f32) = (-2.75, -1.5);
+/// The log-odds at which the earlier statement is put in doubt. They are low, since a needless doubt costs a line of
+/// context, and a missing one leaves a stale answer.
+const DOUBTS: f32 = -3.1;
 /// Those at which it is superseded: in English, and in other languages, which the checker follows less surely.
-const SUPERSEDES: (f32, f32) = (2.0, 5.0);
+const SUPERSEDES: (f32, f32) = (2.4, 4.0);
+/// What the checker seldom adds more than, so a pair that would need more is not worth its time.
+const SELDOM_ABOVE: f32 = 4.0;
 /// How long work that nobody asked for waits for the checker, and how long it then does without.
 const PATIENCE: Duration = Duration::from_secs(15);
 const REST: SignedDuration = SignedDuration::from_mins(2);
@@ -83,17 +85,16 @@ impl Vault {
         let mut has_replaced = self.db.read(|db| db.prepare_cached(supersedes)?.exists([&next.memory.id]))?;
         let mut verdicts = Vec::new();
         for pair in self.snapshot(|db| pairs::of_statement(db, next.n, &next.memory))? {
-            if has_replaced && pair.is_a_guess() {
-                continue;
+            let Pair { old, new, mut odds, is_a_guess } = pair;
+            odds += if has_replaced && is_a_guess { pairs::GUESSES_AGAIN } else { 0.0 };
+            if odds + SELDOM_ABOVE > DOUBTS {
+                odds += contradiction(checker, &old, &new).await?;
             }
-            let doubts = if pair.is_a_guess() { DOUBTS.1 } else { DOUBTS.0 };
-            let Pair { old, new, odds } = pair;
-            let odds = odds + contradiction(checker, &old, &new).await?;
             has_replaced |= odds > SUPERSEDES.0;
             let is_english = words::is_english(&old.content) && words::is_english(&new.content);
             let is_sure = odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
             let verdict = if is_sure { Verdict::Changed } else { Verdict::Doubted };
-            verdicts.push((old.id, (odds > doubts).then_some(verdict), new.id));
+            verdicts.push((old.id, (odds > DOUBTS).then_some(verdict), new.id));
         }
         self.db.write(|db| {
             // Another process may have weighed it meanwhile.

@@ -16,13 +16,15 @@ const FEW_MEMORIES: f32 = 500.0;
 /// A cosine that speaks for itself. A lower one must stand out: for an order, for a question, and beside a shared word,
 /// these are the least cosine and the least lead over what is usual.
 const CLOSE: f32 = 0.55;
-const STANDS_OUT: [(f32, f32); 3] = [(0.45, 0.23), (0.38, 0.19), (0.3, 0.1)];
+const STANDS_OUT: [(f32, f32); 3] = [(0.45, 0.23), (0.38, 0.19), (0.24, 0.06)];
 
 /// `usual` is the cosine of a memory a few places down.
 pub(super) fn would_help(hit: &Hit, pool: &Pool, index: &Reader, usual: f32) -> bool {
     let (n, memory, question) = (hit.why.place.0, &hit.memory, pool.question);
     let is_statement = memory.content.len() <= SHORT_BYTES && memory.collection.is_none();
-    if is_statement && question.asks && hit.why.terms.len() > 1 && hit.why.coverage >= 0.7 {
+    // "Where do I work?" has one word, and an everyday one.
+    let is_about_it = hit.why.terms.len() > 1 || hit.why.closeness >= STANDS_OUT[2].0;
+    if is_statement && question.asks && is_about_it && hit.why.coverage >= 0.7 {
         return true;
     }
     let subjects = || question.terms.iter().filter(|term| term.is_subject);
