@@ -16,7 +16,7 @@ const USUAL_USD_PER_DAY: f64 = 1.0;
 const USUAL_UNPRICED_TOKENS_PER_DAY: u64 = 2_000_000;
 
 /// Models that run only at their makers', so a server nearby that offers one is a proxy.
-const HOSTED_FAMILIES: [&str; 15] = [
+const HOSTED_FAMILIES: [&str; 17] = [
     "gpt-3",
     "gpt-4",
     "gpt-5",
@@ -32,6 +32,8 @@ const HOSTED_FAMILIES: [&str; 15] = [
     "grok-",
     "deepseek-chat",
     "deepseek-reasoner",
+    "text-embedding-3",
+    "text-embedding-ada",
 ];
 
 /// `relayed` is whether an Ollama passes the model on to its cloud.
@@ -42,8 +44,10 @@ pub(super) fn listing(config: &Config, endpoint: &Endpoint, model: &str, relayed
     let name = name.rsplit('/').next().and_then(|name| name.rsplit("anthropic.").next()).unwrap_or(model);
     let is_proxied = HOSTED_FAMILIES.iter().any(|family| name.starts_with(family));
     // An owner who sets a cap expects to pay, and an unknown server on this machine may be a proxy too.
-    let is_capped = matches!(config.models.usd_per_day, Some(Limit::At(_)))
-        || matches!(config.models.tokens_per_day, Some(Limit::At(_)));
+    let caps = &config.models;
+    let dollars = [caps.usd_per_day, caps.usd_per_week, caps.usd_per_month, caps.crab_usd_per_day];
+    let is_capped = dollars.iter().any(|cap| matches!(cap, Some(Limit::At(_))))
+        || matches!(caps.tokens_per_day, Some(Limit::At(_)));
     let seller = match endpoint.provider {
         Provider::Ollama if relayed => return Listing::default(),
         Provider::Ollama => return free,

@@ -184,3 +184,15 @@ async fn a_listed_price_that_changes_is_noticed_the_next_day() {
     caller.clock.advance(Duration::from_secs(14 * 86_400));
     assert_eq!(caller.models().await.info().price.unwrap().input, 1.5);
 }
+
+#[tokio::test]
+async fn any_cap_or_a_hosted_name_says_that_a_server_nearby_is_not_free() {
+    let server = Server::new([]);
+    let is_free = async |model, settings: &[(&str, &str)]| {
+        server.caller("custom", model, settings).models().await.info().price.is_some_and(|price| price.is_free())
+    };
+    assert!(is_free("acme-9", &[]).await && !is_free("text-embedding-3-small", &[]).await);
+    for cap in ["PAGU_USD_PER_DAY", "PAGU_USD_PER_WEEK", "PAGU_USD_PER_MONTH", "PAGU_CRAB_USD_PER_DAY"] {
+        assert!(!is_free("acme-9", &[(cap, "1")]).await, "{cap}");
+    }
+}
