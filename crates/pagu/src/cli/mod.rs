@@ -171,6 +171,9 @@ pub fn run() -> Result<ExitCode> {
         }
         error.exit()
     });
+    if !cli.set.is_empty() {
+        cli.set = every_setting();
+    }
     cli.parent.into_iter().for_each(parent::end_with);
     let mut project = std::env::current_dir().ok();
     if let Some(task) = cli.task.take() {
@@ -204,6 +207,17 @@ pub fn run() -> Result<ExitCode> {
     // One task has nothing to do side by side, and would only pay for waking other threads.
     let is_one_task = matches!(cli.command, Some(Command::Run(_) | Command::Tool(_) | Command::Read(_)));
     with_runtime(if is_one_task { Builder::new_current_thread() } else { threaded() }, dispatch(cli, sources))
+}
+
+/// Of a flag that is given both before and after a command's name, clap keeps only the later values.
+fn every_setting() -> Vec<(String, String)> {
+    let words = std::env::args_os().map(|word| word.to_string_lossy().into_owned());
+    let words = Vec::from_iter(words.take_while(|word| word != "--"));
+    let given = words.array_windows().filter_map(|[before, word]| match before == "--set" {
+        true => Some(word.as_str()),
+        false => word.strip_prefix("--set="),
+    });
+    given.filter_map(|text| key_and_value(text).ok()).collect()
 }
 
 fn threaded() -> Builder {

@@ -120,3 +120,10 @@ fn settings_are_shown_with_their_origins_and_mended_while_broken() {
     assert_eq!(pagu(&home, &["config", "unset", "pace", "--crab", "old-coral"]).ok(), "pace = 90s\n");
     drop(Server::start(&home));
 }
+
+#[test]
+fn a_setting_before_a_commands_name_outlasts_another_after_it() {
+    let home = TestHome::default();
+    let get = |key| pagu(&home, &["--set", "pace=30s", "config", "--set=port=7", "get", key, "--set", "port=8"]).ok();
+    assert_eq!([get("pace"), get("port")], ["30s\n", "8\n"]);
+}
