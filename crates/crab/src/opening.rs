@@ -350,7 +350,7 @@ impl<'a> Prompts<'a> {
         let lines = entries.into_iter().filter_map(|entry| match entry.event {
             Event::Thought { text, .. } => Some(format!("You thought: {text}")),
             Event::Reflection { text, .. } => Some(format!("You realised: {text}")),
-            Event::Said { text, .. } => Some(format!("You told your owner: {text}")),
+            Event::Said { text, .. } => Some(format!("You said: {text}")),
             Event::Message { text, from, .. } => Some(format!("{} said: {text}", speaker(&from))),
             Event::Undone { text, .. } => Some(format!("Your owner: {text}")),
             Event::Wrote { path } => Some(format!("You wrote {path}")),

@@ -65,8 +65,11 @@ impl Web<'_> {
     /// Asks for a cited page again, and keeps nothing. A report may cite an address that its model made up.
     pub async fn reread(&self, written: &str, validators: Option<Validators>) -> io::Result<Fetched> {
         let (Self(scope), url) = (self, pagu_web::address(written)?);
-        if scope.runtime.evidence.page(written).map_err(io::Error::other)?.is_none() && !self.is_owners(&url) {
-            self.guard(&url).await?;
+        let is_kept = scope.runtime.evidence.page(written).map_err(io::Error::other)?.is_some();
+        if !is_kept && !self.is_owners(&url) && self.guard(&url).await.is_err() {
+            return Err(io::Error::other(
+                "it may be made up. If you trust it, run `pagu verify --fetch` on the report",
+            ));
         }
         Fetcher::new(scope.config())?.fetch(Request { validators, ..Request::new(url, false) }).await
     }

@@ -395,7 +395,7 @@ async fn an_address_that_a_report_cites_and_nobody_has_read_is_not_fetched_unask
     shelve(&tank, "fees.md", &format!("# Fees\n\nA berth costs 20 euros [[1]]({}).\n", unlisted.0.url("/?key=hush")));
     tank.live_until(tank.clock.now() + DAY / 4).await;
     let problem = tank.crab.projects().sources("P1").unwrap().remove(0).problem.unwrap();
-    assert!(problem.contains("not fetched: it needs the user's permission"), "{problem}");
+    assert!(problem.contains("it may be made up"), "{problem}");
 }
 
 #[tokio::test]

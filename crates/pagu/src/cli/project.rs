@@ -135,9 +135,11 @@ fn show(crab: &Crab, id: &str, common: &Common) -> Result<ExitCode> {
         });
         format!("\n\n{}  {}{}", local(Some(revision.at)), revision.summary, changes.collect::<String>())
     };
-    let text = project.described() + &history.iter().map(entry).collect::<String>();
+    let sources = crab.projects().sources(id)?;
+    let unread = sources.iter().filter_map(|it| Some(format!("\nNot reread: {} ({})", it.url, it.problem.as_ref()?)));
+    let text = project.described() + &unread.chain(history.iter().map(entry)).collect::<String>();
     let mut shown = json!(project);
-    (shown["history"], shown["sources"]) = (json!(history), json!(crab.projects().sources(id)?));
+    (shown["history"], shown["sources"]) = (json!(history), json!(sources));
     common.ended(shown, &text, true)
 }
 

@@ -98,7 +98,7 @@ fn alone_or_attached_it_edits_remembers_streams_and_is_interrupted() {
 
         chat.ask("/clear", "afresh");
         chat.ask("Wait.", "execute");
-        assert!(!model.requests()[2].to_string().contains("You told your owner"));
+        assert!(!model.requests()[2].to_string().contains("You said"));
         eventually("the command", || fs::metadata(home.path().join("crabs/coral/box/begun")).ok());
         chat.press("\x03");
         chat.expect("Interrupted.");
