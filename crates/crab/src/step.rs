@@ -59,7 +59,7 @@ impl Crab {
     /// dropped or killed at any point.
     pub fn step<'a>(&'a self, world: &'a World) -> BoxFuture<'a, Result<Next>> {
         Box::pin(async move {
-            self.forgetting().finish()?;
+            self.forgetting().finish(false)?;
             self.keep_box()?;
             let life = &mut self.wake(world)?;
             self.follow_clock(life)?;
@@ -68,9 +68,10 @@ impl Crab {
             self.heed_owner(life)?;
             self.tidy(life)?;
             self.notes().index_changes()?;
-            let next = self.act(life, world).await?;
+            let next = self.act(life, world).await;
+            self.forgetting().finish(true)?;
+            let next = next?;
             if next != Next::Now {
-                self.forgetting().finish()?;
                 self.notes().write_soul()?;
             }
             Ok(next)

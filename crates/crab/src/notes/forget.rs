@@ -19,6 +19,9 @@ struct Sweep {
     eraser: Eraser,
     /// Events and prompts up to these numbers are clean.
     after: (i64, i64),
+    /// No work had been stored, but a step may just have read the text.
+    #[serde(default)]
+    is_a_precaution: bool,
 }
 
 /// Takes a text out of all that the crab has stored.
@@ -61,7 +64,8 @@ impl Forgetting<'_> {
     /// The long search holds no lock, so the crab works on. `finish` comes last, so that after a crash the memory is
     /// still there to be forgotten again.
     fn erase_then(&self, eraser: &Eraser, finish: impl FnOnce() -> Result<()>) -> Result<()> {
-        let (sweep, began) = (|after| Sweep { eraser: eraser.clone(), after }, self.newest_records()?);
+        let sweep = |after| Sweep { eraser: eraser.clone(), after, is_a_precaution: false };
+        let began = self.newest_records()?;
         sweep((0, 0)).clean(self.db)?;
         let sources = self.crab.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
         self.crab.history().erase(|copy, made| eraser.is_in_file(copy, made))?;
@@ -72,11 +76,11 @@ impl Forgetting<'_> {
             self.crab.runtime.evidence.remove(&sources)?;
             // A step under way holds the text in its own memory, and will write it again before it ends.
             let life: Life = Slot::Life.get(tx)?;
-            if self.crab.open_cycle()?.is_some() || matches!(life.state, State::Reflecting | State::Planning) {
-                let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
-                sweeps.push(sweep(self.newest_records()?));
-                Slot::Forgetting.set(tx, &sweeps)?;
-            }
+            let is_at_work =
+                self.crab.open_cycle()?.is_some() || matches!(life.state, State::Reflecting | State::Planning);
+            let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
+            sweeps.push(Sweep { is_a_precaution: !is_at_work, ..sweep(self.newest_records()?) });
+            Slot::Forgetting.set(tx, &sweeps)?;
             Slot::Erasures.set(tx, &(Slot::Erasures.get::<u64>(tx)? + 1))?;
             finish()
         })?;
@@ -114,13 +118,15 @@ impl Forgetting<'_> {
         Ok(fs::write(path, kept.collect::<String>())?)
     }
 
-    /// Cleans up after a step that ran while something was forgotten.
-    pub(crate) fn finish(&self) -> Result<()> {
+    /// Cleans up after a step that ran while something was forgotten. One that is only beginning has read nothing yet,
+    /// so a precaution would take only what the owner has told again.
+    pub(crate) fn finish(&self, has_stepped: bool) -> Result<()> {
         if self.db.read(|tx| Slot::Forgetting.get::<Vec<Sweep>>(tx))?.is_empty() {
             return Ok(());
         }
         self.journal.commit(|tx| {
-            Slot::Forgetting.get::<Vec<Sweep>>(tx)?.iter().try_for_each(|sweep| sweep.clean(self.db))?;
+            let sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
+            sweeps.iter().filter(|it| has_stepped || !it.is_a_precaution).try_for_each(|it| it.clean(self.db))?;
             Slot::Forgetting.clear(tx)
         })?;
         Ok(self.crab.vault.scrub()?)

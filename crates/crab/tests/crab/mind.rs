@@ -186,6 +186,17 @@ async fn what_is_forgotten_during_a_model_call_is_not_written_back() {
 }
 
 #[tokio::test]
+async fn what_the_owner_tells_again_after_forgetting_it_is_heard() {
+    let (tank, told) = (Tank::quiet([text("Noted."), text("Again.")]), "The spare key lies under the third flower pot");
+    tank.say(told);
+    tank.settle().await;
+    tank.crab.forgetting().forget(&found(tank.crab.vault(), "spare key")[0].id).unwrap();
+    tank.say(told);
+    tank.settle().await;
+    assert!(tank.told()[1].contains(told), "{:?}", tank.told());
+}
+
+#[tokio::test]
 async fn forgetting_a_short_word_spares_the_sentences_that_use_it() {
     let tank = Tank::quiet([text("Hm."), text("Your eyes say yes to me.")]);
     for message in ["Yes!", "Well?"] {
