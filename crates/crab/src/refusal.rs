@@ -38,10 +38,11 @@ impl Crab {
             return Err(refusal.into());
         }
         if !is_sound {
-            let (usage, so_far) = (agent.sound_out().await?, (life.failures, life.failed_alone));
+            let (usage, failed_alone) = (agent.sound_out().await?, life.failed_alone);
             life.replied(usage);
             if is_fault {
-                (life.failures, life.failed_alone) = so_far;
+                // The server is up, so the waits grow no longer.
+                (life.failures, life.failed_alone) = (FAILURES_TO_SUSPECT, failed_alone);
             }
             // The fault may have been mended just now, so the conversation gets one more try as it is.
             life.model_is_sound = true;
