@@ -23,7 +23,7 @@ async fn a_checklist_with_nothing_to_do_costs_nothing() {
     a_day_with_a_restart_at_noon(&mut tank).await;
     tank.crab
         .heartbeats()
-        .set("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nStill to do:\n")
+        .set("# Checks\n<!--\n- an example\n-->\n- \n- [ ]\n- [x] done\n* * *\n---\nStill to do:\n- ~~Pump~~\n> - [-] Tide\n☑ Mail\n")
         .unwrap();
     assert_eq!(tank.settle().await, Next::OnInput);
     assert!(tank.model.requests().is_empty());
@@ -45,9 +45,16 @@ async fn what_is_not_in_a_list_is_checked_too() {
             "Look at the pump,\nand at the tide.\n\nIs the mail in?",
             &["Look at the pump, and at the tide.", "Is the mail in?"][..],
         ),
-        ("# Checks\nOn Mondays:\n\n- Bins\n- [x] Post\n\n  by noon\n## Daily\n- Pump", &["On Mondays: Bins", "Pump"]),
-        ("Checks\n======\n[ ] Pump\n[x] Tide\nOnly if urgent.", &["Pump", "Only if urgent."]),
+        (
+            "# Checks\nOn Mondays:\n\n- Bins\n- [x] Post\n\n  by noon\n## Daily\n- Pump",
+            &["On Mondays: Bins", "Daily: Pump"],
+        ),
+        ("Checks\n======\n[ ] Pump\n[x] Tide\nOnly if urgent.", &["Checks: Pump", "Checks: Only if urgent."]),
         ("---\ntitle: Checks\n---\nRun this:\n```sh\ndf\n```\n", &["Run this: df"]),
+        ("## Alpha\n- Disk?\n## Beta\n- Never:\n  - wipe logs", &["Alpha: Disk?", "Beta: Never: wipe logs"]),
+        ("**Check backups**\n## Is it up?\n## Later\n", &["Check backups", "Is it up?"]),
+        ("#1 is the pump\n\nSay if it ends in ERROR:", &["#1 is the pump", "Say if it ends in ERROR:"]),
+        ("- Pump <!-- soon\n- Tide", &["Pump  soon", "Tide"]),
         ("---\n- Pump\n---\n", &["Pump"]),
         ("```markdown\n# Nothing here yet\n```\n", &[]),
     ] {
@@ -140,7 +147,7 @@ fn an_item_counts_however_its_bullet_and_spaces_were_typed() {
         ["-\u{A0}", "*\u{3000}", "\u{A0}- ", "1.\u{202F}", "•\t", "– ", "-", "\u{200B}- ", "- [\u{A0}] ", "- [] "];
     for opening in openings {
         tank.crab.heartbeats().set(&format!("**Daily**\n---\n{opening}Is it\u{A0}up?\u{2028}- [x]\u{A0}Done")).unwrap();
-        assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Is it up?"], "{opening:?}");
+        assert_eq!(tank.crab.heartbeats().get().unwrap().items, ["Daily: Is it up?"], "{opening:?}");
     }
 }
 
