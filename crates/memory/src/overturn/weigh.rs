@@ -83,24 +83,21 @@ impl Vault {
         };
         let supersedes = "SELECT 1 FROM memories WHERE superseded_by = ?";
         let mut has_replaced = self.db.read(|db| db.prepare_cached(supersedes)?.exists([&next.memory.id]))?;
-        let mut verdicts = Vec::new();
-        for pair in self.snapshot(|db| pairs::of_statement(db, next.n, &next.memory))? {
-            let Pair { old, new, mut odds, is_a_guess } = pair;
-            odds += if has_replaced && is_a_guess { pairs::GUESSES_AGAIN } else { 0.0 };
-            if odds + SELDOM_ABOVE > DOUBTS {
-                odds += contradiction(checker, &old, &new).await?;
+        let mut weighed = Vec::new();
+        for mut pair in self.snapshot(|db| pairs::of_statement(db, next.n, &next.memory))? {
+            pair.odds += if has_replaced && pair.is_a_guess { pairs::GUESSES_AGAIN } else { 0.0 };
+            if pair.odds + SELDOM_ABOVE > DOUBTS {
+                pair.odds += contradiction(checker, &pair.old, &pair.new).await?;
             }
-            has_replaced |= odds > SUPERSEDES.0;
-            let is_english = words::is_english(&old.content) && words::is_english(&new.content);
-            let is_sure = odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
-            let verdict = if is_sure { Verdict::Changed } else { Verdict::Doubted };
-            verdicts.push((old.id, (odds > DOUBTS).then_some(verdict), new.id));
+            has_replaced |= pair.odds > SUPERSEDES.0;
+            weighed.push(pair);
         }
+        let best = weighed.iter().map(|pair| pair.odds).fold(f32::MIN, f32::max);
         self.db.write(|db| {
             // Another process may have weighed it meanwhile.
             let sql = "UPDATE memory_state SET weighed_through = ?1 WHERE weighed_through < ?1";
             if db.execute(sql, [next.n])? > 0 {
-                verdicts.iter().try_for_each(|(old, verdict, new)| note(db, old, *verdict, new))?;
+                weighed.iter().try_for_each(|pair| note(db, &pair.old.id, verdict(pair, best), &pair.new.id))?;
             }
             Ok::<_, Error>(true)
         })
@@ -138,6 +135,17 @@ impl Vault {
         }
         Ok(())
     }
+}
+
+/// A change of mind is about one thing, so a guess counts only if it has the `best` odds of its statement's pairs.
+fn verdict(Pair { old, new, odds, is_a_guess }: &Pair, best: f32) -> Option<Verdict> {
+    let is_english = words::is_english(&old.content) && words::is_english(&new.content);
+    let is_sure = *odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
+    (*odds > DOUBTS && (!is_a_guess || *odds >= best)).then_some(if is_sure {
+        Verdict::Changed
+    } else {
+        Verdict::Doubted
+    })
 }
 
 /// The checker's log-odds that the two cannot both be true.
