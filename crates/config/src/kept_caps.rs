@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fs, io, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Number;
 
 use crate::{
     Error, Home, SetBy,
@@ -12,40 +12,43 @@ use crate::{
     write_atomically,
 };
 
+type Caps = BTreeMap<String, Number>;
 /// By the name of the file.
 type Copies = BTreeMap<String, Kept>;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Kept {
     /// What the file said when it was last read.
-    had: Map<String, Value>,
+    had: Caps,
     /// What it said before it was blank. These outlast the owner's writing a key into it again.
-    lost: Map<String, Value>,
+    lost: Caps,
 }
 
 impl Home {
-    /// Notes the caps in the home's own files, and puts back those that went when one was emptied or deleted.
+    /// Notes the caps in the home's own files, and puts back those that went when one was emptied or deleted, unless
+    /// one of the others has a stricter one.
     pub(crate) fn keep_caps(&self, files: &mut [Layer]) -> Result<(), Error> {
-        let before = self.kept_caps();
+        let (before, stated) = (self.kept_caps(), Vec::from_iter(files.iter().map(caps_in)));
         let mut copies = before.clone();
-        for layer in files {
-            let SetBy::File(path) = &layer.origin else { continue };
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let Kept { had, lost } = copies.entry(name.into()).or_default();
-            let is_blank = || Ok::<_, Error>(layer::read(path)?.is_none_or(|text| text.trim().is_empty()));
+        for (layer, own) in files.iter_mut().zip(&stated) {
+            let SetBy::File(path) = layer.origin.clone() else { continue };
+            let Some(name) = path.file_name().filter(|_| path.parent() == Some(self.path())) else { continue };
+            let Kept { had, lost } = copies.entry(name.to_string_lossy().into()).or_default();
+            let is_blank = || Ok::<_, Error>(layer::read(&path)?.is_none_or(|text| text.trim().is_empty()));
             if layer.values.is_empty() && !had.is_empty() && is_blank()? {
                 lost.append(had);
             }
-            had.clone_from(&layer.values);
-            had.retain(|key, _| HOME_CAPS.contains(&key.as_str()) || key == "crab_usd_per_day");
-            lost.retain(|key, _| !had.contains_key(key));
-            if !lost.is_empty() {
-                let caps = Vec::from_iter(lost.iter().map(|(key, value)| format!("`{key} = {value}`"))).join(", ");
+            had.clone_from(own);
+            lost.retain(|key, _| !layer.values.contains_key(key));
+            let is_needed = |(key, cap): &(&String, &Number)| {
+                stated.iter().filter_map(|caps| caps.get(*key)).all(|other| other.as_f64() > cap.as_f64())
+            };
+            for (key, cap) in lost.iter().filter(is_needed) {
                 layer.warnings.push(format!(
-                    "{} was emptied or deleted, so its last caps still hold: {caps}. `pagu config unset KEY` drops one",
+                    "{} was emptied or deleted, so its `{key} = {cap}` still holds. `pagu config unset {key}` drops it",
                     layer.origin
                 ));
-                lost.iter().try_for_each(|(key, value)| layer.set(key, key, value.clone()))?;
+                layer.set(key, key, cap.clone().into())?;
             }
         }
         // A home that cannot be written can still be read.
@@ -57,7 +60,7 @@ impl Home {
     pub(crate) fn edit_settings(&self, key: &str, edit: impl FnOnce() -> Result<(), Error>) -> Result<(), Error> {
         let note = || {
             // Another setting may be broken, and be the next to be mended.
-            let _ = self.own_layers(&Default::default());
+            let _ = self.files(None, &Default::default());
         };
         note();
         edit()?;
@@ -85,4 +88,10 @@ impl Home {
         copies.retain(|_, kept| *kept != Kept::default());
         if copies == *before { Ok(()) } else { write_atomically(&self.caps_file(), &serde_json::to_vec(&copies)?) }
     }
+}
+
+/// `off` is no cap.
+fn caps_in(layer: &Layer) -> Caps {
+    let cap = |key: &str| Some((key.into(), layer.values.get(key)?.to_string().trim_matches('"').parse().ok()?));
+    HOME_CAPS.into_iter().chain(["crab_usd_per_day"]).filter_map(cap).collect()
 }

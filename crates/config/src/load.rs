@@ -107,8 +107,7 @@ impl Config {
 
     fn stack(sources: Sources, crab: Option<Layer>) -> Result<Self, Error> {
         let home = sources.home()?;
-        let [settings, keys] = home.own_layers(&sources.environment)?;
-        let mut layers = Vec::from_iter([Some(settings), crab, Some(keys)].into_iter().flatten());
+        let mut layers = home.files(crab, &sources.environment)?;
         if let Some(project) = sources.project.as_ref().filter(|project| *project != home.path()) {
             layers.push(project_layer(&project.join(".env"), &sources.environment)?);
         }
@@ -181,12 +180,11 @@ impl Config {
 }
 
 impl Home {
-    /// `config.toml` and `.env`.
-    pub(crate) fn own_layers(&self, environment: &Variables) -> Result<[Layer; 2], Error> {
-        let mut layers = [
-            Layer::from_toml(&self.config(), &[])?,
-            Layer::from_variables(SetBy::File(self.keys()), dotenv::read(&self.keys(), environment)?)?,
-        ];
+    /// `config.toml`, a crab's own settings, and `.env`.
+    pub(crate) fn files(&self, crab: Option<Layer>, environment: &Variables) -> Result<Vec<Layer>, Error> {
+        let mut layers = vec![Layer::from_toml(&self.config(), &[])?];
+        layers.extend(crab);
+        layers.push(Layer::from_variables(SetBy::File(self.keys()), dotenv::read(&self.keys(), environment)?)?);
         self.keep_caps(&mut layers)?;
         Ok(layers)
     }

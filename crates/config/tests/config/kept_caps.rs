@@ -50,3 +50,16 @@ fn a_cap_in_the_file_of_keys_outlives_it_and_the_return_of_the_key() {
     home.save("usd_per_day", Some("7")).unwrap();
     assert_eq!((load(&home).models.usd_per_day, load(&home).warnings().count()), (Some(Limit::At(7.0)), 0));
 }
+
+#[test]
+fn a_lost_cap_never_lifts_a_stricter_one() {
+    for lost in ["off", "50"] {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::open(folder.path()).unwrap();
+        fs::write(home.keys(), format!("PAGU_USD_PER_DAY={lost}\n")).unwrap();
+        load(&home);
+        fs::remove_file(home.keys()).unwrap();
+        fs::write(home.config(), "usd_per_day = 0.5\n").unwrap();
+        assert_eq!((load(&home).models.usd_per_day, load(&home).warnings().count()), (Some(Limit::At(0.5)), 0));
+    }
+}
