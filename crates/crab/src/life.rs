@@ -21,7 +21,7 @@ pub(crate) struct Life {
     pub repeating: bool,
     /// The model has refused several inputs together, so it gets them one by one until the inbox is empty.
     pub hears_singly: bool,
-    /// The model's last answer was to an empty conversation, straight after it refused the cycle's.
+    /// The model's last answer was to an empty conversation, straight after it refused or failed on the cycle's.
     pub model_is_sound: bool,
     /// How often in a row the cycle's conversation has failed straight after such an answer.
     pub failed_alone: u32,

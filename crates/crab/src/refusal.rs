@@ -14,7 +14,7 @@ use crate::{
 
 /// Some servers answer an input that they cannot take with a fault of their own. It is suspected after so many failed
 /// attempts, and left out once it has failed so often straight after an empty conversation did not. Words are never
-/// set aside for a rate limit, which also lets only short requests through.
+/// set aside for a rate limit or a slow server, which also let only short requests through.
 const FAILURES_TO_SUSPECT: u32 = 2;
 const FAILURES_ALONE: u32 = 3;
 
@@ -30,19 +30,21 @@ impl Crab {
     ) -> Result<()> {
         let is_sound = std::mem::take(&mut life.model_is_sound);
         let is_fault = match refusal {
-            ModelError::Transient { retry_after: None, .. } => talk.conversation.has_images(),
-            _ => matches!(refusal, ModelError::Fault(_)),
+            // While nobody waits, backing off costs less than looking for the cause.
+            ModelError::Fault(_) if self.db.read(inbox::newest)? > 0 => true,
+            ModelError::Fault(_) | ModelError::Transient { retry_after: None, .. } => talk.conversation.has_images(),
+            _ => false,
         };
         let is_suspect = is_fault && life.failures >= FAILURES_TO_SUSPECT;
         if !is_suspect && !matches!(refusal, ModelError::Refused(_) | ModelError::Overflow(_)) {
             return Err(refusal.into());
         }
         if !is_sound {
-            let (usage, failed_alone) = (agent.sound_out().await?, life.failed_alone);
+            let (usage, so_far) = (agent.sound_out().await?, (life.failed_alone, life.problem.clone()));
             life.replied(usage);
             if is_fault {
                 // The server is up, so the waits grow no longer.
-                (life.failures, life.failed_alone) = (FAILURES_TO_SUSPECT, failed_alone);
+                (life.failures, (life.failed_alone, life.problem)) = (FAILURES_TO_SUSPECT, so_far);
             }
             // The fault may have been mended just now, so the conversation gets one more try as it is.
             life.model_is_sound = true;

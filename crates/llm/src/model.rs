@@ -154,10 +154,10 @@ impl Price {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ModelError {
-    /// Worth trying again later: a rate limit, or a server that is overloaded.
+    /// Worth trying again later: a rate limit, or a server that is overloaded or stalls.
     #[error("{message}")]
     Transient { message: String, retry_after: Option<Duration> },
-    /// Worth trying again, though the request may be the cause: a server error, a stall, a stream that broke.
+    /// Worth trying again, though the request may be the cause: a server error, or a stream that broke.
     #[error("{0}")]
     Fault(String),
     /// The request does not fit the context window; a smaller one may.

@@ -228,9 +228,8 @@ impl Endpoint {
 
     pub(super) fn stalled(&self) -> ModelError {
         let (address, limit) = (self.address(), self.stall_timeout);
-        ModelError::Fault(format!(
-            "{address} made no progress for {limit:?}. If it is just slow, raise `stall_timeout`"
-        ))
+        let message = format!("{address} made no progress for {limit:?}. If it is just slow, raise `stall_timeout`");
+        ModelError::Transient { message, retry_after: None }
     }
 
     fn unreachable(&self, error: &reqwest::Error) -> ModelError {

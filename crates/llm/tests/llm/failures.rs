@@ -95,7 +95,10 @@ async fn a_stalled_stream_is_given_up_even_if_it_pings() {
         let stalled = Answer { then: Some(then), ..Answer::events(&[json!({"choices": [{"delta": {}}]})]) };
         let server = Server::new(vec![stalled; 4]);
         let error = server.caller("custom", "acme-9", &[("PAGU_STALL_TIMEOUT", "100ms")]).ask().await.unwrap_err();
-        assert!(matches!(error, ModelError::Fault(_)) && error.to_string().contains("stall_timeout"), "{error}");
+        assert!(
+            matches!(error, ModelError::Transient { .. }) && error.to_string().contains("stall_timeout"),
+            "{error}"
+        );
     }
 }
 
