@@ -136,7 +136,7 @@ pub(crate) enum Slot {
     Questions,
     /// When monitors last woke the crab.
     MonitorsHeard,
-    /// What was forgotten while a step ran.
+    /// What was forgotten since the last step began.
     Forgetting,
     /// How often a text has been erased from the journal.
     Erasures,

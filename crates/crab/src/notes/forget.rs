@@ -75,11 +75,8 @@ impl Forgetting<'_> {
             sweep(began).clean(self.db)?;
             self.crab.runtime.evidence.remove(&sources)?;
             // A step under way holds the text in its own memory, and will write it again before it ends.
-            let life: Life = Slot::Life.get(tx)?;
-            let is_at_work =
-                self.crab.open_cycle()?.is_some() || matches!(life.state, State::Reflecting | State::Planning);
             let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
-            sweeps.push(Sweep { is_a_precaution: !is_at_work, ..sweep(self.newest_records()?) });
+            sweeps.push(Sweep { is_a_precaution: !self.is_at_work()?, ..sweep(self.newest_records()?) });
             Slot::Forgetting.set(tx, &sweeps)?;
             Slot::Erasures.set(tx, &(Slot::Erasures.get::<u64>(tx)? + 1))?;
             finish()
@@ -92,6 +89,11 @@ impl Forgetting<'_> {
             .rev()
             .try_for_each(|session| self.crab.sessions().write_files(session))?;
         self.crab.notes().write_soul()
+    }
+
+    fn is_at_work(&self) -> Result<bool> {
+        let life: Life = self.db.read(|tx| Slot::Life.get(tx))?;
+        Ok(self.crab.open_cycle()?.is_some() || matches!(life.state, State::Reflecting | State::Planning))
     }
 
     fn newest_records(&self) -> Result<(i64, i64)> {
@@ -118,18 +120,20 @@ impl Forgetting<'_> {
         Ok(fs::write(path, kept.collect::<String>())?)
     }
 
-    /// Cleans up after a step that ran while something was forgotten. One that is only beginning has read nothing yet,
-    /// so a precaution would take only what the owner has told again.
+    /// Cleans up after a step that ran while something was forgotten. If none has, a precaution would take only what
+    /// the owner has told again.
     pub(crate) fn finish(&self, has_stepped: bool) -> Result<()> {
         if self.db.read(|tx| Slot::Forgetting.get::<Vec<Sweep>>(tx))?.is_empty() {
             return Ok(());
         }
-        self.journal.commit(|tx| {
-            let sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
-            sweeps.iter().filter(|it| has_stepped || !it.is_a_precaution).try_for_each(|it| it.clean(self.db))?;
-            Slot::Forgetting.clear(tx)
+        let has_stepped = has_stepped || self.is_at_work()?;
+        let has_swept = self.journal.commit(|tx| {
+            let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
+            sweeps.retain(|sweep| has_stepped || !sweep.is_a_precaution);
+            sweeps.iter().try_for_each(|sweep| sweep.clean(self.db))?;
+            Slot::Forgetting.clear(tx).map(|()| !sweeps.is_empty())
         })?;
-        Ok(self.crab.vault.scrub()?)
+        if has_swept { Ok(self.crab.vault.scrub()?) } else { Ok(()) }
     }
 }
 
