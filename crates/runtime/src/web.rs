@@ -62,16 +62,14 @@ impl Web<'_> {
         Ok(page)
     }
 
-    /// Asks for a cited page again, and keeps nothing. A report may cite an address that its model made up.
-    pub async fn reread(&self, written: &str, validators: Option<Validators>) -> io::Result<Fetched> {
+    /// Asks for a cited page again, and keeps nothing. None if a report's model may have made the address up.
+    pub async fn reread(&self, written: &str, validators: Option<Validators>) -> io::Result<Option<Fetched>> {
         let (Self(scope), url) = (self, pagu_web::address(written)?);
         let is_kept = scope.runtime.evidence.page(written).map_err(io::Error::other)?.is_some();
         if !is_kept && !self.is_owners(&url) && self.guard(&url).await.is_err() {
-            return Err(io::Error::other(
-                "it may be made up. If you trust it, run `pagu verify --fetch` on the report",
-            ));
+            return Ok(None);
         }
-        Fetcher::new(scope.config())?.fetch(Request { validators, ..Request::new(url, false) }).await
+        Fetcher::new(scope.config())?.fetch(Request { validators, ..Request::new(url, false) }).await.map(Some)
     }
 
     /// The copy of a page that was read a moment ago, for looking at another part of it. A schedule exists to see

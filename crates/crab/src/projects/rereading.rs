@@ -26,6 +26,7 @@ const HOSTS_AT_ONCE: usize = 8;
 const MISSES: u32 = 3;
 const MISSING_FOR: SignedDuration = SignedDuration::from_hours(40);
 const FAILING_FOR: SignedDuration = SignedDuration::from_hours(30 * 24);
+const MADE_UP: &str = "it may be made up. If you trust it, run `pagu verify --fetch` on the report";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -59,6 +60,8 @@ enum Reading {
         why: String,
         is_missing: bool,
     },
+    /// It was not asked for, and this is why.
+    Held(String),
 }
 
 impl Projects<'_> {
@@ -132,7 +135,10 @@ impl Projects<'_> {
         let of_host = async |pages: Vec<CitedPage>| {
             let mut readings = Vec::new();
             for mut page in pages.into_iter().take(PAGES_OF_A_HOST) {
-                let reading = if refusal.is_none() { Some(self.read(&scope, &mut page).await?) } else { None };
+                let reading = match &refusal {
+                    Some(why) => Reading::Held(why.clone()),
+                    None => self.read(&scope, &mut page).await?,
+                };
                 readings.push((page, reading));
             }
             Ok::<_, crate::Error>(readings)
@@ -140,19 +146,13 @@ impl Projects<'_> {
         let hosts: Vec<_> = by_host.into_values().map(of_host).collect();
         let readings = stream::iter(hosts).buffer_unordered(HOSTS_AT_ONCE).collect::<Vec<_>>().await;
         let readings: Vec<_> = readings.into_iter().collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-        let changed = readings.iter().filter(|(_, reading)| matches!(reading, Some(Reading::Changed { .. })));
+        let changed = readings.iter().filter(|(_, reading)| matches!(reading, Reading::Changed { .. }));
         let harmed = self.harmed(changed.map(|(page, _)| &*page.url).collect()).await?;
         let mut touched = BTreeSet::new();
         self.journal.commit(|_| {
             for (mut page, reading) in readings {
                 let is_harmed = harmed.contains(&page.url);
-                match reading {
-                    Some(reading) => self.conclude(&mut page, reading, is_harmed, &mut touched)?,
-                    None => {
-                        page.problem.clone_from(&refusal);
-                        page.wait(self.clock.now(), LEAST_HOURS);
-                    }
-                }
+                self.conclude(&mut page, reading, is_harmed, &mut touched)?;
                 self.store_page(&page, "UPDATE cited_pages SET due = ?2, data = ?3 WHERE url = ?1")?;
             }
             touched.iter().try_for_each(|id| self.reconsider(id))
@@ -167,9 +167,10 @@ impl Projects<'_> {
             (page.validators, page.hash) = Default::default();
         }
         let new = match scope.web().reread(&page.url, page.validators.clone()).await {
-            Ok(Fetched::Unchanged) => return Ok(Reading::Same),
-            Ok(Fetched::Page(new)) if !new.document.is_placeholder && !new.document.is_only_pictures() => new,
-            Ok(Fetched::Page(_)) => {
+            Ok(None) => return Ok(Reading::Held(MADE_UP.into())),
+            Ok(Some(Fetched::Unchanged)) => return Ok(Reading::Same),
+            Ok(Some(Fetched::Page(new))) if !new.document.is_placeholder && !new.document.is_only_pictures() => new,
+            Ok(Some(Fetched::Page(_))) => {
                 return Ok(Reading::Failed { why: "it answers with no text".into(), is_missing: false });
             }
             Err(error) => {
@@ -229,6 +230,11 @@ impl Projects<'_> {
                     false => touched.extend(self.citing(&page.url)?.into_iter().map(|project| project.id)),
                 }
                 if is_harmed { LEAST_HOURS } else { page.hours * 3 / 4 }
+            }
+            Reading::Held(why) => {
+                page.problem = Some(why);
+                page.wait(now, LEAST_HOURS);
+                return Ok(());
             }
             Reading::Failed { why, is_missing } => return self.failed(page, why, is_missing),
         };
