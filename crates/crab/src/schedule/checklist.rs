@@ -1,18 +1,38 @@
 //! What `HEARTBEAT.md` asks for, however its owner laid it out.
 
-use std::sync::LazyLock;
+use std::{fmt, sync::LazyLock};
 
+use pagu_protocol::text::clip;
 use regex::Regex;
 
-static LIST_ITEM: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^ *(?:(?:[-*+]|[0-9]{1,3}[.)])(?: +|$)|-\b|[•◦▪●‣·・‐‑–—−＊－] *)(.*)$").ok());
-static TICK_BOX: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r"^(?:\[ ?\]|[☐⬜□]|(\[[xX-]\]|[☑✅✓✔☒]|~~.*~~$))(.*)$").ok());
+use crate::planted::is_planted;
 
-// How deep a block lies, after the six levels of headings. An item lies deeper by its indent.
+static LIST_ITEM: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^ *(?:(?:[-*+]|[0-9]{1,3}[.)])(?: +|$)|-\b|[•◦▪●‣·・‐‑–—−＊－☐⬜□] *)(.*)$").ok());
+static TICK_BOX: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"^(?:\[ ?\]|(\[[xX-]\]|[☑☒]|~~[^~]*~~$))(.*)$").ok());
+
+const MOST_LEAD_CHARS: usize = 300;
+/// A first heading of no more words only names the file.
+const TITLE_WORDS: usize = 3;
+
+// How deep a block lies, beside the six levels of headings. An item lies deeper by its indent.
+const RULE: usize = 0;
 const BOLD: usize = 7;
 const PARAGRAPH: usize = 8;
 const ITEM: usize = 9;
+
+pub(super) struct Check {
+    /// The headings and lead-ins that it stands under, each with a colon and a space.
+    pub lead: String,
+    pub words: String,
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}{}", self.lead, self.words)
+    }
+}
 
 struct Block {
     depth: usize,
@@ -20,29 +40,39 @@ struct Block {
     is_ticked: bool,
 }
 
-/// The items that are not ticked off, and the paragraphs, each after the headings and lead-ins that it stands under.
-pub(super) fn items(file: &str) -> Vec<String> {
+/// The items that are not ticked off, and the paragraphs.
+pub(super) fn checks(file: &str) -> Vec<Check> {
     let blocks = blocks(&visible(file));
-    let has_title = blocks.iter().filter(|block| block.depth == 1).count() == 1 && blocks[0].depth == 1;
-    let (mut items, mut above) = (Vec::new(), Vec::<&Block>::new());
-    for (at, block) in blocks.iter().enumerate() {
-        let Block { depth, words, is_ticked } = block;
-        let has_more = blocks.get(at + 1).is_some_and(|next| next.depth > *depth);
-        let leads = *depth < PARAGRAPH || words.ends_with([':', '：']);
-        let is_a_check = if *depth < BOLD { words.ends_with(['?', '？']) } else { !(leads && has_more) };
-        above.retain(|it| it.depth < *depth);
-        if *is_ticked || !has_words(words) {
+    let (mut checks, mut above) = (Vec::new(), Vec::<(usize, String)>::new());
+    for (at, Block { depth, words, is_ticked }) in blocks.iter().enumerate() {
+        above.retain(|(higher, _)| higher < depth);
+        if *is_ticked || !has_words(words) || is_planted(words) {
             continue;
         }
-        if is_a_check {
-            let leads = above.iter().map(|it| format!("{}: ", it.words.trim_end_matches([':', '：', '.'])));
-            items.push(leads.chain([words.clone()]).collect());
+        let lead = above.last().map_or("", |(_, lead)| lead).to_owned();
+        let has_more = blocks.get(at + 1).is_some_and(|next| next.depth > *depth);
+        let leads = *depth < PARAGRAPH || words.ends_with([':', '：']);
+        let is_title = at == 0
+            && words.split(' ').count() <= TITLE_WORDS
+            && *depth == 1
+            && blocks[1..].iter().all(|it| it.depth != 1);
+        if (leads || *depth >= ITEM) && !is_title {
+            let longer = format!("{lead}{}", words.trim_end_matches([':', '：', '.']));
+            above.push((*depth, format!("{}: ", clip(&longer, MOST_LEAD_CHARS))));
         }
-        if (leads || *depth >= ITEM) && !(at == 0 && has_title) {
-            above.push(block);
+        let is_a_check = if *depth < BOLD { words.ends_with(['?', '？']) } else { !(leads && has_more) };
+        if is_a_check {
+            checks.push(Check { lead, words: words.clone() });
         }
     }
-    items
+    checks
+}
+
+/// The file with one more item, which stands under nothing that is already there.
+pub(super) fn with_item(file: &str, item: &str) -> String {
+    let plain = format!("{}\n- {item}\n", file.trim_end()).trim_start().to_owned();
+    let is_led = checks(&plain).last().is_some_and(|check| !check.lead.is_empty());
+    if is_led { format!("{}\n\n---\n\n- {item}\n", file.trim_end()) } else { plain }
 }
 
 /// The file without its comments and front matter.
@@ -52,21 +82,24 @@ fn visible(file: &str) -> String {
     let file = file.replace(['\u{85}', '\u{2028}', '\u{2029}'], "\n");
     let file = file.replace(|letter: char| letter != '\n' && letter.is_whitespace(), " ");
     let matter = file.strip_prefix("---\n").and_then(|rest| rest.split_once("\n---\n"));
-    let is_keyed = |matter: &str| matter.split(' ').next().is_some_and(|key| key.ends_with(':'));
+    let is_keyed = |matter: &str| matter.split_whitespace().next().is_some_and(|key| key.ends_with(':'));
     let body = matter.filter(|(matter, _)| is_keyed(matter)).map_or(&*file, |(_, body)| body);
-    let uncommented = |piece| str::split_once(piece, "-->").map_or(piece, |(_, rest)| rest);
-    format!("-->{body}").split("<!--").map(uncommented).collect()
+    format!("-->{body}").split("<!--").filter_map(|piece| Some(piece.split_once("-->")?.1)).collect()
 }
 
 fn blocks(file: &str) -> Vec<Block> {
-    let (mut blocks, mut is_open) = (Vec::<Block>::new(), false);
+    let (mut blocks, mut is_open, mut is_code) = (Vec::<Block>::new(), false, false);
     for line in file.lines() {
         let line = line.trim_start().strip_prefix("> ").unwrap_or(line);
         let (text, block) = (line.trim(), block_in(line));
-        let is_text = has_words(text) && !text.starts_with("```");
-        let is_underline = text.len() > 2 && text.trim_matches(['=', '-']).is_empty();
+        is_code ^= text.starts_with("```");
+        // People put `#` before a line to turn it off, too.
+        let is_comment = text.starts_with('#') && (is_code || block_in(text.trim_start_matches('#')).depth >= ITEM);
+        let is_text = has_words(text) && !text.starts_with("```") && !is_comment;
+        let is_line = text.len() > 2 && text.trim_matches(['=', '-']).is_empty();
         match blocks.last_mut() {
-            Some(last) if is_underline && is_open && last.depth == PARAGRAPH => last.depth = BOLD,
+            Some(last) if is_line && is_open && last.depth <= PARAGRAPH => last.depth = last.depth.min(BOLD),
+            _ if is_line => blocks.push(Block { depth: RULE, ..block }),
             _ if !is_text && block.depth < ITEM => {}
             Some(last) if block.depth == PARAGRAPH && last.goes_on_in(line, is_open) => last.words.extend([" ", text]),
             _ => blocks.push(block),
@@ -90,7 +123,8 @@ fn block_in(line: &str) -> Block {
     let (text, listed) = (line.trim(), LIST_ITEM.as_ref().and_then(|item| item.captures(line)));
     let marked = listed.as_ref().map_or(text, |item| item.get(1).map_or("", |words| words.as_str().trim()));
     let boxed = TICK_BOX.as_ref().and_then(|tick| tick.captures(marked));
-    let (unmarked, bold) = (text.trim_start_matches('#'), text.strip_prefix("**").and_then(|it| it.strip_suffix("**")));
+    let bold = text.strip_prefix("**").and_then(|it| it.strip_suffix("**")).filter(|it| !it.contains("**"));
+    let unmarked = text.trim_start_matches('#');
     let (depth, words) = match (text.len() - unmarked.len(), bold) {
         _ if listed.is_some() || boxed.is_some() => {
             (ITEM + line.len() - line.trim_start().len(), boxed.as_ref().map_or(marked, |boxed| &boxed[2]))

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     assignment::{self, Kind},
-    checklist::items,
+    checklist::{self, Check},
     invalid, when,
 };
 use crate::Journal;
@@ -92,8 +92,8 @@ impl Heartbeats<'_> {
             Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
             file => text::decode(&file?),
         };
-        let (mut items, settings, now) = (items(&text), &self.config.rhythm, self.clock.now());
-        items.retain(|item| !crate::planted::is_planted(item));
+        let items = Vec::from_iter(checklist::checks(&text).iter().map(Check::to_string));
+        let (settings, now) = (&self.config.rhythm, self.clock.now());
         let Pulse { last, clean, mut alerts, .. } = self.db.read(|tx| Slot::Pulse.get(tx))?;
         alerts.retain(|alert| alert.item.is_empty() || items.contains(&alert.item));
         let (every, active_hours) = (settings.heartbeat.value(), settings.active_hours.clone().value());
@@ -122,9 +122,13 @@ impl Heartbeats<'_> {
             .change(|_| self.journal.log(Event::Notice { text: "the heartbeat's checklist was changed".into() }))
     }
 
+    pub fn add(&self, item: &str) -> Result<()> {
+        self.set(&checklist::with_item(&self.get()?.text, &text::one_line(item, usize::MAX)))
+    }
+
     /// Hands the checklist to the model if a beat is due, and says when the next one is.
     pub(crate) fn tick(&self, life: &Life) -> Result<Option<Timestamp>> {
-        let Heartbeat { items, next, alerts, .. } = self.get()?;
+        let Heartbeat { text: file, items, next, alerts, .. } = self.get()?;
         let now = self.clock.now();
         if next.is_none_or(|next| next > now) {
             return Ok(next);
@@ -132,12 +136,20 @@ impl Heartbeats<'_> {
         if life.next_attempt > now {
             return Ok(Some(life.next_attempt));
         }
-        let mut bytes = 0;
-        let fitting = items.iter().take_while(|item| {
-            bytes += item.len();
-            bytes <= MOST_BYTES
-        });
-        let lines = Vec::from_iter((1..).zip(fitting).map(|(number, item)| format!("{number}: {item}\n")));
+        let (mut lines, mut bytes, mut under) = (Vec::new(), 0, String::new());
+        for (number, Check { lead, words }) in (1..).zip(checklist::checks(&file)) {
+            let heading = match lead.trim() {
+                _ if lead == under => String::new(),
+                "" => "\nBesides:\n".into(),
+                lead => format!("\n{lead}\n"),
+            };
+            bytes += heading.len() + words.len();
+            if bytes > MOST_BYTES {
+                break;
+            }
+            lines.push(format!("{heading}{number}: {words}\n"));
+            under = lead;
+        }
         let left_out = items.len() - lines.len();
         let told = alerts.iter().map(|Alert { item, text, .. }| match items.iter().position(|it| it == item) {
             Some(place) => format!("{}: {text}\n", place + 1),

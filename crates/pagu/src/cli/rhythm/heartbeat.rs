@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use pagu_config::Config;
-use pagu_protocol::text::{decode, one_line};
+use pagu_protocol::text::decode;
 use serde_json::json;
 
 use super::{local, read};
@@ -30,8 +30,7 @@ pub fn run(Args { command, common }: Args, config: &Config) -> Result<ExitCode> 
         Command::Show => {}
         Command::Add { item } => {
             ensure!(item.contains(char::is_alphanumeric), "say what the crab is to check");
-            let text = format!("{}\n- {}\n", crab.heartbeats().get()?.text.trim_end(), one_line(&item, usize::MAX));
-            crab.heartbeats().set(text.trim_start())?;
+            crab.heartbeats().add(&item)?;
         }
         Command::Set { file } => crab.heartbeats().set(&decode(&read(&file)?))?,
     }
