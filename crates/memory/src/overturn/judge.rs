@@ -34,6 +34,8 @@ pub(super) struct Reading {
     /// Its telling words and ideographs, in order.
     words: Vec<String>,
     pub subject: Terms,
+    /// Those of its subject that are no words of everyday work.
+    specific: Terms,
     /// Many Chinese words share just one character with their synonyms.
     pub ideographs: Terms,
     /// For "the garage door": `door` under `garage`.
@@ -53,6 +55,7 @@ impl Reading {
         let telling = || all.iter().filter(|word| word.is_telling());
         let term = |word: &Word| word.term.to_string();
         let subject = Terms::from_iter(telling().filter(|word| word.shape != Shape::Single).map(term));
+        let specific = telling().filter(|word| !word.is_workaday()).map(term).collect();
         let ideographs = telling().filter(|word| word.shape == Shape::Single).map(term).collect();
         let words = telling().filter(|word| word.shape != Shape::Pair).map(term).collect();
         let is_qualifier = |three: &&[Word]| ["the", "our"].contains(&&*three[0].term) && three[2].is_telling();
@@ -64,7 +67,24 @@ impl Reading {
         let chooses = [Sign::Decided, Sign::Chosen, Sign::Wish].into_iter().any(|sign| wording.has(sign));
         let amounts = wording.terms(Sign::Amount);
         let is_english = words::is_english(&memory.content);
-        Self { is_english, wording, words, subject, ideographs, qualified, dropped, purpose, amounts, changes, chooses }
+        Self {
+            is_english,
+            wording,
+            words,
+            subject,
+            specific,
+            ideographs,
+            qualified,
+            dropped,
+            purpose,
+            amounts,
+            changes,
+            chooses,
+        }
+    }
+
+    pub fn shares_a_subject_with(&self, other: &Self) -> bool {
+        self.specific.iter().any(|own| other.specific.iter().any(|term| words::are_akin(own, term)))
     }
 
     fn has_any(&self, signs: &[Sign]) -> bool {

@@ -10,7 +10,7 @@ use pagu_llm::{Checker, Entailment, ModelError};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{
-    STATEMENT_KINDS, Verdict, is_statement, mark, may_change,
+    Reading, STATEMENT_KINDS, Verdict, is_statement, mark, may_change,
     pairs::{self, Pair},
     within_reach,
 };
@@ -140,7 +140,9 @@ impl Vault {
 /// A change of mind is about one thing, so a guess counts only if it has the `best` odds of its statement's pairs.
 fn verdict(Pair { old, new, odds, is_a_guess }: &Pair, best: f32) -> Option<Verdict> {
     let is_english = words::is_english(&old.content) && words::is_english(&new.content);
-    let is_sure = *odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
+    // The checker finds contradictions between strangers too, so by itself it can only raise a doubt.
+    let is_tied = Reading::of(old).shares_a_subject_with(&Reading::of(new));
+    let is_sure = is_tied && *odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
     (*odds > DOUBTS && (!is_a_guess || *odds >= best)).then_some(if is_sure {
         Verdict::Changed
     } else {

@@ -60,7 +60,7 @@ fn successor(vault: &Vault, id: &str) -> Option<String> {
 
 #[tokio::test]
 async fn a_change_that_shares_no_word_wins_whichever_came_in_first() {
-    for (chance, is_sure) in [(1.0, true), (0.5, false)] {
+    for chance in [1.0, 0.5] {
         for order in [[0, 1, 2], [2, 1, 0]] {
             let said = [("2026-01-05", OLD), ("2026-04-05", NEW), ("2026-05-05", "Switched bakery: Lenz")];
             let (vault, _) = refereed(&vault(), chance);
@@ -68,9 +68,19 @@ async fn a_change_that_shares_no_word_wins_whichever_came_in_first() {
             assert_eq!(find(&vault, "Who is our doctor?"), [OLD]);
             settle(&vault).await;
             assert_eq!(find(&vault, "Who is our doctor?"), [NEW, OLD], "{chance} {order:?}");
-            assert_eq!(successor(&vault, &ids[order[0]]), is_sure.then(|| ids[1].clone()));
+            assert_eq!(successor(&vault, &ids[order[0]]), None, "the checker alone retires nothing");
         }
     }
+}
+
+#[tokio::test]
+async fn a_contradiction_about_the_same_subject_supersedes() {
+    let (vault, _) = refereed(&vault(), 1.0);
+    let old = vault.add(on("2026-01-05", OLD)).unwrap().id;
+    let new = vault.add(on("2026-04-05", "For a doctor we see Lindqvist at the harbour")).unwrap().id;
+    assert_eq!(successor(&vault, &old), None);
+    settle(&vault).await;
+    assert_eq!(successor(&vault, &old), Some(new));
 }
 
 #[tokio::test]
@@ -153,7 +163,7 @@ async fn a_checker_that_fails_holds_up_no_embedding_and_is_asked_again_later() {
     referee.is_down.store(false, Relaxed);
     clock.advance(Duration::from_secs(180));
     settle(&vault).await;
-    assert!(successor(&vault, &old).is_some());
+    assert_eq!(vault.get(&old).unwrap().unwrap().doubted_by.len(), 1);
 }
 
 #[tokio::test]
