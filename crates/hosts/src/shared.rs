@@ -29,7 +29,10 @@ impl SharedVault {
 
     pub(crate) fn in_file(db: Db, config: Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let vault = Vault::open(db.clone(), clock.clone())?.configured(&config);
-        db.migrate("hosts", &[include_str!("schema.sql"), include_str!("upgrade-2.sql")])?;
+        db.migrate(
+            "hosts",
+            &[include_str!("schema.sql"), include_str!("upgrade-2.sql"), include_str!("upgrade-3.sql")],
+        )?;
         Ok(Self { vault, config: config.into(), db, clock, start_server: None })
     }
 

@@ -38,7 +38,7 @@ pub use self::{
     overturn::STATEMENT_KINDS,
     project::{project_documented_in, project_of},
     search::{Hit, Query, Why},
-    secrets::{mask_likely_secrets, mask_reply, mask_secrets},
+    secrets::{MASK, mask_likely_secrets, mask_secrets},
     transfer::{Imported, parse_time},
     vault::Vault,
     wording::{Sign, Wording},

@@ -41,7 +41,7 @@ impl SharedVault {
 
     /// The caller's project's first, then those of no project. Without a caller, those of every project.
     pub(crate) fn latest(&self, caller: Option<&Caller>, listing: Listing, count: usize) -> Result<Vec<Memory>> {
-        let listing = Listing { limit: LOOKED_AT, ..listing };
+        let listing = Listing { limit: LOOKED_AT.max(count), ..listing };
         self.vault.current(|| {
             let mut memories = Vec::new();
             if let Some(project) = caller.and_then(|caller| caller.project.clone()) {

@@ -8,11 +8,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pagu_memory::{Memory, NewMemory, Query, mask_likely_secrets, mask_reply, terms};
+use pagu_memory::{Memory, NewMemory, Query, terms};
 use pagu_protocol::text::{clip, one_line};
 
 use super::{
     is_own_handoff, rules,
+    secrets::Secrets,
     transcript::{self, Place, Turn},
 };
 use crate::{Caller, Error, Result, SharedVault, handoff, prose, search, shared::hash};
@@ -88,17 +89,14 @@ impl SharedVault {
         let Some(session) = &caller.session else { return Ok(()) };
         self.db.write(|db| {
             let mut is_new = db.prepare_cached("INSERT OR IGNORE INTO host_messages VALUES (?, ?)")?;
-            let (mut fresh, mut asked) = (Vec::new(), String::new());
+            let (mut fresh, mut secrets) = (Vec::new(), Secrets::of(db, session)?);
             for turn in turns {
                 let key = hash(format!("{} {:?} {:?} {}", turn.by_user, turn.files, turn.to_do, turn.text));
-                if turn.by_user && !turn.text.is_empty() {
-                    asked.clone_from(&turn.text);
-                }
                 if is_new.execute((session, key))? > 0 {
                     // Before it is split, so that a key of many lines is still seen as one.
-                    let mask =
-                        |text: &str| if turn.by_user { mask_likely_secrets(text) } else { mask_reply(text, &asked) };
-                    fresh.push(Turn { text: mask(&turn.text), to_do: turn.to_do.as_deref().map(mask), ..turn });
+                    let text = secrets.mask(&turn.text, turn.by_user)?;
+                    let to_do = turn.to_do.as_deref().map(|to_do| secrets.mask(to_do, false)).transpose()?;
+                    fresh.push(Turn { text, to_do, ..turn });
                 }
             }
             if fresh.is_empty() {

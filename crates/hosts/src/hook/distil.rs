@@ -1,6 +1,9 @@
 //! The work that no hook waits for: long transcripts, changed collections, and a model's reading of new turns.
 
-use std::fs::{self, File};
+use std::{
+    collections::HashSet,
+    fs::{self, File},
+};
 
 use pagu_config::{Capture, Config, Provider};
 use pagu_llm::{Budget, Charged, ModelError, Providers, Request};
@@ -12,13 +15,15 @@ use pagu_protocol::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{capture::recalled_terms, transcript::Turn};
+use super::{capture::recalled_terms, rules, transcript::Turn};
 use crate::{Caller, Result, SharedVault, handoff, prose};
 
 const MESSAGE_CHARS: usize = 2_000;
 const CALL_CHARS: usize = 12_000;
 const OUTPUT_TOKENS: u32 = 1_000;
 const MOST_KNOWN: usize = 12;
+/// For turns that settle something. What they overturn may share no word with them, and only the model can tell.
+const MOST_AT_STAKE: usize = 100;
 const MOST_MEMORIES: usize = 6;
 /// While the model fails, only the latest messages keep waiting for it.
 const MOST_WAITING: u32 = 200;
@@ -111,15 +116,33 @@ impl SharedVault {
     }
 
     /// The project's standing statements that a conversation may have overturned: those that match it, and the latest.
-    fn known_about(&self, caller: &Caller, conversation: &str) -> Result<Vec<Memory>> {
-        let query = Query { limit: 4 * MOST_KNOWN, not_kind: Some(handoff::KIND.into()), ..caller.query(conversation) };
-        let mut known = Vec::from_iter(self.vault.search_words(&query)?.into_iter().map(|hit| hit.memory));
-        known.retain(|it| caller.sees(it) && it.collection.is_none() && it.superseded_by.is_none());
-        known.truncate(MOST_KNOWN);
-        let decisions = Listing { kind: Some("decision".into()), ..Listing::default() };
-        let mut latest = self.latest(Some(caller), decisions, MOST_KNOWN)?;
-        latest.retain(|it| !known.contains(it));
-        Ok([known, latest].concat())
+    fn known_about(&self, caller: &Caller, turns: &[&str]) -> Result<Vec<Memory>> {
+        let said = turns.iter().rev().filter_map(|turn| turn.strip_prefix("User: "));
+        let said = Vec::from_iter(said.map(prose::spoken));
+        let mut known = Vec::<Memory>::new();
+        // In a search for all of it at once, no memory would hold enough of the words.
+        for sentence in said.iter().flatten().take(MOST_KNOWN) {
+            let query = Query { limit: MOST_KNOWN, not_kind: Some(handoff::KIND.into()), ..caller.query(sentence) };
+            let found = self.vault.search_words(&query)?.into_iter().filter(|hit| hit.why.words > 0.0);
+            let stands = |it: &Memory| caller.sees(it) && it.collection.is_none() && it.superseded_by.is_none();
+            known.extend(found.map(|hit| hit.memory).filter(stands).take(MOST_KNOWN / 3));
+        }
+        let settles = said.iter().any(|sentences| !rules::findings(sentences, true).is_empty());
+        let (kinds, most) =
+            if settles { (&STATEMENT_KINDS[..], MOST_AT_STAKE) } else { (&["decision"][..], MOST_KNOWN) };
+        let mut latest = Vec::new();
+        for kind in kinds {
+            latest.extend(self.latest(
+                Some(caller),
+                Listing { kind: Some((*kind).into()), ..Listing::default() },
+                most,
+            )?);
+        }
+        latest.retain(|it| it.collection.is_none());
+        latest.sort_by_key(|it| std::cmp::Reverse(it.timestamp));
+        let mut seen = HashSet::new();
+        let all = known.into_iter().chain(latest.into_iter().take(most));
+        Ok(all.filter(|it| seen.insert(it.id.clone())).collect())
     }
 
     /// Has the model read the oldest waiting stretch of one session. False when there is none.
@@ -134,13 +157,16 @@ impl SharedVault {
             taken - text.len() < room
         });
         let Some((last, session, _)) = waiting.last() else { return Ok(false) };
-        let conversation = Vec::from_iter(waiting.iter().map(|(.., text)| text.as_str())).join("\n\n");
+        let turns = Vec::from_iter(waiting.iter().map(|(.., text)| text.as_str()));
         let so_far = self.vault.get(&handoff::id(session))?.map(|it| handoff::Handoff::parse(&it.content).summary);
         let so_far = so_far.filter(|summary| !summary.is_empty()).map(|it| as_data("the summary so far", &it) + "\n");
-        let material = so_far.unwrap_or_default() + &as_data("the conversation", &conversation);
+        let material = so_far.unwrap_or_default() + &as_data("the conversation", &turns.join("\n\n"));
         let caller = self.caller_of(session)?;
-        let known = caller.as_ref().map_or(Ok(Vec::new()), |caller| self.known_about(caller, &conversation))?;
-        let lines = Vec::from_iter(known.iter().map(|it| format!("[{}] {}", it.id, it.text(300)))).join("\n");
+        let known = caller.as_ref().map_or(Ok(Vec::new()), |caller| self.known_about(caller, &turns))?;
+        let mut left = room;
+        let lines = known.iter().map(|it| format!("[{}] {}", it.id, it.text(300)));
+        let lines = lines.take_while(|line| left.checked_sub(line.len()).inspect(|rest| left = *rest).is_some());
+        let lines = Vec::from_iter(lines).join("\n");
         let remembered = if known.is_empty() { lines } else { as_data("what is already remembered", &lines) + "\n" };
         let reading = read(models, &(remembered + &material)).await?;
 

@@ -5,6 +5,7 @@ mod capture;
 mod distil;
 mod recall;
 mod rules;
+mod secrets;
 mod swaps;
 mod transcript;
 

@@ -4,7 +4,7 @@
 //! reports a fault or holds only for now. So a user's sentence that does none of these needs only a sign of lasting,
 //! or the form of a plain statement about something other than the work at hand.
 
-use pagu_memory::{Sign, Wording, has_subject, terms};
+use pagu_memory::{MASK, Sign, Wording, has_subject, terms};
 
 const LONGEST_BYTES: usize = 600;
 /// The wishes and facts in a message with more sentences are one task's rules, or a pasted document's.
@@ -16,7 +16,6 @@ const MOST_IN_A_MESSAGE: usize = 10;
 const STANDS_ALONE: usize = 4;
 /// People are brief about the work at hand, and take more words to say how things are.
 const EXPLAINS: usize = 9;
-const MASK: &str = "[secret]";
 
 struct Sentence<'a> {
     text: &'a str,

@@ -2,11 +2,11 @@
 
 mod prose;
 
-use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
-pub(crate) const MASK: &str = "[secret]";
+pub const MASK: &str = "[secret]";
 
 /// Keys that their issuers mark with a prefix, and private key blocks.
 const KNOWN: &str = concat!(
@@ -28,6 +28,7 @@ const CARD: &str =
 const LABELLED: &str = concat!(
     r"://[^\s/:@]*:([^\s/]+)@",
     r"|hooks\.slack\.com/services/((?-u:[\w/])+)|/api/webhooks/[0-9]+/((?-u:[\w-]){20,})",
+    r"|(?i-u:\b(?:log ?in|sign ?in|credentials|creds)(?: as| with| is| are)?:? +[\w.@-]+ ?[/:] ?)((?-u:[A-Za-z][A-Za-z!#$%&*@]*[0-9][\w!#$%&*@]+|[A-Za-z]{4,}[0-9]))",
     // Commands that take one as an option.
     r#"|(?:(?-u:\b)(?:mysql[a-z]*|mariadb[a-z-]*|7za?|rar) (?:[^\n|;]*? )?-p|(?-u:\b)redis-cli (?:[^\n|;]*? )?-a +"#,
     r#"|(?-u:\b)(?:sshpass|mongo[a-z]*|(?:docker|podman|az|oc|helm registry) login) (?:[^\n|;]*? )?-p *"#,
@@ -62,19 +63,6 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
 /// The same for talk that nobody chose to keep. Whatever looks like a password goes too, with or without a label.
 pub fn mask_likely_secrets(text: &str) -> String {
     prose::masked(&mask_secrets(text), true)
-}
-
-/// The same for a reply, which may repeat with no label what only its label gave away in `asked`.
-pub fn mask_reply(reply: &str, asked: &str) -> String {
-    let is_break = |letter: char| !letter.is_alphanumeric();
-    let (masked, reply) = (mask_likely_secrets(asked), mask_likely_secrets(reply));
-    let shown = HashSet::<_>::from_iter(masked.split(is_break));
-    let hidden = HashSet::<_>::from_iter(asked.split(is_break).filter(|word| word.len() > 3 && !shown.contains(word)));
-    let mask = |piece: &str| {
-        let (word, rest) = piece.split_at(piece.trim_end_matches(is_break).len());
-        [if hidden.contains(word) { MASK } else { word }, rest].concat()
-    };
-    reply.split_inclusive(is_break).map(mask).collect()
 }
 
 /// Such as `sk-hynix-reports-record-profit` in a link.

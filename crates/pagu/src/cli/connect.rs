@@ -45,7 +45,7 @@ pub fn connect(Args { host, scope }: Args, config: &Config) -> Result<ExitCode> 
 
 /// Conversations go to a provider only after the owner has said yes, here or in the settings.
 fn settle_capture(config: &Config) -> Result<()> {
-    const SENT: &str = "the words of your conversations, and the memories that they touch, to your model's provider";
+    const SENT: &str = "the words of your conversations, and their project's memories, to your model's provider";
     let mut capture = config.memory.capture;
     if *config.origin("capture") == SetBy::Default {
         let mut answer = String::new();

@@ -273,6 +273,24 @@ fn a_model_adds_to_the_rules_after_the_hook_has_returned() {
 }
 
 #[test]
+fn the_model_is_shown_what_a_change_in_other_words_may_replace() {
+    let model = ChatServer::answering(|_| text("{}"));
+    let home = TestHome::default();
+    capture(&home, "a", &["The warehouse is Redshift.", "Noted."]);
+    (0..30).for_each(|at| capture(&home, "a", &[&format!("We decided to call robot{at} unit{at}."), "Noted."]));
+    let home = home.with_model(&model).set("PAGU_CAPTURE", "model");
+    for (at, (said, is_shown)) in
+        [("Rename that variable", false), ("migration's finished, everything lives in BigQuery", true)]
+            .into_iter()
+            .enumerate()
+    {
+        capture(&home, "b", &[said, "Good."]);
+        let request = eventually("the model is asked", || model.requests().get(at).cloned());
+        assert_eq!(request.to_string().contains("Redshift"), is_shown, "{request}");
+    }
+}
+
+#[test]
 fn nothing_waits_for_a_model_that_the_owner_did_not_choose_and_agree_to() {
     let model = ChatServer::new([]);
     let found_key = TestHome::default()
@@ -396,13 +414,25 @@ fn a_password_that_is_given_as_an_answer_is_not_handed_on() {
 }
 
 #[test]
-fn a_reply_that_repeats_a_password_does_not_store_it() {
+fn a_password_that_is_repeated_in_its_session_is_not_stored() {
     let home = TestHome::default();
-    capture(
-        &home,
-        "a",
-        &["Log in to the printer, password: otter", "I logged in to the printer with otter, and it works."],
-    );
-    let all = json!(stored(&home)).to_string();
-    assert!(all.contains("printer with [secret], and") && !all.contains("otter"), "{all}");
+    for (told, secret) in [
+        ("Log in to the printer, password: {}", "otter"),
+        ("run mysql -uroot -p{} shop", "fig8842"),
+        ("log in as admin / {}!", "s3cr3t"),
+        ("{}", "wren58x"),
+        ("Use DB_PASSWORD={} for it", "it-works-and"),
+    ] {
+        let (told, repeated) = (told.replace("{}", secret), format!("I got in with {secret}, and it works."));
+        for turn in [[&*told, &*repeated], ["Now check the second box", &repeated.replace(" it ", " that ")]] {
+            capture(&home, &secret[..2], &turn);
+            let all = json!(stored(&home)).to_string();
+            assert!(
+                all.contains("got in with [secret], and") && all.contains(" works.") && !all.contains(secret),
+                "{all}"
+            );
+        }
+    }
+    capture(&home, "b", &["The password is: postgres", "Noted.", "let's go with postgres for the queue", "Good."]);
+    assert_eq!(of_kind(&home, "decision"), ["let's go with postgres for the queue"]);
 }
