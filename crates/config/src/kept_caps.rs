@@ -26,10 +26,10 @@ struct Kept {
 
 impl Home {
     /// Notes the caps in the home's own files, and puts back those that went when one was emptied or deleted, unless
-    /// one of the others has a stricter one.
+    /// one of the others has a stricter one or outranks it.
     pub(crate) fn keep_caps(&self, files: &mut [Layer]) -> Result<(), Error> {
         let (before, stated) = (self.kept_caps(), Vec::from_iter(files.iter().map(caps_in)));
-        let mut copies = before.clone();
+        let (mut copies, strongest) = (before.clone(), files.last().map(|layer| layer.values.clone()));
         for (layer, own) in files.iter_mut().zip(&stated) {
             let SetBy::File(path) = layer.origin.clone() else { continue };
             let Some(name) = path.file_name().filter(|_| path.parent() == Some(self.path())) else { continue };
@@ -41,7 +41,8 @@ impl Home {
             had.clone_from(own);
             lost.retain(|key, _| !layer.values.contains_key(key));
             let is_needed = |(key, cap): &(&String, &Number)| {
-                stated.iter().filter_map(|caps| caps.get(*key)).all(|other| other.as_f64() > cap.as_f64())
+                strongest.iter().all(|values| !values.contains_key(*key))
+                    && stated.iter().filter_map(|caps| caps.get(*key)).all(|other| other.as_f64() > cap.as_f64())
             };
             for (key, cap) in lost.iter().filter(is_needed) {
                 layer.warnings.push(format!(

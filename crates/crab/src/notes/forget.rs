@@ -2,7 +2,8 @@
 
 use std::{fs, io::ErrorKind, path::PathBuf};
 
-use pagu_memory::{Eraser, Traces};
+use jiff::Timestamp;
+use pagu_memory::{Eraser, Listing, Source, Traces};
 use pagu_protocol::State;
 use pagu_store::Db;
 use serde::{Deserialize, Serialize};
@@ -14,11 +15,16 @@ use crate::{
     life::Life,
 };
 
+/// Far more than one step remembers.
+const MOST_ECHOES: usize = 200;
+
 #[derive(Serialize, Deserialize)]
 struct Sweep {
     eraser: Eraser,
     /// Events and prompts up to these numbers are clean.
     after: (i64, i64),
+    #[serde(default)]
+    at: Option<Timestamp>,
     /// No work had been stored, but a step may just have read the text.
     #[serde(default)]
     is_a_precaution: bool,
@@ -64,7 +70,8 @@ impl Forgetting<'_> {
     /// The long search holds no lock, so the crab works on. `finish` comes last, so that after a crash the memory is
     /// still there to be forgotten again.
     fn erase_then(&self, eraser: &Eraser, finish: impl FnOnce() -> Result<()>) -> Result<()> {
-        let sweep = |after| Sweep { eraser: eraser.clone(), after, is_a_precaution: false };
+        let sweep =
+            |after| Sweep { eraser: eraser.clone(), after, at: Some(self.crab.clock.now()), is_a_precaution: false };
         let began = self.newest_records()?;
         sweep((0, 0)).clean(self.db)?;
         let sources = self.crab.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
@@ -130,10 +137,26 @@ impl Forgetting<'_> {
         let has_swept = self.journal.commit(|tx| {
             let mut sweeps: Vec<Sweep> = Slot::Forgetting.get(tx)?;
             sweeps.retain(|sweep| has_stepped || !sweep.is_a_precaution);
-            sweeps.iter().try_for_each(|sweep| sweep.clean(self.db))?;
+            for sweep in &sweeps {
+                sweep.clean(self.db)?;
+                self.forget_echoes(sweep)?;
+            }
             Slot::Forgetting.clear(tx).map(|()| !sweeps.is_empty())
         })?;
         if has_swept { Ok(self.crab.vault.scrub()?) } else { Ok(()) }
+    }
+
+    /// What the step has remembered of the text since, which the owner could not be shown.
+    fn forget_echoes(&self, sweep: &Sweep) -> Result<()> {
+        let (vault, Some(at)) = (&self.crab.vault, sweep.at) else { return Ok(()) };
+        for memory in vault.list(&Listing { since: Some(at), limit: MOST_ECHOES, ..Listing::default() })? {
+            let sources = memory.sources.iter().map(|id| vault.get(id)).collect::<Result<Vec<_>, _>>()?;
+            if memory.source != Source::Owner && (sweep.eraser.is_in(&memory.content) || sources.contains(&None)) {
+                Sweep { eraser: vault.eraser(&memory)?, ..*sweep }.clean(self.db)?;
+                vault.forget(&memory.id)?;
+            }
+        }
+        Ok(())
     }
 }
 

@@ -186,6 +186,30 @@ async fn what_is_forgotten_during_a_model_call_is_not_written_back() {
 }
 
 #[tokio::test]
+async fn a_reflection_under_way_keeps_nothing_of_what_is_forgotten_meanwhile() {
+    let handle = Arc::new(OnceLock::<Crab>::new());
+    let owner = handle.clone();
+    let model = ScriptedModel::answering(move |request| {
+        if !request.to_string().contains("insights") {
+            return text("Noted.");
+        }
+        let crab = owner.get().unwrap();
+        found(crab.vault(), "zqxjvw").iter().for_each(|memory| crab.forgetting().forget(&memory.id).unwrap());
+        let quoting = json!({"text": "So: the safe is behind the zqxjvw painting in the hall", "sources": []});
+        text(
+            &json!({"insights": [quoting, {"text": "A zqxjvw picture hides valuables", "sources": [1, 2]}]})
+                .to_string(),
+        )
+    });
+    let tank = Tank::new(model, &[("PAGU_PACE", "off"), ("PAGU_REFLECT_AT", "5")]);
+    assert!(handle.set(tank.crab.clone()).is_ok());
+    tank.say("The safe is behind the zqxjvw painting in the hall");
+    tank.settle().await;
+    assert!(!tank.events("reflection").is_empty());
+    assert_eq!((found(tank.crab.vault(), "zqxjvw"), traces(&tank.crab, "zqxjvw")), (vec![], vec![]));
+}
+
+#[tokio::test]
 async fn what_the_owner_tells_again_after_forgetting_it_is_heard() {
     let (tank, told) = (Tank::quiet([text("Noted."), text("Again.")]), "The spare key lies under the third flower pot");
     tank.say(told);
