@@ -1,6 +1,6 @@
 //! ClawMem's names for hooks and settings.
 
-use pagu_config::Sources;
+use pagu_config::{Config, SetBy, Sources};
 
 use crate::hook::Hook;
 
@@ -31,6 +31,13 @@ pub(crate) fn hook(name: &str) -> Option<Hook> {
 /// Its Hermes plugin does not say which host it runs in, but keeps its transcripts in a folder of this name.
 pub(crate) fn host(transcript: &str) -> Option<&'static str> {
     transcript.contains("/clawmem-transcripts/").then_some("hermes")
+}
+
+/// Its model is there to read conversations, so to name that server is to agree, unless `capture` says otherwise.
+pub(crate) fn asks_for_a_reader(config: &Config) -> bool {
+    let mut named = config.variable("CLAWMEM_LLM_URL").zip(config.models.base_url.as_ref()).into_iter();
+    *config.origin("capture") == SetBy::Default
+        && named.any(|(theirs, ours)| ours.starts_with(theirs.expose().trim_end_matches('/')))
 }
 
 /// Reads `CLAWMEM_` variables as pagu's. A group gives way to any of pagu's own variables for the same thing.

@@ -16,7 +16,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{capture::recalled_terms, rules, transcript::Turn};
-use crate::{Caller, Result, SharedVault, handoff, prose};
+use crate::{Caller, Result, SharedVault, clawmem, handoff, prose};
 
 const MESSAGE_CHARS: usize = 2_000;
 const CALL_CHARS: usize = 12_000;
@@ -59,7 +59,8 @@ pub fn is_model_chosen(config: &Config) -> bool {
 
 impl SharedVault {
     fn has_model(&self) -> bool {
-        is_model_chosen(&self.config) && self.config.memory.capture == Capture::Model
+        is_model_chosen(&self.config)
+            && (self.config.memory.capture == Capture::Model || clawmem::asks_for_a_reader(&self.config))
     }
 
     pub(super) fn has_work(&self) -> Result<bool> {

@@ -82,7 +82,7 @@ fn a_spent_cap_stays_spent_in_another_zone_and_with_its_file_emptied() {
     }
     std::fs::write(home.path().join("config.toml"), "").unwrap();
     let refusal = pagu(&home, &["model", "test"]).failed();
-    assert!(refusal.contains("$0.05 of $0.05") && refusal.contains("its last caps still hold"), "{refusal}");
+    assert!(refusal.contains("$0.05 of $0.05") && refusal.contains("still holds"), "{refusal}");
 }
 
 #[test]
