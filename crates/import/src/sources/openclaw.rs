@@ -236,9 +236,6 @@ fn every(schedule: &Value) -> Option<String> {
 fn heartbeat(job: Option<&Value>, file: String, defaults: &Value, collected: &mut Collected) {
     let (settings, job) = (&defaults["heartbeat"], job.unwrap_or(&Value::Null));
     let checklist = scalar(&job["scratch"]).map_or(file, |text| text + "\n");
-    // Its stock file says so in a paragraph, which would count as something to check.
-    let checklist: String =
-        checklist.split_inclusive('\n').filter(|it| !it.starts_with("Keep this file empty")).collect();
     if checklist.trim().is_empty() {
         return;
     }

@@ -129,7 +129,7 @@ impl Failure {
             _ if self.says(QUOTA) => Meaning::Quota,
             (402, _) if self.retry_after.is_none() => Meaning::Quota,
             (status, _) if status == 413 || self.says(OVERFLOW) => Meaning::Overflow,
-            (500 | 502 | 504, None | Some(true)) if self.retry_after.is_none() => Meaning::Fault,
+            (500 | 502, None | Some(true)) if self.retry_after.is_none() => Meaning::Fault,
             (_, Some(true)) | (402 | 408 | 409 | 429 | 500 | 502.., None) => Meaning::Transient,
             (status, _) if status == 401 || self.says(&["api_key_invalid"]) => Meaning::BadKey,
             _ => Meaning::Refused,
