@@ -37,6 +37,10 @@ impl BriefKind {
         }
     }
 
+    fn job_id(self) -> String {
+        format!("{}-brief", self.name())
+    }
+
     fn usual_schedule(self) -> &'static str {
         match self {
             Self::Morning | Self::Now => "0 8 * * *",
@@ -154,7 +158,7 @@ impl Briefs<'_> {
 
     /// Makes a brief a job, in place of any earlier one. Without `schedule` it comes at its usual time.
     pub fn schedule(&self, kind: BriefKind, schedule: Option<&str>) -> Result<Job> {
-        let id = format!("{}-brief", kind.name());
+        let id = kind.job_id();
         let action = Action::Tool(Step { tool: "brief".into(), args: kind.name().into() });
         let job = NewJob::new(schedule.unwrap_or(kind.usual_schedule()), action);
         self.journal.change(|_| {
@@ -167,9 +171,9 @@ impl Briefs<'_> {
 
     fn coming_up(&self, jobs: &[Job]) -> Vec<String> {
         let soon = self.clock.now() + SignedDuration::from_hours(24);
-        let is_brief = |job: &Job| matches!(&job.action, Action::Tool(step) if step.tool == "brief");
+        let own = [BriefKind::Now, BriefKind::Morning, BriefKind::Evening, BriefKind::Weekly].map(BriefKind::job_id);
         let mut due: Vec<_> =
-            jobs.iter().filter(|job| !is_brief(job)).filter_map(|job| Some((job.next?, job))).collect();
+            jobs.iter().filter(|job| !own.contains(&job.id)).filter_map(|job| Some((job.next?, job))).collect();
         due.retain(|(next, _)| *next < soon);
         due.sort_by_key(|(next, _)| *next);
         let time = |next: Timestamp| self.clock.zone().to_datetime(next).strftime("%H:%M").to_string();
