@@ -13,8 +13,8 @@ static TICK_BOX: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"^(?:\[ ?\]|(\[[xX-]\]|[☑☒]|~~[^~]*~~$))(.*)$").ok());
 
 const MOST_LEAD_CHARS: usize = 300;
-/// A first heading of no more words only names the file.
-const TITLE_WORDS: usize = 3;
+/// A heading of these words alone only names the file.
+const TITLE: [&str; 6] = ["heartbeat", "heartbeat.md", "checklist", "checks", "my", "the"];
 
 // How deep a block lies, beside the six levels of headings. An item lies deeper by its indent.
 const RULE: usize = 0;
@@ -52,16 +52,15 @@ pub(super) fn checks(file: &str) -> Vec<Check> {
         let lead = above.last().map_or("", |(_, lead)| lead).to_owned();
         let has_more = blocks.get(at + 1).is_some_and(|next| next.depth > *depth);
         let leads = *depth < PARAGRAPH || words.ends_with([':', '：']);
-        let is_title = at == 0
-            && words.split(' ').count() <= TITLE_WORDS
-            && *depth == 1
-            && blocks[1..].iter().all(|it| it.depth != 1);
+        let is_title = *depth < PARAGRAPH && words.to_lowercase().split(' ').all(|word| TITLE.contains(&word));
         if (leads || *depth >= ITEM) && !is_title {
             let longer = format!("{lead}{}", words.trim_end_matches([':', '：', '.']));
             above.push((*depth, format!("{}: ", clip(&longer, MOST_LEAD_CHARS))));
         }
         let is_a_check = if *depth < BOLD { words.ends_with(['?', '？']) } else { !(leads && has_more) };
-        if is_a_check {
+        // A template says "Keep this file empty unless…".
+        let is_about_the_file = *depth == PARAGRAPH && words.contains("this file empty");
+        if is_a_check && !is_about_the_file {
             checks.push(Check { lead, words: words.clone() });
         }
     }
