@@ -121,6 +121,14 @@ fn what_was_read_in_one_folder_is_not_seen_from_another() {
     assert!(!seen_from(&other, &["verify", "post.md"]));
 }
 
+fn run_beside_notes(model: &ChatServer) -> TestHome {
+    let home = TestHome::default().with_model(model);
+    fs::write(home.project().join("notes.md"), "The crane lifts 6 tonnes.").unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(50));
+    pagu(&home, &["run", "Report on the harbour"]).ok();
+    home
+}
+
 #[test]
 fn the_owners_files_that_a_run_read_are_sources_and_its_own_are_not() {
     let report = "The crane lifts 6 tonnes ([a](notes.md)). The quay is 80 metres long ([b](own.md)).\n";
@@ -131,10 +139,7 @@ fn the_owners_files_that_a_run_read_are_sources_and_its_own_are_not() {
         call("write_file", json!({"path": "a.md", "content": report})),
         text("Done."),
     ]);
-    let home = TestHome::default().with_model(&model);
-    fs::write(home.project().join("notes.md"), "The crane lifts 6 tonnes.").unwrap();
-    std::thread::sleep(std::time::Duration::from_millis(50));
-    pagu(&home, &["run", "Report on the harbour"]).ok();
+    let home = run_beside_notes(&model);
     fs::write(home.project().join("notes.md"), "Gone.").unwrap();
     let verdict = pagu(&home, &["verify", "a.md", "--json"]).json();
     assert_eq!(verdict["citations"].as_array().unwrap().len(), 1, "{verdict}");
@@ -155,10 +160,7 @@ fn a_run_hears_of_faults_in_a_report_on_the_owners_files_but_not_in_a_readme() {
             call("write_file", json!({"path": "a.md", "content": report})),
             text("Done."),
         ]);
-        let home = TestHome::default().with_model(&model);
-        fs::write(home.project().join("notes.md"), "The crane lifts 6 tonnes.").unwrap();
-        std::thread::sleep(std::time::Duration::from_millis(50));
-        pagu(&home, &["run", "Report on the harbour"]).ok();
+        run_beside_notes(&model);
         assert_eq!(model.requests()[2]["messages"].to_string().contains("misquoted"), is_told, "{report}");
     }
 }
