@@ -91,6 +91,16 @@ impl Vault {
         self.list(&Listing { limit, ..Listing::default() })
     }
 
+    /// A mark for [`Vault::added_after`], which no clock moves.
+    pub fn last_added(&self) -> Result<u64> {
+        self.number("SELECT ifnull(max(n), 0) FROM memories")
+    }
+
+    /// Without sections of files.
+    pub fn added_after(&self, mark: u64) -> Result<Vec<Memory>> {
+        self.select("WHERE n > ? AND collection ISNULL ORDER BY n", [mark as i64])
+    }
+
     /// Sections of files and snoozed memories included, in the order in which they came.
     pub fn unarchived(&self) -> Result<Vec<Memory>> {
         self.select("WHERE archived_at ISNULL ORDER BY n", [])

@@ -2,8 +2,7 @@
 
 use std::{fs, io::ErrorKind, path::PathBuf};
 
-use jiff::Timestamp;
-use pagu_memory::{Eraser, Listing, Source, Traces};
+use pagu_memory::{Eraser, Source, Traces};
 use pagu_protocol::State;
 use pagu_store::Db;
 use serde::{Deserialize, Serialize};
@@ -15,16 +14,13 @@ use crate::{
     life::Life,
 };
 
-/// Far more than one step remembers.
-const MOST_ECHOES: usize = 200;
-
 #[derive(Serialize, Deserialize)]
 struct Sweep {
     eraser: Eraser,
     /// Events and prompts up to these numbers are clean.
     after: (i64, i64),
-    #[serde(default)]
-    at: Option<Timestamp>,
+    /// So are memories up to this mark, or the owner has been shown them.
+    last_memory: Option<u64>,
     /// No work had been stored, but a step may just have read the text.
     #[serde(default)]
     is_a_precaution: bool,
@@ -70,9 +66,8 @@ impl Forgetting<'_> {
     /// The long search holds no lock, so the crab works on. `finish` comes last, so that after a crash the memory is
     /// still there to be forgotten again.
     fn erase_then(&self, eraser: &Eraser, finish: impl FnOnce() -> Result<()>) -> Result<()> {
-        let sweep =
-            |after| Sweep { eraser: eraser.clone(), after, at: Some(self.crab.clock.now()), is_a_precaution: false };
-        let began = self.newest_records()?;
+        let (began, last_memory) = (self.newest_records()?, Some(self.crab.vault.last_added()?));
+        let sweep = |after| Sweep { eraser: eraser.clone(), after, last_memory, is_a_precaution: false };
         sweep((0, 0)).clean(self.db)?;
         let sources = self.crab.runtime.evidence.holding(|text| eraser.is_whole_in(text))?;
         self.crab.history().erase(|copy, made| eraser.is_in_file(copy, made))?;
@@ -148,8 +143,8 @@ impl Forgetting<'_> {
 
     /// What the step has remembered of the text since, which the owner could not be shown.
     fn forget_echoes(&self, sweep: &Sweep) -> Result<()> {
-        let (vault, Some(at)) = (&self.crab.vault, sweep.at) else { return Ok(()) };
-        for memory in vault.list(&Listing { since: Some(at), limit: MOST_ECHOES, ..Listing::default() })? {
+        let (vault, Some(mark)) = (&self.crab.vault, sweep.last_memory) else { return Ok(()) };
+        for memory in vault.added_after(mark)? {
             let sources = memory.sources.iter().map(|id| vault.get(id)).collect::<Result<Vec<_>, _>>()?;
             if memory.source != Source::Owner && (sweep.eraser.is_in(&memory.content) || sources.contains(&None)) {
                 Sweep { eraser: vault.eraser(&memory)?, ..*sweep }.clean(self.db)?;

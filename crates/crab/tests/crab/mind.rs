@@ -203,8 +203,12 @@ async fn a_reflection_under_way_keeps_nothing_of_what_is_forgotten_meanwhile() {
     });
     let tank = Tank::new(model, &[("PAGU_PACE", "off"), ("PAGU_REFLECT_AT", "5")]);
     assert!(handle.set(tank.crab.clone()).is_ok());
+    let (sources, timestamp) = (vec!["gone".into()], Some(tank.clock.now() + DAY));
+    let earlier = NewMemory { sources, timestamp, .."Dated by a clock that ran ahead".into() };
+    let earlier = tank.crab.vault().add(earlier).unwrap().id;
     tank.say("The safe is behind the zqxjvw painting in the hall");
     tank.settle().await;
+    assert!(tank.crab.vault().get(&earlier).unwrap().is_some());
     assert!(!tank.events("reflection").is_empty());
     assert_eq!((found(tank.crab.vault(), "zqxjvw"), traces(&tank.crab, "zqxjvw")), (vec![], vec![]));
 }
