@@ -1,4 +1,4 @@
-//! A BERT encoder, read from a folder of safetensors.
+//! A BERT or XLM-RoBERTa encoder, read from a folder of safetensors.
 
 use std::path::Path;
 
@@ -7,9 +7,12 @@ use pagu_math::{Inputs, Isa, Matrix, Page};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::Value;
-use tokenizers::{EncodeInput, Encoding, Tokenizer, TruncationParams};
+use tokenizers::{EncodeInput, Encoding};
 
-use crate::weights::{Weights, read_json};
+use crate::{
+    tokenizer::{self, Tokenizer},
+    weights::{Stored, Weights, read_json},
+};
 
 pub const POOLING: &str = "1_Pooling/config.json";
 pub const LENGTH: &str = "sentence_bert_config.json";
@@ -46,8 +49,8 @@ pub struct Bert {
     isa: Isa,
     shape: Shape,
     tokenizer: Tokenizer,
-    words: Matrix,
-    vocabulary: usize,
+    /// Most of the model, and a text needs few of its rows, so it stays in its file.
+    words: Stored,
     positions: Vec<f32>,
     segments: Vec<f32>,
     norm: Norm,
@@ -119,8 +122,13 @@ impl Layer {
 impl Bert {
     pub fn open(folder: &Path) -> Result<Self> {
         let config: Value = read_json(&folder.join("config.json"))?;
-        let is_bert = config["model_type"] == "bert" && config["hidden_act"] == "gelu";
-        ensure!(is_bert, "its type is {}, and pagu embeds and reranks only with BERT models", config["model_type"]);
+        let kind = &config["model_type"];
+        ensure!(
+            (kind == "bert" || kind == "xlm-roberta") && config["hidden_act"] == "gelu",
+            "its type is {kind}, and pagu embeds only with BERT and XLM-RoBERTa models, and reranks only with BERT"
+        );
+        // XLM-RoBERTa differs only in keeping its first positions for padding.
+        let skipped = if kind == "bert" { 0 } else { 2 };
         let shape = Shape::deserialize(config)?;
         let (width, inner) = (shape.hidden_size, shape.intermediate_size);
         ensure!(
@@ -132,12 +140,9 @@ impl Bert {
             if path.exists() { read_json(&path) } else { Ok(Value::Null) }
         };
         let longest = optional(LENGTH)?["max_seq_length"].as_u64().map_or(usize::MAX, |length| length as usize);
-        let longest = longest.min(shape.max_position_embeddings);
+        let longest = longest.min(shape.max_position_embeddings.saturating_sub(skipped));
         ensure!(longest > 3, "it has no room for text");
-        let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
-            .map_err(|error| Error::from_boxed(error).context("cannot read tokenizer.json"))?;
-        let truncation = TruncationParams { max_length: longest, ..TruncationParams::default() };
-        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::from_boxed)?;
+        let tokenizer = tokenizer::open(folder, longest)?;
 
         let (isa, weights) = (Isa::detect(), Weights::safetensors(folder)?);
         let root = if weights.has("embeddings.word_embeddings.weight") { "" } else { "bert." };
@@ -149,11 +154,10 @@ impl Bert {
         };
         let scorer =
             || anyhow::Ok((linear(&format!("{root}pooler.dense"), width, width)?, linear("classifier", 1, width)?));
-        let words = weights.table(&format!("{root}embeddings.word_embeddings.weight"), width)?;
+        let mut positions = floats("embeddings.position_embeddings.weight", &[shape.max_position_embeddings, width])?;
         Ok(Self {
-            words: words.matrix(isa)?,
-            vocabulary: words.rows(),
-            positions: floats("embeddings.position_embeddings.weight", &[shape.max_position_embeddings, width])?,
+            words: weights.table(&format!("{root}embeddings.word_embeddings.weight"), width)?.clone(),
+            positions: positions.split_off(skipped * width),
             segments: floats("embeddings.token_type_embeddings.weight", &[shape.type_vocab_size, width])?,
             norm: Norm::read(&weights, &format!("{root}embeddings"), width)?,
             layers: (0..shape.num_hidden_layers).map(layer).collect::<Result<_>>()?,
@@ -199,7 +203,7 @@ impl Bert {
         ensure!(encodings.iter().all(|text| !text.is_empty()), "its tokenizer does not mark the start of a text");
         let are_below = |ids: &[u32], end: usize| ids.iter().all(|id| (*id as usize) < end);
         let fits = |text: &Encoding| {
-            are_below(text.get_ids(), self.vocabulary) && are_below(text.get_type_ids(), self.shape.type_vocab_size)
+            are_below(text.get_ids(), self.words.rows()) && are_below(text.get_type_ids(), self.shape.type_vocab_size)
         };
         ensure!(encodings.iter().all(fits), "its tokenizer is another model's");
         let mut tokens = 0;
@@ -209,24 +213,23 @@ impl Bert {
             tokens = if fits { tokens } else { 0 };
             fits
         });
-        let results = batches
-            .collect::<Vec<_>>()
-            .into_par_iter()
-            .flat_map_iter(|batch| self.split(batch, &self.states(batch)).map(&finish).collect::<Vec<_>>());
-        Ok(results.collect())
+        let finished = |batch| Ok(self.split(batch, &self.states(batch)?).map(&finish).collect());
+        let results: Vec<Vec<T>> = Vec::from_iter(batches).into_par_iter().map(finished).collect::<Result<_>>()?;
+        Ok(results.into_iter().flatten().collect())
     }
 
     fn split<'a>(&self, batch: &[Encoding], mut floats: &'a [f32]) -> impl Iterator<Item = &'a [f32]> {
         batch.iter().filter_map(move |text| floats.split_off(..text.len() * self.shape.hidden_size))
     }
 
-    fn states(&self, batch: &[Encoding]) -> Vec<f32> {
+    fn states(&self, batch: &[Encoding]) -> Result<Vec<f32>> {
         let Shape { hidden_size: width, layer_norm_eps: epsilon, .. } = self.shape;
         let mut states = Vec::new();
         for text in batch {
             for (position, (&word, &segment)) in text.get_ids().iter().zip(text.get_type_ids()).enumerate() {
                 let extras = self.positions[position * width..].iter().zip(&self.segments[segment as usize * width..]);
-                states.extend(self.words.row(word as usize).zip(extras).map(|(word, (a, b))| word + a + b));
+                states
+                    .extend(self.words.row(word as usize)?.into_iter().zip(extras).map(|(word, (a, b))| word + a + b));
             }
         }
         self.norm.apply(&mut states, epsilon);
@@ -236,7 +239,7 @@ impl Bert {
             let mixed: Vec<_> = texts.map(|((queries, keys), values)| self.attend(queries, keys, values)).collect();
             layer.finish(self.isa, &mut states, &mixed.concat(), epsilon);
         }
-        states
+        Ok(states)
     }
 
     fn attend(&self, queries: &[f32], keys: &[f32], values: &[f32]) -> Vec<f32> {

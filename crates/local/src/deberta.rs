@@ -7,10 +7,10 @@ use pagu_math::{Distances, Inputs, Isa, REACH};
 use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokenizers::{Tokenizer, TruncationParams};
 
 use crate::{
     bert::{Layer, Linear, Norm},
+    tokenizer::{self, Tokenizer},
     weights::{Stored, Weights, read_json},
 };
 
@@ -65,10 +65,7 @@ impl Deberta {
         ensure!(width > 0 && width.is_multiple_of(heads.saturating_mul(32)), "its heads are not a multiple of 32 wide");
         ensure!(shape.id2label.keys().all(|id| *id < shape.id2label.len()), "its labels are not numbered from 0");
         let label = |name: &str| shape.id2label.iter().find(|it| it.1.eq_ignore_ascii_case(name)).map(|it| *it.0);
-        let mut tokenizer = Tokenizer::from_file(folder.join("tokenizer.json"))
-            .map_err(|error| Error::from_boxed(error).context("cannot read tokenizer.json"))?;
-        let truncation = TruncationParams { max_length: REACH, ..TruncationParams::default() };
-        tokenizer.with_padding(None).with_truncation(Some(truncation)).map_err(Error::from_boxed)?;
+        let tokenizer = tokenizer::open(folder, REACH)?;
 
         let (isa, weights) = (Isa::detect(), Weights::safetensors(folder)?);
         let mut table = weights

@@ -12,6 +12,7 @@ mod gguf;
 mod hub;
 mod model;
 mod resident;
+mod tokenizer;
 mod weights;
 
 use std::{
@@ -33,7 +34,7 @@ use crate::{
     resident::{Limits, lock},
 };
 
-const DEFAULT_EMBEDDER: &str = "intfloat/e5-small-v2";
+const DEFAULT_EMBEDDER: &str = "ibm-granite/granite-embedding-107m-multilingual";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const DEFAULT_CHECKER: &str = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli";
 

@@ -12,6 +12,7 @@ use crate::{
     tiny::REFERENCE,
 };
 
+const GRANITE: &str = "ibm-granite/granite-embedding-107m-multilingual";
 const SMOLLM: &str = "HuggingFaceTB/SmolLM2-360M-Instruct";
 
 fn engine() -> Option<Engine> {
@@ -36,7 +37,8 @@ async fn embedders_find_the_note_that_answers() {
     for (name, query) in [
         ("sentence-transformers/all-MiniLM-L6-v2", "When does the railway service depart?"),
         ("intfloat/e5-small-v2", "When does the railway service depart?"),
-        ("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", "Wann fährt der Zug ab?"),
+        (GRANITE, "Wann fährt der Zug ab?"),
+        (GRANITE, "火车几点开？"),
     ] {
         let embedder = engine.embedder(Some(name));
         let vectors = embedder.embed(&notes, TextRole::Document).await.unwrap();
@@ -58,6 +60,10 @@ async fn encoders_match_transformers() {
         let cosine = dot(&vectors[0], &Vec::deserialize(&REFERENCE[name]).unwrap());
         println!("{name}: {cosine}");
         assert!(cosine > 0.999);
+    }
+    for (text, expected) in Vec::<(String, Vec<f32>)>::deserialize(&REFERENCE[GRANITE]).unwrap() {
+        let vectors = engine.embedder(None).embed(std::slice::from_ref(&text), TextRole::Query).await.unwrap();
+        assert!(dot(&vectors[0], &expected) > 0.999, "{text}: {}", dot(&vectors[0], &expected));
     }
     let score = engine.reranker(None).rerank(query, &texts(&[text])).await.unwrap()[0];
     println!("{score} against {}", REFERENCE["score"]);

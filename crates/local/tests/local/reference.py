@@ -11,6 +11,7 @@ import numpy as np
 import torch
 import transformers
 
+GRANITE = "ibm-granite/granite-embedding-107m-multilingual"
 COMMON = {
     "vocab_size": 268,
     "hidden_size": 256,
@@ -62,6 +63,15 @@ def query_vector(name: str, prefix: str = "") -> list[float]:
     return rounded(mean / mean.norm())
 
 
+def first_token_vectors(name: str) -> list[tuple[str, list[float]]]:
+    """For several scripts, and for letters that the vocabulary lacks."""
+    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+    model = transformers.AutoModel.from_pretrained(name, dtype=torch.float32)
+    texts = [QUERY, "Straßenbahnhaltestelle ｆｕｌｌ 寄居蟹为什么换壳？ Почему? a𓀀𓀁b ﬁn"]
+    states = [model(**tokenizer(text, return_tensors="pt")).last_hidden_state[0, 0] for text in texts]
+    return [(text, rounded(state / state.norm())) for text, state in zip(texts, states, strict=True)]
+
+
 def score(name: str) -> float:
     tokens = transformers.AutoTokenizer.from_pretrained(name)(QUERY, TEXT, return_tensors="pt")
     return rounded(transformers.AutoModelForSequenceClassification.from_pretrained(name)(**tokens).logits[0])[0]
@@ -85,6 +95,7 @@ with torch.no_grad():
         "score": score("cross-encoder/ms-marco-MiniLM-L6-v2"),
         "sentence-transformers/all-MiniLM-L6-v2": query_vector("sentence-transformers/all-MiniLM-L6-v2"),
         "intfloat/e5-small-v2": query_vector("intfloat/e5-small-v2", "query: "),
+        GRANITE: first_token_vectors(GRANITE),
         "claims": CLAIMS,
         "entailment": entailment("MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"),
     }
