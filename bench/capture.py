@@ -106,15 +106,16 @@ def main() -> None:
         everything = pasted.run("memory", "export")
         report("masked", {text: secret not in everything for text, secret in rows["secret"]}, options.failures)
 
-        vaults = {"statements": said}
+        # Many of the unseen prompts ask about Python, so the manual may answer them.
+        vaults = [("statements", said, "unrelated"), ("statements", said, "unseen")]
         if options.manual:
             manual.run("memory", "collection", "add", options.manual)
-            vaults["manual"] = manual
-        for name, vault in vaults.items():
+            vaults.append(("manual", manual, "unrelated"))
+        for name, vault, label in vaults:
             vault.settle()
-            brought = {text: vault.recall(text) for (text,) in prompts["unrelated"]}
+            brought = {text: vault.recall(text) for (text,) in prompts[label]}
             silent = {f"{text} / {''.join(lines[:1])[:200]}": not lines for text, lines in brought.items()}
-            report(f"silent beside the {name}", silent, options.failures)
+            report(f"silent beside the {name}, {label} prompts", silent, options.failures)
         if options.manual:
             helped = {text: any(f"/{page}" in it for it in manual.recall(text)) for text, page in prompts["related"]}
             report("the manual's right page", helped, options.failures)

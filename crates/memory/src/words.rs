@@ -354,10 +354,18 @@ pub fn has_subject(text: &str) -> bool {
         .any(|word| word.stop_in == 0 && !word.is_workaday() && !word.is_particle())
 }
 
+/// The number of the language that has most of the little words. English is 0.
+pub(crate) fn language(words: &[Word]) -> u32 {
+    let votes = |language: &u32| words.iter().filter(|word| word.stop_in >> language & 1 == 1).count();
+    // "die" or "war" alone is more likely an English word than a German text.
+    (0..u16::BITS).rev().max_by_key(votes).filter(|language| votes(language) > 1).unwrap_or(0)
+}
+
 /// By its letters and its little words.
 pub(crate) fn is_english(text: &str) -> bool {
     let words = split(text, &mut Stems::default());
-    let english = words.iter().filter(|word| word.stop_in == 1);
-    let foreign = words.iter().filter(|word| !word.stop && word.stop_in != 0);
-    english.count() >= foreign.count() && !text.contains(|c: char| c.is_alphabetic() && !c.is_ascii())
+    let has = |is_so: fn(&Word) -> bool| words.iter().any(is_so);
+    language(&words) == 0
+        && (has(|word| word.stop) || !has(|word| word.stop_in != 0))
+        && !text.contains(|c: char| c.is_alphabetic() && !c.is_ascii())
 }

@@ -64,7 +64,6 @@ pub(super) struct Question {
     pub period: Option<Period>,
     /// It is a question, or has something looked up.
     pub asks: bool,
-    pub is_english: bool,
     pub asks_when: bool,
     pub asks_present: bool,
     pub asks_past: bool,
@@ -81,8 +80,7 @@ impl Question {
         let about_time = words::split(&about_time.join(" "), &mut stems);
         let (mut terms, mut named, mut whole, mut subjects) = (Vec::new(), Vec::new(), 0.0, 0);
         let mut of_subjects = 0.0;
-        let (words, language) = telling_words(text, &mut stems);
-        for word in words {
+        for word in telling_words(text, &mut stems) {
             let is_workaday = unasked && word.is_workaday();
             let authored = index.postings(&index::author_term(&word.term))?;
             let is_time = about_time.iter().any(|other| other.term == word.term);
@@ -127,7 +125,6 @@ impl Question {
             named,
             is_bare: subjects <= usize::from(period.is_some()),
             period,
-            is_english: language == 0 && !text.contains(|c: char| c.is_alphabetic() && !c.is_ascii()),
             asks_when: Cue::When.is_in(text),
             asks_present: Cue::Present.is_in(text),
             asks_past: Cue::Past.is_in(text),
@@ -178,13 +175,10 @@ pub(super) fn addressed(index: &Reader, text: &str) -> Result<String> {
     Ok(put.join(" "))
 }
 
-/// Each word once, without those that mean little in English or in the language that the question seems to be in,
-/// and that language's number.
-fn telling_words(text: &str, stems: &mut Stems) -> (Vec<Word>, u32) {
+/// Each word once, without those that mean little in English or in the language that the question seems to be in.
+fn telling_words(text: &str, stems: &mut Stems) -> Vec<Word> {
     let mut words = words::split(text, stems);
-    let votes = |language: &u32| words.iter().filter(|word| word.stop_in >> language & 1 == 1).count();
-    // "die" or "war" alone is more likely an English word than a German question.
-    let language = (0..u16::BITS).rev().max_by_key(votes).filter(|language| votes(language) > 1).unwrap_or(0);
+    let language = words::language(&words);
     let mut seen = std::collections::HashSet::new();
     words.retain(|word| {
         let is_stop = word.stop || word.stop_in >> language & 1 == 1 || word.stop_in != 0 && !word.term.is_ascii();
@@ -193,5 +187,5 @@ fn telling_words(text: &str, stems: &mut Stems) -> (Vec<Word>, u32) {
     if words.len() > MAX_TERMS {
         words.drain(MAX_TERMS / 2..words.len() - MAX_TERMS / 2);
     }
-    (words, language)
+    words
 }

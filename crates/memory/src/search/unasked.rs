@@ -13,17 +13,21 @@ use crate::{
 const SHORT_BYTES: usize = 400;
 /// With more memories than this, even the short sections of files match by chance.
 const FEW_MEMORIES: f32 = 500.0;
-/// A cosine that speaks for itself. A lower one must stand out: for an order, for a question, and beside a shared word,
-/// these are the least cosine and the least lead over what is usual.
-const CLOSE: f32 = 0.55;
-const STANDS_OUT: [(f32, f32); 3] = [(0.45, 0.23), (0.38, 0.19), (0.24, 0.06)];
+/// What a cosine gains from each word in common that no other memory has, up to two, and from the prompt's asking.
+const RARE_WORD: f32 = 0.17;
+const ASKING: f32 = 0.1;
+/// What it must then come to, and by how much it must lead what is usual.
+const CLOSE: f32 = 0.53;
+const LEAD: f32 = 0.2;
+/// The cosine that makes one shared word more than chance.
+const AKIN: f32 = 0.24;
 
 /// `usual` is the cosine of a memory a few places down.
 pub(super) fn would_help(hit: &Hit, pool: &Pool, index: &Reader, usual: f32) -> bool {
     let (n, memory, question) = (hit.why.place.0, &hit.memory, pool.question);
     let is_statement = memory.content.len() <= SHORT_BYTES && memory.collection.is_none();
     // "Where do I work?" has one word, and an everyday one.
-    let is_about_it = hit.why.terms.len() > 1 || hit.why.closeness >= STANDS_OUT[2].0;
+    let is_about_it = hit.why.terms.len() > 1 || hit.why.closeness >= AKIN;
     if is_statement && question.asks && is_about_it && hit.why.coverage >= 0.7 {
         return true;
     }
@@ -33,20 +37,22 @@ pub(super) fn would_help(hit: &Hit, pool: &Pool, index: &Reader, usual: f32) -> 
         return question.asks && question.period.as_ref().is_some_and(is_then);
     }
     let held: Vec<_> = subjects().filter(|term| term.impact(n) > 0.0).collect();
-    let closeness = hit.why.closeness;
-    let (least, lead) = STANDS_OUT[usize::from(question.asks) * (1 + usize::from(is_statement && !held.is_empty()))];
-    // To an embedder that knows only English, any two texts in another language are alike.
-    if (question.is_english || !held.is_empty()) && closeness >= CLOSE.min(least.max(usual + lead)) {
-        return true;
-    }
     let weight: f32 = held.iter().map(|term| term.weight * term.presence(n)).sum();
     // How much of the prompt it has; the same by how often; and how many words that no other memory has that is worth.
     let share = weight / question.of_subjects;
     let strength = held.iter().map(|term| term.weight * term.impact(n)).sum::<f32>() / question.of_subjects;
     let rarity = weight / index.rarity(1);
+    let is_short =
+        memory.content.len() <= SHORT_BYTES && (memory.collection.is_none() || index.memories <= FEW_MEMORIES);
+    let backing = if is_short { RARE_WORD * rarity.min(2.0) } else { 0.0 } + if question.asks { ASKING } else { 0.0 };
+    let is_close = hit.why.closeness > 0.0 && hit.why.closeness + backing >= CLOSE.max(usual + LEAD);
+    // An embedder reads all of a short text, so it can also tell that a shared word has another sense there.
+    if is_close || is_short && hit.why.closeness > 0.0 {
+        return is_close || share >= 0.95;
+    }
     let stems = &mut Stems::default();
     let is_held = |word: &words::Word| held.iter().any(|term| *term.text == *word.term);
-    if memory.content.len() <= SHORT_BYTES && (memory.collection.is_none() || index.memories <= FEW_MEMORIES) {
+    if is_short {
         let by_name = || {
             let inner = memory.content.split_once(' ').map_or("", |(_, rest)| rest);
             words::names(inner).any(|name| words::split(name, &mut Stems::default()).iter().all(is_held))
