@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use crate::{Result, shared::hash};
 
 const MARK_BITS: u32 = 18;
-const SHORTEST_WORD: usize = 4;
+const SHORTEST_WORD: usize = 3;
 
 pub(super) struct Secrets<'a> {
     db: &'a Connection,

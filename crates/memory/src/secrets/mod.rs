@@ -6,6 +6,8 @@ use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 
+use crate::words::is_stop_word;
+
 pub const MASK: &str = "[secret]";
 
 /// Keys that their issuers mark with a prefix, and private key blocks.
@@ -127,7 +129,7 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     {
         return true;
     } else if label.starts_with(['p', '_']) {
-        return !is_quoted && (is_word && is_said || text.len() < 4);
+        return !is_quoted && (is_word && is_said || text.len() < 4 && is_no_value(text, is_said));
     }
     // A token is also a unit of text, and a secret anything that is not widely known.
     let is_unit = ["per", "each", "every"].iter().any(|word| {
@@ -142,6 +144,16 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     let is_code_or_place = text.split_once(['(', '[']).is_some_and(|(name, _)| is_name(name))
         || is_said && (text.contains("://") || text.starts_with("~/"));
     is_word && !label.ends_with('=') || text.len() < 6 || !text.is_ascii() || is_code_or_place || is_quantity(text)
+}
+
+/// For a word of under four letters after a password's label: a type, a switch, or how a sentence goes on.
+fn is_no_value(text: &str, is_said: bool) -> bool {
+    let others =
+        ["str", "int", "any", "yes", "off", "n/a", "tbd", "ok", "bad", "see", "use", "ask", "set", "get", "new"];
+    is_said
+        || !text.contains(char::is_alphanumeric)
+        || is_stop_word(text)
+        || others.iter().any(|word| text.eq_ignore_ascii_case(word))
 }
 
 /// A figure, a date or a range, with any short unit: `0.000002`, `2e-06`, `1,024`, `2027-01-05`, `250ms`. Digits alone

@@ -23,6 +23,7 @@ const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null
     fine ok okay right same different safe secure insecure set reset sent kept shown hidden visible known unknown given \
     taken read written lost gone now still always never also just only unique case plain sensitive mandatory necessary \
     available plaintext cleartext random default secret compromised \
+    old new bad far low due used ugly able need via per see ask got put try \
     true false string str text prompt match verify use log login sign get make create \
     falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
 /// The value is among this many words after its label.
@@ -189,11 +190,11 @@ fn is_told(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
 /// A word that could be a password, or part of one.
 fn is_plain(word: &str) -> bool {
     let lower = word.to_lowercase();
-    word.len() >= 4
+    word.len() >= 3
         && word.starts_with(|c: char| c.is_ascii_alphabetic())
         && word.chars().all(|c| c.is_alphabetic() || "-_!".contains(c))
         && !is_stop_word(word)
-        && !["ed", "ing", "ly", "able", "ible", "iert"].iter().any(|ending| lower.ends_with(ending))
+        && !(word.len() > 4 && ["ed", "ing", "ly", "able", "ible", "iert"].iter().any(|end| lower.ends_with(end)))
         && !PREDICATES.split_whitespace().any(|known| known == lower.trim_end_matches('!'))
 }
 

@@ -219,6 +219,10 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         ("пароль от админки {}", "Sneg_2741"),
         ("use the key {} for shipping", "c81e5b7a-42fd-4c09-9b3e-6d70a1f5e2c4"),
         ("password:\n{}", "Otter77"),
+        ("password: {}", "fox"),
+        ("DB_PASS={} ./run", "123"),
+        ("the password for the NAS is {}", "elk"),
+        ("my passphrase is {}", "red fox dances"),
     ];
     let missed = told.map(|(frame, secret)| {
         (mask_secrets(&frame.replace("{}", secret)).into_owned(), frame.replace("{}", "[secret]"))
@@ -238,6 +242,8 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         "Das Passwort ist abgelaufen",
         "A breed is identified by the Kennel Club",
         "ZipFile.read(name, pwd=None)",
+        "def log_in(password: str) -> None",
+        "Password: not set. The password is old, and the password is too long",
     ];
     prose.iter().for_each(|text| assert_eq!(mask_secrets(text), *text));
     assert_eq!(
