@@ -111,7 +111,15 @@ impl Runs {
 
     fn on(db: Db, config: &Config, clock: Arc<dyn Clock>) -> Result<Self> {
         let (tasks, evidence) = (Tasks::open(db.clone(), clock.clone())?, Evidence::open(db.clone(), clock.clone())?);
-        db.migrate("runs", &[include_str!("schema.sql"), include_str!("to_tasks.sql"), include_str!("roles.sql")])?;
+        db.migrate(
+            "runs",
+            &[
+                include_str!("schema.sql"),
+                include_str!("to_tasks.sql"),
+                include_str!("roles.sql"),
+                include_str!("sessions.sql"),
+            ],
+        )?;
         let keep = config.agent.keep_runs.value().map(|span| span.0);
         let export_to = config.agent.trajectories.then(|| config.home.path().join("trajectories"));
         Ok(Self { db, tasks, evidence, clock, home: config.home.clone(), keep, export_to })
@@ -132,7 +140,7 @@ impl Runs {
     }
 
     pub fn latest_of(&self, session: &str) -> Result<Option<Run>> {
-        Ok(self.select("data ->> 'session' = ? ORDER BY number DESC LIMIT 1", [session])?.pop())
+        Ok(self.select("json_valid(data) AND data ->> 'session' = ? ORDER BY number DESC LIMIT 1", [session])?.pop())
     }
 
     /// Takes up a run of this very task, in this folder, that a crash has cut short within the last day.
