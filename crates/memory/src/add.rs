@@ -55,16 +55,14 @@ impl Vault {
             }
             let stored = known.as_ref().unwrap_or(&memory);
             let speaker = if new.quotes_owner { &Source::Owner } else { &memory.source };
-            let mut replaced = match new.replaces {
-                Some(old) => vec![old],
-                None => overturn::overturned_by(db, &Memory { id: stored.id.clone(), ..memory.clone() }, speaker)?,
+            let replaced = match new.replaces {
+                Some(old) if old == stored.id => None,
+                Some(old) => self.supersede(&old, &stored.id).map(|()| Some(old))?,
+                None => overturn::overturn(db, &Memory { id: stored.id.clone(), ..memory.clone() }, speaker)?,
             };
-            replaced.retain(|old| *old != stored.id);
-            replaced.iter().try_for_each(|old| self.supersede(old, &stored.id))?;
             if known.is_none() {
                 overturn::give_way(db, &stored.id, &HashSet::new())?;
             }
-            let replaced = replaced.into_iter().next();
             Ok(Added {
                 id: stored.id.clone(),
                 merged: known.is_some(),

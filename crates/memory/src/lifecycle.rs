@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::Params;
 
-use crate::{Error, Memory, NewMemory, Result, Vault, collections, rows, words};
+use crate::{Error, Memory, NewMemory, Result, Vault, collections, overturn, rows, words};
 
 /// A larger file takes too long to rewrite at every `forget`.
 const REWRITE_UP_TO_BYTES: u64 = 256 << 20;
@@ -42,7 +42,9 @@ impl Vault {
         if old == new {
             return Err(Error::Invalid("a memory cannot supersede itself".into()));
         }
-        self.db.write(|_| {
+        self.db.write(|db| {
+            // It is on someone's word, so the checker has no say in it.
+            overturn::drop_doubt(db, old, new)?;
             // The newest memory has no successor, so a chain can never become a ring.
             self.update(new, "superseded_by = NULL", [new])?;
             self.update(old, "superseded_by = ?2", (old, new))

@@ -1,11 +1,13 @@
 //! Noticing that someone has changed their mind: which statements take back which, in the order of their own times.
 //!
 //! Where the wording leaves no doubt, the earlier one is superseded. Where it only may have been changed, it is marked
-//! as doubted: it still stands, but is never recalled without the later one. The checker then has its say (`weigh`).
+//! as doubted: it still stands, but is never recalled without the later one. The checker then has its say on both
+//! (`review`, `weigh`).
 
 mod judge;
 mod pairs;
 mod remarks;
+mod review;
 mod weigh;
 
 use std::collections::{BTreeMap, HashSet};
@@ -93,12 +95,15 @@ fn might_take_back(new: &Memory, said: &Reading, old: &Reading) -> bool {
     Statement::of(&new.content).is_some() || said.may_overturn() && said.judge(old).is_some()
 }
 
-/// Marks what `new` puts in doubt, and returns the ids of what it supersedes.
-pub(crate) fn overturned_by(db: &Connection, new: &Memory, speaker: &Source) -> Result<Vec<String>> {
-    let (doubted, superseded): (Vec<_>, Vec<_>) =
-        taken_back(db, new, speaker)?.into_iter().partition(|(verdict, _)| *verdict == Verdict::Doubted);
-    doubted.iter().try_for_each(|(verdict, old)| mark(db, old, *verdict, &new.id))?;
-    Ok(superseded.into_iter().map(|(_, old)| old).collect())
+/// Marks what `new` takes back, and returns the id of the likeliest that it supersedes.
+pub(crate) fn overturn(db: &Connection, new: &Memory, speaker: &Source) -> Result<Option<String>> {
+    let taken = taken_back(db, new, speaker)?;
+    if taken.iter().any(|(verdict, _)| *verdict > Verdict::Doubted) {
+        // It may be one that was superseded and is now said again. A chain must never become a ring.
+        db.prepare_cached("UPDATE memories SET superseded_by = NULL WHERE id = ?")?.execute([&new.id])?;
+    }
+    taken.iter().try_for_each(|(verdict, old)| mark(db, old, *verdict, &new.id))?;
+    Ok(taken.into_iter().find(|(verdict, _)| *verdict > Verdict::Doubted).map(|(_, old)| old))
 }
 
 /// A memory that arrives late is marked as it would have been, had it been there when the later ones came.
@@ -125,15 +130,22 @@ pub(crate) fn give_way(db: &Connection, id: &str, except: &HashSet<i64>) -> Resu
 }
 
 fn mark(db: &Connection, old: &str, verdict: Verdict, new: &str) -> Result<()> {
-    let sql = if verdict == Verdict::Doubted {
-        "UPDATE memories SET doubted_by = json_insert(ifnull(doubted_by, '[]'), '$[#]', ?2)
-         WHERE id = ?1 AND ?2 NOT IN (SELECT value FROM json_each(doubted_by))"
-    } else if successors(db, new)?.iter().any(|later| later.id == old) {
+    if verdict > Verdict::Doubted {
         // The owner has put the two the other way round.
-        return Ok(());
-    } else {
-        "UPDATE memories SET superseded_by = ?2 WHERE id = ?1"
-    };
+        if successors(db, new)?.iter().any(|later| later.id == old) {
+            return Ok(());
+        }
+        db.prepare_cached("UPDATE memories SET superseded_by = ?2 WHERE id = ?1")?.execute((old, new))?;
+    }
+    let sql = "UPDATE memories SET doubted_by = json_insert(ifnull(doubted_by, '[]'), '$[#]', ?2)
+               WHERE id = ?1 AND ?2 NOT IN (SELECT value FROM json_each(doubted_by))";
+    Ok(db.prepare_cached(sql)?.execute((old, new)).map(drop)?)
+}
+
+pub(crate) fn drop_doubt(db: &Connection, old: &str, new: &str) -> Result<()> {
+    let sql = "UPDATE memories
+               SET doubted_by = nullif((SELECT json_group_array(value) FROM json_each(doubted_by) WHERE value != ?2), '[]')
+               WHERE id = ?1 AND doubted_by NOTNULL";
     Ok(db.prepare_cached(sql)?.execute((old, new)).map(drop)?)
 }
 

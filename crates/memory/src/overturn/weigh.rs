@@ -10,7 +10,7 @@ use pagu_llm::{Checker, Entailment, ModelError};
 use rusqlite::{Connection, OptionalExtension};
 
 use super::{
-    Reading, STATEMENT_KINDS, Verdict, is_statement, mark, may_change,
+    Reading, STATEMENT_KINDS, Verdict, drop_doubt, is_statement, mark, may_change,
     pairs::{self, Pair},
     within_reach,
 };
@@ -81,6 +81,8 @@ impl Vault {
         let Some(next) = self.db.read(|db| rows::select(db, &clause, []))?.pop() else {
             return self.weigh_remark(checker).await;
         };
+        self.review(checker, &next.memory).await?;
+        let next = self.db.read(|db| rows::find(db, &next.memory.id))?.unwrap_or(next);
         let supersedes = "SELECT 1 FROM memories WHERE superseded_by = ?";
         let mut has_replaced = self.db.read(|db| db.prepare_cached(supersedes)?.exists([&next.memory.id]))?;
         let mut weighed = Vec::new();
@@ -168,11 +170,8 @@ fn note(db: &Connection, old: &str, verdict: Option<Verdict>, new: &str) -> Resu
     // Either may have been forgotten or overturned while the model worked.
     let (Some(earlier), Some(later)) = (rows::find(db, old)?, rows::find(db, new)?) else { return Ok(()) };
     let (earlier, later) = (earlier.memory, later.memory);
-    if let Some(verdict) = verdict.filter(|_| may_change(&later, &later.source, &earlier)) {
-        return mark(db, old, within_reach(verdict, &later, &earlier), new);
-    }
-    let sql = "UPDATE memories
-               SET doubted_by = nullif((SELECT json_group_array(value) FROM json_each(doubted_by) WHERE value != ?2), '[]')
-               WHERE id = ?1 AND doubted_by NOTNULL";
-    Ok(db.prepare_cached(sql)?.execute((old, new)).map(drop)?)
+    let verdict = verdict.filter(|_| may_change(&later, &later.source, &earlier));
+    let verdict = verdict.map(|verdict| within_reach(verdict, &later, &earlier));
+    verdict.map_or(Ok(()), |verdict| mark(db, old, verdict, new))?;
+    if verdict == Some(Verdict::Doubted) { Ok(()) } else { drop_doubt(db, old, new) }
 }

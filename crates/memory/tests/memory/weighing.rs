@@ -94,6 +94,38 @@ async fn a_doubt_that_the_wording_raised_is_dropped_if_both_can_be_true() {
 }
 
 #[tokio::test]
+async fn what_wording_superseded_stands_again_if_both_can_be_true() {
+    let said =
+        [("2026-01-05", "Sprint planning is on mondays"), ("2026-02-05", "Sprint demos have moved to thursdays")];
+    for order in [[0, 1], [1, 0]] {
+        let (vault, _) = refereed(&vault(), 1.0);
+        let ids = order.map(|at| vault.add(on(said[at].0, said[at].1)).unwrap().id);
+        let old = &ids[order[0]];
+        assert_eq!(successor(&vault, old).as_ref(), Some(&ids[order[1]]));
+        settle(&vault).await;
+        assert_eq!(successor(&vault, old), None, "{order:?}");
+        assert_eq!(find(&vault, "When is sprint planning?")[0], said[0].1);
+    }
+}
+
+#[tokio::test]
+async fn the_checker_undoes_no_change_that_it_sees_or_that_was_made_on_someones_word() {
+    let (vault, _) = refereed(&vault(), 1.0);
+    let pairs = [
+        ("Our doctor is Okonjo", "Our doctor is now Lindqvist"),
+        ("Sprint planning is on mondays", "Sprint demos have moved to thursdays"),
+    ];
+    let ids =
+        pairs.map(|(old, new)| [on("2026-01-05", old), on("2026-02-05", new)].map(|it| vault.add(it).unwrap().id));
+    vault.supersede(&ids[1][0], &ids[1][1]).unwrap();
+    settle(&vault).await;
+    for [old, new] in ids {
+        let old = vault.get(&old).unwrap().unwrap();
+        assert_eq!((old.superseded_by, old.doubted_by), (Some(new), vec![]));
+    }
+}
+
+#[tokio::test]
 async fn the_same_thing_said_of_another_subject_takes_nothing_back() {
     let (vault, _) = refereed(&vault(), 1.0);
     let [old, new] = ["The Tuesday clinic rota lists Okonjo", "The Friday clinic rota now lists Lindqvist"];
