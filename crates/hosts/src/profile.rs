@@ -2,7 +2,10 @@
 
 use pagu_memory::{Listing, Memory};
 
-use crate::{Caller, Result, SharedVault, show::labels};
+use crate::{
+    Caller, Result, SharedVault,
+    show::{doubt, labels},
+};
 
 /// `(heading, kind, memories)`. Pinned memories have no kind of their own.
 const PARTS: [(&str, Option<&str>, usize); 3] =
@@ -17,11 +20,13 @@ impl SharedVault {
         let mut parts = vec![("Core", core)];
         for (heading, kind, count) in PARTS {
             let listing = Listing { kind: kind.map(Into::into), pinned: kind.is_none(), ..Listing::default() };
+            let memories = self.latest(caller, listing, count)?;
             let line = |it: &Memory| {
                 let text = pagu_protocol::text::one_line(&it.content, CHARS_EACH);
-                format!("- {}{text}", labels(it, caller.and_then(|caller| caller.project.as_deref())))
+                let labels = labels(it, caller.and_then(|caller| caller.project.as_deref()));
+                format!("- {labels}{}{text}", doubt(it, &memories))
             };
-            parts.push((heading, self.latest(caller, listing, count)?.iter().map(line).collect()));
+            parts.push((heading, memories.iter().map(line).collect()));
         }
         let parts = parts.into_iter().filter(|(_, lines)| !lines.is_empty());
         Ok(Vec::from_iter(parts.map(|(heading, lines)| format!("## {heading}\n{}", lines.join("\n")))).join("\n\n"))

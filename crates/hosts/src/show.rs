@@ -78,10 +78,8 @@ fn defused(text: &str) -> String {
 }
 
 /// Dates do not tell which of a day's statements came later. A doubt is named only where its cause is shown too.
-fn doubt(memory: &Memory, shown: &[Memory]) -> String {
-    let is_cause =
-        |later: &&Memory| memory.doubted_by.contains(&later.id) && memory.confirmed_at < Some(later.timestamp);
-    let cause = shown.iter().find(is_cause).filter(|_| memory.superseded_by.is_none());
+pub(crate) fn doubt(memory: &Memory, shown: &[Memory]) -> String {
+    let cause = memory.doubt_among(shown);
     cause.map(|later| format!("(may have been changed by {}) ", one_line(&later.id, 80))).unwrap_or_default()
 }
 

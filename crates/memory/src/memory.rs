@@ -47,7 +47,8 @@ pub struct Memory {
     /// The id of the later memory that made this one history.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_by: Option<String>,
-    /// The ids of later statements that may have changed it. It still stands, and is recalled with them.
+    /// The ids of later statements that may have changed it, with which it is recalled. One that has superseded it by
+    /// its wording alone stays among them until the checker agrees.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub doubted_by: Vec<String>,
     /// When it was last said again.
@@ -92,6 +93,13 @@ impl Memory {
         let first = self.content.split_once('\n').map(|(line, _)| line.trim_matches(['#', ' ', '\r']));
         let first = first.filter(|line| line.len() <= HEADING_BYTES && !line.ends_with([',', ':', '。']));
         self.title.iter().flat_map(|title| title.split(" > ")).chain(first.filter(|_| self.title.is_none()))
+    }
+
+    /// The one among `shown` that may have changed it, unless it has been said again since.
+    pub fn doubt_among<'a>(&self, shown: &'a [Memory]) -> Option<&'a Memory> {
+        let is_cause =
+            |later: &&Memory| self.doubted_by.contains(&later.id) && self.confirmed_at < Some(later.timestamp);
+        shown.iter().find(is_cause).filter(|_| self.superseded_by.is_none())
     }
 
     /// When it was last known to hold.

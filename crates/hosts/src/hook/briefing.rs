@@ -1,6 +1,6 @@
 //! What a session is told when it starts, and after its context was compacted.
 
-use pagu_memory::{Listing, Memory};
+use pagu_memory::{Listing, Memory, Query};
 
 use super::is_own_handoff;
 use crate::{Caller, Result, SharedVault, handoff, show::Page};
@@ -39,7 +39,8 @@ impl SharedVault {
         Ok(())
     }
 
-    /// The caller's project's first, then those of no project. Without a caller, those of every project.
+    /// The caller's project's first, then those of no project, each with what may have changed it. Without a caller, those
+    /// of every project.
     pub(crate) fn latest(&self, caller: Option<&Caller>, listing: Listing, count: usize) -> Result<Vec<Memory>> {
         let listing = Listing { limit: LOOKED_AT.max(count), ..listing };
         self.vault.current(|| {
@@ -59,7 +60,7 @@ impl SharedVault {
                 it.superseded_by.is_none() && !caller.is_some_and(|caller| is_own_handoff(caller, &it.id))
             });
             memories.truncate(count);
-            Ok(memories)
+            Ok(self.vault.with_doubts(memories, &caller.map_or_else(Query::default, |caller| caller.query("")))?)
         })
     }
 

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 
 use super::{Hit, Query, Why, cues::Cue, query::Filter};
 use crate::{
-    Memory, Result, Source,
+    Memory, Result, Source, Vault,
     overturn::{self, Weighed},
     rows,
     words::{self, Shape, Stems},
@@ -85,6 +85,20 @@ pub(super) fn promote_successors(db: &Connection, hits: &mut Vec<Hit>, filter: &
         }
     }
     Ok(())
+}
+
+impl Vault {
+    /// The same memories, each after the later statements that put it in doubt, of those that `query` would admit. A list
+    /// of one kind of memory would otherwise tell an agent only what may no longer hold.
+    pub fn with_doubts(&self, memories: Vec<Memory>, query: &Query) -> Result<Vec<Memory>> {
+        let query = &self.confine(query);
+        let (filter, mut all, mut seen) = (Filter::new(query, self.clock.now()), Vec::new(), HashSet::new());
+        for memory in memories {
+            let later = self.db.read(|db| later_words(db, &memory, &filter, &memory.content))?;
+            all.extend(later.into_iter().chain([memory]).filter(|it| seen.insert(it.id.clone())));
+        }
+        Ok(all)
+    }
 }
 
 /// The likeliest first, and each as it now stands.

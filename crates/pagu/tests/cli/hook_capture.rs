@@ -348,6 +348,16 @@ fn a_statement_that_may_have_been_changed_is_never_recalled_alone() {
 }
 
 #[test]
+fn a_briefing_gives_no_preference_without_what_may_have_changed_it() {
+    let home = TestHome::default();
+    pagu(&home, &["memory", "add", "We rent the studio by the hour", "--kind", "preference"]).ok();
+    pagu(&home, &["memory", "add", "We signed a yearly lease on the studio"]).ok();
+    let briefing = hook(&home, "session-start", json!({"session_id": "next"}));
+    let lines = Vec::from_iter(briefing.lines().filter(|line| line.starts_with("- [")));
+    assert!(lines.len() == 2 && lines[0].contains("lease") && lines[1].contains("may have been changed"), "{briefing}");
+}
+
+#[test]
 fn a_model_retires_what_the_rules_could_not_connect() {
     let model = ChatServer::answering(|request| {
         let request = request.to_string();

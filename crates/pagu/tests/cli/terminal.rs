@@ -143,11 +143,20 @@ fn a_task_hears_the_owners_notes_and_a_project_imports_no_secret() {
         std::fs::write(folder.join(path), content).unwrap();
     }
     pagu(&home, &["memory", "add", "I prefer tabs", "--kind", "preference"]).ok();
+    pagu(&home, &["memory", "add", "We rent the studio by the hour", "--kind", "preference"]).ok();
+    pagu(&home, &["memory", "add", "We signed a yearly lease on the studio"]).ok();
     pagu(&home, &["run", "hello"]).ok();
     let system = server.requests()[0]["messages"][0].to_string();
-    for heard in
-        ["Be brief.", "Use metres.", "Ties knots", "See @docs", "Test first.", "My port is 81.", "I prefer tabs"]
-    {
+    for heard in [
+        "Be brief.",
+        "Use metres.",
+        "Ties knots",
+        "See @docs",
+        "Test first.",
+        "My port is 81.",
+        "I prefer tabs",
+        "on the studio\\n- We rent the studio by the hour (said earlier",
+    ] {
         assert_eq!(system.matches(heard).count(), 1, "{heard}: {system}");
     }
     assert!(!system.contains("SECRET"));

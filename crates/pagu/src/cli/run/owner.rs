@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pagu_config::{Config, read_file};
-use pagu_memory::Listing;
+use pagu_memory::{Listing, Memory, Query};
 use pagu_protocol::text::{as_data, clip, decode, one_line};
 use pagu_runtime::Scope;
 use pagu_sandbox::Workspace;
@@ -93,5 +93,12 @@ fn preferences(scope: &Scope) -> Vec<String> {
     let stated = vault.list(&listing).unwrap_or_default().into_iter();
     let stated = stated.filter(|memory| memory.superseded_by.is_none() && memory.belongs_in(here.as_deref()));
     let core = vault.core().unwrap_or_default().into_iter().map(|entry| entry.line());
-    core.chain(stated.take(PREFERENCES).map(|memory| format!("- {}", one_line(&memory.content, 300)))).collect()
+    let query = Query { project: here.clone(), confined: true, ..Query::default() };
+    let stated = vault.with_doubts(stated.take(PREFERENCES).collect(), &query).unwrap_or_default();
+    let line = |memory: &Memory| {
+        let doubt =
+            memory.doubt_among(&stated).map_or("", |_| " (said earlier than a line above, which may have changed it)");
+        format!("- {}{doubt}", one_line(&memory.content, 300))
+    };
+    core.chain(stated.iter().map(line)).collect()
 }
