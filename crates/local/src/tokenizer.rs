@@ -49,23 +49,22 @@ impl Pieces {
     /// The likeliest way to cut a word. Unknown letters in a row make one token.
     fn split(&self, word: &str) -> Vec<Token> {
         // For each place: the best score of the text up to it, and the start and id of that cut's last piece.
-        let mut best = vec![(f64::NEG_INFINITY, 0, 0); word.len() + 1];
-        best[0].0 = 0.0;
+        let mut best: Vec<Option<(f64, usize, u32)>> = vec![None; word.len() + 1];
         for (start, _) in word.char_indices() {
+            let so_far = best[start].map_or(0.0, |(score, ..)| score);
             let ends = word[start..].char_indices().map(|(at, letter)| start + at + letter.len_utf8());
             for (letters, end) in ends.take_while(|end| end - start <= self.longest_bytes).enumerate() {
                 if let Some((id, score)) = self.known.get(&word[start..end]).or((letters == 0).then_some(&self.unknown))
-                    && best[start].0 + score > best[end].0
+                    && best[end].is_none_or(|(known, ..)| so_far + score > known)
                 {
-                    best[end] = (best[start].0 + score, start, *id);
+                    best[end] = Some((so_far + score, start, *id));
                 }
             }
         }
         let (mut tokens, mut end) = (Vec::new(), word.len());
-        while end > 0 {
-            let (_, mut start, id) = best[end];
-            while id == self.unknown.0 && start > 0 && best[start].2 == id {
-                start = best[start].1;
+        while let Some((_, mut start, id)) = best[end] {
+            while let Some((_, earlier, _)) = best[start].filter(|before| id == self.unknown.0 && before.2 == id) {
+                start = earlier;
             }
             tokens.push(Token::new(id, word[start..end].into(), (start, end)));
             end = start;

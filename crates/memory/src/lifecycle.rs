@@ -84,7 +84,10 @@ impl Vault {
             }
             // Any of them may repeat it.
             db.execute("DELETE FROM memory_remarks", [])?;
-            db.execute("UPDATE memories SET superseded_by = ? WHERE superseded_by = ?", (&memory.superseded_by, id))?;
+            // An old doubt must not make the new successor look like one that the checker has yet to review.
+            let sql = "UPDATE memories SET superseded_by = ?1, doubted_by = iif(?1 ISNULL, doubted_by, NULL)
+                       WHERE superseded_by = ?2";
+            db.execute(sql, (&memory.superseded_by, id))?;
             Ok::<_, Error>(memory)
         })?;
         self.scrub()?;

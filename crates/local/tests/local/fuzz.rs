@@ -146,6 +146,21 @@ async fn the_folder_of_a_reranker() {
 }
 
 #[tokio::test]
+async fn the_folder_of_a_multilingual_embedder() {
+    let tensors = encoders_layer("", "")
+        + "embeddings.word_embeddings.weight 6 32\nembeddings.position_embeddings.weight 128 32
+           embeddings.token_type_embeddings.weight 1 32\nembeddings.LayerNorm.* 32";
+    let mut tokenizer = encoders_tokenizer();
+    let pieces = json!([["[CLS]", 0.0], ["[SEP]", 0.0], ["?", 0.0], ["eb", -1.5], ["b", -1e308], ["潮", -2.0]]);
+    tokenizer["model"] = json!({"type": "Unigram", "unk_id": 2, "vocab": pieces});
+    let embed = async |engine: Engine, name: &str| {
+        let texts = ["退潮水 bbbb".into(), "ebb and flow ".repeat(50)];
+        engine.embedder(Some(name)).embed(&texts, TextRole::Query).await.map(|all| assert_eq!(all.len(), 2))
+    };
+    folders(config(json!({"model_type": "xlm-roberta", "type_vocab_size": 1})), &tensors, tokenizer, embed).await;
+}
+
+#[tokio::test]
 async fn the_folder_of_a_checker() {
     let own = json!({
         "model_type": "deberta-v2", "norm_rel_ebd": "layer_norm", "share_att_key": true, "position_biased_input": false,

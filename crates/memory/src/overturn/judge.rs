@@ -87,6 +87,11 @@ impl Reading {
         self.specific.iter().any(|own| other.specific.iter().any(|term| words::are_akin(own, term)))
     }
 
+    /// It names only what is given up, and perhaps what takes its place.
+    pub fn is_a_bare_swap(&self) -> bool {
+        !self.dropped.is_empty() && size(self.subject.difference(&self.dropped)) <= A_VALUE
+    }
+
     fn has_any(&self, signs: &[Sign]) -> bool {
         signs.iter().any(|sign| self.wording.has(*sign))
     }

@@ -19,9 +19,11 @@ impl Vault {
     /// weighed like any pair.
     pub(super) async fn review(&self, checker: &dyn Checker, statement: &Memory) -> Result<()> {
         for (old, new) in self.db.read(|db| unreviewed(db, &statement.id))? {
-            // "Scratch that" means what was said last, which the checker cannot know.
-            let is_by_subject = Reading::of(&new).judge(&Reading::of(&old)).is_some();
-            let stands = is_by_subject && contradiction(checker, &old, &new).await? < BOTH_TRUE;
+            // The checker cannot know that "scratch that" means what was said last, or what "switch from Stripe to
+            // Paddle" is about.
+            let said = Reading::of(&new);
+            let is_telling = said.judge(&Reading::of(&old)).is_some() && !said.is_a_bare_swap();
+            let stands = is_telling && contradiction(checker, &old, &new).await? < BOTH_TRUE;
             self.db.write(|db| {
                 if !stands {
                     return drop_doubt(db, &old.id, &new.id);

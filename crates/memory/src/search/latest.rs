@@ -93,8 +93,10 @@ impl Vault {
     pub fn with_doubts(&self, memories: Vec<Memory>, query: &Query) -> Result<Vec<Memory>> {
         let query = &self.confine(query);
         let (filter, mut all, mut seen) = (Filter::new(query, self.clock.now()), Vec::new(), HashSet::new());
-        for memory in memories {
+        for mut memory in memories {
             let later = self.db.read(|db| later_words(db, &memory, &filter, &memory.content))?;
+            // A doubt may have been superseded in its turn.
+            memory.doubted_by = later.iter().map(|it| it.id.clone()).collect();
             all.extend(later.into_iter().chain([memory]).filter(|it| seen.insert(it.id.clone())));
         }
         Ok(all)

@@ -31,6 +31,7 @@ const LABELLED: &str = concat!(
     r"://[^\s/:@]*:([^\s/]+)@",
     r"|hooks\.slack\.com/services/((?-u:[\w/])+)|/api/webhooks/[0-9]+/((?-u:[\w-]){20,})",
     r"|(?i-u:\b(?:log ?in|sign ?in|credentials|creds)(?: as| with| is| are)?:? +[\w.@-]+ ?[/:] ?)((?-u:[A-Za-z][A-Za-z!#$%&*@]*[0-9][\w!#$%&*@]+|[A-Za-z]{4,}[0-9]))",
+    r#"|[A-Za-z]:([^\s"']+)["']? *\| *(?:sudo )?chpasswd"#,
     // Commands that take one as an option.
     r#"|(?:(?-u:\b)(?:mysql[a-z]*|mariadb[a-z-]*|7za?|rar) (?:[^\n|;]*? )?-p|(?-u:\b)redis-cli (?:[^\n|;]*? )?-a +"#,
     r#"|(?-u:\b)(?:sshpass|mongo[a-z]*|(?:docker|podman|az|oc|helm registry) login) (?:[^\n|;]*? )?-p *"#,
@@ -57,7 +58,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     let [known, card, labelled] = &*PATTERNS;
     let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
     let rest = card.replace_all(&text, mask_card);
-    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest[..found.get_match().start()]));
+    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest));
     let masked = prose::masked(&masked, false);
     if masked == text { text } else { masked.into() }
 }
@@ -82,19 +83,21 @@ fn mask_card(found: &Captures) -> String {
 
 /// Such as `base64-encoded`, `12-character` and `ERC-20`, which say what kind of value it is.
 fn is_description(word: &str) -> bool {
-    let Some((name, end)) = word.split_once('-').filter(|(name, _)| name.len() <= 6) else { return false };
+    let Some((name, end)) = word.split_once('-').filter(|(name, _)| name.len() <= 8) else { return false };
     let name = name.trim_end_matches(|c: char| c.is_ascii_digit()).to_lowercase();
     let is_number = !name.is_empty() && end.len() <= 4 && end.bytes().all(|it| it.is_ascii_digit());
-    ["", "base", "rs", "hs", "es", "sha", "aes", "rsa", "utf", "erc", "bep", "rfc", "iso", "pkcs"].contains(&&*name)
-        && (is_number || end.bytes().all(|it| it.is_ascii_lowercase()))
+    ["hashed", "encrypted", "encoded", "protected", "sensitive", "insensitive"].contains(&end)
+        || ["", "base", "rs", "hs", "es", "sha", "aes", "rsa", "utf", "erc", "bep", "rfc", "iso", "pkcs"]
+            .contains(&&*name)
+            && (is_number || end.bytes().all(|it| it.is_ascii_lowercase()))
 }
 
 fn is_nothing(value: &str) -> bool {
     ["none", "null", "nil", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
-fn mask_value(found: &Captures, before: &str) -> String {
-    let whole = &found[0];
+fn mask_value(found: &Captures, all: &str) -> String {
+    let (whole, before, after) = (&found[0], &all[..found.get_match().start()], &all[found.get_match().end()..]);
     let Some((group, value)) = found.iter().enumerate().skip(1).find_map(|(at, group)| Some((at, group?))) else {
         return whole.into();
     };
@@ -102,7 +105,7 @@ fn mask_value(found: &Captures, before: &str) -> String {
     let (label, text) = (&whole[..start], value.as_str());
     let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK) || is_nothing(text);
     let is_innocent = match found.len() - group {
-        1 => is_prose(before, label, text, false),
+        1 => is_source_code(text) || runs_on(label, text, after) || is_prose(before, label, text, false),
         2 | 3 => is_prose(before, label, text, true),
         // "The bearer responsibilities"
         4 => is_slug(text) || text.bytes().all(|it| it.is_ascii_lowercase()) && text.len() < 20,
@@ -129,7 +132,8 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     {
         return true;
     } else if label.starts_with(['p', '_']) {
-        return !is_quoted && (is_word && is_said || text.len() < 4 && is_no_value(text, is_said));
+        return !is_quoted
+            && (is_word && is_said || text.len() < 3 || text.len() == 3 && (is_said || is_no_value(text)));
     }
     // A token is also a unit of text, and a secret anything that is not widely known.
     let is_unit = ["per", "each", "every"].iter().any(|word| {
@@ -146,14 +150,26 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
     is_word && !label.ends_with('=') || text.len() < 6 || !text.is_ascii() || is_code_or_place || is_quantity(text)
 }
 
-/// For a word of under four letters after a password's label: a type, a switch, or how a sentence goes on.
-fn is_no_value(text: &str, is_said: bool) -> bool {
-    let others =
-        ["str", "int", "any", "yes", "off", "n/a", "tbd", "ok", "bad", "see", "use", "ask", "set", "get", "new"];
-    is_said
-        || !text.contains(char::is_alphanumeric)
-        || is_stop_word(text)
-        || others.iter().any(|word| text.eq_ignore_ascii_case(word))
+/// For a word of three letters after a password's label.
+fn is_no_value(text: &str) -> bool {
+    let others = ["yes", "off", "n/a", "tbd", "bad", "set", "new"];
+    !text.contains(char::is_alphanumeric) || is_stop_word(text) || others.contains(&&*text.to_lowercase())
+}
+
+/// A sentence that goes on after a colon: "Password: max 64 characters", "Forgot password: send an email".
+fn runs_on(label: &str, text: &str, after: &str) -> bool {
+    let next = after.strip_prefix(' ').and_then(|rest| rest.split(' ').next()).filter(|_| label.ends_with(": "));
+    let is_word = text.bytes().all(|it| it.is_ascii_lowercase());
+    next.is_some_and(|next| text.len() < 4 || is_word && ["a", "an", "the"].contains(&next))
+}
+
+/// A type, or an expression that fetches the secret: `Option<String>`, `getpass(`, `req.body.password`.
+fn is_source_code(text: &str) -> bool {
+    const TYPES: &str = "str string bytes int any text char varchar chararray option optional secretstr secretstring";
+    let name = text.trim_start_matches('&').split(['(', '[', '<']).next().unwrap_or_default().to_lowercase();
+    let is_path = !name.is_empty() && name.bytes().all(|it| it.is_ascii_lowercase() || b"._".contains(&it));
+    let is_field = name.rsplit_once('.').is_some_and(|(_, field)| field.ends_with("password"));
+    TYPES.split(' ').any(|known| name == known) || is_path && (is_field || text.ends_with(['(', '[']))
 }
 
 /// A figure, a date or a range, with any short unit: `0.000002`, `2e-06`, `1,024`, `2027-01-05`, `250ms`. Digits alone

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{MASK, is_description, is_slug};
+use super::{MASK, is_description, is_slug, is_source_code};
 use crate::words::{is_stop_word, is_unspaced};
 
 /// A word that ends like one of these names a password, which may be a plain word.
@@ -16,16 +16,16 @@ const KEYS: &str = "token secret key credentials creds login auth schlüssel zug
     密钥 秘钥 令牌 账号 キー トークン";
 /// What is done with a secret.
 const USES: &str = "sign signed signing encrypt encrypted decrypt unlock authenticate anmelden einloggen";
-const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 は";
+const COPULAS: &str = "is was be to : = -> ist lautet war auf est c'est es é è — 是 为 成 成了 は";
 const ADVERBS: [&str; 8] = ["still", "now", "just", "simply", "currently", "again", "noch", "jetzt"];
 /// What is said of a password, and is not one.
 const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null none optional weak strong short long \
     fine ok okay right same different safe secure insecure set reset sent kept shown hidden visible known unknown given \
     taken read written lost gone now still always never also just only unique case plain sensitive mandatory necessary \
     available plaintext cleartext random default secret compromised \
-    old new bad far low due used ugly able need via per see ask got put try \
+    old new bad far low due used ugly able need via per see ask got put try one two four five six eight ten \
     true false string str text prompt match verify use log login sign get make create \
-    falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
+    neu alt gut weg mindestens höchstens bon nul mal falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
 /// The value is among this many words after its label.
 const REACH: usize = 10;
 const PASSPHRASE_WORDS: usize = 6;
@@ -81,7 +81,9 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
             {
                 true
             }
-            Some((Label::Password, _)) if is_mixed(word) || follows_copula && is_code(word) => true,
+            _ if has_mixed_letters(word) && is_named_after(text, &tokens[at + 1..]) => true,
+            Some((Label::Password, _)) if is_mixed(word) => true,
+            Some((Label::Password, _)) if follows_copula && (is_code(word) || has_mixed_letters(word)) => true,
             Some((Label::Password, _)) if follows_copula && is_told(text, &tokens, at) => {
                 let is_part = |pair: &&[Range<usize>]| {
                     &text[pair[0].end..pair[1].start] == " " && is_plain(&text[pair[1].clone()])
@@ -124,6 +126,13 @@ fn is_near_a_label(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
         label_of(word.trim_end_matches("'s")).is_some() || USES.split(' ').any(|it| word.eq_ignore_ascii_case(it))
     };
     near.iter().any(|place| is_label(&text[place.clone()]))
+}
+
+/// Whether the words after a value are "as the password", or "as my wifi password".
+fn is_named_after(text: &str, after: &[Range<usize>]) -> bool {
+    let mut words = after.iter().map(|place| &text[place.clone()]);
+    words.next().is_some_and(|first| ["as", "als", "comme", "como"].contains(&first))
+        && words.take(3).any(|word| label_of(word) == Some(Label::Password))
 }
 
 /// Runs between spaces and changes of script, without the punctuation around them.
@@ -177,14 +186,17 @@ fn is_told(text: &str, tokens: &[Range<usize>], at: usize) -> bool {
         (label.saturating_sub(4)..label)
             .any(|at| ["set", "changed", "reset", "change"].contains(&&*word(at).to_lowercase()))
     };
-    let ends_sentence = tokens.get(at + 1).is_none_or(|next| &text[tokens[at].end..next.start] != " ");
+    let is_last = |at: usize| tokens.get(at + 1).is_none_or(|next| &text[tokens[at].end..next.start] != " ");
+    // Many little words have three letters: "the password is way too short".
+    let fills_the_rest = || (at..tokens.len()).take(PASSPHRASE_WORDS).take_while(|it| is_plain(word(*it))).any(is_last);
     // "Correct" alone says something of it, but not as the first of four plain words.
     let is_phrase = (at + 1..at + 4).all(|next| next < tokens.len() && is_plain(word(next)));
     (is_plain(word(at)) || is_phrase && !is_stop_word(word(at)))
+        && (word(at).len() > 3 || fills_the_rest())
         && copulas <= 1
         && between.first().is_none_or(|first| is_copula(first) || is_stop_word(first) || first.starts_with(is_unspaced))
         && (between.last() != Some(&"to") || is_set())
-        && (!between.is_empty() || ends_sentence)
+        && (!between.is_empty() || is_last(at))
 }
 
 /// A word that could be a password, or part of one.
@@ -209,15 +221,16 @@ fn is_reference(word: &str) -> bool {
         || word.contains("::")
         || has_ending
         || is_description(word)
+        || is_source_code(word)
         || is_slug(word) && word.contains('-') && word.bytes().any(|it| it.is_ascii_digit()) && word.len() < 16
 }
 
 /// Letters with digits or signs, and not a well-known name such as `sha256` or `base64`.
-fn is_mixed(word: &str) -> bool {
+fn has_mixed_letters(word: &str) -> bool {
     let name = word.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-').to_lowercase();
     let is_known =
         ["sha", "base", "argon", "argon2id", "pbkdf", "oauth", "aes", "utf", "rfc", "md", "rsa", "ed", "1password"];
-    word.len() >= 6
+    word.len() >= 4
         && word.contains(|c: char| c.is_ascii_alphabetic())
         && word.trim_end_matches('!').contains(|c: char| c.is_ascii_digit() || "!#$%&*@^+".contains(c))
         && !is_known.iter().any(|known| name == *known)
@@ -226,6 +239,11 @@ fn is_mixed(word: &str) -> bool {
             .trim_start_matches('-')
             .bytes()
             .all(|it| it.is_ascii_lowercase())
+}
+
+/// The same, and long enough to stand out anywhere near its label.
+fn is_mixed(word: &str) -> bool {
+    word.len() >= 6 && has_mixed_letters(word)
 }
 
 /// Small letters, a capital and a digit, in a word that is too long for `Auth0` or `OAuth2`.

@@ -30,6 +30,7 @@ fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
     let both = [
         ("We decided to use Postgres for billing", "We decided to use Postgres for search"),
         ("We use Redis for caching", "We dropped Redis for sessions"),
+        ("我们决定用 Redis 做缓存。", "消息队列不用 Redis 了，改用 Kafka。"),
         ("Backend tests use pytest", "Frontend tests use vitest"),
         ("Every PR needs one approval", "PRs also need a changelog entry from now on"),
         ("Carla manages the north warehouse", "Idris has taken over the south warehouse"),

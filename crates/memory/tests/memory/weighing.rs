@@ -114,6 +114,7 @@ async fn the_checker_undoes_no_change_that_it_sees_or_that_was_made_on_someones_
     let pairs = [
         ("Our doctor is Okonjo", "Our doctor is now Lindqvist"),
         ("Sprint planning is on mondays", "Sprint demos have moved to thursdays"),
+        ("Invoices go out through Stripe", "Switch from Stripe to Paddle"),
     ];
     let ids =
         pairs.map(|(old, new)| [on("2026-01-05", old), on("2026-02-05", new)].map(|it| vault.add(it).unwrap().id));

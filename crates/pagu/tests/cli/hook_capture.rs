@@ -355,6 +355,9 @@ fn a_briefing_gives_no_preference_without_what_may_have_changed_it() {
     let briefing = hook(&home, "session-start", json!({"session_id": "next"}));
     let lines = Vec::from_iter(briefing.lines().filter(|line| line.starts_with("- [")));
     assert!(lines.len() == 2 && lines[0].contains("lease") && lines[1].contains("may have been changed"), "{briefing}");
+    pagu(&home, &["memory", "add", "We bought the building outright", "--replaces", &lines[0][3..11]]).ok();
+    let briefing = hook(&home, "session-start", json!({"session_id": "last"}));
+    assert!(briefing.contains("bought") && briefing.contains("may have been changed"), "{briefing}");
 }
 
 #[test]

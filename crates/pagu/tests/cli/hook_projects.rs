@@ -233,3 +233,20 @@ fn a_liking_leaves_its_project_only_in_words_that_give_nothing_away() {
     let prompt = "how do I deploy this without breaking other projects?";
     assert_eq!(hook(&home, "recall", json!({"cwd": blog, "prompt": prompt})), "");
 }
+
+#[test]
+fn a_general_liking_is_changed_and_changed_back_everywhere() {
+    let home = TestHome::default();
+    let [acme, blog] = two_projects(&home);
+    let [tabs, spaces] = ["I prefer tabs for indentation.", "Actually I prefer spaces for indentation now."];
+    for (session, said) in [tabs, spaces, tabs].into_iter().enumerate() {
+        hook(&home, "capture", json!({"session_id": session.to_string(), "cwd": acme, "messages": messages(&[said])}));
+        for cwd in [&acme, &blog] {
+            let briefing = hook(&home, "session-start", json!({"cwd": cwd}));
+            assert!(
+                briefing.lines().find(|line| line.contains("indentation")).unwrap().contains(said),
+                "{session}: {briefing}"
+            );
+        }
+    }
+}
