@@ -11,6 +11,7 @@ mod encodings;
 mod gguf;
 mod hub;
 mod model;
+mod pair;
 mod resident;
 mod tokenizer;
 mod weights;
@@ -31,10 +32,10 @@ use crate::{
     encoder::Encoder,
     hub::Hub,
     model::{LanguageModel, Shared},
+    pair::Pair,
     resident::{Limits, lock},
 };
 
-const DEFAULT_EMBEDDER: &str = "ibm-granite/granite-embedding-107m-multilingual";
 const DEFAULT_RERANKER: &str = "cross-encoder/ms-marco-MiniLM-L6-v2";
 const DEFAULT_CHECKER: &str = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli";
 
@@ -84,7 +85,10 @@ impl LocalModels for Engine {
     }
 
     fn embedder(&self, name: Option<&str>) -> Arc<dyn Embedder> {
-        self.encoder(name.unwrap_or(DEFAULT_EMBEDDER))
+        match name {
+            Some(name) => self.encoder(name),
+            None => Arc::new(Pair(pair::MODELS.map(|name| self.encoder(name)))),
+        }
     }
 
     fn reranker(&self, name: Option<&str>) -> Arc<dyn Reranker> {

@@ -39,7 +39,8 @@ pub struct ModelSettings {
     /// A cheaper model for summaries, second looks and other chores. Unset, it is `model`.
     pub chore_model: Option<String>,
     /// The model for search by meaning: a hub name or path, one such as `openai:text-embedding-3-small`, or `none`.
-    /// Unset, it is `ibm-granite/granite-embedding-107m-multilingual`, in this process.
+    /// Unset, it is `ibm-granite/granite-embedding-107m-multilingual` and `intfloat/e5-small-v2` together, in this
+    /// process.
     pub embedder: Option<String>,
     /// The embedder's server, when it is not its provider's. With this, a bare name means `custom`.
     pub embedder_url: Option<String>,

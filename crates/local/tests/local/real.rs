@@ -52,6 +52,19 @@ async fn embedders_find_the_note_that_answers() {
 }
 
 #[tokio::test]
+async fn the_default_embedder_gives_unit_vectors_that_hold_across_languages() {
+    let Some(engine) = engine() else { return };
+    let embedder = engine.embedder(None);
+    let notes = texts(&["The cat sleeps on the sofa.", "The train leaves at noon from platform two."]);
+    let vectors = embedder.embed(&notes, TextRole::Document).await.unwrap();
+    assert!(vectors.iter().all(|vector| vector.len() == 768 && (dot(vector, vector) - 1.0).abs() < 1e-4));
+    for query in embedder.embed(&texts(&["When is the departure?", "火车几点开？"]), TextRole::Query).await.unwrap()
+    {
+        assert!(dot(&vectors[1], &query) > dot(&vectors[0], &query));
+    }
+}
+
+#[tokio::test]
 async fn encoders_match_transformers() {
     let Some(engine) = engine() else { return };
     let [query, text] = ["query", "text"].map(|key| REFERENCE[key].as_str().unwrap());
@@ -62,7 +75,7 @@ async fn encoders_match_transformers() {
         assert!(cosine > 0.999);
     }
     for (text, expected) in Vec::<(String, Vec<f32>)>::deserialize(&REFERENCE[GRANITE]).unwrap() {
-        let vectors = engine.embedder(None).embed(std::slice::from_ref(&text), TextRole::Query).await.unwrap();
+        let vectors = engine.embedder(Some(GRANITE)).embed(std::slice::from_ref(&text), TextRole::Query).await.unwrap();
         assert!(dot(&vectors[0], &expected) > 0.999, "{text}: {}", dot(&vectors[0], &expected));
     }
     let score = engine.reranker(None).rerank(query, &texts(&[text])).await.unwrap()[0];

@@ -89,7 +89,7 @@ impl Reading {
 
     /// It names only what is given up, and perhaps what takes its place.
     pub fn is_a_bare_swap(&self) -> bool {
-        !self.dropped.is_empty() && size(self.subject.difference(&self.dropped)) <= A_VALUE
+        !self.dropped.is_empty() && size(&self.subject) <= 2.0 * A_VALUE
     }
 
     fn has_any(&self, signs: &[Sign]) -> bool {

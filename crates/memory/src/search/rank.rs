@@ -183,7 +183,7 @@ fn relevance(pool: &Pool, embedded_through: i64) -> BTreeMap<u32, Why> {
         let why = Why {
             matched,
             terms: question.terms_in(matched).map(|term| (term.text.clone(), term.weight)).collect(),
-            evidence: (coverage + 1.5 * (closeness - CHANCE_CLOSENESS).max(0.0)).max(if is_meant { 0.3 } else { 0.0 }),
+            evidence: (coverage + 1.9 * (closeness - CHANCE_CLOSENESS).max(0.0)).max(if is_meant { 0.3 } else { 0.0 }),
             coverage,
             closeness,
             words: candidate.words,

@@ -14,11 +14,11 @@ const SHORT_BYTES: usize = 400;
 /// With more memories than this, even the short sections of files match by chance.
 const FEW_MEMORIES: f32 = 500.0;
 /// What a cosine gains from each word in common that no other memory has, up to two, and from the prompt's asking.
-const RARE_WORD: f32 = 0.17;
-const ASKING: f32 = 0.1;
+const RARE_WORD: f32 = 0.13;
+const ASKING: f32 = 0.12;
 /// What it must then come to, and by how much it must lead what is usual.
-const CLOSE: f32 = 0.53;
-const LEAD: f32 = 0.2;
+const CLOSE: f32 = 0.47;
+const LEAD: f32 = 0.18;
 /// The cosine that makes one shared word more than chance.
 const AKIN: f32 = 0.24;
 
