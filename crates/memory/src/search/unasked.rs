@@ -17,7 +17,7 @@ const FEW_MEMORIES: f32 = 500.0;
 const RARE_WORD: f32 = 0.13;
 const ASKING: f32 = 0.12;
 /// What it must then come to, and by how much it must lead what is usual.
-const CLOSE: f32 = 0.47;
+const CLOSE: f32 = 0.49;
 const LEAD: f32 = 0.18;
 /// The cosine that makes one shared word more than chance.
 const AKIN: f32 = 0.24;
