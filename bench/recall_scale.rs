@@ -35,7 +35,7 @@ impl Embedder for Synthetic {
     async fn embed(&self, texts: &[String], _: TextRole) -> Result<Vec<Vec<f32>>, ModelError> {
         let vector = |text: &String| {
             let mut dice = Rng::with_seed(text.bytes().fold(0, |seed, byte| seed.wrapping_mul(131) ^ u64::from(byte)));
-            (0..384).map(|_| (dice.f32() - 0.5) * 0.177).collect()
+            (0..768).map(|_| (dice.f32() - 0.5) * 0.125).collect()
         };
         Ok(texts.iter().map(vector).collect())
     }

@@ -105,7 +105,7 @@ fn mask_value(found: &Captures, all: &str) -> String {
     let (label, text) = (&whole[..start], value.as_str());
     let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK) || is_nothing(text);
     let is_innocent = match found.len() - group {
-        1 => is_source_code(text) || runs_on(label, text, after) || is_prose(before, label, text, false),
+        1 => is_source_code(text) || runs_on(before, label, text, after) || is_prose(before, label, text, false),
         2 | 3 => is_prose(before, label, text, true),
         // "The bearer responsibilities"
         4 => is_slug(text) || text.bytes().all(|it| it.is_ascii_lowercase()) && text.len() < 20,
@@ -157,10 +157,10 @@ fn is_no_value(text: &str) -> bool {
 }
 
 /// A sentence that goes on after a colon: "Password: max 64 characters", "Forgot password: send an email".
-fn runs_on(label: &str, text: &str, after: &str) -> bool {
-    let next = after.strip_prefix(' ').and_then(|rest| rest.split(' ').next()).filter(|_| label.ends_with(": "));
+fn runs_on(before: &str, label: &str, text: &str, after: &str) -> bool {
+    let is_a_heading = before.rsplit(' ').nth(1).is_some_and(|word| word.eq_ignore_ascii_case("forgot"));
     let is_word = text.bytes().all(|it| it.is_ascii_lowercase());
-    next.is_some_and(|next| text.len() < 4 || is_word && ["a", "an", "the"].contains(&next))
+    label.ends_with(": ") && after.starts_with(' ') && is_word && (text.len() < 4 || is_a_heading)
 }
 
 /// A type, or an expression that fetches the secret: `Option<String>`, `getpass(`, `req.body.password`.

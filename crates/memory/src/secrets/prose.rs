@@ -25,7 +25,8 @@ const PREDICATES: &str = "wrong incorrect invalid correct valid empty blank null
     available plaintext cleartext random default secret compromised \
     old new bad far low due used ugly able need via per see ask got put try one two four five six eight ten \
     true false string str text prompt match verify use log login sign get make create \
-    neu alt gut weg mindestens höchstens bon nul mal falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
+    neu alt gut weg mindestens höchstens bon nul mal \
+    falsch richtig leer abgelaufen ungültig geheim korrekt jetzt nun zu faux incorrecte incorrecta vide";
 /// The value is among this many words after its label.
 const REACH: usize = 10;
 const PASSPHRASE_WORDS: usize = 6;

@@ -226,7 +226,7 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         ("mein Kennwort: {}", "abc1"),
         ("echo root:{} | chpasswd", "toor"),
         ("password: {}", "Otter(77x"),
-        ("password: {} please", "otterpond"),
+        ("password: {} the same as before", "otterpond"),
         ("DB_PASS={} ./run", "123"),
         ("the password for the NAS is {}", "elk"),
         ("my passphrase is {}", "red fox dances"),
