@@ -58,7 +58,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     let [known, card, labelled] = &*PATTERNS;
     let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
     let rest = card.replace_all(&text, mask_card);
-    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest));
+    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest[..found.get_match().start()]));
     let masked = prose::masked(&masked, false);
     if masked == text { text } else { masked.into() }
 }
@@ -96,8 +96,8 @@ fn is_nothing(value: &str) -> bool {
     ["none", "null", "nil", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
-fn mask_value(found: &Captures, all: &str) -> String {
-    let (whole, before, after) = (&found[0], &all[..found.get_match().start()], &all[found.get_match().end()..]);
+fn mask_value(found: &Captures, before: &str) -> String {
+    let whole = &found[0];
     let Some((group, value)) = found.iter().enumerate().skip(1).find_map(|(at, group)| Some((at, group?))) else {
         return whole.into();
     };
@@ -105,7 +105,7 @@ fn mask_value(found: &Captures, all: &str) -> String {
     let (label, text) = (&whole[..start], value.as_str());
     let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK) || is_nothing(text);
     let is_innocent = match found.len() - group {
-        1 => is_source_code(text) || runs_on(before, label, text, after) || is_prose(before, label, text, false),
+        1 => is_source_code(text) || is_under_a_heading(before, text) || is_prose(before, label, text, false),
         2 | 3 => is_prose(before, label, text, true),
         // "The bearer responsibilities"
         4 => is_slug(text) || text.bytes().all(|it| it.is_ascii_lowercase()) && text.len() < 20,
@@ -152,15 +152,14 @@ fn is_prose(before: &str, label: &str, text: &str, is_quoted: bool) -> bool {
 
 /// For a word of three letters after a password's label.
 fn is_no_value(text: &str) -> bool {
-    let others = ["yes", "off", "n/a", "tbd", "bad", "set", "new"];
+    let others = ["yes", "off", "n/a", "tbd", "bad", "set", "new", "max", "min", "see", "use", "ask", "get", "try"];
     !text.contains(char::is_alphanumeric) || is_stop_word(text) || others.contains(&&*text.to_lowercase())
 }
 
-/// A sentence that goes on after a colon: "Password: max 64 characters", "Forgot password: send an email".
-fn runs_on(before: &str, label: &str, text: &str, after: &str) -> bool {
-    let is_a_heading = before.rsplit(' ').nth(1).is_some_and(|word| word.eq_ignore_ascii_case("forgot"));
-    let is_word = text.bytes().all(|it| it.is_ascii_lowercase());
-    label.ends_with(": ") && after.starts_with(' ') && is_word && (text.len() < 4 || is_a_heading)
+/// "Forgot password: send an email".
+fn is_under_a_heading(before: &str, text: &str) -> bool {
+    before.rsplit(' ').nth(1).is_some_and(|word| word.eq_ignore_ascii_case("forgot"))
+        && text.bytes().all(|it| it.is_ascii_lowercase())
 }
 
 /// A type, or an expression that fetches the secret: `Option<String>`, `getpass(`, `req.body.password`.

@@ -220,6 +220,7 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         ("use the key {} for shipping", "c81e5b7a-42fd-4c09-9b3e-6d70a1f5e2c4"),
         ("password:\n{}", "Otter77"),
         ("password: {}", "fox"),
+        ("password: {} for the NAS", "fox"),
         ("I changed the staging password to {}", "kiwi9"),
         ("We decided to use {} as the password for staging", "kiwi8"),
         ("服务器的密码改成了{}", "qwe1"),
