@@ -38,10 +38,11 @@ class Vault:
         if self.environment["PAGU_MEMORY_PROFILE"] != "speed":
             self.run("memory", "embed")
 
+    def context(self, hook: str, given: object) -> str:
+        return str(json.loads(self.run("hook", hook, given=given))["hookSpecificOutput"]["additionalContext"])
+
     def recall(self, prompt: str) -> list[str]:
-        answer = json.loads(self.run("hook", "recall", given={"prompt": prompt}))
-        lines = answer["hookSpecificOutput"]["additionalContext"].splitlines()
-        return [line for line in lines if line.startswith("- [")]
+        return [line for line in self.context("recall", {"prompt": prompt}).splitlines() if line.startswith("- [")]
 
 
 def read(file: Path) -> dict[str, list[list[str]]]:
@@ -100,6 +101,18 @@ def main() -> None:
         report("a neighbour still stands", {f"{a} / {b}": stands[a] for a, b, _ in rows["both"]}, options.failures)
         report("a neighbour is still recalled first", is_recalled("both", 0, 1), options.failures)
         report("a neighbour is still recalled", is_recalled("both", 0, None), options.failures)
+
+        # So that the changes are not simply the latest that was said.
+        changed.hear("afterwards", (text for (text,) in rows["keep"]))
+        briefing = changed.context("session-start", {})
+
+        def is_told(text: str, prompt: str) -> bool:
+            return any(it["content"] in briefing + "".join(answers[prompt]) for it in stored(text, kept))
+
+        told = {f"{a} / {b}": (is_told(a, prompt), is_told(b, prompt)) for a, b, prompt in rows["change"]}
+        report("with the briefing, the change is told", {it: told[it][1] for it in told}, options.failures)
+        alone = {it: told[it][1] or not told[it][0] for it in told}
+        report("with the briefing, the earlier one is not told alone", alone, options.failures)
 
         for number, (text, _) in enumerate(rows["secret"]):
             pasted.hear(str(number), [text])

@@ -13,7 +13,8 @@ const FOCUS_CHARS: usize = 200;
 /// Claude Code does not tell an MCP server its session.
 const THE_SESSION: &str =
     "ifnull(?1, (SELECT id FROM host_sessions WHERE project IS ?2 AND ended ISNULL ORDER BY active DESC LIMIT 1))";
-const SHOWN_CONSIDERED: u32 = 60;
+/// A briefing, and many prompts after it.
+const SHOWN_CONSIDERED: u32 = 200;
 
 pub struct Session {
     pub id: String,

@@ -32,6 +32,11 @@ impl<'a> Page<'a> {
         Self { caller, lines: Vec::new(), room, ids: Vec::new() }
     }
 
+    /// In characters.
+    pub fn room(&self) -> usize {
+        self.room
+    }
+
     pub fn push(&mut self, line: &str) {
         let line = defused(line);
         if let Some(room) = self.room.checked_sub(line.chars().count() + 1) {

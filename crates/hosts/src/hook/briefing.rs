@@ -6,11 +6,8 @@ use super::is_own_handoff;
 use crate::{Caller, Result, SharedVault, handoff, show::Page};
 
 /// `(heading, kind, memories, characters)`
-const HISTORY: [(&str, &str, usize, usize); 3] = [
-    ("Latest sessions:", handoff::KIND, 3, 2_200),
-    ("Latest decisions:", "decision", 8, 1_500),
-    ("Approaches that failed:", "antipattern", 4, 800),
-];
+const HISTORY: [(&str, &str, usize, usize); 2] =
+    [("Latest sessions:", handoff::KIND, 3, 2_200), ("Approaches that failed:", "antipattern", 4, 800)];
 const PINNED: (usize, usize) = (6, 1_000);
 const PREFERENCES: (usize, usize) = (8, 900);
 const TO_REVIEW: (usize, usize) = (3, 500);
@@ -36,7 +33,7 @@ impl SharedVault {
             due.dedup_by(|one, other| one.path.is_some() && one.path == other.path);
             page.list("Past their review date:", &due[..due.len().min(TO_REVIEW.0)], "", TO_REVIEW.1);
         }
-        Ok(())
+        self.tell_settled(caller, page)
     }
 
     /// The caller's project's first, then those of no project, each with what may have changed it. Without a caller, those

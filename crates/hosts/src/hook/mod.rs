@@ -6,6 +6,7 @@ mod distil;
 mod recall;
 mod rules;
 mod secrets;
+mod settled;
 mod swaps;
 mod transcript;
 
@@ -24,7 +25,8 @@ const MAX_LABEL_CHARS: usize = 200;
 /// How long a hook that the user waits for lets another writer hold up its bookkeeping.
 const BOOKKEEPING_PATIENCE: Duration = Duration::from_millis(200);
 const COMPACTED_CHARS: usize = 4_800;
-const BRIEFING_CHARS: usize = 6_000;
+/// Of more than 10,000, Claude Code shows its model only the start.
+const BRIEFING_CHARS: usize = 9_500;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Hook {
@@ -152,7 +154,7 @@ impl SharedVault {
     }
 
     fn start(&self, caller: &Caller, follows_compaction: bool) -> Result<Answer> {
-        let mut page = Page::new(caller, if follows_compaction { COMPACTED_CHARS } else { BRIEFING_CHARS });
+        let mut page = Page::new(caller, BRIEFING_CHARS);
         if follows_compaction {
             self.state(caller, &mut page)?;
         }

@@ -57,7 +57,9 @@ impl<'a> Sentence<'a> {
     fn reports_a_change(&self) -> bool {
         let is_passing_remark =
             self.has(Sign::Chat) || self.wording.opens_with(Sign::Order) && !self.has(Sign::Lasting);
-        let is_fault = self.has(Sign::Trouble) && !self.has(Sign::Ours);
+        // In "people kept complaining, so the limit is eight now" the trouble is only the reason.
+        let is_reason = self.text.contains(", so ") && !self.has(Sign::Order);
+        let is_fault = self.has(Sign::Trouble) && !self.has(Sign::Ours) && !is_reason;
         self.has(Sign::Change) && (self.has(Sign::Drops) || self.has(Sign::Retracts) || !is_passing_remark && !is_fault)
     }
 

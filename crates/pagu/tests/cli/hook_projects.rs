@@ -181,7 +181,8 @@ fn claude_codes_history_is_imported_as_the_hooks_would_have_kept_it() {
     assert!(memories.len() == 5 && memories.iter().all(|it| it["project"].is_string()), "{memories:#?}");
     assert!(!json!(memories).to_string().contains("otterpond") && model.requests().is_empty());
     let briefing = hook(&home, "session-start", json!({"context": "cron"}));
-    assert!(briefing.contains("(2026-03-04, handoff") && briefing.matches(", decision,").count() == 1, "{briefing}");
+    assert!(briefing.contains("(2026-03-04, handoff") && briefing.contains("2026-03-04\n- Celery is"), "{briefing}");
+    assert!(!briefing.contains("\n- let's go with Celery"), "{briefing}");
     assert!(recall(&home, "c", "Does the build need protoc?").contains("Build: The build needs"));
 }
 

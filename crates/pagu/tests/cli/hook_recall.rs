@@ -268,3 +268,25 @@ fn a_briefing_names_each_note_that_is_past_its_review_date_once() {
     let listed = pagu(&home, &["memory", "list", "--to-review"]).ok();
     assert!(listed.contains("lease") && !listed.contains("roof"), "{listed}");
 }
+
+#[test]
+fn a_briefing_tells_a_change_that_no_prompt_would_recall_and_nothing_without_the_changes_after_it() {
+    let home = TestHome::default();
+    pagu(&home, &["memory", "add", "The spare key is under the mat"]).ok();
+    capture(&home, "a", &["Our icons come from Font Awesome."]);
+    capture(&home, "b", &["We swapped the whole set for Lucide."]);
+    let briefing = hook(&home, "session-start", json!({}));
+    assert!(briefing.find("- We swapped").unwrap() < briefing.find("- Our icons").unwrap(), "{briefing}");
+    assert!(!briefing.contains("spare key"), "{briefing}");
+
+    // More is said than a briefing holds.
+    let facts = (0..150).map(|n| format!("Remember that rack r{n} holds the spare parts of the customer c{n}."));
+    let facts = Vec::from_iter(facts.map(|fact| json!({"role": "user", "content": fact})));
+    hook(&home, "capture", json!({"session_id": "c", "messages": facts}));
+    for source in ["startup", "compact"] {
+        let briefing = hook(&home, "session-start", json!({"source": source}));
+        let told = ["- We swapped", "- Our icons", "- Remember that rack r149 ", "- Remember that rack r1 "];
+        assert_eq!(told.map(|line| briefing.contains(line)), [true, false, true, false], "{briefing}");
+        assert!((9_000..=9_500).contains(&briefing.chars().count()), "{}", briefing.len());
+    }
+}
