@@ -77,7 +77,7 @@ impl Home {
         Ok(())
     }
 
-    fn caps_file(&self) -> PathBuf {
+    pub(crate) fn caps_file(&self) -> PathBuf {
         self.path().join("caps.json")
     }
 

@@ -139,6 +139,7 @@ pub(crate) fn plain(error: &serde_json::Error) -> String {
     let whole = ["u8", "u16", "u32", "u64", "usize"].map(|kind| (kind, "a whole number such as 20"));
     let kinds = whole.into_iter().chain(["f32", "f64"].map(|kind| (kind, "a number such as 0.5")));
     kinds.fold(error.to_string(), |text, (kind, words)| {
+        let text = text.replace(&format!("expected a nonzero {kind}"), "expected a whole number above 0");
         text.replace(&format!("expected {kind}"), &format!("expected {words}"))
     })
 }

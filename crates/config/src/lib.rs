@@ -5,6 +5,7 @@
 
 mod changes;
 mod clawagents;
+mod current;
 mod dotenv;
 mod edit;
 mod home;
@@ -16,6 +17,7 @@ mod time;
 mod values;
 
 pub use changes::Change;
+pub use current::Current;
 pub use home::{Home, open_file, read_file, write_atomically};
 pub use layer::SetBy;
 pub use load::{Config, Sources};

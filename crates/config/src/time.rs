@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Home, read_file, write_atomically};
 
-const FILE: &str = "clock.json";
+pub(crate) const FILE: &str = "clock.json";
 /// A clock that is no further off has been corrected, and has not jumped.
 const DRIFT: SignedDuration = SignedDuration::from_mins(5);
 const RECORD_EVERY: SignedDuration = SignedDuration::from_hours(1);

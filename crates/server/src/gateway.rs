@@ -83,7 +83,7 @@ fn read(body: Map<String, Value>, app: &App) -> Result<(OneOff, Option<String>)>
     } else if session_id.iter().chain(&model).any(|name| name.len() > MOST_NAME_BYTES) {
         return Err(Refusal::invalid(format!("`session_id` and `model` are at most {MOST_NAME_BYTES} bytes")));
     } else if cwd.is_some() {
-        one_off::folder(&app.config.reload().map_err(Refusal::internal)?, cwd.as_deref())?;
+        one_off::folder(&*app.settings()?, cwd.as_deref())?;
     }
     let [session, instruction, model] =
         [session_id, instruction, model].map(|it| it.filter(|it| !it.trim().is_empty()));

@@ -46,7 +46,7 @@ use axum::{
 };
 pub use guard::bears_token;
 pub use listener::listen;
-use pagu_config::{Config, Secret};
+use pagu_config::{Config, Current, Secret};
 use pagu_crab::Driver;
 use pagu_llm::Providers;
 use refusal::{Refusal, Result};
@@ -57,12 +57,31 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 pub use vault::VaultServer;
 
 pub struct App {
-    pub config: Config,
-    pub driver: Arc<dyn Driver>,
-    pub providers: Arc<Providers>,
-    pub token: Secret,
+    /// As it was at the start.
+    config: Config,
+    current: Current,
+    driver: Arc<dyn Driver>,
+    providers: Arc<Providers>,
+    token: Secret,
     /// Where the server listens.
-    pub address: SocketAddr,
+    address: SocketAddr,
+}
+
+impl App {
+    pub fn new(
+        config: Config,
+        driver: Arc<dyn Driver>,
+        providers: Arc<Providers>,
+        token: Secret,
+        address: SocketAddr,
+    ) -> Self {
+        Self { current: config.clone().into(), config, driver, providers, token, address }
+    }
+
+    /// With any edit since the start.
+    fn settings(&self) -> Result<Arc<Config>> {
+        self.current.get().map_err(Refusal::internal)
+    }
 }
 
 type Shared = Arc<App>;

@@ -20,6 +20,7 @@ use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpStream},
     sync::{OwnedSemaphorePermit, Semaphore, oneshot},
+    task::JoinSet,
     time::{Instant, sleep_until},
 };
 
@@ -35,7 +36,9 @@ pub async fn listen(listener: TcpListener, routes: Router) -> io::Result<()> {
     let most = (raise_file_limit() / 2) as usize;
     let (room, most_strangers) = (Semaphore::new(most).into(), MOST_STRANGERS.min(most / 2));
     let bounded = Bounded { listener, room, most_strangers, strangers: Strangers::default(), accepted: 0 };
-    axum::serve(bounded, routes.into_make_service_with_connect_info::<Caller>()).await
+    let serving = axum::serve(bounded, routes.into_make_service_with_connect_info::<Caller>());
+    // On a worker, a connection is served by the thread that accepted it. From the main thread each would wake two.
+    JoinSet::from_iter([serving.into_future()]).join_next().await.unwrap_or(Ok(Ok(())))?
 }
 
 /// The request has shown the token, so its connection is never closed to make room.

@@ -32,8 +32,8 @@ struct Whose {
 /// The settings are read afresh, so that a mended file shows at once.
 pub(crate) async fn models(app: &App, crab: Option<&str>) -> Result<Arc<Models>> {
     let config = match crab {
-        Some(id) => app.driver.crab(id)?.config().clone(),
-        None => app.config.reload().map_err(Refusal::internal)?,
+        Some(id) => app.driver.crab(id)?.config().clone().into(),
+        None => app.settings()?,
     };
     app.providers.models(&config).await.map_err(Refusal::internal)
 }

@@ -3,13 +3,15 @@
 use std::{
     fs,
     path::{Component, Path, PathBuf},
+    sync::Arc,
 };
 
 use axum::http::StatusCode;
-use pagu_agent::{Agent, Event, Outcome, Runs};
+use pagu_agent::{Agent, AgentEvent, Conversation, Event, Outcome, Recorder, RunLog, Runs};
 use pagu_config::Config;
+use pagu_llm::Models;
 use pagu_protocol::Message;
-use pagu_runtime::{Place, Runtime};
+use pagu_runtime::{Place, Runtime, Scope};
 
 use crate::{
     App,
@@ -55,11 +57,34 @@ pub(crate) fn folder(config: &Config, below: Option<&Path>) -> Result<PathBuf> {
 impl OneOff {
     /// The run's id and how it ended. Dropping the future cancels it.
     pub async fn run(mut self, app: &App, mut tell: impl FnMut(Event)) -> Result<(String, Outcome)> {
-        let config = app.config.reload().map_err(Refusal::internal)?;
+        let config = app.settings()?;
         let (folder, most) = (folder(&config, self.cwd.as_deref())?, config.agent.clone());
         let models = app.providers.models_led_by(&config, self.model.as_deref()).await.map_err(Refusal::internal)?;
+        let db = models.meter().db();
+        // As one transaction, so that of two requests in one session only one can begin.
+        let (scope, log, conversation) = db.write(|_| self.begin(config, &models, folder))?;
+
+        let mut agent = (Agent::for_tasks(scope.with_models(models)).await)
+            .max_rounds(self.max_rounds.unwrap_or(u32::MAX).clamp(1, most.max_rounds))
+            .max_output_tokens(self.max_output_tokens.unwrap_or(u32::MAX).clamp(1, most.max_output_tokens));
+        agent = self.instruction.into_iter().fold(agent, Agent::instruction);
+        agent = self.temperature.into_iter().fold(agent, Agent::temperature);
+        agent = self.context.iter().fold(agent, |agent, text| agent.inject_context(text));
+        let (id, mut running) = (log.id().to_owned(), agent.start_recorded(conversation, log));
+        while let Some(event) = running.event().await {
+            tell(event);
+        }
+        Ok((id, running.outcome().await))
+    }
+
+    /// Stores the run with its messages, after whatever it carries on from.
+    fn begin(
+        &mut self,
+        config: Arc<Config>,
+        models: &Models,
+        folder: PathBuf,
+    ) -> Result<(Scope, RunLog, Conversation)> {
         let runs = Runs::beside_ledger(models.meter(), &config).map_err(Refusal::internal)?;
-        let runtime = Runtime::beside_ledger(config.into(), models.meter(), Place::Folder(folder.clone()));
         let task = self.messages.last().map(Message::text).unwrap_or_default().to_owned();
         let earlier = match &self.session {
             Some(session) => match runs.latest_of(session).map_err(Refusal::internal)? {
@@ -78,21 +103,13 @@ impl OneOff {
             None => Ok(None),
         };
         let mut conversation = earlier.map_err(Refusal::internal)?.unwrap_or_default();
-        let begun = runs.begin(&runtime.map_err(Refusal::internal)?, &task, &models.info().name, &conversation);
-        let (scope, log) = begun.map_err(Refusal::internal)?;
-        let log = log.in_session(self.session).map_err(Refusal::internal)?;
-        self.messages.into_iter().for_each(|message| conversation.push(message));
-
-        let mut agent = (Agent::for_tasks(scope.with_models(models)).await)
-            .max_rounds(self.max_rounds.unwrap_or(u32::MAX).clamp(1, most.max_rounds))
-            .max_output_tokens(self.max_output_tokens.unwrap_or(u32::MAX).clamp(1, most.max_output_tokens));
-        agent = self.instruction.into_iter().fold(agent, Agent::instruction);
-        agent = self.temperature.into_iter().fold(agent, Agent::temperature);
-        agent = self.context.iter().fold(agent, |agent, text| agent.inject_context(text));
-        let (id, mut running) = (log.id().to_owned(), agent.start_recorded(conversation, log));
-        while let Some(event) = running.event().await {
-            tell(event);
-        }
-        Ok((id, running.outcome().await))
+        let runtime =
+            Runtime::beside_ledger(config, models.meter(), Place::Folder(folder)).map_err(Refusal::internal)?;
+        let (scope, log) =
+            runs.begin(&runtime, &task, &models.info().name, &conversation).map_err(Refusal::internal)?;
+        let log = log.in_session(self.session.take()).map_err(Refusal::internal)?;
+        self.messages.drain(..).for_each(|message| conversation.push(message));
+        log.record(&AgentEvent::Started, &conversation).map_err(Refusal::internal)?;
+        Ok((scope, log, conversation))
     }
 }

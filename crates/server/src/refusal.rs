@@ -59,6 +59,12 @@ impl From<pagu_crab::Error> for Refusal {
     }
 }
 
+impl From<rusqlite::Error> for Refusal {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::internal(pagu_store::Error::from(error))
+    }
+}
+
 impl From<pagu_memory::Error> for Refusal {
     fn from(error: pagu_memory::Error) -> Self {
         match error {

@@ -48,9 +48,9 @@ pub(crate) async fn carry_out(
     question: String,
     tell: impl Fn(&str) + Send + Sync + 'static,
 ) -> Result<Outcome> {
-    let config = app.config.reload().map_err(Refusal::internal)?;
+    let config = app.settings()?;
     let place = Place::Folder(crate::one_off::folder(&config, None)?);
-    let runtime = Runtime::beside_ledger(config.into(), app.providers.meter(), place).map_err(Refusal::internal)?;
+    let runtime = Runtime::beside_ledger(config, app.providers.meter(), place).map_err(Refusal::internal)?;
     let scope = runtime.scope(&pagu_research::new_id(), &Origin::Owner).map_err(Refusal::internal)?.told(&question);
     let asked = Asked { question, web: true, folder: "research".into(), is_typed: true, ..Asked::default() };
     let outcome = async {

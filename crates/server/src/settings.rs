@@ -107,7 +107,7 @@ async fn change_settings(
         None => Err(Refusal::invalid(format!("`{}` is changed with `pagu config set`", one_line(&name, 64)))),
     };
     let changes = wanted.into_iter().map(change).collect::<Result<Vec<_>>>()?;
-    let config = app.config.reload().map_err(Refusal::internal)?;
+    let config = app.settings()?;
     check_unfixed(&config, &changes)?;
     config.save(&changes).map_err(Refusal::invalid)?;
     shown(&config)
@@ -128,7 +128,7 @@ struct Wanted {
 /// Tries a model with one small call, and saves it with its key if it answers. A local model is downloaded first.
 #[utoipa::path(put, path = "/api/settings/model", request_body = Wanted, responses((status = OK, body = Settings)))]
 async fn choose_model(State(app): State<Shared>, Sent(wanted): Sent<Wanted>) -> Result<Json<Settings>> {
-    let (config, provider, url) = (app.config.reload().map_err(Refusal::internal)?, wanted.provider, given(wanted.url));
+    let (config, provider, url) = (app.settings()?, wanted.provider, given(wanted.url));
     // A vendor's own variable is sent only to that vendor.
     let variable = MODEL_KEYS.iter().find(|(of, _)| *of == provider && url.is_none()).map_or(OWN_KEY, |(_, key)| key);
     let mut changes = config.model_changes(provider, given(wanted.model), url).map_err(Refusal::invalid)?;

@@ -64,7 +64,7 @@ async fn search_shared_vault(
     State(app): State<Shared>,
     Sent(Search { vault, query }): Sent<Search>,
 ) -> Result<Json<Vec<Hit>>> {
-    let config = chosen(&app.config.reload().map_err(Refusal::internal)?, vault)?;
+    let config = chosen(&*app.settings()?, vault)?;
     let vault = Vault::shared(&config, Arc::new(SystemClock))?;
     search(&vault.served_by(&app.providers, &config), query).await
 }

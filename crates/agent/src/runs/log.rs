@@ -1,6 +1,9 @@
 //! Storing a run as it happens.
 
-use std::{collections::BTreeSet, sync::Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{Mutex, PoisonError},
+};
 
 use pagu_protocol::{Origin, text::clip};
 use pagu_runtime::{Kind, NewTask, Runtime, Scope, Transcript};
@@ -20,6 +23,8 @@ pub struct RunLog {
     task: String,
     about: About,
     transcript: Transcript,
+    /// The turn that gave the answer, until it is stored with the run's end.
+    last_turn: Mutex<Option<crate::Turn>>,
 }
 
 impl Runs {
@@ -44,7 +49,13 @@ impl Runs {
             session: None,
             named_model: None,
         };
-        let log = RunLog { runs: self.clone(), transcript: self.tasks.transcript(&id), task: id, about };
+        let log = RunLog {
+            runs: self.clone(),
+            transcript: self.tasks.transcript(&id),
+            task: id,
+            about,
+            last_turn: Mutex::default(),
+        };
         UNDER_WAY.lock().iter_mut().for_each(|runs| _ = runs.insert(log.task.clone()));
         self.db.write(|_| {
             if let Some(keep) = self.keep {
@@ -100,8 +111,15 @@ impl Recorder for RunLog {
         if matches!(event, Request(_) | Text(_) | Skipped { .. } | Ran { .. } | Warning(_) | Sub(_)) {
             return Ok(());
         }
+        let mut last_turn = self.last_turn.lock().unwrap_or_else(PoisonError::into_inner);
+        // Nothing is waited for between an answer and the run's end, so one commit does for the three.
+        if matches!(event, Reply(_) | Turn(_)) && now.answer().is_some() {
+            *last_turn = if let Turn(turn) = *event { Some(turn.clone()) } else { None };
+            return Ok(());
+        }
         let Runs { db, tasks, export_to, .. } = &self.runs;
         db.write(|_| {
+            last_turn.take().map_or(Ok(()), |turn| self.transcript.add_turn(&turn))?;
             match event {
                 Turn(turn) => self.transcript.add_turn(turn)?,
                 Finished(outcome) => {

@@ -71,7 +71,7 @@ impl Node {
             live: broadcast::channel(1024).0,
         });
         let (config, providers, address) = ((*self.config).clone(), self.providers.clone(), listener.local_addr()?);
-        let app = App { config, driver: front.clone(), providers, token: token.clone(), address };
+        let app = App::new(config, front.clone(), providers, token.clone(), address);
         let forwarding = middleware::from_fn_with_state((front.clone(), token), forward::changes);
         let routes = pagu_server::router_with(app, |routes| routes.route_layer(forwarding));
         let serving = pagu_server::listen(listener, routes);

@@ -66,13 +66,9 @@ impl Tenancy {
 
     async fn answer(&self, request: Forwarded, head: &mut Head) -> Result<Reply> {
         let (node, token, is_deletion) = (&self.worker.node, Secret::new(random_name()), request.method == "DELETE");
-        let routes = pagu_server::router(App {
-            config: (*node.config).clone(),
-            driver: Arc::new(Lone { tenancy: self.clone(), saves: false }),
-            providers: node.providers.clone(),
-            token: token.clone(),
-            address: (Ipv4Addr::LOCALHOST, 0).into(),
-        });
+        let (config, driver) = ((*node.config).clone(), Arc::new(Lone { tenancy: self.clone(), saves: false }));
+        let address = (Ipv4Addr::LOCALHOST, 0).into();
+        let routes = pagu_server::router(App::new(config, driver, node.providers.clone(), token.clone(), address));
         let reply = request.answer(routes, &token).await?;
         if is_deletion && reply.is_success() {
             // What the owner deletes must not live on in older layers.

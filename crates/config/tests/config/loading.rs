@@ -234,4 +234,22 @@ fn a_misplaced_key_or_number_is_told_what_would_do() {
     }
     assert!(Files::new(&[]).error(&[("PAGU_CONTEXT_WINDOW", "128k")]).contains("expected a whole number"));
     assert!(Files::new(&[]).error(&[("PAGU_USD_PER_DAY", "$2")]).contains("expected a number"));
+    assert!(Files::new(&[]).error(&[("PAGU_LANE_CONCURRENCY", "0")]).contains("expected a whole number above 0"));
+}
+
+#[test]
+fn current_settings_follow_each_edit_of_files_that_had_long_been_left_alone() {
+    let before = [("home/config.toml", "usd_per_day = 1"), ("home/.env", "A_KEY=1"), ("project/.env", "")];
+    let homes = [(); 3].map(|()| Files::new(&before));
+    let currents = homes.each_ref().map(|files| pagu_config::Current::from(files.load(&[]).unwrap()));
+    std::thread::sleep(std::time::Duration::from_millis(3_100));
+    let edits = [("home/.env", "A_KEY=2"), ("project/.env", "B_API_KEY=3"), ("home/config.toml", "usd_per_day = 4")];
+    let read = |config: &Config| {
+        (["A_KEY", "B_API_KEY"].map(|name| config.variable(name).map(|it| it.expose().to_owned())), config.all())
+    };
+    currents.iter().for_each(|it| assert!(std::sync::Arc::ptr_eq(&it.get().unwrap(), &it.get().unwrap())));
+    for (((name, text), current), files) in edits.into_iter().zip(&currents).zip(&homes) {
+        fs::write(files.path(name), text).unwrap();
+        assert_eq!(read(&current.get().unwrap()), read(&files.load(&[]).unwrap()), "{name}");
+    }
 }

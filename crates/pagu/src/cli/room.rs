@@ -29,7 +29,7 @@ impl Room {
     pub async fn serve(self, config: Config, driver: Arc<dyn Driver>, providers: Arc<Providers>) -> Result<()> {
         let (address, token) = (self.listener.local_addr()?, self.token);
         println!("The room: {}", pagu_server::link(address, &token));
-        Ok(pagu_server::serve(self.listener, pagu_server::App { config, driver, providers, token, address }).await?)
+        Ok(pagu_server::serve(self.listener, pagu_server::App::new(config, driver, providers, token, address)).await?)
     }
 }
 

@@ -182,3 +182,15 @@ fn every_field_is_honoured_or_refused() {
     }
     assert!(!home.project().join("x").exists());
 }
+
+#[test]
+fn of_the_requests_that_come_at_once_in_one_session_only_one_begins() {
+    let gateway = Gateway::start("lane_concurrency = 8");
+    let streams = [(); 8].map(|()| gateway.open("/chat", json!({"task": "hold", "session_id": "s"})));
+    gateway.await_log(1);
+    gateway.await_queue(1, 1);
+    fs::write(gateway.home.path().join("gateway/go"), "").unwrap();
+    let mut statuses = streams.map(|stream| std::io::read_to_string(stream).unwrap()[9..12].to_owned());
+    statuses.sort();
+    assert_eq!(statuses, ["200", "409", "409", "409", "409", "409", "409", "409"]);
+}
