@@ -16,7 +16,6 @@ const MOST_FILES: usize = 200;
 const MOST_TEXT_BYTES: usize = 1 << 20;
 const MOST_LINES: usize = 1_000;
 const MOST_LINE_CHARS: usize = 500;
-/// After this a diff is still right, only longer than it need be.
 const MOST_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -66,7 +65,7 @@ impl History {
             return only("not text");
         }
         let (old, new) = (String::from_utf8_lossy(&old), String::from_utf8_lossy(&new));
-        let diff = TextDiff::configure().timeout(MOST_TIME).diff_lines(&*old, &*new);
+        let diff = diff_lines(&old, &new, MOST_TIME);
         let whole = diff.unified_diff().missing_newline_hint(false).to_string();
         let count = |sign: char| whole.lines().filter(|line| line.starts_with(sign)).count();
         let lines = whole.lines().take(MOST_LINES).map(|line| pagu_protocol::text::clip(line, MOST_LINE_CHARS) + "\n");
@@ -81,4 +80,10 @@ fn spelled(version: &Version) -> String {
         _ if version.is_folder() => format!("a folder of mode {:o}", version.mode & 0o777),
         _ => format!("mode {:o}", version.mode & 0o777),
     }
+}
+
+/// After `time` the diff is still right, only longer than it need be. Every crate that called `similar` for this would
+/// compile its own copy of all its algorithms, a third of a megabyte.
+pub fn diff_lines<'a>(old: &'a str, new: &'a str, time: Duration) -> TextDiff<'a, 'a, str> {
+    TextDiff::configure().timeout(time).diff_lines(old, new)
 }

@@ -14,7 +14,7 @@ mod tables;
 mod watch;
 mod writer;
 
-pub use diff::FileDiff;
+pub use diff::{FileDiff, diff_lines};
 pub use history::{Change, History};
 pub use recorded::Recorded;
 pub use restore::{Left, Restored};

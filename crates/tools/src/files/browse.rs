@@ -7,7 +7,6 @@ use pagu_protocol::{Clock, SystemClock};
 use pagu_sandbox::{DirEntry, Kind};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use similar::TextDiff;
 
 use super::{Files, file_tool, text::TextFile, walk::walk};
 use crate::{FnTool, Output, Target};
@@ -115,7 +114,7 @@ fn compare(files: &Files, Diff { file_a, file_b, context_lines }: Diff) -> io::R
         return Ok("The files differ only in encoding or line ends".into());
     }
     // Past its time the algorithm settles for a longer diff, which is still a true one.
-    let diff = TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(&a, &b);
+    let diff = pagu_undo::diff_lines(&a, &b, Duration::from_secs(5));
     let unified = diff.unified_diff().context_radius(context_lines.unwrap_or(3)).header(&file_a, &file_b).to_string();
     Ok(Output::ok(unified).outside(format!("{file_a} and {file_b}")))
 }
