@@ -73,6 +73,19 @@ impl<'a> Sentence<'a> {
         speaks_for > against && self.wording.length() >= 4 || is_plain && self.wording.length() >= 3
     }
 
+    /// It could be a change of mind, or part of one.
+    fn tells(&self) -> bool {
+        self.is_settled && !self.has(Sign::Passing) && !self.wording.opens_with(Sign::Chat) && !self.text.contains(MASK)
+    }
+
+    /// Whether `other`, which is not worth keeping alone, gives its reason or says what it is about. "Replaced it with a
+    /// MOSFET" means little without "the relay welded itself shut".
+    fn rests_on(&self, other: &Self) -> bool {
+        let is_news = [Sign::Change, Sign::Lately, Sign::Drops].into_iter().any(|sign| self.has(sign));
+        let is_of_the_moment = other.has(Sign::Trouble) || other.has(Sign::AtHand);
+        other.tells() && !other.wording.opens_with(Sign::Order) && (is_news || !is_of_the_moment)
+    }
+
     /// Whether `next` goes on about it, as a reason does, or says what takes the place of what it gives up.
     fn leads_to(&self, next: &Self, next_is_kept: bool) -> bool {
         let gives_up = self.has(Sign::Retracts) && terms(self.text).len() < STANDS_ALONE || self.has(Sign::Drops);
@@ -91,9 +104,8 @@ fn own(texts: &[String]) -> &[String] {
 /// What a short message of the user's says besides its findings, if that could be a change of mind.
 pub(super) fn remark(texts: &[String], found: &[(&str, String)]) -> Option<String> {
     let texts = own(texts);
-    let is_left = |text: &&String| found.iter().all(|(_, kept)| !kept.contains(*text)) && !text.contains(MASK);
-    let tells = |it: &Sentence| it.is_settled && !it.has(Sign::Passing) && !it.wording.opens_with(Sign::Chat);
-    let left = Vec::from_iter(texts.iter().filter(is_left).map(|text| Sentence::of(text)).filter(tells));
+    let is_left = |text: &&String| found.iter().all(|(_, kept)| !kept.contains(*text));
+    let left = Vec::from_iter(texts.iter().filter(is_left).map(|text| Sentence::of(text)).filter(Sentence::tells));
     let is_mere_order = left.iter().all(|it| it.wording.opens_with(Sign::Order));
     let text = Vec::from_iter(left.iter().map(|it| it.text)).join(" ");
     (texts.len() <= LONGEST_REMARK && !is_mere_order && terms(&text).len() > 2).then_some(text)
@@ -107,13 +119,16 @@ pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, St
     let (mut found, mut next) = (Vec::new(), 0);
     for (at, sentence) in sentences.iter().enumerate() {
         let Some(kind) = Some(at).filter(|at| *at >= next).and_then(kind_of) else { continue };
-        // "I raised the limit. That didn't work." is one finding, and no decision.
-        if settled(at + 1).is_some_and(|after| after.has(Sign::Follows) && after.has(Sign::Failed)) {
+        // "I raised the limit. That didn't work." is one finding, and no decision. So are a fact and what was done about it.
+        let is_sequel = |after: &Sentence| after.has(Sign::Failed) || kind == "note" && after.reports_a_change();
+        if settled(at + 1).is_some_and(|after| after.has(Sign::Follows) && is_sequel(after)) {
             continue;
         }
         let leans_back = at > next && settled(at - 1).is_some_and(|before| before.leads_to(sentence, false));
         let goes_on = settled(at + 1).is_some_and(|after| sentence.leads_to(after, kind_of(at + 1).is_some()));
-        let taken = at - usize::from(leans_back)..=at + usize::from(goes_on);
+        let is_one_thought =
+            by_user && sentences.len() == 2 && kind_of(1 - at).is_none() && sentence.rests_on(&sentences[1 - at]);
+        let taken = if is_one_thought { 0..=1 } else { at - usize::from(leans_back)..=at + usize::from(goes_on) };
         let text = texts[taken.clone()].join(" ");
         let is_whole = if kind == "antipattern" { terms(&text).len() >= STANDS_ALONE } else { terms(&text).len() > 1 };
         if is_whole

@@ -449,3 +449,22 @@ fn a_password_that_is_repeated_in_its_session_is_not_stored() {
     capture(&home, "b", &["The password is: postgres", "Noted.", "let's go with postgres for the queue", "Good."]);
     assert_eq!(of_kind(&home, "decision"), ["let's go with postgres for the queue"]);
 }
+
+#[test]
+fn a_change_is_kept_with_the_sentence_that_says_what_it_is_about() {
+    let whole = [
+        "The pump's relay welded itself shut. Replaced it with a MOSFET on pin 22.",
+        "We no longer force people to rotate. A password only gets reset if it leaks.",
+        "People kept complaining about being logged out, so the idle timeout is 8 hours now.",
+    ];
+    let in_part = [
+        ("The build is failing. We use pnpm for all packages.", "We use pnpm for all packages."),
+        ("We moved the docs to Sphinx. Fix the sidebar.", "We moved the docs to Sphinx."),
+    ];
+    for (said, kept) in whole.map(|said| (said, said)).into_iter().chain(in_part) {
+        let home = TestHome::default();
+        capture(&home, "a", &[said]);
+        let statements = stored(&home).into_iter().filter(|it| it["kind"] != "handoff");
+        assert_eq!(Vec::from_iter(statements.map(|it| it["content"].clone())), [kept]);
+    }
+}
