@@ -180,8 +180,7 @@ pub async fn announce_model(config: &Config, providers: &Providers) -> Result<()
 /// Sends each line typed in the terminal to the first crab, or after `@id` to that one.
 async fn relay_typing(driver: &dyn Driver) {
     // Reading the terminal from the background would stop the whole process.
-    let is_in_front = rustix::termios::tcgetpgrp(std::io::stdin()) == Ok(rustix::process::getpgrp());
-    if hatch::is_interactive() && is_in_front {
+    if hatch::is_interactive() && super::run::terminal::is_in_front(&std::io::stdin()) {
         eprintln!("Type a line to talk. Ctrl-C stops.\n");
         let mut lines = BufReader::new(tokio::io::stdin()).split(b'\n');
         while let Ok(Some(line)) = lines.next_segment().await {

@@ -125,3 +125,18 @@ fn a_workspace_in_shared_memory_works_and_its_neighbours_stay_closed() {
     assert_eq!(fs::read_to_string(project.join("made")).unwrap(), "up\n");
     assert!(!shared.path().join("new").exists());
 }
+
+#[test]
+fn pagu_serves_as_the_first_process_of_a_namespace() {
+    let home = TestHome::default();
+    let apart = |arguments: &[&str]| {
+        let mut command = home.command("unshare");
+        command.args(["-Ur", "--pid", "--fork", "--mount-proc", "--kill-child"]).args(arguments);
+        command
+    };
+    if available("process namespaces", apart(&["true"]).output().is_ok_and(|output| output.status.success())) {
+        let serve = apart(&[env!("CARGO_BIN_EXE_pagu"), "serve", "--port", "0"]);
+        let server = crate::support::Server::start_as(&home, serve);
+        assert_eq!(server.request("GET", "/health", &serde_json::Value::Null).unwrap().0, 200);
+    }
+}

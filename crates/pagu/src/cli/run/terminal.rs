@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{BufRead, BufReader, IsTerminal, Read, stderr, stdin},
+    os::fd::AsRawFd,
     sync::Arc,
 };
 
@@ -53,7 +54,13 @@ fn watched_terminal() -> Option<File> {
 
 /// Whether someone can be asked. A question from the background would stop the whole process.
 pub fn is_attended() -> bool {
-    watched_terminal().is_some_and(|terminal| rustix::termios::tcgetpgrp(&terminal) == Ok(rustix::process::getpgrp()))
+    watched_terminal().is_some_and(|terminal| is_in_front(&terminal))
+}
+
+/// Whether this process is in the terminal's foreground.
+pub fn is_in_front(terminal: &impl AsRawFd) -> bool {
+    // SAFETY: neither call takes a pointer. rustix's cannot return the 0 of a group outside the process's namespace.
+    unsafe { libc::tcgetpgrp(terminal.as_raw_fd()) == libc::getpgrp() }
 }
 
 /// The answer of whoever is at the terminal. `None` where nobody is.
