@@ -67,17 +67,11 @@ pub fn run(arguments: Vec<OsString>, sources: Sources) -> ExitCode {
     };
     flags.extend(vault.map(|name| ("vault".into(), name)));
     let sources = Sources { flags, ..sources };
-    // The small build cannot catch a panic.
-    let report = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
-        report(panic);
-        std::process::exit(0)
-    }));
-    let outcome = match name.as_str() {
+    let outcome = std::panic::catch_unwind(|| match name.as_str() {
         CATCH_UP => catch_up(sources),
         name => Hook::named(name).map_err(Into::into).and_then(|hook| answer(hook, sources)),
-    };
-    if let Err(error) = outcome {
+    });
+    if let Ok(Err(error)) = outcome {
         eprintln!("pagu: {error:#}");
     }
     ExitCode::SUCCESS
