@@ -73,8 +73,7 @@ impl SharedVault {
             change(&mut handoff);
             match (old, handoff.to_string()) {
                 (Some(old), new) if old != new && !new.is_empty() => self.vault.revise(&id, &new, at)?,
-                // A session of nothing but greetings leaves nothing to carry on.
-                (None, new) if !handoff.first_asked.is_empty() || !handoff.files.is_empty() => {
+                (None, new) if !new.is_empty() => {
                     self.vault.add(pagu_memory::NewMemory {
                         id: Some(id),
                         timestamp: Some(at),

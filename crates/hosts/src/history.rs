@@ -53,6 +53,8 @@ pub fn replay(mut transcripts: Vec<Transcript>, scratch: &Config, clock: Arc<dyn
     }
     let mut memories =
         shared.vault.list(&Listing { limit: u32::MAX as usize, oldest_first: true, ..Listing::default() })?;
-    memories.retain(|memory| memory.kind != handoff::KIND || memory.content.contains('\n'));
+    // A request that nothing came of.
+    let is_bare = |text: &str| !text.contains('\n') && !handoff::Handoff::parse(text).first_asked.is_empty();
+    memories.retain(|memory| memory.kind != handoff::KIND || !is_bare(&memory.content));
     Ok(memories)
 }

@@ -20,7 +20,7 @@ impl SharedVault {
         let mut parts = vec![("Core", core)];
         for (heading, kind, count) in PARTS {
             let listing = Listing { kind: kind.map(Into::into), pinned: kind.is_none(), ..Listing::default() };
-            let memories = self.latest(caller, listing, count)?;
+            let memories = self.latest(caller, listing, count, |_| true)?;
             let line = |it: &Memory| {
                 let text = pagu_protocol::text::one_line(&it.content, CHARS_EACH);
                 let labels = labels(it, caller.and_then(|caller| caller.project.as_deref()));

@@ -168,7 +168,7 @@ impl Wording {
     }
 
     /// The terms of the words that make the sign.
-    pub(crate) fn terms(&self, sign: Sign) -> HashSet<String> {
+    pub fn terms(&self, sign: Sign) -> HashSet<String> {
         self.found(sign).flat_map(words::terms).collect()
     }
 

@@ -1,9 +1,9 @@
 //! What a session is told when it starts, and after its context was compacted.
 
-use pagu_memory::{Listing, Memory, Query};
+use pagu_memory::{Listing, Memory, Query, Source};
 
 use super::is_own_handoff;
-use crate::{Caller, Result, SharedVault, handoff, show::Page};
+use crate::{Caller, Result, SharedVault, general::is_general, handoff, show::Page};
 
 /// `(heading, kind, memories, characters)`
 const HISTORY: [(&str, &str, usize, usize); 2] =
@@ -17,28 +17,44 @@ const LOOKED_AT: usize = 60;
 impl SharedVault {
     pub(super) fn brief(&self, caller: &Caller, page: &mut Page, with_history: bool) -> Result<()> {
         self.vault.core()?.iter().for_each(|entry| page.push(&entry.line()));
-        let of_kind = |kind: &str| Listing { kind: Some(kind.into()), ..Listing::default() };
-        page.list(
-            "Pinned:",
-            &self.latest(Some(caller), Listing { pinned: true, ..Listing::default() }, PINNED.0)?,
-            "",
-            PINNED.1,
-        );
-        page.list("Preferences:", &self.latest(Some(caller), of_kind("preference"), PREFERENCES.0)?, "", PREFERENCES.1);
+        let pinned = self.latest(Some(caller), Listing { pinned: true, ..Listing::default() }, PINNED.0, |_| true)?;
+        page.list("Pinned:", &pinned, "", PINNED.1);
+        page.list("Preferences:", &self.to_tell(caller, "preference", PREFERENCES.0)?, "", PREFERENCES.1);
         for (heading, kind, count, chars) in HISTORY.into_iter().filter(|_| with_history) {
-            page.list(heading, &self.latest(Some(caller), of_kind(kind), count)?, "", chars);
+            page.list(heading, &self.to_tell(caller, kind, count)?, "", chars);
         }
         if with_history {
-            let mut due = self.latest(Some(caller), Listing { to_review: true, ..Listing::default() }, LOOKED_AT)?;
+            let mut due =
+                self.latest(Some(caller), Listing { to_review: true, ..Listing::default() }, LOOKED_AT, |_| true)?;
             due.dedup_by(|one, other| one.path.is_some() && one.path == other.path);
             page.list("Past their review date:", &due[..due.len().min(TO_REVIEW.0)], "", TO_REVIEW.1);
         }
         self.tell_settled(caller, page)
     }
 
+    /// What has no project may be about anything in the owner's life. Unless it says how they like to work, it waits until
+    /// a prompt touches on it.
+    pub(super) fn to_tell(&self, caller: &Caller, kind: &str, count: usize) -> Result<Vec<Memory>> {
+        let concerns_caller = |it: &Memory| match (kind, &caller.project) {
+            _ if !it.belongs_in(None) => true,
+            ("note", None) => it.source == Source::Host(caller.host.clone()),
+            (_, None) => true,
+            (handoff::KIND, Some(_)) => false,
+            // One with no session was stored for all projects on purpose.
+            (_, Some(_)) => kind == "preference" && it.session.is_none() || is_general(&it.content),
+        };
+        self.latest(Some(caller), Listing { kind: Some(kind.into()), ..Listing::default() }, count, concerns_caller)
+    }
+
     /// The caller's project's first, then those of no project, each with what may have changed it. Without a caller, those
     /// of every project.
-    pub(crate) fn latest(&self, caller: Option<&Caller>, listing: Listing, count: usize) -> Result<Vec<Memory>> {
+    pub(crate) fn latest(
+        &self,
+        caller: Option<&Caller>,
+        listing: Listing,
+        count: usize,
+        is_wanted: impl Fn(&Memory) -> bool,
+    ) -> Result<Vec<Memory>> {
         let listing = Listing { limit: LOOKED_AT.max(count), ..listing };
         self.vault.current(|| {
             let mut memories = Vec::new();
@@ -56,7 +72,7 @@ impl SharedVault {
             memories.retain(|it| {
                 it.superseded_by.is_none() && !caller.is_some_and(|caller| is_own_handoff(caller, &it.id))
             });
-            memories.truncate(count);
+            let memories = memories.into_iter().filter(&is_wanted).take(count).collect();
             Ok(self.vault.with_doubts(memories, &caller.map_or_else(Query::default, |caller| caller.query("")))?)
         })
     }

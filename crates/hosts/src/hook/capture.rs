@@ -107,8 +107,9 @@ impl SharedVault {
             self.give_feedback(session, &shown, &fresh)?;
             // Before this reply's own findings are in the vault, where they would look like something recalled.
             let mut left_at = self.left_at(caller, &fresh, &recalled)?;
+            let mut requests = Vec::new();
             for turn in &mut fresh {
-                let mut sentences = prose::spoken(&turn.text);
+                let (mut sentences, mut kept) = (prose::spoken(&turn.text), Vec::new());
                 let timestamp = turn.at.filter(|at| *at < self.clock.now());
                 let found = rules::findings(&sentences, turn.by_user);
                 if turn.by_user
@@ -123,8 +124,9 @@ impl SharedVault {
                     if (turn.by_user || !self.is_recalled(caller, &text, &recalled)?)
                         && self.vault.add(NewMemory { timestamp, quotes_owner: turn.by_user, ..memory })?.forgotten
                     {
-                        [&mut sentences, &mut left_at].into_iter().for_each(|all| all.retain(|it| !text.contains(it)));
+                        sentences.retain(|it| !text.contains(it));
                     }
+                    kept.push(text);
                 }
                 for sentence in sentences.iter().filter(|_| turn.by_user) {
                     if let Some(old) = self.swapped_by(caller, sentence)? {
@@ -135,11 +137,18 @@ impl SharedVault {
                             replaces: Some(old.id),
                             ..change
                         })?;
+                        kept.push(sentence.clone());
                     }
+                }
+                // A copy in the handoff would outlive the memory's being outdated, archived or forgotten.
+                let is_left = |sentence: &String| kept.iter().all(|text| !text.contains(sentence));
+                left_at.retain(is_left);
+                if turn.by_user {
+                    requests.push(Vec::from_iter(sentences.iter().filter(|it| is_left(it)).cloned()).join(" "));
                 }
                 turn.text = sentences.join(" ");
             }
-            self.hand_off(caller, &fresh, &left_at)?;
+            self.hand_off(caller, &fresh, &requests, &left_at)?;
             self.queue_for_model(session, &fresh)
         })
     }
@@ -193,10 +202,15 @@ impl SharedVault {
         Ok(kept)
     }
 
-    fn hand_off(&self, caller: &Caller, turns: &[Turn], left_at: &[String]) -> Result<()> {
+    fn hand_off(&self, caller: &Caller, turns: &[Turn], requests: &[String], left_at: &[String]) -> Result<()> {
         self.update_handoff(caller, turns.iter().rev().find_map(|turn| turn.at), |handoff| {
-            for request in turns.iter().filter(|turn| turn.by_user && is_a_request(&turn.text)) {
-                handoff.asked(one_line(&request.text, ASKED_CHARS));
+            // A session of nothing but greetings leaves nothing to carry on.
+            let is_work = |turn: &Turn| turn.by_user && is_a_request(&turn.text) || !turn.files.is_empty();
+            if handoff.to_string().is_empty() && !turns.iter().any(is_work) {
+                return;
+            }
+            for request in requests.iter().filter(|text| is_a_request(text)) {
+                handoff.asked(one_line(request, ASKED_CHARS));
             }
             if !left_at.is_empty() {
                 let sentences = Vec::from_iter(left_at.iter().map(|sentence| clip(sentence, LEFT_AT_CHARS / 2)));

@@ -137,6 +137,7 @@ impl SharedVault {
                 Some(caller),
                 Listing { kind: Some((*kind).into()), ..Listing::default() },
                 most,
+                |_| true,
             )?);
         }
         latest.retain(|it| it.collection.is_none());

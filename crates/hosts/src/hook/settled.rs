@@ -5,7 +5,7 @@
 
 use std::{cmp::Reverse, collections::HashSet};
 
-use pagu_memory::{Listing, Memory, Sign, Source, Wording};
+use pagu_memory::{Memory, Sign, Source, Wording};
 use pagu_protocol::text::one_line;
 
 use crate::{Caller, Result, SharedVault, show::Page};
@@ -23,12 +23,10 @@ impl SharedVault {
     pub(super) fn tell_settled(&self, caller: &Caller, page: &mut Page) -> Result<()> {
         let mut all = Vec::new();
         for kind in KINDS {
-            let listing = Listing { kind: Some(kind.into()), ..Listing::default() };
-            all.extend(self.latest(Some(caller), listing, LOOKED_AT)?);
+            all.extend(self.to_tell(caller, kind, LOOKED_AT)?);
         }
         let causes = HashSet::<String>::from_iter(all.iter().flat_map(|it| it.doubted_by.clone()));
         let mut seen = HashSet::<String>::from_iter(page.ids.clone());
-        all.retain(|it| it.kind != "note" || is_of_this_work(it, caller) || causes.contains(&it.id));
         all.retain(|it| seen.insert(it.id.clone()));
         all.sort_by_key(|it| Reverse(it.timestamp));
 
@@ -49,11 +47,6 @@ impl SharedVault {
         }
         Ok(())
     }
-}
-
-/// A note of no project may be about anything in the owner's life, so it waits until a prompt touches on it.
-fn is_of_this_work(note: &Memory, caller: &Caller) -> bool {
-    note.project == caller.project && (note.project.is_some() || note.source == Source::Host(caller.host.clone()))
 }
 
 /// Those of `all` that fit, in their order. Each pass ends at the first that does not, so nothing is told without the

@@ -1,8 +1,9 @@
-//! "Replace Jest with Vitest" is an order like any other, unless the vault holds Jest as a choice.
+//! "Replace Jest with Vitest" is an order like any other, unless the vault holds Jest as a choice. So is "go back to Jest",
+//! unless it holds Jest as given up.
 
 use std::sync::LazyLock;
 
-use pagu_memory::{Memory, Query, Sign, Wording};
+use pagu_memory::{Memory, Query, Sign, Wording, has_subject, terms};
 use regex::Regex;
 
 use crate::{Caller, Result, SharedVault};
@@ -10,6 +11,7 @@ use crate::{Caller, Result, SharedVault};
 const SWAP: &str = concat!(
     r"(?i)\b(?:replace|swap(?: out)?|ersetze?|remplace|reemplaza) (?:the |our )?(\S+) (?:with|for|by|durch|par|por) \S",
     r"|\b(?:migrate|port|move|switch|convert)\b[^,.;]* from (\S+) to \S",
+    r"|\b(?:go|switch|revert|move|change) back to (?:using )?([^\s,;]*\w)",
 );
 const CHOOSING: [&str; 9] = ["use", "uses", "using", "with", "on", "through", "via", "nutzen", "verwenden"];
 
@@ -28,18 +30,26 @@ impl SharedVault {
         {
             return Ok(None);
         }
+        let is_return = order.to_lowercase().contains(" back to ");
         let chooses_it = |memory: &Memory| {
             let words = Vec::from_iter(memory.content.split([' ', ',', ';']).map(|word| word.trim_end_matches('.')));
+            words.windows(2).any(|two| two[1].eq_ignore_ascii_case(old) && CHOOSING.contains(&&*two[0].to_lowercase()))
+        };
+        let is_standing = |memory: &Memory| {
             ["decision", "note", "preference"].contains(&&*memory.kind)
                 && memory.collection.is_none()
                 && memory.superseded_by.is_none()
                 && memory.project == caller.project
                 && !memory.content.contains(sentence)
-                && words
-                    .windows(2)
-                    .any(|two| two[1].eq_ignore_ascii_case(old) && CHOOSING.contains(&&*two[0].to_lowercase()))
         };
         let nearest = self.vault.search_words(&Query { at_a_glance: true, ..caller.query(old) })?;
-        Ok(nearest.into_iter().map(|hit| hit.memory).find(chooses_it))
+        let nearest = Vec::from_iter(nearest.into_iter().map(|hit| hit.memory));
+        let gave_it_up = |memory: &Memory| {
+            let replaced = |it: &Memory| it.superseded_by.as_ref() == Some(&memory.id) && chooses_it(it);
+            let is_dropped = !Wording::of(&memory.content).terms(Sign::Drops).is_disjoint(&terms(old));
+            !chooses_it(memory) && (is_dropped && has_subject(old) || nearest.iter().any(replaced))
+        };
+        let is_meant = |memory: &&Memory| if is_return { gave_it_up(memory) } else { chooses_it(memory) };
+        Ok(nearest.iter().filter(|it| is_standing(it)).find(is_meant).cloned())
     }
 }

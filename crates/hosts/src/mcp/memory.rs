@@ -305,7 +305,7 @@ impl Client {
                 [Some(started.strftime("%F %R UTC").to_string()), host, project, Some(format!("session {id}"))];
             let told = handoff.map(|it| format!("[{}] {}", it.id, one_line(&it.content, 2 * EXCERPT_CHARS)));
             let labels = Vec::from_iter(labels.into_iter().flatten()).join(", ");
-            format!("- {labels}: {}", told.unwrap_or("nothing was captured".into()))
+            format!("- {labels}: {}", told.unwrap_or("it left no handoff".into()))
         };
         let is_near = |it: &Session| self.may_look_at(&Memory { project: it.project.clone(), ..Memory::default() });
         let sessions = self.shared.sessions(LOOKED_AT)?.into_iter().filter(is_near).take(limit.unwrap_or(5));

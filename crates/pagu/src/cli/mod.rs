@@ -74,7 +74,7 @@ struct Cli {
 enum Command {
     /// Hatch a crab
     Hatch(hatch::Args),
-    /// Move in from HermitClaw, ClawMem, a hermit, Shadowclaw or OpenClaw
+    /// Move in from HermitClaw, ClawMem, a hermit, Shadowclaw or OpenClaw, or read Claude Code's history
     Import(import::Args),
     /// Run every crab and the API
     Serve(serve::Args),

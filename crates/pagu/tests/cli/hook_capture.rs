@@ -119,7 +119,7 @@ fn only_the_conversation_in_a_transcript_counts() {
     hook(&home, "capture", json!({"sessionId": "a", "transcriptPath": path}));
 
     assert_eq!(of_kind(&home, "decision"), [POSTGRES]);
-    let asked = format!("First asked: {POSTGRES} My password=[secret]");
+    let asked = "First asked: My password=[secret]";
     let handoff =
         format!("Left at: The schema is written \u{fffd}\nTo do: Backfill 2024\n{asked}\nFiles changed: src/ledger.rs");
     assert_eq!(of_kind(&home, "handoff"), [handoff]);
@@ -467,4 +467,31 @@ fn a_change_is_kept_with_the_sentence_that_says_what_it_is_about() {
         let statements = stored(&home).into_iter().filter(|it| it["kind"] != "handoff");
         assert_eq!(Vec::from_iter(statements.map(|it| it["content"].clone())), [kept]);
     }
+}
+
+#[test]
+fn an_order_to_go_back_is_a_change_of_mind_only_if_that_was_given_up() {
+    let stories: [(&[&str], &str); 3] = [
+        (&["Use pnpm, not npm."], "Go back to npm."),
+        (&["We use Stripe for payments.", "We decided to use Adyen for payments."], "Go back to Stripe for payments."),
+        (&["We use Jest for tests.", "Replace Jest with Vitest."], "ok, switch back to Jest"),
+    ];
+    for (earlier, order) in stories {
+        let home = TestHome::default();
+        for said in earlier.iter().chain(&["Go back to the login page.", "Don't go back to npm yet?", order]) {
+            capture(&home, said, &[said]);
+        }
+        let standing = stored(&home).into_iter().filter(|it| it["kind"] != "handoff" && it["superseded_by"].is_null());
+        assert_eq!(Vec::from_iter(standing.map(|it| it["content"].clone())), [order]);
+    }
+}
+
+#[test]
+fn a_handoff_has_no_copy_of_a_statement_that_could_outlive_it() {
+    let home = TestHome::default();
+    let said =
+        ["Add a health check. We decided to use Kafka for events.", "It is added. We chose Avro for the schemas."];
+    capture(&home, "a", &said);
+    assert_eq!(of_kind(&home, "decision").len(), 2);
+    assert_eq!(of_kind(&home, "handoff"), ["Left at: It is added.\nFirst asked: Add a health check."]);
 }

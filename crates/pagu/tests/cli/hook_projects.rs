@@ -23,7 +23,7 @@ fn two_projects(home: &TestHome) -> [PathBuf; 2] {
     hook(
         home,
         "capture",
-        json!({"session_id": "a", "cwd": acme, "messages": messages(&[said, "The site is deployed."])}),
+        json!({"session_id": "a", "cwd": acme, "messages": messages(&[said, "The site is deployed, with no word of the merger."])}),
     );
     [acme, blog]
 }
@@ -182,7 +182,7 @@ fn claude_codes_history_is_imported_as_the_hooks_would_have_kept_it() {
     assert!(!json!(memories).to_string().contains("otterpond") && model.requests().is_empty());
     let briefing = hook(&home, "session-start", json!({"context": "cron"}));
     assert!(briefing.contains("(2026-03-04, handoff") && briefing.contains("2026-03-04\n- Celery is"), "{briefing}");
-    assert!(!briefing.contains("\n- let's go with Celery"), "{briefing}");
+    assert!(!briefing.contains("go with Celery"), "{briefing}");
     assert!(recall(&home, "c", "Does the build need protoc?").contains("Build: The build needs"));
 }
 
@@ -250,4 +250,28 @@ fn a_general_liking_is_changed_and_changed_back_everywhere() {
             );
         }
     }
+}
+
+#[test]
+fn a_briefing_in_a_project_has_nothing_of_the_owners_life_outside_it() {
+    let home = TestHome::default();
+    pagu(&home, &["memory", "add", "--kind", "decision", "I decided to leave my job in March"]).ok();
+    pagu(&home, &["memory", "add", "--kind", "preference", "Write British English"]).ok();
+    let private = [
+        "What do I tell my boss about the biopsy?",
+        "We decided to sell the house.",
+        "I prefer my lawyer to call after six.",
+    ];
+    let said = Vec::from_iter(
+        private.iter().chain(&["I prefer short answers."]).map(|it| json!({"role": "user", "content": it})),
+    );
+    let mut assistant = json!({"session_id": "a", "host": "hermes", "cwd": home.user(), "messages": said});
+    hook(&home, "capture", assistant.clone());
+    assistant["session_id"] = "b".into();
+    let parts = ["biopsy", "sell the house", "lawyer", "leave my job", "short answers", "British"];
+    for (input, is_told) in [(assistant, [true; 6]), (json!({}), [false, false, false, false, true, true])] {
+        let briefing = hook(&home, "session-start", input);
+        assert_eq!(parts.map(|part| briefing.contains(part)), is_told, "{briefing}");
+    }
+    assert!(recall(&home, "c", "Did we decide to sell the house?").contains("We decided to sell"));
 }
