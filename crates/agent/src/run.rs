@@ -23,7 +23,7 @@ pub struct Outcome {
     pub tool_calls: Vec<CallRecord>,
     pub usage: Usage,
     pub rounds: u32,
-    /// Why the answer should be doubted: the last call before it failed.
+    /// Why the answer should be doubted: the last call before it failed. Or that it could not be stored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(skip)]
@@ -76,8 +76,9 @@ impl Agent {
             AgentError::Model(ModelError::Budget { .. }) => (Status::Budget, error.to_string()),
             _ => (Status::Error, error.to_string()),
         });
-        let outcome = Outcome::new(status, result, std::mem::take(&mut run.turns), run.conversation);
+        let mut outcome = Outcome::new(status, result, std::mem::take(&mut run.turns), run.conversation);
         if let Err(error) = run.finish(&outcome) {
+            outcome.warning = Some(format!("the end of the run is not stored: {error}"));
             tracing::warn!("cannot record the end of the run: {error}");
         }
         outcome

@@ -103,7 +103,7 @@ impl Memory {
     }
 
     /// When it was last known to hold.
-    pub(crate) fn as_of(&self) -> Timestamp {
+    pub fn as_of(&self) -> Timestamp {
         self.confirmed_at.map_or(self.timestamp, |confirmed| confirmed.max(self.timestamp))
     }
 }

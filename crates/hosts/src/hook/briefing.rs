@@ -35,13 +35,15 @@ impl SharedVault {
     /// What has no project may be about anything in the owner's life. Unless it says how they like to work, it waits until
     /// a prompt touches on it.
     pub(super) fn to_tell(&self, caller: &Caller, kind: &str, count: usize) -> Result<Vec<Memory>> {
-        let concerns_caller = |it: &Memory| match (kind, &caller.project) {
+        let is_from_callers_host = |it: &Memory| it.source == Source::Host(caller.host.clone());
+        let is_stored_on_purpose =
+            |it: &Memory| it.session.is_none() && (!matches!(it.source, Source::Host(_)) || is_from_callers_host(it));
+        let concerns_caller = |it: &Memory| match (it.kind.as_str(), &caller.project) {
             _ if !it.belongs_in(None) => true,
-            ("note", None) => it.source == Source::Host(caller.host.clone()),
+            ("note", None) => is_from_callers_host(it),
             (_, None) => true,
             (handoff::KIND, Some(_)) => false,
-            // One with no session was stored for all projects on purpose.
-            (_, Some(_)) => kind == "preference" && it.session.is_none() || is_general(&it.content),
+            (kind, Some(_)) => kind == "preference" && is_stored_on_purpose(it) || is_general(&it.content),
         };
         self.latest(Some(caller), Listing { kind: Some(kind.into()), ..Listing::default() }, count, concerns_caller)
     }
@@ -73,7 +75,13 @@ impl SharedVault {
                 it.superseded_by.is_none() && !caller.is_some_and(|caller| is_own_handoff(caller, &it.id))
             });
             let memories = memories.into_iter().filter(&is_wanted).take(count).collect();
-            Ok(self.vault.with_doubts(memories, &caller.map_or_else(Query::default, |caller| caller.query("")))?)
+            let mut memories =
+                self.vault.with_doubts(memories, &caller.map_or_else(Query::default, |it| it.query("")))?;
+            // A statement goes untold if what was said against it may not be told.
+            let withheld =
+                Vec::from_iter(memories.extract_if(.., |it| it.session.is_some() && !is_wanted(it)).map(|it| it.id));
+            memories.retain(|it| !it.doubted_by.iter().any(|later| withheld.contains(later)));
+            Ok(memories)
         })
     }
 

@@ -6,6 +6,8 @@
 
 use pagu_memory::{MASK, Sign, Wording, has_subject, terms};
 
+use crate::general::is_general;
+
 const LONGEST_BYTES: usize = 600;
 /// The wishes and facts in a message with more sentences are one task's rules, or a pasted document's.
 const LONGEST_WISH: usize = 12;
@@ -58,7 +60,9 @@ impl<'a> Sentence<'a> {
         let is_passing_remark =
             self.has(Sign::Chat) || self.wording.opens_with(Sign::Order) && !self.has(Sign::Lasting);
         // In "people kept complaining, so the limit is eight now" the trouble is only the reason.
-        let is_reason = self.text.contains(", so ") && !self.has(Sign::Order);
+        let outcome = self.text.rsplit_once(", so ").map(|(_, outcome)| Wording::of(outcome));
+        let is_reason =
+            outcome.is_some_and(|it| it.has(Sign::Change) && !it.has(Sign::Trouble) && !it.has(Sign::Order));
         let is_fault = self.has(Sign::Trouble) && !self.has(Sign::Ours) && !is_reason;
         self.has(Sign::Change) && (self.has(Sign::Drops) || self.has(Sign::Retracts) || !is_passing_remark && !is_fault)
     }
@@ -80,10 +84,15 @@ impl<'a> Sentence<'a> {
 
     /// Whether `other`, which is not worth keeping alone, gives its reason or says what it is about. "Replaced it with a
     /// MOSFET" means little without "the relay welded itself shut".
-    fn rests_on(&self, other: &Self) -> bool {
+    fn rests_on(&self, other: &Self, came_before: bool) -> bool {
         let is_news = [Sign::Change, Sign::Lately, Sign::Drops].into_iter().any(|sign| self.has(sign));
         let is_of_the_moment = other.has(Sign::Trouble) || other.has(Sign::AtHand);
-        other.tells() && !other.wording.opens_with(Sign::Order) && (is_news || !is_of_the_moment)
+        // What holds in all projects must take nothing of this one along.
+        let stays_here = !is_general(self.text) && !is_general(other.text);
+        other.tells()
+            && !other.wording.opens_with(Sign::Order)
+            && (is_news && came_before || !is_of_the_moment)
+            && stays_here
     }
 
     /// Whether `next` goes on about it, as a reason does, or says what takes the place of what it gives up.
@@ -126,8 +135,10 @@ pub(super) fn findings(texts: &[String], by_user: bool) -> Vec<(&'static str, St
         }
         let leans_back = at > next && settled(at - 1).is_some_and(|before| before.leads_to(sentence, false));
         let goes_on = settled(at + 1).is_some_and(|after| sentence.leads_to(after, kind_of(at + 1).is_some()));
-        let is_one_thought =
-            by_user && sentences.len() == 2 && kind_of(1 - at).is_none() && sentence.rests_on(&sentences[1 - at]);
+        let is_one_thought = by_user
+            && sentences.len() == 2
+            && kind_of(1 - at).is_none()
+            && sentence.rests_on(&sentences[1 - at], at == 1);
         let taken = if is_one_thought { 0..=1 } else { at - usize::from(leans_back)..=at + usize::from(goes_on) };
         let text = texts[taken.clone()].join(" ");
         let is_whole = if kind == "antipattern" { terms(&text).len() >= STANDS_ALONE } else { terms(&text).len() > 1 };

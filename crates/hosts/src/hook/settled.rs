@@ -28,7 +28,7 @@ impl SharedVault {
         let causes = HashSet::<String>::from_iter(all.iter().flat_map(|it| it.doubted_by.clone()));
         let mut seen = HashSet::<String>::from_iter(page.ids.clone());
         all.retain(|it| seen.insert(it.id.clone()));
-        all.sort_by_key(|it| Reverse(it.timestamp));
+        all.sort_by_key(|it| Reverse(it.as_of()));
 
         let is_change = |memory: &Memory| {
             let has = |sign| Wording::of(&memory.content).has(sign);
@@ -71,7 +71,7 @@ fn fitting(all: &[Memory], room: usize, is_change: impl Fn(&Memory) -> bool) -> 
 }
 
 fn date(memory: &Memory) -> String {
-    memory.timestamp.strftime("%F").to_string()
+    memory.as_of().strftime("%F").to_string()
 }
 
 fn line(memory: &Memory) -> String {

@@ -11,8 +11,10 @@ use crate::{Caller, Result, SharedVault};
 const SWAP: &str = concat!(
     r"(?i)\b(?:replace|swap(?: out)?|ersetze?|remplace|reemplaza) (?:the |our )?(\S+) (?:with|for|by|durch|par|por) \S",
     r"|\b(?:migrate|port|move|switch|convert)\b[^,.;]* from (\S+) to \S",
-    r"|\b(?:go|switch|revert|move|change) back to (?:using )?([^\s,;]*\w)",
+    r"|^(?:(?:ok|okay|please|actually),? )*(?:go|switch|revert|move) back to (?:using )?([^\s,;]*\w)(?: for [\w ]+)?[.!]?$",
 );
+/// To go back to one of these is a step in the work.
+const BRANCHES: [&str; 6] = ["main", "master", "trunk", "develop", "dev", "staging"];
 const CHOOSING: [&str; 9] = ["use", "uses", "using", "with", "on", "through", "via", "nutzen", "verwenden"];
 
 impl SharedVault {
@@ -25,6 +27,7 @@ impl SharedVault {
         let until_ordered = sentence.split_inclusive(order).next().unwrap_or(sentence);
         if sentence.contains('?')
             || Wording::of(until_ordered).has(Sign::Refuses)
+            || BRANCHES.contains(&old)
             || wording.is_unsettled()
             || doubts.into_iter().any(|sign| wording.has(sign))
         {

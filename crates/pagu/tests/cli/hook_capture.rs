@@ -454,11 +454,14 @@ fn a_password_that_is_repeated_in_its_session_is_not_stored() {
 fn a_change_is_kept_with_the_sentence_that_says_what_it_is_about() {
     let whole = [
         "The pump's relay welded itself shut. Replaced it with a MOSFET on pin 22.",
-        "We no longer force people to rotate. A password only gets reset if it leaks.",
+        "Security audit says too guessable. Eight digits for guests from here on.",
         "People kept complaining about being logged out, so the idle timeout is 8 hours now.",
     ];
     let in_part = [
         ("The build is failing. We use pnpm for all packages.", "We use pnpm for all packages."),
+        ("We switched to pnpm. The build is failing.", "We switched to pnpm."),
+        ("Always use tabs in all my projects. Acme fired Dana.", "Always use tabs in all my projects."),
+        ("We use Vite. The login page crashes now, so I can't test anything.", "We use Vite."),
         ("We moved the docs to Sphinx. Fix the sidebar.", "We moved the docs to Sphinx."),
     ];
     for (said, kept) in whole.map(|said| (said, said)).into_iter().chain(in_part) {
@@ -478,11 +481,21 @@ fn an_order_to_go_back_is_a_change_of_mind_only_if_that_was_given_up() {
     ];
     for (earlier, order) in stories {
         let home = TestHome::default();
-        for said in earlier.iter().chain(&["Go back to the login page.", "Don't go back to npm yet?", order]) {
+        for said in earlier.iter().chain(&["Go back to the login page.", "When I switch back to npm it fails.", order])
+        {
             capture(&home, said, &[said]);
         }
         let standing = stored(&home).into_iter().filter(|it| it["kind"] != "handoff" && it["superseded_by"].is_null());
         assert_eq!(Vec::from_iter(standing.map(|it| it["content"].clone())), [order]);
+    }
+    for (rule, order) in [
+        ("We use pnpm, not npm.", "Don't go back to npm."),
+        ("We deploy from release, not main.", "Switch back to main."),
+    ] {
+        let home = TestHome::default();
+        capture(&home, "a", &[rule]);
+        capture(&home, "b", &[order]);
+        assert!(stored(&home)[0]["content"] == rule && stored(&home)[0]["superseded_by"].is_null(), "{order}");
     }
 }
 

@@ -274,4 +274,9 @@ fn a_briefing_in_a_project_has_nothing_of_the_owners_life_outside_it() {
         assert_eq!(parts.map(|part| briefing.contains(part)), is_told, "{briefing}");
     }
     assert!(recall(&home, "c", "Did we decide to sell the house?").contains("We decided to sell"));
+
+    let later = messages(&["From now on I prefer long answers about my treatment."]);
+    hook(&home, "capture", json!({"session_id": "d", "host": "hermes", "cwd": home.user(), "messages": later}));
+    let briefing = hook(&home, "session-start", json!({}));
+    assert!(!briefing.contains("answers"), "{briefing}");
 }

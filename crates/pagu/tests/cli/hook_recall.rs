@@ -290,3 +290,14 @@ fn a_briefing_tells_a_change_that_no_prompt_would_recall_and_nothing_without_the
         assert!((9_000..=9_500).contains(&briefing.chars().count()), "{}", briefing.len());
     }
 }
+
+#[test]
+fn in_a_briefing_what_was_said_again_stands_above_the_change_between() {
+    let home = TestHome::default();
+    let (first, change) = ("We use Redis for the job queue.", "We switched the job queue to RabbitMQ.");
+    [("a", first), ("b", change), ("c", first)]
+        .into_iter()
+        .for_each(|(session, said)| capture(&home, session, &[said]));
+    let briefing = hook(&home, "session-start", json!({}));
+    assert!(briefing.find(first).unwrap() < briefing.find(change).unwrap_or(usize::MAX), "{briefing}");
+}
