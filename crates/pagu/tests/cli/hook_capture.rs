@@ -461,7 +461,10 @@ fn a_change_is_kept_with_the_sentence_that_says_what_it_is_about() {
         ("The build is failing. We use pnpm for all packages.", "We use pnpm for all packages."),
         ("We switched to pnpm. The build is failing.", "We switched to pnpm."),
         ("Always use tabs in all my projects. Acme fired Dana.", "Always use tabs in all my projects."),
-        ("We use Vite. The login page crashes now, so I can't test anything.", "We use Vite."),
+        (
+            "We use Vite for the frontend. The login page crashes now, so I can't test anything.",
+            "We use Vite for the frontend.",
+        ),
         ("We moved the docs to Sphinx. Fix the sidebar.", "We moved the docs to Sphinx."),
     ];
     for (said, kept) in whole.map(|said| (said, said)).into_iter().chain(in_part) {
