@@ -121,7 +121,8 @@ impl Reading {
             self.qualified.get(*term).zip(old.qualified.get(*term)).is_some_and(|(new, old)| new != old)
         };
         let disputed = disputed.filter(|term| !qualify_others(term)).count();
-        if disputed > 0 && self.is_sure() {
+        // "Offers hold for 30 days, not 14" gives up no other 14 days.
+        if disputed > 0 && self.is_sure() && !shared.is_subset(&old.amounts) {
             // That Redis failed as a lock for the stock says little about Redis for sessions.
             let is_of_another_use = !self.changes && !self.chooses && size(&self.subject) > A_VALUE + A_QUALIFIER;
             return Some(match () {
@@ -173,6 +174,12 @@ impl Reading {
     pub fn is_sibling_of(&self, old: &Self) -> bool {
         let frame = size(self.words.iter().filter(|word| old.words.contains(word)));
         self.runs_parallel_to(old) && 2.0 * frame >= size(&self.words).max(size(&old.words))
+    }
+
+    /// It opens as `old` does but for the first word, as "weekend trains" does beside "weekday trains".
+    pub fn opens_apart_from(&self, old: &Self) -> bool {
+        let ([own, second, ..], [other, same, ..]) = (&self.words[..], &old.words[..]) else { return false };
+        second == same && !words::are_akin(own, other)
     }
 
     fn has_another_purpose_than(&self, old: &Self) -> bool {

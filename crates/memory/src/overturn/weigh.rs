@@ -143,7 +143,8 @@ impl Vault {
 fn verdict(Pair { old, new, odds, is_a_guess }: &Pair, best: f32) -> Option<Verdict> {
     let is_english = words::is_english(&old.content) && words::is_english(&new.content);
     // The checker finds contradictions between strangers too, so by itself it can only raise a doubt.
-    let is_tied = Reading::of(old).shares_a_subject_with(&Reading::of(new));
+    let (old, new) = (Reading::of(old), Reading::of(new));
+    let is_tied = old.shares_a_subject_with(&new) && !new.opens_apart_from(&old);
     let is_sure = is_tied && *odds > if is_english { SUPERSEDES.0 } else { SUPERSEDES.1 };
     (*odds > DOUBTS && (!is_a_guess || *odds >= best)).then_some(if is_sure {
         Verdict::Changed

@@ -31,6 +31,7 @@ fn a_change_of_mind_supersedes_and_a_neighbouring_choice_does_not() {
         ("We decided to use Postgres for billing", "We decided to use Postgres for search"),
         ("We use Redis for caching", "We dropped Redis for sessions"),
         ("我们决定用 Redis 做缓存。", "消息队列不用 Redis 了，改用 Kafka。"),
+        ("Rechnungen an Kunden haben 14 Tage Zahlungsziel.", "Angebote gelten jetzt 30 Tage statt 14."),
         ("Backend tests use pytest", "Frontend tests use vitest"),
         ("Every PR needs one approval", "PRs also need a changelog entry from now on"),
         ("Carla manages the north warehouse", "Idris has taken over the south warehouse"),

@@ -208,3 +208,14 @@ async fn of_a_long_backlog_only_the_latest_cost_the_checkers_time() {
     settle(&vault).await;
     assert_eq!((successor(&vault, &old), vault.unweighed().unwrap()), (None, 0));
 }
+
+#[tokio::test]
+async fn the_checker_retires_nothing_for_a_statement_on_another_kind_of_the_thing() {
+    for (kind, retires) in [("Dental", true), ("Eye", false)] {
+        let (vault, _) = refereed(&vault(), 1.0);
+        let old = add(&vault, "Dental checkups are with Okonjo in the old town");
+        add(&vault, &format!("{kind} checkups: we switched to Lindqvist after a long and tiresome wait"));
+        settle(&vault).await;
+        assert_eq!(successor(&vault, &old).is_some(), retires, "{kind}");
+    }
+}
