@@ -149,6 +149,10 @@ impl Monitors<'_> {
         monitor.check()?;
         monitor.every.get_or_insert(Span::seconds(300));
         self.journal.change(|tx| {
+            // It goes on running, so what it has heard would not be heard again.
+            if all(tx)?.iter().any(|(known, _)| *known == monitor) {
+                return Ok(());
+            }
             tx.execute("DELETE FROM monitors WHERE name = ?", [&monitor.name])?;
             check_room(tx, "monitors", MOST_MONITORS, "monitors")?;
             tx.execute("INSERT INTO monitors VALUES (?, ?, '{}')", (&monitor.name, serde_json::to_string(&monitor)?))?;

@@ -219,4 +219,6 @@ fn a_monitor_of_a_local_server_waits_for_leave_and_never_calls_it_down() {
     assert_eq!(server.fetch("/api/crabs/coral/monitors")[0]["last_line"], Value::Null);
     assert!(pagu(&home, &["monitor", "add", "up", &command, "--allow"]).ok().ends_with("it printed:\nalive\n"));
     eventually("its line", || (server.fetch("/api/crabs/coral/monitors")[0]["last_line"] == "alive").then_some(()));
+    pagu(&home, &["monitor", "add", "up", &command]).ok();
+    assert_eq!(server.fetch("/api/crabs/coral/monitors")[0]["last_line"], "alive", "saving it again forgets nothing");
 }
