@@ -58,7 +58,7 @@ pub fn mask_secrets(text: &str) -> Cow<'_, str> {
     let [known, card, labelled] = &*PATTERNS;
     let text = known.replace_all(text, |key: &Captures| if is_slug(&key[0]) { key[0].to_owned() } else { MASK.into() });
     let rest = card.replace_all(&text, mask_card);
-    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest[..found.get_match().start()]));
+    let masked = labelled.replace_all(&rest, |found: &Captures| mask_value(found, &rest));
     let masked = prose::masked(&masked, false);
     if masked == text { text } else { masked.into() }
 }
@@ -96,8 +96,8 @@ fn is_nothing(value: &str) -> bool {
     ["none", "null", "nil", "true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
-fn mask_value(found: &Captures, before: &str) -> String {
-    let whole = &found[0];
+fn mask_value(found: &Captures, searched: &str) -> String {
+    let (before, whole) = (&searched[..found.get_match().start()], &found[0]);
     let Some((group, value)) = found.iter().enumerate().skip(1).find_map(|(at, group)| Some((at, group?))) else {
         return whole.into();
     };
@@ -105,6 +105,7 @@ fn mask_value(found: &Captures, before: &str) -> String {
     let (label, text) = (&whole[..start], value.as_str());
     let is_reference = text.starts_with(['$', '<', '{']) || text.contains(MASK) || is_nothing(text);
     let is_innocent = match found.len() - group {
+        1 if is_kept_argument(&searched[..value.start()], text) => true,
         1 => is_source_code(text) || is_under_a_heading(before, text) || is_prose(before, label, text, false),
         2 | 3 => is_prose(before, label, text, true),
         // "The bearer responsibilities"
@@ -169,6 +170,12 @@ fn is_source_code(text: &str) -> bool {
     let is_path = !name.is_empty() && name.bytes().all(|it| it.is_ascii_lowercase() || b"._".contains(&it));
     let is_field = name.rsplit_once('.').is_some_and(|(_, field)| field.ends_with("password"));
     TYPES.split(' ').any(|known| name == known) || is_path && (is_field || text.ends_with(['(', '[']))
+}
+
+/// `self.db_password = db_password`. With no object before it, the password may really be "password".
+fn is_kept_argument(before: &str, value: &str) -> bool {
+    let object = before.trim_end_matches([' ', '=']).strip_suffix(value).unwrap_or_default().trim_end_matches('_');
+    object.ends_with("self.") || object.ends_with("this.")
 }
 
 /// A figure, a date or a range, with any short unit: `0.000002`, `2e-06`, `1,024`, `2027-01-05`, `250ms`. Digits alone

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{MASK, is_description, is_slug, is_source_code};
+use super::{MASK, is_description, is_kept_argument, is_slug, is_source_code};
 use crate::words::{is_stop_word, is_unspaced};
 
 /// A word that ends like one of these names a password, which may be a plain word.
@@ -76,7 +76,7 @@ fn secrets(text: &str, on_sight: bool) -> Vec<Range<usize>> {
         }
         let follows_copula = gap.contains([':', '：']) || is_after_copula(text, &tokens[..at]);
         let is_secret = match label {
-            _ if is_reference(word) => false,
+            _ if is_reference(word) || is_kept_argument(&text[..place.start], word) => false,
             _ if is_mixed(word)
                 && before.and_then(|it| label_of(text[it.clone()].strip_suffix("'s")?)) == Some(Label::Password) =>
             {

@@ -229,6 +229,8 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         ("password: {}", "Otter(77x"),
         ("password: {} the same as before", "otterpond"),
         ("DB_PASS={} ./run", "123"),
+        ("spring.datasource.password={}", "password"),
+        ("self.password = {}", "otterpond"),
         ("the password for the NAS is {}", "elk"),
         ("my passphrase is {}", "red fox dances"),
     ];
@@ -255,6 +257,7 @@ fn a_pasted_password_is_masked_however_it_is_told() {
         "password = os.environ[\"DB_PASSWORD\"]",
         "password = getpass() in the CLI",
         "const password = req.body.password;",
+        "self.password = password, this._dbPassword=dbPassword; self.api_key = api_key",
         "The password is case-sensitive. The password is Argon2id-hashed",
         "The password is one of three factors. The password is way too short. The password is six digits long",
         "Password: max 64 chars. Forgot password: send an email with a link",
