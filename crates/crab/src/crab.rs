@@ -100,9 +100,13 @@ impl Crab {
 
     /// Lets the crab's vault use its models, and makes [`Journal::ring`] ring `bell`.
     pub fn driven(mut self, providers: &Providers, bell: mpsc::UnboundedSender<PathBuf>) -> Self {
-        let vault = self.vault.clone().served_by(providers, &self.config).charged_to(&self.budget("embed"));
         self.journal.bell = Some(bell);
-        Self { vault, ..self }
+        Self { vault: self.vault_served_by(providers), ..self }
+    }
+
+    /// Its vault with the models that its settings name. What they cost counts against this crab's cap.
+    pub fn vault_served_by(&self, providers: &Providers) -> Vault {
+        self.vault.clone().served_by(providers, &self.config).charged_to(&self.budget("embed"))
     }
 
     /// See [`Runtime::gate`].

@@ -129,7 +129,7 @@ impl Identity {
     pub(crate) fn load(home: &Home, id: &str) -> Result<Self> {
         #[derive(Deserialize)]
         struct File {
-            identity: Identity,
+            identity: Option<Identity>,
         }
         let missing = || Error::NoSuchCrab(text::one_line(id, 60));
         if id.is_empty() || id.starts_with('.') || id.contains(['/', '\0']) {
@@ -140,7 +140,14 @@ impl Identity {
         let path = path_of(&id);
         let file: File = toml::from_str(&text::decode(&fs::read(&path)?))
             .map_err(|error| Error::Invalid(format!("{} needs mending: {error}", path.display())))?;
-        Ok(Self { id, ..file.identity })
+        let identity = file.identity.ok_or_else(|| {
+            Error::Invalid(format!(
+                "{} has lost its `identity` lines. Copy them from a backup, or from a newly hatched crab's file. \
+                 The crab's memories and files do not depend on them",
+                path.display()
+            ))
+        })?;
+        Ok(Self { id, ..identity })
     }
 
     /// Dotted keys, so that a setting added at the end of the file does not land inside a table.

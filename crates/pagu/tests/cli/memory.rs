@@ -118,6 +118,36 @@ fn a_misspelt_collection_and_a_json_array_are_named_as_such() {
 }
 
 #[test]
+fn embedding_a_crabs_vault_counts_against_that_crabs_cap() {
+    let embedder = crate::hook_recall::embedder();
+    let home = TestHome::default()
+        .set("PAGU_EMBEDDER", "custom:text-embedding-3-large")
+        .set("PAGU_EMBEDDER_URL", &embedder.url("/v1"))
+        .set("PAGU_CRAB_USD_PER_DAY", "0.0000001");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    let note = "The car is parked on level three.";
+    memory(&home, &["add", note, "--crab", "coral"]).ok();
+    let refusal = memory(&home, &["embed", "--crab", "coral"]).failed();
+    assert!(refusal.contains("crab's daily"), "{refusal}");
+    add(&home, note);
+    memory(&home, &["embed"]).ok();
+}
+
+#[test]
+fn a_crab_whose_settings_were_emptied_says_how_to_get_its_memories_back() {
+    let home = TestHome::default();
+    let file = |id: &str| home.path().join("crabs").join(id).join("crab.toml");
+    pagu(&home, &["hatch", "Coral"]).ok();
+    memory(&home, &["add", "Limpets home to their scar", "--crab", "coral"]).ok();
+    fs::write(file("coral"), "").unwrap();
+    let advice = memory(&home, &["list", "--crab", "coral"]).failed();
+    assert!(advice.contains("crab.toml") && advice.contains("newly hatched"), "{advice}");
+    pagu(&home, &["hatch", "Pearl"]).ok();
+    fs::copy(file("pearl"), file("coral")).unwrap();
+    assert_eq!(found(&home, &["limpet", "--crab", "coral"]).len(), 1);
+}
+
+#[test]
 fn each_crab_has_its_own_vault_and_a_soul_that_follows_it() {
     let home = TestHome::default();
     let egg = pagu_crab::Hatching { name: "Coral".into(), ..Default::default() };

@@ -155,7 +155,11 @@ impl Session {
 
     /// Only commands that need models pay for setting them up.
     fn with_models(&self) -> Result<Vault> {
-        Ok(self.vault.clone().served_by(&*wiring::providers(&self.config)?, &self.config))
+        let providers = wiring::providers(&self.config)?;
+        Ok(match &self.crab {
+            Some(crab) => crab.vault_served_by(&providers),
+            None => self.vault.clone().served_by(&providers, &self.config),
+        })
     }
 }
 
