@@ -36,12 +36,22 @@ pub(crate) fn spans(text: &str) -> Vec<Range<usize>> {
             continue;
         }
         let closes = |(end, closer): &(usize, &str)| !is_single || !is_word(rest[end + closer.len()..].chars().next());
-        if let Some((end, closer)) = rest.match_indices(|letter| closers.contains(letter)).find(closes) {
+        let first = || rest.match_indices(|letter| closers.contains(letter)).find(closes);
+        if let Some((end, closer)) = matching(rest).filter(|_| mark == '“').or_else(first) {
             spans.push(start..start + end);
             done = start + end + closer.len();
         }
     }
     spans
+}
+
+/// The ” that ends a quotation which may hold others.
+fn matching(rest: &str) -> Option<(usize, &str)> {
+    let mut open = 1;
+    rest.match_indices(['“', '”']).find(|(_, mark)| {
+        open += if *mark == "“" { 1 } else { -1 };
+        open == 0
+    })
 }
 
 /// One word between quotation marks is more often a name or irony than a quotation, and a title is a name.

@@ -44,7 +44,7 @@ impl Report {
         }
         let path = Self::inside(&*folder, path)?;
         let document = pagu_documents::read(&folder.read(Path::new(&path), MAX_BYTES)?, Label::file(&path)).await?;
-        match with_links(&document) {
+        match across_pages(&with_links(&document)) {
             _ if document.is_only_pictures() => Err(Error::Invalid(format!("{path} is a scan, with no text to check"))),
             text if text.len() as u64 > MOST_BYTES => {
                 Err(Error::Invalid(format!("{path} has over 2 MiB of text. Split it")))
@@ -129,6 +129,12 @@ fn with_links(document: &Document) -> String {
         done = from + at + label.len() + usize::from(is_bracketed);
     }
     linked + &text[done..]
+}
+
+/// Joins a sentence that a page's end has cut, with lines that only look blank, so that the others keep their numbers.
+fn across_pages(text: &str) -> String {
+    pattern!(CUT, r"([\w,;])\n\n\[page [0-9]+\]\n\n(\p{Ll})");
+    CUT.replace_all(text, "$1\n&#32;\n&#32;\n&#32;\n$2").into_owned()
 }
 
 pub fn is_markdown(path: &str) -> bool {

@@ -13,7 +13,7 @@ pattern!(YEAR, r"\b(?:1[5-9]|20)[0-9]{2}\b");
 // Links that only say where a claim comes from.
 pattern!(
     ATTRIBUTION,
-    r"(?i)\(unconfirmed\)|\(\s*(?:(?:sources?|see|see also|via|cf\.):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s|pp?\.\s?[0-9–-]+)*)+\)|(?:,\s*)?\b(?:according to|says|per|see|see also|via|sources?:)\s+(?:the\s+)?\x{e000}[^\x{e002}]*\x{e002},?|\x{e000}[0-9]+\x{e001}(?:sources?|link|ref|here|docs?)\s?[0-9]*\x{e002}"
+    r"(?i)\((?:unconfirmed|misquoted|unfetched|outdated)\)|\(\s*(?:(?:sources?|see|see also|via|cf\.):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s|pp?\.\s?[0-9–-]+)*)+\)|(?:,\s*)?\b(?:according to|says|per|see|see also|via|sources?:)\s+(?:the\s+)?\x{e000}[^\x{e002}]*\x{e002},?|\x{e000}[0-9]+\x{e001}(?:sources?|link|ref|here|docs?)\s?[0-9]*\x{e002}"
 );
 pattern!(AFTER_THE_STOP, r#"([.!?。”"])[\s—–]+[^.!?\x{e000}"”]{0,40}(?:\x{e000}[^\x{e002}]*\x{e002}[\s,;.]*)+$"#);
 pattern!(STRAY_SPACE, r"\s+([.,;:!?])(\s|$)");
@@ -29,10 +29,10 @@ pattern!(
 );
 // "Use threads if a benchmark shows that they scale" asserts nothing.
 pattern!(SUPPOSED, r"(?i)\b(?:if|unless|until|once)\b[^,;]*");
-// What a report says of itself.
+// What a report says of itself, and the lines that reading a document adds.
 pattern!(
     FRAMING,
-    r"(?i)^[0-9]+ of [0-9]+ claims? verified\b|\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
+    r"(?i)^\[(?:page [0-9]+|slide [0-9]+|around the main text)\]$|^[0-9]+ of [0-9]+ claims? verified\b|\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
 );
 
 #[derive(Clone)]

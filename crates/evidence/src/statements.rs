@@ -27,6 +27,10 @@ pattern!(
 pattern!(CREDIT, r"(?i)^\W*(?:sources?|references?|from|via|url|quellen?|fuentes?|fonte|bron)\s*(?::\s*|\W*$)");
 // An entry as pagu's own reports write it, under a heading in any language.
 pattern!(LISTED, r"^\x{e000}[^\x{e002}]*\x{e002},(?: [^,]{1,60},){0,4} read [0-9]{4}-[0-9]{2}-[0-9]{2}$");
+// In the list of sources of pagu's own pages and PDFs, this heads a source's passage.
+pattern!(PASSAGE, r"^[0-9]+ · (?:verified|unconfirmed|misquoted|unfetched|outdated)\b");
+// The `[1]` or `[1][4]` that an entry begins with.
+pattern!(NUMBERS, r"^(?:\x{e000}[0-9]+\x{e001}\x{e002} ?)+");
 pattern!(CALLOUT, r"^(?:\[!|\w+(?:[ ;]\w+)?:)");
 pattern!(FILE_NAME, r"(?i)[\w./-]+\.(?:pdf|txt|md|markdown|csv|tsv|json|html?|xml|rst|log)\b");
 pattern!(REFERENCE, r"(?i)\((?:1[5-9]|20)[0-9]{2}\)|\bet al\b|\bdoi\b|\bisbn\b|, (?:1[5-9]|20)[0-9]{2}\b");
@@ -75,6 +79,7 @@ struct Reader<'a> {
 /// sentences that cite nothing.
 pub(crate) fn of(report: &str) -> (Vec<Statement>, Vec<Sentence>) {
     let mut read = blocks::read(report);
+    drop_passages(&mut read.blocks);
     let notes = notes(&mut read);
     let (statements, entries, uncited, latest, columns) = Default::default();
     let mut reader = Reader { read: &read, notes, statements, entries, uncited, latest, introduced: None, columns };
@@ -193,6 +198,15 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// The addresses and files that a source's passage names are not the report's sources.
+fn drop_passages(blocks: &mut Vec<Block>) {
+    let mut has_begun = false;
+    blocks.retain(|block| {
+        has_begun = block.lists_sources && (has_begun || PASSAGE.is_match(&block.text));
+        !has_begun || NUMBERS.is_match(&block.text) && !block.is_quote
+    });
+}
+
 /// The sources that each footnote and each numbered entry stands for. A mere remark stands for none.
 fn notes(read: &mut Blocks) -> HashMap<String, Vec<String>> {
     let mut notes: HashMap<_, _> = read.defined.iter().map(|(label, url)| (label.clone(), vec![url.clone()])).collect();
@@ -201,21 +215,27 @@ fn notes(read: &mut Blocks) -> HashMap<String, Vec<String>> {
             (Target::Address(address), _) => Some(address.clone()),
             _ => None,
         });
-        let mut sources: Vec<_> = addresses.take(MOST_SOURCES_A_NOTE).collect();
-        let first = MARK.captures(&block.text).filter(|mark| mark.get_match().start() == 0);
-        if let Some(first) = first.filter(|_| block.lists_sources || !sources.is_empty())
-            && let Some((Target::Note(label), _)) = target(&first, &read.mentions)
-        {
-            (block.defines, block.text) = (Some(label.clone()), block.text[first.get_match().end()..].into());
+        let sources: Vec<_> = addresses.take(MOST_SOURCES_A_NOTE).collect();
+        let leading = NUMBERS.find(&block.text).filter(|_| block.lists_sources || !sources.is_empty());
+        let numbers = MARK.captures_iter(leading.map_or("", |it| it.as_str())).map_while(|mark| {
+            let (Target::Note(label), _) = target(&mark, &read.mentions)? else { return None };
+            Some((label.clone(), mark.get_match().end()))
+        });
+        let (mut labels, ends): (Vec<_>, Vec<_>) = numbers.unzip();
+        match ends.last() {
+            Some(end) => (block.defines, block.text) = (labels.first().cloned(), block.text[*end..].into()),
+            None => labels.extend(block.defines.clone()),
         }
-        let Some(label) = &block.defines else { continue };
-        let (plain, known) = (unmarked(&block.text), notes.entry(label.clone()).or_default());
-        if sources.is_empty() && known.is_empty() {
+        let plain = unmarked(&block.text);
+        for label in labels {
             let is_reference = !label.starts_with('^') || REFERENCE.is_match(&plain);
-            sources.extend(named_file(&plain).or(is_reference.then(|| one_line(&plain, 200))));
+            let known = notes.entry(label).or_default();
+            if sources.is_empty() && known.is_empty() {
+                known.extend(named_file(&plain).or(is_reference.then(|| one_line(&plain, 200))));
+            }
+            known.extend(sources.iter().cloned());
+            known.truncate(MOST_SOURCES_A_NOTE);
         }
-        known.extend(sources);
-        known.truncate(MOST_SOURCES_A_NOTE);
     }
     notes
 }

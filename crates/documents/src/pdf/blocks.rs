@@ -102,7 +102,12 @@ fn is_alike(a: &Span, b: &Span) -> bool {
     (a.size - b.size).abs() < 0.08 * a.size && a.is_bold == b.is_bold
 }
 
-fn is_open(text: &str) -> bool {
+/// Whether its sentence goes on. A citation's number may follow the full stop, held to it by a word joiner.
+fn is_open(mut text: &str) -> bool {
+    while let Some(rest) = text.strip_suffix(']').and_then(|it| it.trim_end_matches(char::is_numeric).strip_suffix('['))
+    {
+        text = rest.trim_end_matches([' ', '\u{2060}']);
+    }
     !text.ends_with(['.', '!', '?', ':', '。', '”', '"'])
 }
 

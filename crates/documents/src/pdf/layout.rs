@@ -187,7 +187,10 @@ fn extent(spans: &[Span], rows: &[Range<usize>], first: usize) -> (usize, Vec<St
         let (left, group) = (narrowed(&strips, next), &spans[rows[first].start..row.start]);
         let widest_step = if left.len() == strips.len() { 5.0 } else { 3.0 };
         let is_break = next[0].baseline - above.baseline > widest_step * above.size || 2 * left.len() < strips.len();
-        if left.is_empty() || is_break && between_columns(group, &left).is_none() {
+        let parts_columns = |strips: &[Strip]| between_columns(group, strips).is_some();
+        // A short line under a table covers the strip after its rows' names, and its wordy cells then look like columns.
+        let is_under_table = || left.len() < strips.len() && parts_columns(&left) && !parts_columns(&strips);
+        if left.is_empty() || is_break && !parts_columns(&left) || is_under_table() {
             break;
         }
         (strips, end) = (left, end + 1);
@@ -295,8 +298,10 @@ fn add(cell: &mut String, more: &str) {
 /// Whether a line only goes on with the text of the cells above it.
 fn is_wrapped(above: &[String], cells: &[String]) -> bool {
     let mut stacked = above.iter().zip(cells).filter(|(above, cell)| !above.is_empty() && !cell.is_empty()).peekable();
-    let is_text =
-        |(above, cell): (&String, &String)| [above, cell].iter().all(|text| text.contains(char::is_alphabetic));
+    // A figure may be carried over together with its citation.
+    let is_text = |(above, cell): (&String, &String)| {
+        above.contains(char::is_alphabetic) && (cell.contains(char::is_alphabetic) || cell.ends_with(']'))
+    };
     let starts_anew = !cells[0].is_empty() && !cells[0].starts_with(char::is_lowercase);
     cells.iter().any(String::is_empty) && !starts_anew && stacked.peek().is_some() && stacked.all(is_text)
 }

@@ -354,6 +354,43 @@ fn every_format_carries_the_passages() {
 }
 
 #[test]
+fn an_export_is_judged_as_its_report_is() {
+    let long = "Each limpet grinds a \"home scar\" into the rock, which its shell then fits so closely that no water \
+                escapes at low tide. A limpet that is moved finds its way back there, even after several days away. \
+                The deepest of them measured 1,250 micrometres, on a sheltered ledge of unusually soft limestone.";
+    let scars = format!("{long} They are listed in shore.csv, and at http://127.0.0.1:9/scars too.").leak();
+    let pages = [("/roam", "Roaming", ROAM), ("/age", "Lifespan", LIVE), ("/scar", "Scars", &*scars)];
+    let home = TestHome::with_site(Site::new(&pages));
+    let [roam, age, scar] = pages.map(|(path, ..)| home.site().0.url(path));
+    let sound = format!("{ROAM} [[1]]({roam}) {LIVE} [[2]]({age}) [[1]]({roam})\n\n> {long} [[3]]({scar})\n\n");
+    let faulty = format!("- Limpets live for 61 years on bare rock [[2]]({age}).\n- Limpets sing at night.\n");
+    let table = format!(
+        "| Limpets | Range | Age |\n|---|---|---|\n| Adults | {ROAM} [[1]]({roam}) | {LIVE} [[2]]({age}) |\n\
+         | Young | They roam as far as 9 metres from their scar on each of the tides [[1]]({roam}) | Nobody has counted their years |\n\n"
+    );
+    let report = format!("# Limpets\n\n{}{table}{faulty}", format!("### scar_depth\n\n{sound}").repeat(12));
+    fs::write(home.project().join("r.md"), report).unwrap();
+    let judged = |file: &str| {
+        let verdict = pagu(&home, &["verify", file, "--fetch", "--json"]).json();
+        let citations = verdict["citations"].as_array().unwrap().iter();
+        let faults =
+            citations.filter(|it| it["status"] != "verified").map(|it| (it["url"].clone(), it["status"].clone()));
+        let uncited = verdict["uncited"].as_array().unwrap().iter().map(|it| it["sentence"].clone());
+        (Vec::from_iter(faults), Vec::from_iter(uncited), verdict["verified"].as_u64().unwrap())
+    };
+    let (faults, uncited, verified) = judged("r.md");
+    assert_eq!((&faults.last().unwrap().1, uncited.len(), verified >= 36), (&json!("misquoted"), 2, true));
+    let has_browser = std::process::Command::new("chromium").arg("--version").output().is_ok();
+    for file in ["a.md", "a.html", "a.docx"].into_iter().chain(available("Chromium", has_browser).then_some("a.pdf")) {
+        pagu(&home, &["export", "r.md", "--out", file]).ok();
+        let again = judged(file);
+        assert_eq!((&again.0, &again.1), (&faults, &uncited), "{file}");
+        // Word's footnotes quote the passages, and each such quotation is checked too.
+        assert!(again.2 == verified || file == "a.docx" && again.2 > verified, "{file}: {}", again.2);
+    }
+}
+
+#[test]
 fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
     let home = shore();
     fs::create_dir(home.user().join("diary")).unwrap();

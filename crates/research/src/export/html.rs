@@ -1,9 +1,13 @@
 //! One page that needs no script and nothing from outside.
 
+use pagu_evidence::CitationStatus::Verified;
+
 use super::{
     Export, Note, Source, escaped,
-    layout::{Block, Span},
+    layout::{Block, Span, plain},
 };
+
+const OPENING_LETTERS: usize = 30;
 
 pub(super) fn page(export: &Export) -> String {
     let (mut body, mut lists) = (String::new(), Vec::new());
@@ -24,12 +28,10 @@ pub(super) fn page(export: &Export) -> String {
     body.extend(lists.iter().rev().map(|list| format!("</{list}>\n")));
     let source = |(index, source): (usize, &Source)| {
         let notes: String = export.notes_of(index).map(|(number, it)| note(number, it, source)).collect();
-        let marks: String = export.notes_of(index).map(|(number, note)| mark(number, note)).collect();
+        let marks: String = export.notes_of(index).map(|(number, note)| mark(number, note, "")).collect();
         let (name, particulars) = (linked(&source.title, source.url.as_deref()), escaped(&source.particulars()));
-        let address = escaped(source.url.as_deref().unwrap_or_default());
-        format!(
-            "<li>{name}, {particulars} <span class=marks>{marks}</span><span class=address>{address}</span>\n{notes}</li>\n"
-        )
+        let address = linked(source.url.as_deref().unwrap_or_default(), source.url.as_deref());
+        format!("<li>{marks} {name}, {particulars} <span class=address>{address}</span>\n{notes}</li>\n")
     };
     let sources: String = export.sources.iter().enumerate().map(source).collect();
     let sources =
@@ -49,7 +51,12 @@ fn html(export: &Export, block: &Block) -> String {
     match block {
         Block::Heading(level, spans) => format!("<h{level} dir=auto>{}</h{level}>\n", inline(spans)),
         Block::Paragraph(spans) => format!("<p dir=auto>{}</p>\n", inline(spans)),
-        Block::Quote(spans) => format!("<blockquote dir=auto>{}</blockquote>\n", inline(spans)),
+        Block::Quote(spans) => {
+            let (words, marks) =
+                spans.split_at(spans.iter().rposition(|it| matches!(it, Span::Text(..))).map_or(0, |last| last + 1));
+            let class = if is_quoted_from(export, words, marks) { " class=quoted" } else { "" };
+            format!("<blockquote dir=auto><span{class}>{}</span>{}</blockquote>\n", inline(words), inline(marks))
+        }
         Block::Item(_, Some(number), spans) => format!("<li dir=auto value={number}>{}\n", inline(spans)),
         Block::Item(_, None, spans) => format!("<li dir=auto>{}\n", inline(spans)),
         Block::Code(code) => format!("<pre>{}</pre>\n", escaped(code)),
@@ -66,10 +73,24 @@ fn html(export: &Export, block: &Block) -> String {
     }
 }
 
+/// In print a source's words get quotation marks, since the rule beside them is not in a PDF's text. A writer's own
+/// remark may be set off in the same way, and gets none.
+fn is_quoted_from(export: &Export, words: &[Span], marks: &[Span]) -> bool {
+    let letters = |text: &str| text.replace(|it: char| !it.is_alphanumeric(), "");
+    let (text, Some(Span::Note(note))) = (plain(words), marks.first()) else { return false };
+    let opening = String::from_iter(letters(&text).chars().take(OPENING_LETTERS));
+    let is_in_passage = export.notes[*note].passage.as_ref().is_some_and(|it| letters(&it.concat()).contains(&opening));
+    is_in_passage && !text.starts_with(['“', '"', '„', '«'])
+}
+
 fn span(export: &Export, span: &Span) -> String {
     match span {
-        // It must not begin a line.
-        Span::Note(index) => format!("<span class=held>&#8288;{}</span>", mark(index + 1, &export.notes[*index])),
+        Span::Note(index) => {
+            let note = &export.notes[*index];
+            let doubt = if note.status == Verified { String::new() } else { format!(" ({})", note.status.name()) };
+            // It must not begin a line.
+            format!("<span class=held>&#8288;{}</span>", mark(index + 1, note, &doubt))
+        }
         Span::Text(text, style) => {
             let tags = [(style.is_code, "code"), (style.is_italic, "em"), (style.is_bold, "strong")];
             let tags = tags.into_iter().filter(|(is_set, _)| *is_set);
@@ -85,10 +106,12 @@ fn linked(text: &str, url: Option<&str>) -> String {
     }
 }
 
-fn mark(number: usize, note: &Note) -> String {
+/// A button on the screen. In print, and to a program that reads the page, it is `[1]` followed by `doubt`.
+fn mark(number: usize, note: &Note, doubt: &str) -> String {
     let status = note.status.name();
     format!(
-        "<button class=\"mark {status}\" popovertarget=note-{number} aria-label=\"Note {number}, {status}\">{number}</button>"
+        "<span class=\"printed {status}\">[{number}]{doubt}</span><button class=\"mark {status}\" popovertarget=note-{number} \
+         value={number} aria-label=\"Note {number}, {status}\"></button>"
     )
 }
 

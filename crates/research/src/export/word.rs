@@ -148,7 +148,7 @@ impl Writer<'_> {
             let (source, id, plain) = (&self.export.sources[note.source], self.footnotes.len() + 1, Style::default());
             let quoted = note.passage.as_ref().map(|[before, words, after]| {
                 let words = if words.len() < 40 { format!("{before}{words}{after}") } else { words.clone() };
-                format!(": “{}”", clip(words.trim(), PASSAGE_CHARS))
+                format!(": “{}”", whole_words(words.trim()))
             });
             let section = if note.section.is_empty() { String::new() } else { format!(", {}", note.section) };
             let rest =
@@ -161,6 +161,14 @@ impl Writer<'_> {
             xml += &raised(&format!(r#"<w:footnoteReference w:id="{id}"/>"#));
         }
         xml
+    }
+}
+
+/// A passage that ends in half a word or half a figure would misquote its source.
+fn whole_words(passage: &str) -> String {
+    match clip(passage, PASSAGE_CHARS) {
+        short if short == passage => passage.into(),
+        short => short.rsplit_once(' ').map_or(short.to_string(), |(words, _)| format!("{words} …")),
     }
 }
 
