@@ -10,10 +10,10 @@ const FEWEST_WORDS: usize = 3;
 
 pattern!(ASIDE, r"\([^()]*\x{e000}[^()]*\)");
 pattern!(YEAR, r"\b(?:1[5-9]|20)[0-9]{2}\b");
-// Links that only say where a claim comes from.
+// Links that only say where a claim comes from, and the status that an export puts after one.
 pattern!(
     ATTRIBUTION,
-    r"(?i)\((?:unconfirmed|misquoted|unfetched|outdated)\)|\(\s*(?:(?:sources?|see|see also|via|cf\.):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s|pp?\.\s?[0-9–-]+)*)+\)|(?:,\s*)?\b(?:according to|says|per|see|see also|via|sources?:)\s+(?:the\s+)?\x{e000}[^\x{e002}]*\x{e002},?|\x{e000}[0-9]+\x{e001}(?:sources?|link|ref|here|docs?)\s?[0-9]*\x{e002}"
+    r"(?i)\((?:unconfirmed|misquoted|unfetched)\)|(?:^|\x{e000}[0-9]+\x{e001}\[?[0-9]*\]?\x{e002} )\(outdated\)|\(\s*(?:(?:sources?|see|see also|via|cf\.):?\s*)?(?:\x{e000}[^\x{e002}]*\x{e002}(?:[\s,;]|and\s|pp?\.\s?[0-9–-]+)*)+\)|(?:,\s*)?\b(?:according to|says|per|see|see also|via|sources?:)\s+(?:the\s+)?\x{e000}[^\x{e002}]*\x{e002},?|\x{e000}[0-9]+\x{e001}(?:sources?|link|ref|here|docs?)\s?[0-9]*\x{e002}"
 );
 pattern!(AFTER_THE_STOP, r#"([.!?。”"])[\s—–]+[^.!?\x{e000}"”]{0,40}(?:\x{e000}[^\x{e002}]*\x{e002}[\s,;.]*)+$"#);
 pattern!(STRAY_SPACE, r"\s+([.,;:!?])(\s|$)");

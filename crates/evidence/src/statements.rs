@@ -226,12 +226,14 @@ fn notes(read: &mut Blocks) -> HashMap<String, Vec<String>> {
             Some(end) => (block.defines, block.text) = (labels.first().cloned(), block.text[*end..].into()),
             None => labels.extend(block.defines.clone()),
         }
+        let Some(first) = labels.first() else { continue };
         let plain = unmarked(&block.text);
+        let is_reference = !first.starts_with('^') || REFERENCE.is_match(&plain);
+        let named = named_file(&plain).or(is_reference.then(|| one_line(&plain, 200)));
         for label in labels {
-            let is_reference = !label.starts_with('^') || REFERENCE.is_match(&plain);
             let known = notes.entry(label).or_default();
             if sources.is_empty() && known.is_empty() {
-                known.extend(named_file(&plain).or(is_reference.then(|| one_line(&plain, 200))));
+                known.extend(named.clone());
             }
             known.extend(sources.iter().cloned());
             known.truncate(MOST_SOURCES_A_NOTE);

@@ -391,6 +391,20 @@ fn an_export_is_judged_as_its_report_is() {
 }
 
 #[test]
+fn a_sentence_that_runs_over_a_page_is_one_claim() {
+    let home = shore();
+    let end = format!("years on bare rock {}", home.site().0.url("/age"));
+    let pages = ["Limpets live for 61", &end].map(|text| format!("BT /F 10 Tf 50 700 Td ({text}) Tj ET"));
+    fs::write(home.project().join("a.pdf"), pagu_testkit::documents::pdf(&[&pages[0], &pages[1]])).unwrap();
+    let verdict = pagu(&home, &["verify", "a.pdf", "--fetch", "--json"]).json();
+    let citation = &verdict["citations"][0];
+    assert_eq!(
+        (&verdict["claims"], &citation["status"], &citation["line"]),
+        (&json!(1), &json!("misquoted"), &json!(7))
+    );
+}
+
+#[test]
 fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
     let home = shore();
     fs::create_dir(home.user().join("diary")).unwrap();
