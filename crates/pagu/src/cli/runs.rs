@@ -31,7 +31,7 @@ pub struct Args {
 enum Command {
     /// List the latest runs (the default)
     List,
-    /// Show a run turn by turn; with --json, every message too
+    /// Show a run round by round; with --json, every message too
     Show {
         /// The run's id, or the start of it [default: the latest run]
         id: Option<String>,
@@ -83,8 +83,9 @@ pub fn find(runs: &Runs, id: &str) -> Result<Run> {
 
 fn line(run: &Run) -> String {
     let started = run.started.to_zoned_datetime(SystemClock.zone()).strftime("%Y-%m-%d %H:%M").to_string();
-    let (id, status, turns, task) = (&run.id, &run.status, run.turns.len(), one_line(&run.task, 50));
-    format!("{id}  {started}  {status:<11} {:<9} {turns:>3} turns  {:<13}  {task}\n", grade(run), cost(&run.usage))
+    let (id, status, rounds, task) = (&run.id, &run.status, run.turns.len(), one_line(&run.task, 50));
+    let rounds = format!("{rounds:>3} round{}", if rounds == 1 { " " } else { "s" });
+    format!("{id}  {started}  {status:<11} {:<9} {rounds}  {:<13}  {task}\n", grade(run), cost(&run.usage))
 }
 
 fn task_line(Record { id, origin, started, status, .. }: &Record<IgnoredAny>) -> String {
@@ -102,7 +103,11 @@ fn grade(run: &Run) -> String {
 fn story(run: &Run) -> Result<String> {
     let mut story = format!("{}\n\n", run.task.trim());
     for (number, turn) in (1..).zip(&run.turns) {
-        writeln!(story, "{}", format!("Turn {number} (score {})  {}", turn.score(), one_line(&turn.text, 200)).trim())?;
+        writeln!(
+            story,
+            "{}",
+            format!("Round {number} (score {})  {}", turn.score(), one_line(&turn.text, 200)).trim()
+        )?;
         list_calls(&mut story, &turn.calls, "  ")?;
     }
     run.result.iter().try_for_each(|result| writeln!(story, "\n{}", result.trim()))?;
