@@ -36,6 +36,7 @@ pub use judges::{Judges, Progress};
 pub use page::Passage;
 pub use report::{Report, is_markdown};
 pub use sources::Source;
+pub use statements::WITHHELD;
 pub use store::{Evidence, MOST_TEXT_BYTES, Receipt};
 pub use verdict::{Citation, CitationStatus, Finding, OtherFault, Uncited, Verdict};
 

@@ -12,6 +12,8 @@ use crate::{
     sentence::{Sentence, words_of},
 };
 
+/// What an export has in place of a quotation from the owner's files. It claims nothing.
+pub const WITHHELD: &str = "[A passage of a private file is left out.]";
 /// A footnote that names more sources stands for only this many.
 const MOST_SOURCES_A_NOTE: usize = 20;
 
@@ -54,6 +56,7 @@ impl Statement {
             text if self.is_entry => {
                 quotes::in_sentence(&text).iter().map(|quote| (format!("“{quote}”"), part.shown())).collect()
             }
+            text if text.trim_matches(['“', '”']) == WITHHELD => Vec::new(),
             // It only introduces the others.
             text if text.ends_with(':') && self.parts.len() > 1 && !text.contains(char::is_numeric) => Vec::new(),
             text => vec![(text, part.shown())],

@@ -434,6 +434,11 @@ fn with_no_model_a_follow_up_answers_the_new_question_and_word_keeps_its_quotati
     assert!(outcome["answer"].as_str().unwrap().contains("6 tonnes"), "{outcome}");
     pagu(&home, &["export", "r.md", "--out", "r.docx", "--quote-private"]).ok();
     assert_eq!(pagu(&home, &["verify", "r.docx", "--json"]).json()["uncited"], json!([]));
+    for file in ["withheld.docx", "withheld.html"] {
+        pagu(&home, &["export", "r.md", "--out", file]).ok();
+        let verdict = pagu(&home, &["verify", file, "--fetch", "--json"]).json();
+        assert!(verdict["claims"] == 0 && !verdict.to_string().contains("misquoted"), "{verdict}");
+    }
 }
 
 #[test]

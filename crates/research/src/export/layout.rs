@@ -1,10 +1,9 @@
 //! A report as the blocks and spans that every format has.
 
+use pagu_evidence::WITHHELD;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
 
 use super::is_web;
-
-const WITHHELD: &str = "[A passage of a private file is left out.]";
 
 pattern!(NUMBER, r"^\s*\[?\^?[0-9]{1,3}\]?\s*$");
 pattern!(NUMBERS_AT_END, r"\s*\[\^?[0-9,; ]+\]$");
