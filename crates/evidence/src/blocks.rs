@@ -5,6 +5,8 @@ use std::{collections::HashMap, ops::Range};
 use pulldown_cmark::{Event, LinkType, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
 use unicode_normalization::UnicodeNormalization;
 
+use crate::quoted::words_taken_for_marks;
+
 /// A mark is `OPEN`, the mention's number, `LABEL`, the link's words, `CLOSE`.
 pub(crate) const OPEN: char = '\u{e000}';
 const LABEL: char = '\u{e001}';
@@ -36,6 +38,8 @@ pub(crate) struct Mention {
     pub target: Target,
     /// Where it ends in the report.
     pub end: usize,
+    /// How it stood in plain text. A link or a footnote has none.
+    pub written: Option<String>,
 }
 
 #[derive(Default)]
@@ -62,6 +66,20 @@ impl Block {
     pub fn place_of(&self, length: usize) -> usize {
         let next = self.ends.get(self.ends.partition_point(|(written, _)| *written < length));
         next.map_or(self.end, |(written, end)| end.saturating_sub(written - length))
+    }
+
+    /// Puts words in the place of marks, which come in order.
+    fn restore(&mut self, marks: Vec<(Range<usize>, &str)>) {
+        let (mut text, mut done, mut lengths) = (String::new(), 0, self.ends.iter_mut().map(|it| &mut it.0).peekable());
+        for (place, words) in marks {
+            while let Some(length) = lengths.next_if(|length| **length <= place.start) {
+                *length = text.len() + length.saturating_sub(done);
+            }
+            text.extend([&self.text[done..place.start], words]);
+            done = place.end;
+        }
+        lengths.for_each(|length| *length = text.len() + length.saturating_sub(done));
+        self.text = text + &self.text[done..];
     }
 }
 
@@ -217,9 +235,11 @@ impl Reader {
         if SOURCES.is_match(&block.text) {
             self.sources_until = if block.is_heading { usize::MAX } else { self.sources_until.max(group + 2) };
         }
-        let (defines, text) = (self.footnote.clone().or(block.defines), block.text.trim().into());
+        let defines = self.footnote.clone().or(block.defines);
         let (is_item, is_quote) = (!self.lists.is_empty(), self.quotes > 0);
-        self.read.blocks.push(Block { text, defines, is_item, is_quote, lists_sources, ..block });
+        let mut block = Block { defines, is_item, is_quote, lists_sources, ..block };
+        block.restore(words_taken_for_marks(&block, &self.read.mentions));
+        self.read.blocks.push(Block { text: block.text.trim().into(), ..block });
     }
 
     /// Finds the addresses and references that Markdown takes for plain text.
@@ -236,12 +256,17 @@ impl Reader {
             end = rest.find(written).map_or(range.end, |at| end + at + written.len());
             self.push(&text[done..whole.start()], end.saturating_sub(written.len()));
             done = whole.start() + written.len();
+            let first = self.read.mentions.len();
             match (found.name("note"), found.name("numbers").or(found.name("named")).or(found.name("raised"))) {
                 (Some(label), _) => self.mark(Target::Note(label.as_str().to_lowercase()), end),
                 (_, Some(list)) => {
                     numbers(list.as_str()).iter().for_each(|it| self.mark(Target::Note(it.to_string()), end))
                 }
                 _ => self.mark(Target::Address(written.into()), end),
+            }
+            // "[1, 2]" makes two mentions, and was written once.
+            for (index, mention) in self.read.mentions[first..].iter_mut().enumerate() {
+                mention.written = Some(if index == 0 { written } else { "" }.into());
             }
         }
         self.push(&text[done..], range.end);
@@ -270,7 +295,7 @@ impl Reader {
 
     fn open(&mut self, target: Target, end: usize) {
         self.block.text += &format!("{OPEN}{}{LABEL}", self.read.mentions.len());
-        self.read.mentions.push(Mention { target, end });
+        self.read.mentions.push(Mention { target, end, written: None });
     }
 
     fn mark(&mut self, target: Target, end: usize) {

@@ -20,6 +20,7 @@ mod judges;
 mod listing;
 mod page;
 mod passages;
+mod quoted;
 mod quotes;
 mod report;
 mod score;

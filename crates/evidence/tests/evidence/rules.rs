@@ -152,6 +152,25 @@ fn a_quotation_may_hold_code_and_signs() {
 }
 
 #[test]
+fn an_address_or_an_index_in_a_quotation_is_the_sources_word_and_no_citation() {
+    let words = "Tables are at https://tides.example/all every day, and heap[2] or grid[1, 2] is the next tide";
+    let judged = |text: &str| {
+        let verdict = check(&format!("{words}."), &format!("{text}\n\n## Sources\n\n1. https://site/a"));
+        Vec::from_iter(verdict.citations.iter().map(|it| (it.url.clone(), it.status, it.line)))
+    };
+    let once = |status| [("https://site/a".to_owned(), status, 1)];
+    for form in ["“Q” [1].", "It says \"Q.\" (https://site/a)", "> Q. [[1]](https://site/a)"] {
+        assert_eq!(judged(&form.replace('Q', words)), once(Verified), "{form}");
+        assert_eq!(judged(&form.replace('Q', &words.replace("tides.", "tricks."))), once(Misquoted), "{form}");
+    }
+    let opening = "“Tables are at https://tides.example/all every day”";
+    assert_eq!(judged(&format!("According to [the port](https://site/a), {opening}.")), once(Verified));
+    for inside in ["“is the next tide [1].”", "“is the next tide https://site/a”"] {
+        assert_eq!(judged(inside), once(Verified), "{inside}");
+    }
+}
+
+#[test]
 fn the_nearest_passage_is_the_one_with_the_right_figure() {
     let page = "Storage under a roof costs 62 euros a metre. Owners may visit on Saturdays only.";
     let verdict = check(page, &format!("> {} (https://site/a)", page.replace("62", "52")));

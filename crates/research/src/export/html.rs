@@ -54,8 +54,10 @@ fn html(export: &Export, block: &Block) -> String {
         Block::Quote(spans) => {
             let (words, marks) =
                 spans.split_at(spans.iter().rposition(|it| matches!(it, Span::Text(..))).map_or(0, |last| last + 1));
-            let class = if is_quoted_from(export, words, marks) { " class=quoted" } else { "" };
-            format!("<blockquote dir=auto><span{class}>{}</span>{}</blockquote>\n", inline(words), inline(marks))
+            let is_quoted = is_quoted_from(export, words, marks);
+            let [open, close] =
+                ['“', '”'].map(|it| if is_quoted { format!("<span class=quoting>{it}</span>") } else { String::new() });
+            format!("<blockquote dir=auto>{open}{}{close}{}</blockquote>\n", inline(words), inline(marks))
         }
         Block::Item(_, Some(number), spans) => format!("<li dir=auto value={number}>{}\n", inline(spans)),
         Block::Item(_, None, spans) => format!("<li dir=auto>{}\n", inline(spans)),
@@ -73,8 +75,8 @@ fn html(export: &Export, block: &Block) -> String {
     }
 }
 
-/// In print a source's words get quotation marks, since the rule beside them is not in a PDF's text. A writer's own
-/// remark may be set off in the same way, and gets none.
+/// In print, and to a program that reads the page, a source's words have quotation marks, which say where they end.
+/// A writer's own remark may be set off in the same way, and gets none.
 fn is_quoted_from(export: &Export, words: &[Span], marks: &[Span]) -> bool {
     let letters = |text: &str| text.replace(|it: char| !it.is_alphanumeric(), "");
     let (text, Some(Span::Note(note))) = (plain(words), marks.first()) else { return false };
