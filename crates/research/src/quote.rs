@@ -21,8 +21,20 @@ const MOST_QUOTES: usize = 9;
 const LEAST_COVERAGE: f32 = 0.28;
 
 /// Headings that say nothing of a passage, or would make it a list of sources.
-const IDLE_HEADINGS: [&str; 9] =
-    ["Note", "Notes", "Tip", "Warning", "Caution", "Description", "Footnotes", "References", "Sources"];
+const IDLE_HEADINGS: [&str; 12] = [
+    "Note",
+    "Notes",
+    "Tip",
+    "Warning",
+    "Caution",
+    "Description",
+    "Introduction",
+    "Overview",
+    "Summary",
+    "Footnotes",
+    "References",
+    "Sources",
+];
 
 pattern!(LOOKS_CITED, r"(?:\\\[[0-9][0-9, –-]*\\\])+|https?://[^\s`]*[\w/]");
 
@@ -84,15 +96,17 @@ impl Research {
         let (mut left, chosen) = (BRIEF_WORDS.saturating_sub(fixed) / parts, self.chosen(index));
         let needs = self.project.parts[index].needs.iter().filter(|need| need.after_drafts == 0).count().max(1);
         let fair = (left / needs).saturating_sub(SOURCE_WORDS + 8);
-        let (mut quotes, mut sources) = (Vec::new(), HashSet::new());
+        let (mut quotes, mut sources, mut above) = (Vec::new(), HashSet::new(), String::new());
         for (rank, (excerpt, ask)) in chosen.into_iter().enumerate() {
             let most = if rank < 3 { FULL_QUOTE_WORDS } else { SHORT_QUOTE_WORDS }.min(fair);
             let listed = self.project.sources[excerpt.source].title.split(' ').count() + 5;
             let listed = if sources.contains(&excerpt.source) { 0 } else { listed };
             let source = excerpt.source;
-            let quote = self.quotation(excerpt, &ask, most);
+            let heading = self.heading(&excerpt);
+            let lead = if heading == above { String::new() } else { format!("### {heading}\n\n") };
+            let quote = lead + &self.quotation(excerpt, &ask, most);
             if let Some(rest) = left.checked_sub(quote.split_whitespace().count() + listed) {
-                left = rest;
+                (left, above) = (rest, heading);
                 sources.insert(source);
                 quotes.push(quote);
             }
@@ -108,21 +122,28 @@ impl Research {
         (part.text, part.missing, part.is_done) = (quotes.join("\n\n"), missing, true);
     }
 
-    pub(crate) fn quotation(&mut self, excerpt: Excerpt, ask: &str, most_words: usize) -> String {
+    /// The nearest heading or term says what "this parameter" is. Without one of its own, a quotation would seem to
+    /// belong under that of the one before it.
+    fn heading(&self, excerpt: &Excerpt) -> String {
+        let title = &self.project.sources[excerpt.source].title;
+        let nearest = excerpt.context.rsplit(" > ").next().unwrap_or_default();
+        let names = [nearest.trim_start_matches(|it: char| !it.is_alphabetic()), title];
+        let says_much = |name: &&str| !name.is_empty() && !IDLE_HEADINGS.iter().any(|it| it.eq_ignore_ascii_case(name));
+        uncited(&names.into_iter().find(says_much).map_or_else(|| format!("From “{title}”"), Into::into))
+    }
+
+    fn quotation(&mut self, excerpt: Excerpt, ask: &str, most_words: usize) -> String {
         let term = excerpt.context.rsplit(" > ").next().unwrap_or_default();
         let text = excerpt.text.strip_prefix(term).and_then(|rest| rest.strip_prefix('\n')).unwrap_or(&excerpt.text);
-        // As code, the source's own `heap[0]` or address is no citation of the report's.
-        let as_code = |found: &regex::Captures| format!("`{}`", draft::unescaped(&found[0]));
-        let words = LOOKS_CITED.replace_all(&escaped(&window(text, ask, most_words)), as_code).into_owned();
-        // The nearest heading or term says what "this parameter" is.
-        let about = term.trim_start_matches(|it: char| !it.is_alphabetic());
-        let lead = if about.is_empty() || IDLE_HEADINGS.contains(&about) {
-            String::new()
-        } else {
-            format!("### {}\n\n", escaped(about))
-        };
-        format!("{lead}> {words} [p{}]", self.project.number(excerpt))
+        let words = uncited(&window(text, ask, most_words));
+        format!("> {words} [p{}]", self.project.number(excerpt))
     }
+}
+
+/// A source's words as Markdown. As code, its own `heap[0]` or address is no citation of the report's.
+fn uncited(words: &str) -> String {
+    let as_code = |found: &regex::Captures| format!("`{}`", draft::unescaped(&found[0]));
+    LOOKS_CITED.replace_all(&escaped(words), as_code).into_owned()
 }
 
 /// The run of sentences that holds most of the question, in at most so many words.
