@@ -1,5 +1,6 @@
 //! A report as the blocks and spans that every format has.
 
+use pagu_documents::Document;
 use pagu_evidence::WITHHELD;
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd, TextMergeWithOffset};
 
@@ -182,6 +183,22 @@ pub(super) fn withhold(blocks: &mut [Block], is_private: impl Fn(usize) -> bool)
             Block::Paragraph(spans) | Block::Item(.., spans) | Block::Heading(_, spans) => unquote(spans),
             Block::Table(rows) => rows.iter_mut().flatten().for_each(unquote),
             Block::Quote(_) | Block::Code(_) => {}
+        }
+    }
+}
+
+/// A quotation may stand under a heading that was taken from its source. A private file's name takes its place.
+pub(super) fn withhold_headings<'a>(blocks: &mut [Block], private: impl Fn(usize) -> Option<(&'a str, &'a Document)>) {
+    let letters = |text: &str| text.replace(|it: char| !it.is_alphanumeric(), "");
+    for at in 1..blocks.len() {
+        let [Block::Heading(3.., heading), Block::Quote(spans)] = &mut blocks[at - 1..=at] else { continue };
+        let words = letters(&plain(heading));
+        let has_them = |(_, file): &(&str, &Document)| {
+            file.title.iter().chain([&file.text]).any(|text| letters(text).contains(&words))
+        };
+        let mut files = spans.iter().filter_map(|span| if let Span::Note(note) = span { private(*note) } else { None });
+        if let Some((name, _)) = files.find(has_them) {
+            *heading = vec![Span::Text(name.into(), Style::default())];
         }
     }
 }

@@ -110,6 +110,10 @@ impl Export {
         if !quotes_private {
             let is_private = |note: usize| export.sources[export.notes[note].source].url.is_none();
             layout::withhold(&mut export.blocks, is_private);
+            layout::withhold_headings(&mut export.blocks, |note| {
+                let source = export.notes[note].source;
+                is_private(note).then(|| (&*export.sources[source].title, &documents[source]))
+            });
         }
         export.title = layout::title(&export.blocks);
         Ok(export)
