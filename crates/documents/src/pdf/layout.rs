@@ -10,6 +10,8 @@ use crate::scripts::Script;
 
 pub(super) const LEADER: char = '⋯';
 const MAX_NESTING: usize = 8;
+/// A taller cell is more likely a column of the page, as in an index.
+const MOST_LINES_A_CELL: usize = 12;
 
 pub(super) enum Region {
     Lines(Vec<Span>),
@@ -236,7 +238,7 @@ fn between_columns(spans: &[Span], strips: &[Strip]) -> Option<Strip> {
         crossings <= 2 || 4 * crossings < left.min(spans.len() - left)
     };
     let parts_columns = |index: &usize| match (is_prose(*index), is_prose(index + 1)) {
-        (true, true) if strips.len() <= 3 && (0..=strips.len()).all(is_prose) => true,
+        (true, true) if strips.len() <= 3 && (0..=strips.len()).all(is_prose) && !has_wrapped_rows(spans) => true,
         (left, right) => (left || right) && is_drawn_apart(&strips[*index]),
     };
     (0..strips.len()).find(parts_columns).map(|index| strips[index].clone())
@@ -260,7 +262,8 @@ fn table(spans: &[Span]) -> Option<Region> {
         .collect();
     strips.extend(crossed);
     let (mut table, mut above, mut shared) = (Vec::<Vec<String>>::new(), f32::MIN, Vec::new());
-    for row in rows {
+    let drawn_within = drawn_within_a_row(spans, &rows);
+    for (row, is_drawn_within) in rows.into_iter().zip(drawn_within) {
         let mut parts = spans[row].to_vec();
         parts.sort_by(|a, b| a.left.total_cmp(&b.left));
         let mut cells = vec![String::new(); strips.len() + 1];
@@ -279,7 +282,7 @@ fn table(spans: &[Span]) -> Option<Region> {
                 last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
                 shared = cells;
             }
-            Some(last) if step < 1.35 && is_wrapped(last, &cells) => {
+            Some(last) if step < 1.35 && is_wrapped(last, &cells, is_drawn_within) => {
                 last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
             }
             _ => {
@@ -295,15 +298,38 @@ fn add(cell: &mut String, more: &str) {
     cell.extend([if cell.is_empty() || more.is_empty() { "" } else { " " }, more]);
 }
 
+/// For each line, whether it was begun before the lines above it were finished, as a cell that wraps is. In a table
+/// that is drawn column by column all are, which then says nothing.
+fn drawn_within_a_row(spans: &[Span], lines: &[Range<usize>]) -> Vec<bool> {
+    let mut latest = None;
+    let is_within = |line: &Range<usize>| {
+        let orders = spans[line.clone()].iter().map(|span| span.order);
+        let is_within = orders.clone().min() < latest;
+        latest = latest.max(orders.max());
+        is_within
+    };
+    let within = Vec::from_iter(lines.iter().map(is_within));
+    let longest = within.split(|it| !it).map(<[bool]>::len).max().unwrap_or(0) + 1;
+    if longest >= lines.len() || longest > MOST_LINES_A_CELL { vec![false; lines.len()] } else { within }
+}
+
+/// Whether one row of wrapped cells is drawn whole before the next begins, as columns of running text never are.
+fn has_wrapped_rows(spans: &[Span]) -> bool {
+    let lines = rows(spans);
+    let within = drawn_within_a_row(spans, &lines);
+    within.windows(3).zip(lines.iter().skip(1)).any(|(around, line)| around == [true, false, true] && line.len() > 1)
+}
+
 /// Whether a line only goes on with the text of the cells above it.
-fn is_wrapped(above: &[String], cells: &[String]) -> bool {
+fn is_wrapped(above: &[String], cells: &[String], is_drawn_within: bool) -> bool {
     let mut stacked = above.iter().zip(cells).filter(|(above, cell)| !above.is_empty() && !cell.is_empty()).peekable();
     // A figure may be carried over together with its citation.
     let is_text = |(above, cell): (&String, &String)| {
         above.contains(char::is_alphabetic) && (cell.contains(char::is_alphabetic) || cell.ends_with(']'))
     };
     let starts_anew = !cells[0].is_empty() && !cells[0].starts_with(char::is_lowercase);
-    cells.iter().any(String::is_empty) && !starts_anew && stacked.peek().is_some() && stacked.all(is_text)
+    let goes_on = is_drawn_within || cells.iter().any(String::is_empty) && !starts_anew;
+    goes_on && stacked.peek().is_some() && stacked.all(is_text)
 }
 
 /// The dots that lead to a page's number in a table of contents.

@@ -207,6 +207,27 @@ fn without_a_model_it_quotes_or_says_that_nothing_was_found() {
 }
 
 #[test]
+fn a_quotation_stands_under_a_heading_of_its_own_source_which_is_not_repeated() {
+    let home = shore();
+    let files = [
+        (
+            "a.md",
+            "# Cornwall\n\n## Introduction\n\nLimpets roam far over granite.\n\n## Notes\n\nFew limpets roam far by day.",
+        ),
+        ("b.md", "# Devon\n\n## Night walks\n\nSome limpets roam far across mussel beds, however distant those lie."),
+    ];
+    files.iter().for_each(|(name, text)| fs::write(home.project().join(name), text).unwrap());
+    let (_, report) = research(&home, &[QUESTION, "--from", "a.md", "--from", "b.md"]);
+    let heading_of = |words: &str| {
+        let before = report.split_once(&format!("> {words}")).unwrap_or_else(|| panic!("{words} in {report}")).0;
+        before.lines().rev().find_map(|line| line.strip_prefix("### "))
+    };
+    let headings = ["Limpets roam far", "Few limpets", "Some limpets"].map(heading_of);
+    assert_eq!(headings, ["Cornwall", "Cornwall", "Night walks"].map(Some), "{report}");
+    assert_eq!(report.matches("### Cornwall").count(), 1, "{report}");
+}
+
+#[test]
 fn a_brief_stays_within_900_words_and_replaces_no_file() {
     let home = TestHome::default();
     let page = |n: usize| {
@@ -358,11 +379,15 @@ fn an_export_is_judged_as_its_report_is() {
     let long = "Each limpet grinds a \"home scar\" into the rock, which its shell then fits so closely that no water \
                 escapes at low tide. A limpet that is moved finds its way back there, even after several days away. \
                 The deepest of them measured 1,250 micrometres, on a sheltered ledge of unusually soft limestone.";
-    let scars = format!("{long} They are listed in shore.csv, and at http://127.0.0.1:9/scars too.").leak();
+    let listed = "The depths are at http://127.0.0.1:9/depths for everybody, and scars[1] is the deepest of them.";
+    let scars = format!("{long} {listed} They are listed in shore.csv, and at http://127.0.0.1:9/scars too.").leak();
     let pages = [("/roam", "Roaming", ROAM), ("/age", "Lifespan", LIVE), ("/scar", "Scars", &*scars)];
     let home = TestHome::with_site(Site::new(&pages));
     let [roam, age, scar] = pages.map(|(path, ..)| home.site().0.url(path));
     let sound = format!("{ROAM} [[1]]({roam}) {LIVE} [[2]]({age}) [[1]]({roam})\n\n> {long} [[3]]({scar})\n\n");
+    let coded =
+        listed.replace("http://127.0.0.1:9/depths", "`http://127.0.0.1:9/depths`").replace("scars[1]", "`scars[1]`");
+    let sound = format!("{sound}> {coded} [[3]]({scar})\n\n");
     let faulty = format!("- Limpets live for 61 years on bare rock [[2]]({age}).\n- Limpets sing at night.\n");
     let table = format!(
         "| Limpets | Range | Age |\n|---|---|---|\n| Adults | {ROAM} [[1]]({roam}) | {LIVE} [[2]]({age}) |\n\
@@ -391,6 +416,21 @@ fn an_export_is_judged_as_its_report_is() {
 }
 
 #[test]
+fn a_printed_row_whose_every_cell_wraps_is_read_as_one() {
+    if !available("Chromium", std::process::Command::new("chromium").arg("--version").output().is_ok()) {
+        return;
+    }
+    let row = |name: &str| format!("| {name} | {ROAM} | {LIVE} No weed grows over their shells there. |\n");
+    let rows = row("Adult limpets of the upper rocky shore in winter")
+        + &row("Young limpets found on the sheltered ledges of North Devon and South Wales");
+    let home = shore();
+    fs::write(home.project().join("r.md"), format!("| Limpets | Range | Age |\n|---|---|---|\n{rows}")).unwrap();
+    pagu(&home, &["export", "r.md", "--out", "a.pdf"]).ok();
+    let read = pagu(&home, &["read", "a.pdf"]).ok().to_owned();
+    assert!(read.contains(&rows), "{read}");
+}
+
+#[test]
 fn a_sentence_that_runs_over_a_page_is_one_claim() {
     let home = shore();
     let end = format!("years on bare rock {}", home.site().0.url("/age"));
@@ -409,16 +449,19 @@ fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
     let home = shore();
     fs::create_dir(home.user().join("diary")).unwrap();
     fs::write(home.user().join("diary/may.txt"), "Our limpets roam as far as the secret cove.").unwrap();
+    let notes = "# My secret year\n\nIn June the limpets roam far by night.\n\n## The secret plan\n\nHow far will limpets roam once we fence the bay? Ten yards.";
+    fs::write(home.user().join("diary/june.md"), notes).unwrap();
     let (_, report) =
         research(&home, &[QUESTION, "--from", home.user().join("diary").to_str().unwrap(), "--out", "out/r.md"]);
-    assert!(report.contains("secret cove") && !report.contains("42"), "{report}");
+    let private = ["secret cove", "### My secret year", "### The secret plan"];
+    assert!(private.iter().all(|words| report.contains(words)) && !report.contains("42"), "{report}");
     for name in ["r.html", "r.docx", "r.md", "r.bib"] {
         pagu(&home, &["export", "out/r.md", "--out", name]).ok();
         let file = String::from_utf8_lossy(&fs::read(home.project().join(name)).unwrap()).into_owned();
         assert!(file.contains("may.txt") && !file.contains("secret") && !file.contains("diary"), "{file}");
     }
     let (outcome, _) = research(&home, &["How long do limpets live?", "--follow", "out/r.md"]);
-    assert_eq!(outcome["sources_read"], 1, "a follow-up stays off the web too");
+    assert_eq!(outcome["sources_read"], 2, "a follow-up stays off the web too");
     pagu(&home, &["export", "out/r.md", "--out", "r.html", "--quote-private"]).ok();
     assert!(fs::read_to_string(home.project().join("r.html")).unwrap().contains("secret cove"));
 }
