@@ -85,7 +85,7 @@ fn line(run: &Run) -> String {
     let started = run.started.to_zoned_datetime(SystemClock.zone()).strftime("%Y-%m-%d %H:%M").to_string();
     let (id, status, rounds, task) = (&run.id, &run.status, run.turns.len(), one_line(&run.task, 50));
     let rounds = format!("{rounds:>3} round{}", if rounds == 1 { " " } else { "s" });
-    format!("{id}  {started}  {status:<11} {:<9} {rounds}  {:<13}  {task}\n", grade(run), cost(&run.usage))
+    format!("{id}  {started}  {status:<11} {:<15} {rounds}  {:<13}  {task}\n", grade(run), cost(&run.usage))
 }
 
 fn task_line(Record { id, origin, started, status, .. }: &Record<IgnoredAny>) -> String {
@@ -96,7 +96,7 @@ fn task_line(Record { id, origin, started, status, .. }: &Record<IgnoredAny>) ->
 fn grade(run: &Run) -> String {
     match run.status.as_str() {
         "running" => String::new(),
-        _ => format!("{:>2} {:?}", run.score.run_score, run.score.quality).to_lowercase(),
+        _ => format!("score {} {:?}", run.score.run_score, run.score.quality).to_lowercase(),
     }
 }
 
@@ -113,7 +113,8 @@ fn story(run: &Run) -> Result<String> {
     run.result.iter().try_for_each(|result| writeln!(story, "\n{}", result.trim()))?;
     run.warning.iter().try_for_each(|warning| writeln!(story, "warning: {warning}"))?;
     let (tokens, cost) = (run.usage.tokens(), cost(&run.usage));
-    writeln!(story, "\nrun {}: {} · score {} · {tokens} tokens · {cost}", run.id, run.status, grade(run).trim())?;
+    let facts = [run.status.clone(), grade(run), format!("{tokens} tokens"), cost];
+    writeln!(story, "\nrun {}: {}", run.id, Vec::from_iter(facts.into_iter().filter(|it| !it.is_empty())).join(" · "))?;
     writeln!(story, "{} in {}", run.model, run.folder)?;
     Ok(story)
 }
