@@ -33,10 +33,21 @@ fn halves(line: &str, next: &str) -> Option<(String, String)> {
     Some((bare(start.rsplit(' ').next()?), bare(next.split(' ').next()?)))
 }
 
+/// The words of a cell that no line end cuts.
+fn whole_words(cell: &str) -> impl Iterator<Item = String> {
+    let is_cut = |piece: &str| piece.split('\n').any(|part| part.ends_with(HYPHENS));
+    cell.split(' ').filter(move |piece| !is_cut(piece)).flat_map(str::lines).map(bare)
+}
+
 impl Habits {
     pub fn learn<'a>(regions: impl Iterator<Item = &'a Region>) -> Self {
-        let lines = regions.flat_map(|region| if let Region::Lines(lines) = region { &lines[..] } else { &[] });
-        let (mut sizes, mut words, mut cuts) = (BTreeMap::new(), HashSet::new(), Vec::new());
+        let (mut lines, mut sizes, mut words, mut cuts) = (Vec::new(), BTreeMap::new(), HashSet::new(), Vec::new());
+        for region in regions {
+            match region {
+                Region::Lines(more) => lines.extend(more),
+                Region::Table(rows) => words.extend(rows.iter().flatten().flat_map(|cell| whole_words(cell))),
+            }
+        }
         let ([mut all, mut bold, mut monospaced, mut flush], mut steps, mut above) =
             ([0; 4], Vec::new(), &Span::default());
         for line in lines {
@@ -71,8 +82,11 @@ impl Habits {
     fn join(&self, text: &mut String, next: &str) {
         if let Some((start, end)) = halves(text, next) {
             let has = |word: &str| self.words.contains(word);
-            let is_compound =
-                has(&format!("{start}-{end}")) || start.len() > 3 && has(&start) && has(&end) || start.contains('-');
+            // No typesetter cuts off a single letter.
+            let is_compound = has(&format!("{start}-{end}"))
+                || start.len() > 3 && has(&start) && has(&end)
+                || start.contains('-')
+                || start.len() == 1;
             let is_cut = has(&format!("{start}{end}")) || self.breaks_words && !is_compound;
             if text.ends_with('\u{AD}')
                 || is_cut && next.starts_with(char::is_lowercase) && start.ends_with(char::is_alphabetic)
@@ -83,6 +97,13 @@ impl Habits {
             text.push(' ');
         }
         *text += next;
+    }
+
+    fn unwrapped(&self, cell: &str) -> String {
+        let mut lines = cell.lines();
+        let mut text = lines.next().unwrap_or_default().to_owned();
+        lines.for_each(|line| self.join(&mut text, line));
+        text
     }
 
     fn heading_level(&self, block: &Span) -> Option<usize> {
@@ -133,7 +154,7 @@ pub(super) fn write(regions: Vec<Region>, habits: &Habits, out: &mut Writer) -> 
             Region::Table(rows) => {
                 write_block(waiting.take(), habits, out);
                 let mut table = Table::default();
-                rows.into_iter().try_for_each(|row| table.push_texts(row))?;
+                rows.iter().try_for_each(|row| table.push_texts(row.iter().map(|cell| habits.unwrapped(cell))))?;
                 table.write(out)?;
             }
         }

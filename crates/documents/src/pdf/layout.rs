@@ -15,6 +15,7 @@ const MOST_LINES_A_CELL: usize = 12;
 
 pub(super) enum Region {
     Lines(Vec<Span>),
+    /// A cell keeps its line ends, since only the whole document tells what a hyphen before one means.
     Table(Vec<Vec<String>>),
 }
 
@@ -269,7 +270,7 @@ fn table(spans: &[Span]) -> Option<Region> {
         let mut cells = vec![String::new(); strips.len() + 1];
         for span in &parts {
             let cell = &mut cells[strips.iter().filter(|strip| strip.start <= span.left).count()];
-            add(cell, &in_reading_order(&span.text));
+            add(cell, " ", &in_reading_order(&span.text));
         }
         let step = (parts[0].baseline - std::mem::replace(&mut above, parts[0].baseline)) / parts[0].size;
         let fits =
@@ -279,14 +280,14 @@ fn table(spans: &[Span]) -> Option<Region> {
         match table.last_mut() {
             // Cells that are set half a line down belong to the rows above and below them.
             Some(last) if is_between => {
-                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
+                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, "\n", more));
                 shared = cells;
             }
             Some(last) if step < 1.35 && is_wrapped(last, &cells, is_drawn_within) => {
-                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, more));
+                last.iter_mut().zip(&cells).for_each(|(cell, more)| add(cell, "\n", more));
             }
             _ => {
-                cells.iter_mut().zip(&middle).filter(|_| is_below).for_each(|(cell, more)| add(cell, more));
+                cells.iter_mut().zip(&middle).filter(|_| is_below).for_each(|(cell, more)| add(cell, "\n", more));
                 table.push(cells);
             }
         }
@@ -294,8 +295,8 @@ fn table(spans: &[Span]) -> Option<Region> {
     (5 * table.iter().filter(|row| is_full(&mut row.iter())).count() > 3 * table.len()).then_some(Region::Table(table))
 }
 
-fn add(cell: &mut String, more: &str) {
-    cell.extend([if cell.is_empty() || more.is_empty() { "" } else { " " }, more]);
+fn add(cell: &mut String, between: &str, more: &str) {
+    cell.extend([if cell.is_empty() || more.is_empty() { "" } else { between }, more]);
 }
 
 /// For each line, whether it was begun before the lines above it were finished, as a cell that wraps is. In a table

@@ -55,6 +55,19 @@ async fn a_hyphen_goes_only_if_the_typesetter_put_it_there() {
 }
 
 #[tokio::test]
+async fn a_word_cut_inside_a_cell_is_whole_again() {
+    let rows = [
+        (700, "Item", "Use"),
+        (680, "Scraper", "for bar-"),
+        (669, "", "nacles only"),
+        (650, "Brush", "on sun-"),
+        (639, "", "dried barnacles"),
+    ];
+    let page = rows.map(|(y, item, usage)| at(50, y, 10, item) + &at(200, y, 10, usage)).concat();
+    has(&text("a", pdf(&[&page])).await, "| Scraper | for barnacles only |\n| Brush | on sun-dried barnacles |");
+}
+
+#[tokio::test]
 async fn a_form_shows_its_values_beside_its_labels() {
     let fields = [
         "<</Subtype/Widget/Rect[150 695 300 712]/Parent 5 0 R>>",
