@@ -25,13 +25,8 @@ impl Research {
         let whole = own.root().join(given);
         let whole = whole.canonicalize().ok().filter(|_| self.asked.is_typed).unwrap_or(whole);
         // Only a person may name what lies outside the task's reach.
-        let beyond = match self.asked.is_typed && !whole.starts_with(own.root()) && whole.exists() {
-            true => Some(DiskWorkspace::open(
-                whole.ancestors().find(|it| it.is_dir()).unwrap_or(&whole),
-                self.scope.config(),
-            )?),
-            false => None,
-        };
+        let is_beyond = self.asked.is_typed && !whole.starts_with(own.root()) && whole.exists();
+        let beyond = is_beyond.then(|| self.reaching(&whole)).transpose()?;
         let workspace = beyond.as_ref().map_or(&own as &dyn Workspace, |beyond| beyond);
         let (paths, reader) = (files_in(workspace, &whole)?, Reader::in_home(self.scope.config().home.path()));
         self.show(&format!("Reading {} in {}", crate::task::counted(paths.len(), "file"), given.display()));
@@ -70,6 +65,15 @@ impl Research {
         match failure.map_or("it holds no text".into(), |error| error.to_string()) {
             why if bytes == 0 => Err(Error::Invalid(format!("nothing in {} can be read: {why}", given.display()))),
             _ => Ok(()),
+        }
+    }
+
+    fn reaching(&self, path: &Path) -> std::io::Result<DiskWorkspace> {
+        let (config, folder) = (self.scope.config(), path.ancestors().find(|it| it.is_dir()).unwrap_or(path));
+        // A folder that holds pagu's home may be no workspace, but a file that lies beside the home may be read.
+        match path.is_file() && config.home.path().starts_with(folder) && config.home.path() != folder {
+            true => DiskWorkspace::open(self.scope.files().root(), config)?.with_file(path),
+            false => DiskWorkspace::open(folder, config),
         }
     }
 }

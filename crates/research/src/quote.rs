@@ -36,6 +36,8 @@ const IDLE_HEADINGS: [&str; 12] = [
     "Sources",
 ];
 
+// "How far" is answered by a figure, not by the word.
+pattern!(HOW, r"(?i)\bhow \w+");
 pattern!(LOOKS_CITED, r"(?:\\\[[0-9][0-9, –-]*\\\])+|https?://[^\s`]*[\w/]");
 
 impl Research {
@@ -113,9 +115,12 @@ impl Research {
         }
         let part = &self.project.parts[index];
         let asks = part.needs.iter().filter(|need| need.after_drafts == 0).map(|need| &need.ask);
-        let missing = asks.filter_map(|ask| match self.shelf.lacks(ask).join(", ") {
-            _ if self.shelf.rank(ask).iter().all(|it| it.coverage < LEAST_COVERAGE) => Some(ask.clone()),
-            words => (!words.is_empty()).then(|| format!("Words that no source uses: {words}")),
+        let missing = asks.filter_map(|ask| match self.shelf.lacks(&HOW.replace_all(ask, "")).join(", ") {
+            _ if self.shelf.rank(ask).iter().all(|it| it.coverage < LEAST_COVERAGE) => {
+                // What is not worded as a question would pass for a claim.
+                Some(if ask.ends_with(['?', '？']) { ask.clone() } else { format!("No source answers this: {ask}") })
+            }
+            words => (!words.is_empty()).then(|| format!("These words could not be found in any source: {words}")),
         });
         let missing = missing.collect();
         let part = &mut self.project.parts[index];

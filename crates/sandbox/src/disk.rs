@@ -51,6 +51,13 @@ impl DiskWorkspace {
         Ok(self)
     }
 
+    /// Lets tools read one more file, which the owner has named.
+    pub fn with_file(mut self, file: &Path) -> io::Result<Self> {
+        let real = file.canonicalize().map_err(|error| at(file, error))?;
+        Arc::make_mut(&mut self.reach).granted.push((real, Access::Read));
+        Ok(self)
+    }
+
     /// Tells `observer` of each path that a tool or a command changes.
     pub fn observed_by(mut self, observer: Arc<dyn Observer>) -> Self {
         self.observers.push(observer);

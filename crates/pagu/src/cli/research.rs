@@ -68,7 +68,8 @@ pub async fn run(arguments: Args, config: Config) -> Result<ExitCode> {
     let removed = if removed > 0 { format!(" · {removed} removed") } else { String::new() };
     if !arguments.quiet {
         let (summary, tokens) = (verdict.summary(), HumanCount(usage.tokens()));
-        eprintln!("{summary}{removed} · {sources_read} sources read · {tokens} tokens · {}", cost(&usage));
+        let plural = if sources_read == 1 { "" } else { "s" };
+        eprintln!("{summary}{removed} · {sources_read} source{plural} read · {tokens} tokens · {}", cost(&usage));
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -89,11 +90,13 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
     let scope = runtime.scope(&pagu_research::new_id(), &Origin::Owner)?;
     let root = pagu_sandbox::Workspace::root(scope.files()).to_owned();
     let inside = |path: &Path| path.strip_prefix(&root).ok().map(|path| path.to_string_lossy().into_owned());
-    let report = out
-        .as_ref()
-        .and_then(|out| inside(&if format == Format::Markdown { out.clone() } else { out.with_extension("md") }));
+    let named = out.as_deref().filter(|_| format == Format::Markdown).and_then(inside);
     // Only the file that was named may be replaced.
-    let report = report.filter(|report| format == Format::Markdown || !root.join(report).exists());
+    let report = named.clone().or_else(|| {
+        let twin = out.as_ref()?.with_extension("md");
+        let name = || twin.file_name().filter(|_| crab.is_none()).map(|name| name.to_string_lossy().into_owned());
+        inside(&twin).or_else(name).filter(|report| !root.join(report).exists())
+    });
     let question = arguments.question.join(" ");
     let asked = Asked {
         from: arguments
@@ -102,7 +105,7 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
             .map(|path| path.canonicalize().with_context(|| format!("cannot read {}", path.display())))
             .collect::<Result<_>>()?,
         web: arguments.web || arguments.from.is_empty(),
-        out: report.clone(),
+        out: report,
         folder: crab
             .as_ref()
             .map(|crab| crab.box_path().join("research"))
@@ -127,13 +130,31 @@ async fn research(arguments: &Args, config: &Config) -> Result<Outcome> {
     }
     let outcome = research.run(interrupted()?).await?;
     crab.iter().try_for_each(|crab| crab.projects().take_in(&question, &outcome))?;
-    if let Some(out) = out.filter(|_| format != Format::Markdown || report.is_none()) {
-        let export = Export::new(&outcome.report, &outcome.verdict, &runtime.evidence, false)?;
-        super::export::write(&export, &out, config)
-            .await
-            .with_context(|| format!("the report is in {}", outcome.path.display()))?;
+    if let Some(out) = out.filter(|_| named.is_none()) {
+        let (written, kind) = if format == Format::Markdown && crab.is_none() {
+            (link(&out, &outcome.path), "a link to")
+        } else {
+            let export = Export::new(&outcome.report, &outcome.verdict, &runtime.evidence, false)?;
+            (super::export::write(&export, &out, config).await, "an export of")
+        };
+        written.with_context(|| format!("the report is in {}", outcome.path.display()))?;
+        if !arguments.quiet {
+            eprintln!("{} is {kind} {}", out.display(), outcome.path.display());
+        }
     }
     Ok(outcome)
+}
+
+/// A report's receipts belong to the folder that it was written in, so a copy could not be checked or followed up.
+fn link(out: &Path, report: &Path) -> Result<()> {
+    let make = || {
+        out.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        if out.symlink_metadata().is_ok() {
+            std::fs::remove_file(out)?;
+        }
+        std::os::unix::fs::symlink(report, out)
+    };
+    make().with_context(|| format!("cannot write {}", out.display()))
 }
 
 fn ask(question: String) -> Option<String> {

@@ -207,6 +207,22 @@ fn without_a_model_it_quotes_or_says_that_nothing_was_found() {
 }
 
 #[test]
+fn what_a_report_says_that_it_lacks_is_no_claim() {
+    let home = shore();
+    for (question, lacks) in [
+        (QUESTION, None),
+        ("How far do limpets roam in Cornwall?", Some("any source: Cornwall\n")),
+        ("limpets roam and the price of 40 tonnes of coal at Newcastle docks in 1912", Some("Newcastle")),
+    ] {
+        let (outcome, report) = research(&home, &[question, "--out", "r.md"]);
+        let listed = report.split_once("## What could not be found").map(|(_, list)| list);
+        assert!(lacks.map_or(listed.is_none(), |words| listed.is_some_and(|it| it.contains(words))), "{report}");
+        assert_eq!(outcome["verdict"]["uncited"], json!([]), "{report}");
+        assert_eq!(pagu(&home, &["verify", "r.md", "--json"]).json()["uncited"], json!([]), "{report}");
+    }
+}
+
+#[test]
 fn a_quotation_stands_under_a_heading_of_its_own_source_which_is_not_repeated() {
     let home = shore();
     let files = [
@@ -467,6 +483,39 @@ fn the_owners_files_are_quoted_in_an_export_only_with_their_say() {
 }
 
 #[test]
+fn a_report_named_beside_pagus_home_is_whole_and_can_be_checked_exported_and_followed_up() {
+    let home = shore();
+    // As the user's home folder does.
+    let user = home.path().parent().unwrap().to_owned();
+    let at_home = |arguments: &[&str]| {
+        let output = command(&home, arguments).current_dir(&user).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    };
+    let read = |name: &str| fs::read_to_string(user.join(name)).unwrap();
+    fs::create_dir(user.join("pagu-reports")).unwrap();
+    for (name, text) in [("a.txt", ROAM), ("b.txt", LIVE), ("r.md", "To be replaced."), ("pagu-reports/r.md", "Mine.")]
+    {
+        fs::write(user.join(name), text).unwrap();
+    }
+    at_home(&["research", QUESTION, "--from", "a.txt", "--from", "b.txt", "--out", "r.md"]);
+    let first = read("r.md");
+    assert!(first.contains(ROAM) && read("pagu-reports/r.md") == "Mine.", "{first}");
+    at_home(&["verify", "r.md", "--strict"]);
+    at_home(&["export", "r.md", "--out", "r.html", "--quote-private"]);
+    assert!(read("r.html").contains(ROAM));
+
+    at_home(&["research", "For how many years do they live?", "--follow", "r.md", "--out", "next.md"]);
+    assert!(read("next.md").contains(LIVE) && read("r.md") == first, "{}", read("next.md"));
+    at_home(&["verify", "next.md", "--strict"]);
+
+    for secret in [user.join(".netrc"), home.path().join("notes.txt")] {
+        fs::write(&secret, ROAM).unwrap();
+        let refused = pagu(&home, &["research", QUESTION, "--from", secret.to_str().unwrap()]);
+        assert!(refused.code == Some(1) && !refused.stdout.contains("42"), "{}", refused.stdout);
+    }
+}
+
+#[test]
 fn with_no_model_a_follow_up_answers_the_new_question_and_word_keeps_its_quotations() {
     let home = shore();
     fs::write(home.project().join("a.txt"), "Our limpets roam as far as the cove. They are home by low water.")
@@ -507,7 +556,7 @@ fn the_route_and_the_mcp_tool_give_a_report() {
 
     let asked = |question| pagu(&home, &["mcp", "--call", "research", &json!({"question": question}).to_string()]);
     let report = asked("How long do limpets live?").ok();
-    assert!(report.contains("16 years") && report.contains("claims verified"), "{report}");
+    assert!(report.contains("16 years") && report.contains("1 of 1 claim verified"), "{report}");
     let nothing = asked("Why volcanoes?");
     assert!(nothing.code == Some(1) && nothing.stdout.contains("nothing was found"), "{}", nothing.stdout);
 }
