@@ -54,6 +54,9 @@ impl DiskWorkspace {
     /// Lets tools read one more file, which the owner has named.
     pub fn with_file(mut self, file: &Path) -> io::Result<Self> {
         let real = file.canonicalize().map_err(|error| at(file, error))?;
+        if real.starts_with(&self.reach.pagu_home) {
+            return Err(at(file, refusal("it lies in pagu's home, with the keys and settings. Copy it out first")));
+        }
         Arc::make_mut(&mut self.reach).granted.push((real, Access::Read));
         Ok(self)
     }
