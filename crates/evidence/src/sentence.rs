@@ -32,7 +32,7 @@ pattern!(SUPPOSED, r"(?i)\b(?:if|unless|until|once)\b[^,;]*");
 // What a report says of itself, and the lines that reading a document adds.
 pattern!(
     FRAMING,
-    r"(?i)^\[(?:page [0-9]+|slide [0-9]+|around the main text)\]$|^[0-9]+ of [0-9]+ claims? verified\b|\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*nothing was found that answers\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
+    r"(?i)^\[(?:page [0-9]+|slide [0-9]+|around the main text)\]$|^[0-9]+ of [0-9]+ claims? verified\b|\bthis (?:report|memo|note|section|document|brief)\b|\b(?:table|list|sections?) (?:below|above)\b|\b(?:could not|couldn't|did not) (?:be )?(?:find|found|confirm|confirmed|verify)\b|\b(?:none of the|no|the) (?:sources?|pages?)(?: read)? (?:says?|do not|does not|gives?|answers?)\b|\b(?:I|we) (?:assumed?|found no)\b|^\W*(?:assum\w+|written|prepared|updated|date)\b|^(?:here (?:is|are)|below|let me|let's|I will|I'll)\b|[:?：？]\W*$"
 );
 
 #[derive(Clone)]

@@ -92,7 +92,7 @@ impl Default for Labels {
             not_found,
             sources,
             unconfirmed,
-            nothing: "Nothing was found that answers this question.".into(),
+            nothing: "Nothing was found: no source answers this question.".into(),
             related: related(),
         }
     }
@@ -121,6 +121,15 @@ pub(crate) struct Need {
     /// How many drafts its part had when it came up.
     pub after_drafts: usize,
     pub is_gathered: bool,
+}
+
+impl Need {
+    /// As one question. Among what a report lacks, any other sentence would pass for a claim.
+    pub fn as_question(&self) -> String {
+        let bare = |range: std::ops::Range<usize>| self.ask[range].trim_end_matches(['.', '!', '。']);
+        let text = Vec::from_iter(crate::draft::sentences(&self.ask).into_iter().map(bare)).join("; ");
+        if text.ends_with(['?', '？']) { text } else { text + "?" }
+    }
 }
 
 /// Its text lies with the receipts.

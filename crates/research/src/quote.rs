@@ -114,12 +114,9 @@ impl Research {
             }
         }
         let part = &self.project.parts[index];
-        let asks = part.needs.iter().filter(|need| need.after_drafts == 0).map(|need| &need.ask);
-        let missing = asks.filter_map(|ask| match self.shelf.lacks(&HOW.replace_all(ask, "")).join(", ") {
-            _ if self.shelf.rank(ask).iter().all(|it| it.coverage < LEAST_COVERAGE) => {
-                // What is not worded as a question would pass for a claim.
-                Some(if ask.ends_with(['?', '？']) { ask.clone() } else { format!("No source answers this: {ask}") })
-            }
+        let needs = part.needs.iter().filter(|need| need.after_drafts == 0);
+        let missing = needs.filter_map(|need| match self.shelf.lacks(&HOW.replace_all(&need.ask, "")).join(", ") {
+            _ if self.shelf.rank(&need.ask).iter().all(|it| it.coverage < LEAST_COVERAGE) => Some(need.as_question()),
             words => (!words.is_empty()).then(|| format!("These words could not be found in any source: {words}")),
         });
         let missing = missing.collect();

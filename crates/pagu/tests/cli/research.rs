@@ -213,6 +213,7 @@ fn what_a_report_says_that_it_lacks_is_no_claim() {
         (QUESTION, None),
         ("How far do limpets roam in Cornwall?", Some("any source: Cornwall\n")),
         ("limpets roam and the price of 40 tonnes of coal at Newcastle docks in 1912", Some("Newcastle")),
+        ("We buy 40 tonnes of coal a year. It comes from Newcastle by sea. Is that dear?", Some("Newcastle")),
     ] {
         let (outcome, report) = research(&home, &[question, "--out", "r.md"]);
         let listed = report.split_once("## What could not be found").map(|(_, list)| list);
