@@ -15,6 +15,12 @@ pub fn clip(text: &str, max: usize) -> Cow<'_, str> {
     Cow::Owned(text.chars().take(max.saturating_sub(1)).chain(['…']).collect())
 }
 
+/// Such as "1 file" or "2 files".
+pub fn counted(count: impl std::fmt::Display, thing: &str) -> String {
+    let count = count.to_string();
+    format!("{count} {thing}{}", if count == "1" { "" } else { "s" })
+}
+
 /// The text on one line, at most `max` characters long.
 pub fn one_line(text: &str, max: usize) -> String {
     clip(&text.split_whitespace().take(max).collect::<Vec<_>>().join(" "), max).into_owned()

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pagu_documents::{Label, MAX_BYTES, Reader};
+use pagu_protocol::text::counted;
 use pagu_sandbox::{DiskWorkspace, Kind, Workspace};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -29,7 +30,7 @@ impl Research {
         let beyond = is_beyond.then(|| self.reaching(&whole)).transpose()?;
         let workspace = beyond.as_ref().map_or(&own as &dyn Workspace, |beyond| beyond);
         let (paths, reader) = (files_in(workspace, &whole)?, Reader::in_home(self.scope.config().home.path()));
-        self.show(&format!("Reading {} in {}", crate::task::counted(paths.len(), "file"), given.display()));
+        self.show(&format!("Reading {} in {}", counted(paths.len(), "file"), given.display()));
         let (mut bytes, mut failure) = (0, None);
         for path in paths {
             let inside = path.strip_prefix(own.root()).ok();
@@ -71,7 +72,7 @@ impl Research {
     fn reaching(&self, path: &Path) -> std::io::Result<DiskWorkspace> {
         let (config, folder) = (self.scope.config(), path.ancestors().find(|it| it.is_dir()).unwrap_or(path));
         // A folder that holds pagu's home may be no workspace, but a file that lies beside the home may be read.
-        match path.is_file() && config.home.path().starts_with(folder) && config.home.path() != folder {
+        match path.is_file() && config.home.path().starts_with(folder) {
             true => DiskWorkspace::open(self.scope.files().root(), config)?.with_file(path),
             false => DiskWorkspace::open(folder, config),
         }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use pagu_evidence::{CitationStatus, Given, Judges, Report, Verdict};
-use pagu_protocol::text::one_line;
+use pagu_protocol::text::{counted, one_line};
 
 use crate::{
     Ending, Research, Result, draft, fill,
@@ -107,7 +107,7 @@ impl Research {
         if faults.is_empty() {
             return Ok(());
         }
-        self.show(&format!("Mending {}", crate::task::counted(faults.len(), "sentence")));
+        self.show(&format!("Mending {}", counted(faults.len(), "sentence")));
         let (mut list, mut numbers) = (String::new(), Vec::new());
         for (Fault { place, why, .. }, number) in faults.iter().zip(1..) {
             let sentence = &texts[place.text][place.range.clone()];

@@ -10,7 +10,7 @@ use pagu_evidence::{Receipt, Verdict};
 use pagu_llm::{Allowance, ModelError};
 use pagu_protocol::{
     Usage,
-    text::{decode, dollars, one_line},
+    text::{counted, decode, dollars, one_line},
 };
 use pagu_runtime::{Kind, NewTask, Record, Scope, Task, drive};
 use pagu_sandbox::Workspace;
@@ -463,8 +463,4 @@ fn records(scope: &Scope) -> Result<Vec<Record<About>>> {
 
 fn report_of(project: &Project) -> &str {
     project.written.as_ref().map_or("", |(path, _)| path)
-}
-
-pub(crate) fn counted(count: usize, thing: &str) -> String {
-    format!("{count} {thing}{}", if count == 1 { "" } else { "s" })
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pagu_llm::Request;
 use pagu_protocol::{
     Assistant, Message,
-    text::{as_data, one_line},
+    text::{as_data, counted, one_line},
 };
 
 use crate::{
@@ -104,10 +104,10 @@ impl Research {
         }
         if numbers.is_empty() {
             let part = &mut self.project.parts[index];
-            (part.missing, part.is_done) = (needs.iter().map(|need| need.ask.clone()).collect(), true);
+            (part.missing, part.is_done) = (needs.iter().map(|need| need.as_question()).collect(), true);
             return Ok(());
         }
-        self.show(&format!("Writing “{}” from {}", part.heading, crate::task::counted(numbers.len(), "passage")));
+        self.show(&format!("Writing “{}” from {}", part.heading, counted(numbers.len(), "passage")));
         let headings: Vec<_> = self.project.parts.iter().map(|part| &*part.heading).collect();
         let mut asks = HashSet::new();
         let asks = part.needs.iter().filter(|need| asks.insert(&need.ask)).map(|need| format!("- {}", need.ask));
@@ -153,7 +153,7 @@ impl Research {
         }
         part.shown.extend(numbers);
         (part.drafts, part.is_done) = (part.drafts + 1, !goes_on);
-        part.missing = open.iter().map(|need| need.ask.clone()).collect();
+        part.missing = open.iter().map(|need| need.as_question()).collect();
         part.needs.extend(open.into_iter().filter(|_| goes_on));
         Ok(())
     }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use indicatif::HumanCount;
 use pagu_config::Config;
 use pagu_crab::Crab;
-use pagu_protocol::{Origin, SystemClock};
+use pagu_protocol::{Origin, SystemClock, text::counted};
 use pagu_research::{
     Asked, Outcome, Research,
     export::{Export, Format},
@@ -68,8 +68,8 @@ pub async fn run(arguments: Args, config: Config) -> Result<ExitCode> {
     let removed = if removed > 0 { format!(" · {removed} removed") } else { String::new() };
     if !arguments.quiet {
         let (summary, tokens) = (verdict.summary(), HumanCount(usage.tokens()));
-        let plural = if sources_read == 1 { "" } else { "s" };
-        eprintln!("{summary}{removed} · {sources_read} source{plural} read · {tokens} tokens · {}", cost(&usage));
+        let sources = counted(sources_read, "source");
+        eprintln!("{summary}{removed} · {sources} read · {tokens} tokens · {}", cost(&usage));
     }
     Ok(ExitCode::SUCCESS)
 }

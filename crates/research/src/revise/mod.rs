@@ -9,7 +9,7 @@ use pagu_evidence::{CitationStatus, Report, Verdict};
 use pagu_llm::Request;
 use pagu_protocol::{
     Message, Usage,
-    text::{as_data, one_line},
+    text::{as_data, counted, one_line},
 };
 use pagu_runtime::Scope;
 use schemars::JsonSchema;
@@ -24,7 +24,6 @@ use crate::{
     quote::window,
     render::offset,
     shelf::terms,
-    task::counted,
     watch::{OF_CLAIM, nearness},
 };
 

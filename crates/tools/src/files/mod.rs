@@ -15,7 +15,7 @@ use std::{
 };
 
 use pagu_documents::Reader;
-use pagu_protocol::Activity;
+use pagu_protocol::{Activity, text::counted};
 use pagu_runtime::Scope;
 use pagu_sandbox::{DirEntry, Kind, Stat, Workspace};
 use schemars::JsonSchema;
@@ -73,10 +73,6 @@ fn refuse<T>(why: impl Into<String>) -> io::Result<T> {
 
 fn named(path: &str, why: io::Error) -> io::Error {
     io::Error::new(why.kind(), format!("{path}: {why}"))
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 pub(crate) fn is_outside_workspace(path: &str) -> bool {

@@ -17,7 +17,10 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Result, bail};
 use pagu_config::{Config, Home, Sources};
 use pagu_crab::Crab;
-use pagu_protocol::{ApprovalState, SystemClock, text::one_line};
+use pagu_protocol::{
+    ApprovalState, SystemClock,
+    text::{counted, one_line},
+};
 
 use super::load;
 
@@ -134,11 +137,6 @@ fn some_of(names: &[String]) -> String {
         Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
         _ => names.join(", "),
     }
-}
-
-fn counted(count: impl std::fmt::Display, thing: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {thing}{}", if count == "1" { "" } else { "s" })
 }
 
 fn size(bytes: u64) -> String {
